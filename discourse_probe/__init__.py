@@ -1,0 +1,48 @@
+"""Find out which layers of a language model carry discourse structure.
+
+The names in ``__all__`` are the public interface. They load on first use, so importing the package is cheap.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from discourse_probe.errors import DprobeError
+
+if TYPE_CHECKING:
+    from discourse_probe.commands.datasets import add_data
+    from discourse_probe.commands.extract import Extraction, extract
+    from discourse_probe.commands.features import load_examples, load_features
+    from discourse_probe.commands.probe import probe
+    from discourse_probe.results.records import Result
+
+__version__ = "0.1.0"
+__all__ = [
+    "DprobeError",
+    "Extraction",
+    "Result",
+    "add_data",
+    "extract",
+    "load_examples",
+    "load_features",
+    "probe",
+]
+
+_MODULES = {
+    "Extraction": "commands.extract",
+    "Result": "results.records",
+    "add_data": "commands.datasets",
+    "extract": "commands.extract",
+    "load_examples": "commands.features",
+    "load_features": "commands.features",
+    "probe": "commands.probe",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from discourse_probe.cli import main
+
+main(prog_name="dprobe")

@@ -1,0 +1,201 @@
+"""``extract``: decide what the cache lacks, and have only that encoded."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from discourse_probe import options
+from discourse_probe.checkpoints import Checkpoint, parse_model, resolve_model, resolve_tokenizer
+from discourse_probe.commands.datasets import default_data, read_data
+from discourse_probe.commands.requests import Request, Work
+from discourse_probe.data.adequacy import obstacle
+from discourse_probe.data.datasets import SAMPLE, Dataset
+from discourse_probe.data.sample import DEMONSTRATION
+from discourse_probe.devices import resolve_device
+from discourse_probe.errors import DprobeError
+from discourse_probe.notices import log
+from discourse_probe.options import Names, Numbers, PathLike
+from discourse_probe.protocols import get_protocol
+from discourse_probe.store.catalog import INPUT_VERSION, Catalog, Entry
+from discourse_probe.store.features import ENCODING_VERSION, FeatureSet
+from discourse_probe.store.headed import DamagedFile
+from discourse_probe.store.snapshots import Snapshots
+from discourse_probe.tasks import TASKS, get_task
+
+
+@dataclass(frozen=True, kw_only=True)
+class Extraction:
+    """What one call did for one model, dataset and task."""
+
+    model: str
+    data: str
+    task: str
+    protocol: str
+    commit: str
+    precision: str
+    layers: list[int]
+    poolings: list[str]
+    examples: int
+    encoded: int
+    """The examples that this call ran through the model: 0 on a cache hit."""
+    tokens: int
+    """The tokens that it ran through the model, without padding."""
+    seconds: float
+    bytes: int
+    """The size of the shards that it wrote."""
+    notes: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def extract(
+    model: Names,
+    *,
+    data: Names | None = None,
+    task: Names | None = None,
+    tokenizer: PathLike | None = None,
+    lang: str | None = None,
+    protocol: str | None = None,
+    precision: str | None = None,
+    max_tokens: Numbers | None = None,
+    layers: Numbers | None = None,
+    all_layers: bool = False,
+    pooling: str | None = None,
+    limit: int | None = None,
+    device: str | None = None,
+    cache: PathLike | None = None,
+    confirm: Callable[[str], bool] | None = None,
+) -> list[Extraction]:
+    """Run each model once over the data, and store every layer in the cache.
+
+    The keywords are the options of ``dprobe extract``. Before a very large job ``confirm`` is called with a
+    question, and the job runs only if it returns true.
+    """
+    folder = options.cache_folder(cache)
+    rules = get_protocol(protocol or "standard")
+    tasks = [get_task(name).name for name in options.names(task)]
+    wanted_layers = options.parse_layers(layers, all_layers)
+    options.check_choice("precision", precision, options.PRECISIONS)
+    options.check_choice("pooling", pooling, options.POOLINGS)
+    options.check_counts(limit=limit)
+    device = device and resolve_device(device)
+    specs = [parse_model(text) for text in options.names(model)]
+    if not specs:
+        raise DprobeError("Name a model with --model, such as --model roberta-base.")
+    for spec in specs:
+        if any(other.name == spec.name and other != spec for other in specs):
+            raise DprobeError(f"Two models are named {spec.name}. Give each its own name, as NAME=MODEL.")
+
+    # Everything that can be checked quickly is checked before the first model runs.
+    sources = {spec: (lang or spec.language) if not options.names(data) else "" for spec in specs}
+    datasets = {
+        language: _datasets(options.names(data) or default_data(folder, language), tasks, folder)
+        for language in dict.fromkeys(sources.values())
+    }
+    vocabulary = resolve_tokenizer(options.names(tokenizer)[0], folder) if tokenizer else None
+    entries = Catalog(folder).entries()
+    plans = []
+    for spec, language in sources.items():
+        checkpoint = resolve_model(spec, folder)
+        chosen = precision or _cached_precision(entries, checkpoint, datasets[language], rules.name)
+        requests = []
+        for dataset in datasets[language]:
+            own = TASKS[dataset.task]
+            limits = options.parse_max_tokens(max_tokens, own.name, rules.max_tokens(own))
+            # A pooling is held against the tasks that were named. The others keep what they have.
+            pooled = pooling if tasks or own.shape in ("pair", "choice") else None
+            size = dataset.effective_limit(limit)
+            requests.append(
+                Request(checkpoint, vocabulary, dataset, rules, chosen, limits, pooled, wanted_layers, size)
+            )
+        plans.append(requests)
+    return [record for requests in plans for record in _serve(requests, folder, device, confirm)]
+
+
+def _datasets(specs: Sequence[str], tasks: Sequence[str], cache: Path) -> list[Dataset]:
+    found: dict[tuple[str, str], Dataset] = {}
+    for spec in specs:
+        read = read_data(spec, tasks, cache, taken=list(found.values()))
+        for dataset in read:
+            if found.setdefault((dataset.name, dataset.task), dataset).splits != dataset.splits:
+                raise DprobeError(f"Two datasets are named {dataset.name}. Name each, as --data NAME=PATH.")
+        if not read:
+            log.info(f"{spec} has no examples of {' or '.join(tasks)}.")
+    if lacking := [task for task in tasks if all(task != own for _, own in found)]:
+        raise DprobeError(f"There are no examples of {' or '.join(lacking)} in {', '.join(specs)}.")
+    for dataset in found.values():
+        if why := obstacle(dataset.splits):
+            log.warning(f"{dataset.task} on {dataset.name} cannot be probed: {why}.")
+    return list(found.values())
+
+
+def _cached_precision(
+    entries: Sequence[Entry], checkpoint: Checkpoint, datasets: Sequence[Dataset], protocol: str
+) -> str:
+    wanted = {(checkpoint.commit, dataset.name, dataset.task, protocol) for dataset in datasets}
+    cached = {e.precision for e in entries if (e.commit, e.data, e.task, e.protocol) in wanted}
+    return next((precision for precision in options.PRECISIONS if precision in cached), "fp32")
+
+
+def _serve(
+    requests: Sequence[Request], cache: Path, device: str | None, confirm: Callable[[str], bool] | None
+) -> list[Extraction]:
+    """The requests for one model."""
+    entries = Catalog(cache).entries()
+    hits = [_hit(request, entries, cache) for request in requests]
+    misses = [request for request, hit in zip(requests, hits, strict=True) if hit is None]
+    done: list[Work] = []
+    if misses:
+        from discourse_probe.commands.encoding import encode  # imports torch and transformers
+
+        done = encode(misses, cache, resolve_device(device), confirm)
+    return [_record(request, hit or done.pop(0)) for request, hit in zip(requests, hits, strict=True)]
+
+
+def _hit(request: Request, entries: Sequence[Entry], cache: Path) -> Work | None:
+    """Serve a request from the catalog alone, if every row of it is stored."""
+    start = time.perf_counter()
+    catalog = Catalog(cache)
+    for entry in entries:
+        current = (entry.input_version, entry.features["encoding"]) == (INPUT_VERSION, ENCODING_VERSION)
+        if not (current and request.matches(entry)):
+            continue
+        try:
+            index = catalog.index(entry)
+        except DamagedFile:
+            continue
+        layers = request.layers_of(entry.depth)
+        keys = [entry.example_key(example) for example in request.examples]
+        features = FeatureSet(cache, entry.features)
+        if all(key in index and features.has(index[key]["rows"], layers) for key in keys):
+            Snapshots(cache).save(request.dataset)
+            shards = features.shard_names(row for address in index.values() for row in address["rows"])
+            entry = replace(entry, source=request.model.spec.location).after_run(
+                request.limit, layers, shards
+            )
+            catalog.save(entry, index)
+            return Work(entry, layers, seconds=time.perf_counter() - start)
+    return None
+
+
+def _record(request: Request, work: Work) -> Extraction:
+    entry = work.entry
+    return Extraction(
+        model=entry.model,
+        data=entry.data,
+        task=entry.task,
+        protocol=entry.protocol,
+        commit=entry.commit,
+        precision=entry.precision,
+        layers=list(work.layers),
+        poolings=entry.poolings,
+        examples=len(request.examples),
+        encoded=work.encoded,
+        tokens=work.tokens,
+        seconds=work.seconds,
+        bytes=work.bytes,
+        notes=[*entry.caveats, *([DEMONSTRATION] if entry.data == SAMPLE else [])],
+    )

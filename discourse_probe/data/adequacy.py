@@ -1,0 +1,52 @@
+"""Whether a probe could learn anything from a dataset."""
+
+from collections.abc import Sequence
+
+from discourse_probe.data.examples import Example, Order, Pair, Units
+from discourse_probe.data.splits import Splits
+from discourse_probe.notices import counted
+from discourse_probe.tasks import SPLITS
+
+_MINIMUM = {"train": 5, "dev": 1, "test": 1}
+_FEW_TEST_EXAMPLES = 20
+
+
+def obstacle(splits: Splits) -> str | None:
+    """Why a probe cannot be trained and scored on these examples, if it cannot."""
+    if any(len(splits[split]) < _MINIMUM[split] for split in SPLITS):
+        return (
+            f"it is too small to mean anything, with {_sizes({s: len(splits[s]) for s in SPLITS})} examples. "
+            f"The minimum is {_sizes(_MINIMUM)}, and a useful score takes hundreds"
+        )
+    train = splits["train"]
+    if len(labels := _labels(train)) == 1:
+        return f"every training example has the label {labels.pop()!r}. The minimum is 2 classes"
+    if all(isinstance(e, Order) and list(e.order) == sorted(e.order) for e in train):
+        return "every training example is already in order. Shuffle the sentences, and say where each stood"
+    if all(isinstance(e, Units) and len(e.units) == 1 for e in train):
+        return "no training document has a boundary. The minimum is one document of 2 units"
+    return None
+
+
+def doubts(splits: Splits) -> list[str]:
+    """What a reader of the scores should know about the data."""
+    found = []
+    if len(splits["test"]) < _FEW_TEST_EXAMPLES:
+        found.append(f"With only {counted(len(splits['test']), 'test example')}, the scores mean little.")
+    known = _labels(splits["train"])
+    for split in ("dev", "test"):
+        unseen = [e for e in splits[split] if isinstance(e, Pair) and e.label not in known]
+        if unseen:
+            names = sorted(_labels(unseen))
+            listed = ", ".join(map(repr, names[:5])) + (", ..." if len(names) > 5 else "")
+            count = counted(len(unseen), f"{split} example")
+            found.append(f"{count} with a label that train lacks ({listed}) counted as wrong.")
+    return found
+
+
+def _labels(examples: Sequence[Example]) -> set[str]:
+    return {example.label for example in examples if isinstance(example, Pair)}
+
+
+def _sizes(counts: dict[str, int]) -> str:
+    return f"{counts['train']} train, {counts['dev']} dev and {counts['test']} test"

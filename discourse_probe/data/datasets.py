@@ -1,0 +1,121 @@
+"""Datasets: the examples of one task under a name, and the ones that are kept in the cache."""
+
+import json
+import re
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from discourse_probe.data.decoding import malformed
+from discourse_probe.data.examples import Example, from_json, to_json
+from discourse_probe.data.paths import ABOUT
+from discourse_probe.data.splits import Splits, limited
+from discourse_probe.errors import DprobeError
+from discourse_probe.storage import FORMAT, atomic, cannot_write, check_format, temporary_name, write_json
+from discourse_probe.tasks import SPLITS, TASKS
+
+SAMPLE = "sample"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """One task of a dataset."""
+
+    name: str
+    task: str
+    splits: Splits
+    origin: str | None = None
+    """The absolute path that was given to ``--data``, if it was a path."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """The SHA-256 of each file under ``origin``, to tell when one has changed."""
+
+    def limited(self, limit: int | None) -> Splits:
+        return {split: limited(self.splits[split], limit) for split in SPLITS}
+
+    def effective_limit(self, limit: int | None) -> int | None:
+        """None for a limit that leaves nothing out."""
+        return limit if limit and any(len(examples) > limit for examples in self.splits.values()) else None
+
+
+def check_name(name: str) -> None:
+    if name.casefold() == SAMPLE:
+        raise DprobeError(f"{SAMPLE!r} is the built-in dataset. Choose another name.")
+    if not re.fullmatch(r"\w[\w.+-]{0,63}", name):
+        raise DprobeError(f"{name!r} cannot name a dataset. Use up to 64 letters, digits and . _ + -")
+
+
+class AddedDatasets:
+    """The folders ``datasets/NAME/TASK`` of a cache."""
+
+    def __init__(self, cache: Path) -> None:
+        self.root = cache / "datasets"
+
+    def names(self) -> list[str]:
+        folders = sorted(self.root.iterdir()) if self.root.is_dir() else []
+        return [folder.name for folder in folders if self.tasks(folder.name)]
+
+    def tasks(self, name: str) -> list[str]:
+        return [task for task in TASKS if (self.root / name / task / "train.jsonl").is_file()]
+
+    def about(self, name: str, task: str) -> dict[str, Any]:
+        """The language, source, licence and citation."""
+        path = self.root / name / task / ABOUT
+        try:
+            about = dict(json.loads(path.read_bytes()))
+        except FileNotFoundError:
+            return {"lang": "en"}
+        except (ValueError, TypeError):
+            raise DprobeError(f"{path} is damaged. Add the dataset again, with --replace.") from None
+        check_format(about.get("format"), path)
+        return about
+
+    def load(self, name: str, task: str) -> Dataset:
+        self.about(name, task)
+        folder = self.root / name / task
+        return Dataset(name, task, {split: _read_split(folder / f"{split}.jsonl", task) for split in SPLITS})
+
+    def save(self, name: str, by_task: Mapping[str, Splits], about: Mapping[str, Any]) -> None:
+        """Write every task aside, and only then move them into place."""
+        staging = temporary_name(self.root / name)
+        try:
+            for task, splits in by_task.items():
+                for split in SPLITS:
+                    lines = (json.dumps(to_json(e), ensure_ascii=False) + "\n" for e in splits[split])
+                    with atomic(staging / "new" / task / f"{split}.jsonl") as temporary:
+                        temporary.write_bytes("".join(lines).encode())
+                write_json(staging / "new" / task / ABOUT, {"format": FORMAT, **about})
+            (self.root / name).mkdir(exist_ok=True)
+            for task in by_task:
+                _swap(staging / "new" / task, self.root / name / task, staging / task)
+        except OSError as error:
+            raise cannot_write(self.root, error) from error
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+
+def _swap(new: Path, target: Path, aside: Path) -> None:
+    if target.exists():
+        target.rename(aside)
+    try:
+        new.rename(target)
+    except BaseException:
+        if aside.exists() and not target.exists():
+            aside.rename(target)
+        raise
+
+
+def _read_split(path: Path, task: str) -> list[Example]:
+    try:
+        lines = path.read_bytes().splitlines()
+    except OSError as error:
+        raise DprobeError(f"Cannot read {path}: {error.strerror}. Add the dataset again.") from error
+    examples = []
+    for number, line in enumerate(lines, 1):
+        try:
+            if line.strip():
+                examples.append(from_json(TASKS[task].shape, dict(json.loads(line))))
+        except (ValueError, TypeError) as error:
+            raise malformed(path, number, error) from None
+    return examples

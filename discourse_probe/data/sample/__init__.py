@@ -1,0 +1,123 @@
+"""The built-in dataset: model-written, model-labelled, and only large enough for a demonstration.
+
+``documents.txt`` has a block for each document: ``# name``, a sentence a line with `` | `` between its
+discourse units, and ``= tree``. A node is ``(NUCLEARITY relation left right)``, and a leaf a unit's number.
+``stories.txt`` has ``# name``, four sentences, ``+ right ending`` and ``- wrong ending``.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from importlib import resources
+from itertools import pairwise
+from typing import TypeVar
+
+from discourse_probe.data.datasets import SAMPLE, Dataset
+from discourse_probe.data.examples import Choice, Example, Order, Pair, Units
+from discourse_probe.data.spacing import restore_spaces
+from discourse_probe.storage import digest
+
+T = TypeVar("T")
+
+SAMPLE_TASKS = ("nsp", "ordering", "connective", "nuclearity", "relation", "segmentation", "cloze")
+DEMONSTRATION = "Demonstration only: the sample data is tiny, model-written and model-labelled."
+
+_MARKERS = ("after", "although", "and", "because", "before", "but", "if", "so", "when", "while")
+# Relations over longer spans would double the time of the first run.
+_MOST_UNITS_IN_A_PAIR = 5
+
+
+@dataclass(frozen=True)
+class _Text:
+    name: str
+    lines: list[str]
+    """The sentences, with their unit marks."""
+    marked: dict[str, str]
+    """The lines that open with =, + or -."""
+
+    @property
+    def sentences(self) -> list[str]:
+        return [line.replace(" | ", " ") for line in self.lines]
+
+    @property
+    def units(self) -> list[str]:
+        return [unit for line in self.lines for unit in line.split(" | ")]
+
+
+def load_sample(task: str) -> Dataset:
+    texts = _shuffled(_read("stories.txt" if task == "cloze" else "documents.txt"), "splits")
+    sixth = len(texts) // 6
+    parts = {"train": texts[2 * sixth :], "dev": texts[:sixth], "test": texts[sixth : 2 * sixth]}
+    return Dataset(SAMPLE, task, {split: list(_BUILDERS[task](part)) for split, part in parts.items()})
+
+
+def _read(name: str) -> list[_Text]:
+    texts = []
+    for block in resources.files(__name__).joinpath(name).read_text("utf-8").strip().split("\n\n"):
+        title, *lines = block.splitlines()
+        marked = {line[0]: line[2:] for line in lines if line[:2] in ("= ", "+ ", "- ")}
+        texts.append(_Text(title[2:], lines[: -len(marked)], marked))
+    return texts
+
+
+def _shuffled(items: Sequence[T], seed: object) -> list[T]:
+    """A random order that is the same in every version of Python and NumPy."""
+    return [items[index] for index in sorted(range(len(items)), key=lambda index: digest([seed, index]))]
+
+
+def _choice(text: _Text, context: list[str], right: str, wrong: list[str]) -> Choice:
+    candidates = _shuffled([right, *wrong], context)
+    return Choice(tuple(context), tuple(candidates), candidates.index(right), text.name)
+
+
+def _nsp(texts: list[_Text]) -> Iterator[Example]:
+    for index, text in enumerate(texts):
+        for start, length in [(0, 2), (3, 2)] if index % 2 else [(1, 4)]:
+            others = [texts[(index + start + step) % len(texts)] for step in (1, 2, 3)]
+            wrong = [other.sentences[start + length] for other in others]
+            yield _choice(text, text.sentences[start : start + length], text.sentences[start + length], wrong)
+
+
+def _ordering(texts: list[_Text]) -> Iterator[Example]:
+    for index, text in enumerate(texts):
+        for start, length in ((0, 3 + index % 5), (len(text.lines) - 3, 3), (1, 4)):
+            run = text.sentences[start : start + length]
+            moved = _shuffled(list(enumerate(run)), run)
+            yield Order(tuple(s for _, s in moved), tuple(place for place, _ in moved), text.name)
+
+
+def _connective(texts: list[_Text]) -> Iterator[Example]:
+    for text in texts:
+        for line in text.lines:
+            for left, right in pairwise(line.split(" | ")):
+                marker, _, rest = right.partition(" ")
+                if marker in _MARKERS:
+                    yield Pair(left.rstrip(",;"), rest, marker, text.name)
+
+
+def _relations(texts: list[_Text], label: int) -> Iterator[Example]:
+    """A pair for each small node of each tree. ``label`` 0 is its nuclearity, and 1 its relation."""
+    for text in texts:
+        labels: list[tuple[str, str]] = []
+        spans: list[list[str]] = []
+        for nuclearity, relation, leaf in re.findall(r"\((\w+) (\w+)|(\d+)|\)", text.marked["="]):
+            if nuclearity:
+                labels.append((nuclearity, relation))
+            elif leaf:
+                spans.append([text.units[int(leaf) - 1]])
+            else:
+                right, left, node = spans.pop(), spans.pop(), labels.pop()
+                spans.append(left + right)
+                if len(spans[-1]) <= _MOST_UNITS_IN_A_PAIR:
+                    yield Pair(" ".join(left), " ".join(right), node[label], text.name)
+
+
+_BUILDERS: dict[str, Callable[[list[_Text]], Iterator[Example]]] = {
+    "nsp": _nsp,
+    "ordering": _ordering,
+    "connective": _connective,
+    "nuclearity": lambda texts: _relations(texts, 0),
+    "relation": lambda texts: _relations(texts, 1),
+    "segmentation": lambda texts: (Units(tuple(restore_spaces(t.units)), t.name) for t in texts),
+    "cloze": lambda texts: (_choice(t, t.sentences, t.marked["+"], [t.marked["-"]]) for t in texts),
+}

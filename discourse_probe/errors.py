@@ -1,0 +1,22 @@
+"""The one exception that dprobe raises for a problem that the user can mend."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class DprobeError(Exception):
+    """A short message that gives the cause and the cure. The command prints it without a traceback."""
+
+
+def unknown(kind: str, name: object, choices: Iterable[str]) -> DprobeError:
+    """The error for a name that is not among the choices."""
+    options = list(choices)
+    close = get_close_matches(str(name), options, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return DprobeError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(options)}.")
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error, short enough to quote in one of ours."""
+    lines = str(error).strip().splitlines()
+    return lines[0][:300].rstrip(".") if lines else type(error).__name__

@@ -1,0 +1,1 @@
+"""Stage one: from examples to token sequences, and through a model to features."""

@@ -1,0 +1,93 @@
+"""Loading a config, a tokenizer and weights with transformers, and saying plainly why one does not load."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+import transformers
+from transformers.utils import logging
+
+from discourse_probe.checkpoints import Checkpoint
+from discourse_probe.errors import DprobeError, first_line
+
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without the load reports and length warnings of transformers: we check those things ourselves."""
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def load_config(checkpoint: Checkpoint) -> Any:
+    return _load(transformers.AutoConfig, checkpoint, "config", "")
+
+
+def load_tokenizer(checkpoint: Checkpoint) -> Any:
+    cure = " Name its tokenizer with --tokenizer."
+    tokenizer = _load(transformers.AutoTokenizer, checkpoint, "tokenizer", cure)
+    # Given a folder without a vocabulary, transformers builds a tokenizer that knows only special tokens.
+    if len(set(tokenizer.get_vocab()) - set(tokenizer.all_special_tokens)) < 5:
+        raise DprobeError(f"{checkpoint.spec.name} has no tokenizer files.{cure}")
+    return tokenizer
+
+
+def load_weights(checkpoint: Checkpoint, precision: str) -> Any:
+    model, report = _load(
+        transformers.AutoModel,
+        checkpoint,
+        "weights",
+        "",
+        dtype=_DTYPES[precision],
+        output_loading_info=True,
+        ignore_mismatched_sizes=True,
+    )
+    # No hidden state passes through the pooler, and RoBERTa's own checkpoint has none.
+    problems = {
+        "are missing": [key for key in report["missing_keys"] if "pooler" not in key.split(".")],
+        "have another shape than the config gives": [key for key, *_ in report["mismatched_keys"]],
+        "have no place in the model": [key for key in report["unexpected_keys"] if _is_lost(model, key)],
+    }
+    for problem, keys in problems.items():
+        if keys:
+            raise DprobeError(
+                f"The weights of {checkpoint.spec.name} do not all load: {len(keys)} {problem}, such as "
+                f"{min(keys)}. Check that its config.json belongs to them, and save the whole model again."
+            )
+    return model.eval().requires_grad_(False)
+
+
+def _is_lost(model: Any, key: str) -> bool:
+    """Whether an unused weight lies within the model's body, as a dropped block or an adapter does.
+
+    The weights of a task's head lie outside it, and are rightly left out.
+    """
+    *path, name = key.removeprefix(f"{model.base_model_prefix}.").split(".")
+    if name != "weight" or not path or not isinstance(getattr(model, path[0], None), torch.nn.Module):
+        return False
+    try:
+        model.get_submodule(".".join(path))
+    except AttributeError:
+        return "pooler" not in path
+    return False
+
+
+def _load(loader: Any, checkpoint: Checkpoint, part: str, cure: str, **options: Any) -> Any:
+    spec = checkpoint.spec
+    revision = None if spec.local else checkpoint.commit
+    try:
+        with quietly():
+            return loader.from_pretrained(spec.source, revision=revision, trust_remote_code=False, **options)
+    except Exception as error:  # safetensors, tokenizers and the Hub client each raise types of their own
+        if "trust_remote_code" in str(error):
+            raise DprobeError(f"{spec.name} needs code of its own to load, and dprobe runs none.") from error
+        raise DprobeError(f"Cannot load the {part} of {spec.name}: {first_line(error)}.{cure}") from error

@@ -1,0 +1,125 @@
+"""The hidden states of a model, numbered by layer."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from discourse_probe.extraction.families import Family, decoder_start, keep_blocks, norms_outside_blocks
+from discourse_probe.protocols import StateSettings
+
+
+def agree(first: Sequence[Tensor], second: Sequence[Tensor]) -> bool:
+    """Whether two lists of states differ by no more than rounding."""
+    tolerance = 1e-3 if first[0].dtype == torch.float32 else 0.1
+    return len(first) == len(second) and all(
+        a.shape == b.shape and (a.float() - b.float()).norm() <= tolerance * a.float().norm()
+        for a, b in zip(first, second, strict=True)
+    )
+
+
+class _Stack:
+    """One run of blocks: a whole model, or the encoder or decoder of one."""
+
+    def __init__(self, module: Any, depth: int, norm_every_layer: bool, trial: dict[str, Any]) -> None:
+        self._module = module
+        self._depth = self._kept = depth
+        self._norm_every_layer = norm_every_layer
+        self._trial = trial
+        self._norm = self._find_final_norm()
+
+    def __call__(self, **inputs: Any) -> tuple[list[Tensor], Tensor]:
+        """The states from the embeddings up, and the stack's output."""
+        # transformers puts the last state through the final norm, but in a stack cut short it is not the last.
+        skip = self._norm if self._kept < self._depth else None
+        hook = skip.register_forward_hook(lambda _, given, __: given[0]) if skip else None
+        try:
+            output = self._run(inputs)
+        finally:
+            if hook:
+                hook.remove()
+        states = list(output.hidden_states)
+        if self._norm and self._norm_every_layer:
+            states = [self._norm(s) if layer < self._depth else s for layer, s in enumerate(states)]
+        return states, output.last_hidden_state
+
+    def stop_after(self, layer: int) -> None:
+        """Leave out the blocks after a layer, if a trial shows that this changes no state before it."""
+        keep = max(layer, 1)
+        if keep >= self._depth:
+            return
+        before = self(**self._trial)[0][: keep + 1]
+        undo = keep_blocks(self._module, self._depth, keep)
+        self._kept = keep
+        try:
+            same = agree(before, self(**self._trial)[0])
+        except (IndexError, ValueError, RuntimeError):
+            same = False
+        if not same:
+            undo()
+            self._kept = self._depth
+
+    def _run(self, inputs: dict[str, Any]) -> Any:
+        return self._module(**inputs, output_hidden_states=True, return_dict=True)
+
+    def _find_final_norm(self) -> torch.nn.Module | None:
+        outputs: dict[torch.nn.Module, Tensor] = {}
+        hooks = [
+            norm.register_forward_hook(lambda module, _, output: outputs.__setitem__(module, output))
+            for norm in norms_outside_blocks(self._module)
+        ]
+        states = self._run(self._trial).hidden_states
+        for hook in hooks:
+            hook.remove()
+        shape = self._trial["input_ids"].shape
+        if len(states) != self._depth + 1 or any(state.shape[:2] != shape for state in states):
+            raise ValueError("its hidden states are not one for each token and layer")
+        return next((norm for norm, output in outputs.items() if torch.equal(output, states[-1])), None)
+
+
+class HiddenStates:
+    """Runs a model as far as the ``deepest`` layer. ``trial`` is a short batch to examine the model with."""
+
+    def __init__(
+        self, model: Any, family: Family, settings: StateSettings, deepest: int, trial: Tensor
+    ) -> None:
+        self._family = family
+        self._aligned = settings.aligned_decoder
+        self._start = decoder_start(model.config)
+        for module in model.modules():
+            if getattr(getattr(module, "config", None), "use_cache", False):
+                module.config.use_cache = False
+        inputs = {"input_ids": trial, "attention_mask": torch.ones_like(trial)}
+        first = model.get_encoder() if family.decoder_depth else model
+        self._encoder = _Stack(first, family.encoder_depth, settings.norm_every_layer, inputs)
+        self._decoder = None
+        if deepest > family.encoder_depth:
+            inputs = {**inputs, "encoder_hidden_states": self._encoder(**inputs)[1]}
+            self._decoder = _Stack(
+                model.get_decoder(), family.decoder_depth, settings.norm_every_layer, inputs
+            )
+            self._decoder.stop_after(deepest - family.encoder_depth)
+        else:
+            self._encoder.stop_after(deepest)
+
+    def __call__(self, ids: Tensor, mask: Tensor, segments: Tensor | None = None) -> list[Tensor]:
+        """``[rows, tokens, width]`` for each layer from 0, given ``[rows, tokens]`` padded on the right."""
+        extra = {} if segments is None else {"token_type_ids": segments}
+        states, encoded = self._encoder(input_ids=ids, attention_mask=mask, **extra)
+        if self._decoder is None:
+            return states
+        read, read_mask = ids, mask
+        if self._aligned:
+            read = torch.nn.functional.pad(ids, (1, 0), value=self._start)
+            read_mask = torch.nn.functional.pad(mask, (1, 0), value=1)
+        elif self._family.rotates_decoder_input:
+            last = ids.gather(1, mask.sum(1, keepdim=True) - 1)
+            read = torch.cat([last, ids[:, :-1]], dim=1)
+        decoded, _ = self._decoder(
+            input_ids=read,
+            attention_mask=read_mask,
+            encoder_hidden_states=encoded,
+            encoder_attention_mask=mask,
+        )
+        return states + [state[:, -ids.shape[1] :] for state in decoded[1:]]

@@ -1,0 +1,1 @@
+"""Stage two: training probes on cached features."""

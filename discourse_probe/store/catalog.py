@@ -1,0 +1,121 @@
+"""The catalog: which model has read which dataset, and which rows each example became."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict
+
+from discourse_probe.data.examples import Example, Units, text_key
+from discourse_probe.notices import log
+from discourse_probe.protocols import PROTOCOLS
+from discourse_probe.storage import digest, slug
+from discourse_probe.store.headed import DamagedFile, read_body, read_header, write_headed
+
+INPUT_VERSION = 1
+"""Raise this when the same example would give other rows."""
+
+
+class Address(TypedDict):
+    rows: list[str]
+    offsets: NotRequired[list[list[int]]]
+    """For a document, each token's first character and the one after its last."""
+
+
+Index = dict[str, Address]
+"""By ``Entry.example_key``."""
+
+
+class Run(TypedDict):
+    limit: int | None
+    layers: list[int]
+
+
+@dataclass(frozen=True)
+class Entry:
+    model: str
+    data: str
+    task: str
+    protocol: str
+    precision: str
+    max_tokens: list[int]
+    poolings: list[str]
+    default_pooling: str
+    """The protocol's choice for this model and task, which may be in another entry."""
+    source: str
+    """The model as a Hub id or an absolute path."""
+    local: bool
+    commit: str
+    tokenizer: str | None
+    """The commit of a tokenizer that was given apart from the model."""
+    tokenizer_source: str | None
+    depth: int
+    encoder_depth: int
+    features: dict[str, Any]
+    """The settings of the feature set that holds the rows."""
+    caveats: list[str]
+    input_version: int = INPUT_VERSION
+    runs: list[Run] = field(default_factory=list)
+    """The extractions that finished."""
+    shards: list[str] = field(default_factory=list)
+
+    def example_key(self, example: Example) -> str:
+        """Identifies what the model reads of an example. That includes unit boundaries only if they show."""
+        if isinstance(example, Units) and not PROTOCOLS[self.protocol].inputs.running_text:
+            return digest(["units", example.units])
+        return text_key(example)
+
+    def same_rows(self, other: "Entry") -> bool:
+        """Whether an example has the same rows, in the same feature set, in both."""
+        return all(
+            getattr(self, name) == getattr(other, name)
+            for name in ("features", "tokenizer", "protocol", "max_tokens", "input_version")
+        )
+
+    def after_run(self, limit: int | None, layers: Sequence[int], shards: Sequence[str]) -> "Entry":
+        run = Run(limit=limit, layers=sorted(layers))
+        if set(layers) <= self.layers_at(limit):
+            return replace(self, shards=list(shards))
+        runs = [r for r in self.runs if not (_covers(limit, r["limit"]) and set(r["layers"]) <= set(layers))]
+        return replace(self, runs=[*runs, run], shards=list(shards))
+
+    def layers_at(self, limit: int | None) -> set[int]:
+        """The layers that were extracted for at least that many examples."""
+        return {layer for run in self.runs if _covers(run["limit"], limit) for layer in run["layers"]}
+
+    def largest_limit(self, layers: Sequence[int] = ()) -> int | None:
+        """The most examples for which these layers were extracted, or None for all."""
+        limits = sorted((run["limit"] for run in self.runs), key=lambda n: -(n or float("inf")))
+        return next((n for n in limits if set(layers) <= self.layers_at(n)), limits[0] if limits else None)
+
+
+def _covers(limit: int | None, other: int | None) -> bool:
+    return limit is None or (other is not None and other <= limit)
+
+
+class Catalog:
+    def __init__(self, cache: Path) -> None:
+        self._folder = cache / "catalog"
+
+    def entries(self) -> list[Entry]:
+        found = []
+        for path in sorted(self._folder.glob("*.jsonl")):
+            try:
+                found.append(Entry(**read_header(path)))
+            except DamagedFile as error:
+                log.warning(error)
+        return found
+
+    def index(self, entry: Entry) -> Index:
+        return dict(read_body(self._path(entry)))
+
+    def save(self, entry: Entry, index: Mapping[str, Address]) -> None:
+        write_headed(self._path(entry), asdict(entry), index)
+
+    def replaces(self, entry: Entry, other: Entry) -> bool:
+        """Whether saving one overwrites the other."""
+        return self._path(entry) == self._path(other)
+
+    def _path(self, entry: Entry) -> Path:
+        names = [entry.model, entry.data, entry.task, entry.protocol]
+        key = digest([*names, entry.precision, entry.max_tokens, sorted(entry.poolings)])[:12]
+        return self._folder / f"{'-'.join(map(slug, names))}-{key}.jsonl"
