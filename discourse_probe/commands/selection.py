@@ -82,13 +82,12 @@ def find_entries(query: Query) -> list[tuple[Entry, Dataset]]:
         entries = [e for e in entries if any((e.data, e.task) in found for found in given.values())]
     if query.max_tokens is not None:
         entries = [entry for entry in entries if entry.max_tokens == query.max_tokens_for(entry)]
-    for model, (spec, task) in product(
-        query.models or [None], [(None, None), *product(query.data, [None]), *product([None], query.tasks)]
-    ):
+    parts = [*((spec, "") for spec in query.data), *(("", task) for task in query.tasks), ("", "")]
+    for model, (spec, task) in product(query.models or [""], parts):
         if not any(
-            (model is None or _is_model(e, model, everything))
-            and (spec is None or (e.data, e.task) in given[spec])
-            and task in (None, e.task)
+            (not model or _is_model(e, model, everything))
+            and (not spec or (e.data, e.task) in given[spec])
+            and task in ("", e.task)
             for e in entries
         ):
             raise _not_cached(query, everything, model, spec, task)
@@ -230,10 +229,8 @@ def _title(entry: Entry) -> str:
     return f"{entry.model} for {entry.task} on {entry.data} ({entry.protocol})"
 
 
-def _not_cached(
-    query: Query, entries: Sequence[Entry], model: str | None, data: str | None, task: str | None
-) -> DprobeError:
-    cached = [e for e in entries if model is None or _is_model(e, model, entries)]
+def _not_cached(query: Query, entries: Sequence[Entry], model: str, data: str, task: str) -> DprobeError:
+    cached = [e for e in entries if not model or _is_model(e, model, entries)]
     models = [_model_option(e) for e in cached] or [model or "roberta-base"]
     flags: list[tuple[str, object]] = [("model", name) for name in dict.fromkeys(models)]
     flags += [("tokenizer", cached[0].tokenizer_source)] if cached else []

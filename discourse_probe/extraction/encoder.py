@@ -21,7 +21,7 @@ from discourse_probe.protocols import StateSettings
 Vectors = dict[tuple[int, str], NDArray[np.float32]]
 """``[vectors, width]`` for each layer and pooling, row after row."""
 
-TOKEN_BUDGETS = {"cpu": 2048, "cuda": 16384}
+TOKEN_BUDGETS = {"cpu": 1024, "cuda": 16384}
 _TRIAL_TEXT = "A short trial shows how a model behaves, and it takes almost no time to run at all."
 
 

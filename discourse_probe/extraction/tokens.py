@@ -65,16 +65,14 @@ class Tokens:
 
     def running(self, groups: Sequence[Sequence[str]]) -> list[list[list[int]]]:
         """For each group of texts, the tokens of each text when they are tokenised as one running text."""
-        joints = [separator(texts) for texts in groups]
+        pieces = [_run_on(texts) for texts in groups]
         if not self.has_offsets:
-            return [
-                self.ids([joint + text if index else text for index, text in enumerate(texts)])
-                for joint, texts in zip(joints, groups, strict=True)
-            ]
-        encoded = self.ids_with_offsets([j.join(texts) for j, texts in zip(joints, groups, strict=True)])
+            return [self.ids(texts) for texts in pieces]
         divided = []
-        for joint, texts, (ids, offsets) in zip(joints, groups, encoded, strict=True):
-            ends = [end - len(joint) for end in accumulate(len(text) + len(joint) for text in texts[:-1])]
+        for texts, (ids, offsets) in zip(
+            pieces, self.ids_with_offsets(list(map("".join, pieces))), strict=True
+        ):
+            ends = list(accumulate(map(len, texts[:-1])))
             parts: list[list[int]] = [[] for _ in texts]
             for token, (start, _) in zip(ids, offsets, strict=True):
                 parts[bisect_right(ends, start)].append(token)
@@ -108,6 +106,12 @@ class Tokens:
         first, last = plain[0], plain[-1]
         between = tuple(tokens[index] for index in range(first, last) if index not in plain)
         return Template(tokens[:first], between, tokens[last + 1 :], (segments[first], segments[last]))
+
+
+def _run_on(texts: Sequence[str]) -> list[str]:
+    """The texts, each with what separates it from those before."""
+    joint = separator(texts)
+    return [joint + text if text and any(texts[:index]) else text for index, text in enumerate(texts)]
 
 
 def _trimmed(text: str, start: int, end: int) -> Span:

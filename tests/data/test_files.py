@@ -1,0 +1,171 @@
+"""Files as people save them read like clean ones, and a bad row is named."""
+
+import csv
+import io
+import json
+from pathlib import Path
+
+import pytest
+
+from discourse_probe import DprobeError
+from discourse_probe.data.examples import Choice, Order, Pair, Units
+from discourse_probe.data.files import read_file
+
+ROWS = [
+    ['She said "no", twice.', "Él no oyó nada.", "but"],
+    ["NA", "null", "and"],
+    ["It rained; we stayed.", "We read.", "so"],
+]
+PAIRS = [Pair(*row) for row in ROWS]
+HEADER = ["left", "right", "label"]
+
+
+def read(content, name="data.csv"):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_file(Path(name))
+
+
+def table(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n", **dialect).writerows(rows)
+    return text.getvalue()
+
+
+CSV = table([HEADER, *ROWS])
+JSONL = "".join(json.dumps(dict(zip(HEADER, row, strict=True)), ensure_ascii=False) + "\n" for row in ROWS)
+BARE_TSV = "".join("\t".join(row) + "\n" for row in ROWS)
+
+
+@pytest.mark.parametrize(("text", "name"), [(CSV, "a.csv"), (JSONL, "a.jsonl"), (BARE_TSV, "a.tsv")])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", "\n\n"])
+def test_encodings_and_line_ends(text, name, encoding, line_end):
+    assert read(text.replace("\n", line_end).encode(encoding), name) == {"pair": PAIRS}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        table(ROWS),
+        table([HEADER, *ROWS], delimiter=";"),
+        table([HEADER, *ROWS], delimiter="\t"),
+        table([HEADER, *ROWS], delimiter="\t", quoting=csv.QUOTE_ALL),
+        "sep=;\n" + table([HEADER, *ROWS], delimiter=";"),
+        table([["My pairs", "", ""], [], [" Left", "RIGHT ", "Label"], *ROWS, ["", "", ""]]),
+        table([["", *HEADER], *([n, *row] for n, row in enumerate(ROWS))]),
+        table([n, *row] for n, row in enumerate(ROWS)),
+        table([["label", "sentence2", "sentence1", ""], *([*row[::-1], ""] for row in ROWS)]),
+        table([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
+        json.dumps([dict(zip(HEADER, row, strict=True)) for row in ROWS], indent=2),
+    ],
+)
+def test_tables_as_people_lay_them_out(text):
+    assert read(text) == {"pair": PAIRS}
+
+
+def test_chinese_in_gb18030():
+    assert read("今天下雨了。\t我们留在家里。\t所以\n".encode("gb18030")) == {
+        "pair": [Pair("今天下雨了。", "我们留在家里。", "所以")]
+    }
+
+
+def test_an_unmatched_quote_in_a_tsv_merges_no_rows():
+    rows = [
+        ['"He left', "early", "x"],
+        ["one", "two", "y"],
+        ['at last"', "he came", "x"],
+        ['"Yes."', "No", "y"],
+    ]
+    assert read("".join("\t".join(row) + "\n" for row in rows), "a.tsv") == {"pair": [Pair(*r) for r in rows]}
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_a_quoted_field_may_hold_a_line_break(delimiter):
+    rows = [["one\ntwo", "three\u2028four", "x"], ["a b", "c d", "y"]]
+    assert read(table([HEADER, *rows], delimiter=delimiter)) == {"pair": [Pair(*row) for row in rows]}
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        (
+            {"context": ["a"], "candidates": ["b", "c"], "answer": 1.0},
+            {"choice": [Choice(("a",), ("b", "c"), 1)]},
+        ),
+        ([{"context": ["a\n"], "answer": [[0, "b"], [1, "c"]]}], {"nsp": [Choice(("a\n",), ("b", "c"), 1)]}),
+        (
+            [{"sentences": ["a", "b"], "order": [1, 0], "doc": 7}],
+            {"ordering": [Order(("a", "b"), (1, 0), "7")]},
+        ),
+        ({"left": "a", "right": "b", "label": 1.0}, {"pair": [Pair("a", "b", "1")]}),
+        ({"units": ["a b,", "  c"]}, {"segmentation": [Units(("a b,", "  c"))]}),
+        ({"units": ["a b,", "c"]}, {"segmentation": [Units(("a b,", " c"))]}),
+        ({"d": ["a b,", "c"]}, {"segmentation": [Units(("a b,", " c"), "d")]}),
+        ({"d": ["下雨了，", "OK 我们走"]}, {"segmentation": [Units(("下雨了，", "OK 我们走"), "d")]}),
+    ],
+)
+def test_json_layouts(value, expected):
+    assert read(json.dumps(value), "a.json") == expected
+
+
+def test_story_cloze_counts_its_endings_from_one():
+    header = "InputStoryid,InputSentence1,InputSentence2,InputSentence3,InputSentence4,"
+    header += "RandomFifthSentenceQuiz1,RandomFifthSentenceQuiz2,AnswerRightEnding\n"
+    assert read(header + "s,a,b,c,d,e,f,2.0\n") == {"cloze": [Choice(tuple("abcd"), ("e", "f"), 1, "s")]}
+    with pytest.raises(DprobeError, match=r"line 2: .* must be 1 or 2, but is 0"):
+        read(header + "s,a,b,c,d,e,f,0\n")
+
+
+def test_blanked_text_is_counted_and_never_read(capsys):
+    assert read(BARE_TSV + "___ __\t____ _\tso\n", "a.tsv") == {"pair": PAIRS}
+    assert "skipped 1 row blanked with underscores" in capsys.readouterr().err
+    with pytest.raises(DprobeError, match="all its text is blanked"):
+        read("___ __\t____ _\tso\n", "a.tsv")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.jsonl", JSONL + '{"left": "a", "right": \n' + JSONL, "line 4: this is not valid JSON"),
+        (
+            "a.jsonl",
+            JSONL + '{"left": 3, "right": "a", "label": "x"}',
+            'line 4: "left" must be text, but is 3',
+        ),
+        ("a.jsonl", JSONL + '{"left": "\\ud83d", "right": "a", "label": "x"}', "line 4: .* surrogate"),
+        ("a.jsonl", JSONL + '{"left": "a", "right": "a", "label": NaN}', 'line 4: "label" must be text'),
+        ("a.jsonl", JSONL + "[1]", "line 4: expected an object"),
+        (
+            "a.jsonl",
+            '{"context": ["a"], "candidates": ["b", "c"], "answer": 2}',
+            "line 1: .* below 2, but is 2",
+        ),
+        ("a.jsonl", '{"sentences": ["a", "b"], "order": [1, 2]}', "line 1: .* each of 0 to 1 once"),
+        ("a.jsonl", '{"sentences": ["a"], "order": [0]}', "line 1: .* at least 2, but holds 1"),
+        ("a.jsonl", '{"text": "a"}', r"line 1: the keys \(text\) fit no layout"),
+        ("a.json", '[\n{"context": ["a"], "answer": [[1, "b"], [1, "c"]]}]', "line 2: .* mark one candidate"),
+        ("a.json", '[{"units": ["a"]},\n', "line 2: the list is never closed"),
+        ("a.csv", CSV + "a,b\n", "line 5: expected 3 fields, but found 2"),
+        ("a.csv", CSV + "a,b,c,d\n", "line 5: expected 3 fields, but found 4"),
+        ("a.csv", CSV + "a,b, \n", 'line 5: "label" is empty'),
+        ("a.csv", CSV + '"a,b,c\nd,e,f\n', "line 5: a quoted field is not closed"),
+        (
+            "a.csv",
+            table([["first", "second", "marker"], *ROWS]),
+            r"line 1: the header \(first, second, marker\)",
+        ),
+        ("a.tsv", BARE_TSV + "a\tb\n", "line 4: expected 3 fields"),
+        ("a.tsv", BARE_TSV.encode() + b"a\xff\tb\tc\n", "line 4: byte 0xff is not valid UTF-8"),
+    ],
+)
+def test_a_bad_row_is_named_by_file_and_line(name, content, message):
+    with pytest.raises(DprobeError, match=f"^{name}, {message}"):
+        read(content, name)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [(b"", "holds no examples"), (b"PK\x03\x04", "Excel workbook")]
+)
+def test_a_file_that_is_no_table(content, message):
+    with pytest.raises(DprobeError, match=message):
+        read(content)

@@ -1,0 +1,117 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from discourse_probe import DprobeError, add_data
+from discourse_probe.data.datasets import AddedDatasets
+from discourse_probe.data.examples import Pair
+from discourse_probe.data.paths import find_files, read_files
+from discourse_probe.data.splits import limited, split_three_ways
+from tests.rows import sample_rows, write_splits
+
+
+def read(path, *tasks):
+    return read_files(find_files([Path(path)]), tasks)
+
+
+def sizes(by_task):
+    return {task: [len(rows) for rows in splits.values()] for task, splits in by_task.items()}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return write_splits(tmp_path / "data", sample_rows("connective", 45))
+
+
+def test_a_split_by_hash_keeps_documents_whole_and_survives_growth():
+    examples = [Pair(str(n), "b", "c", doc=str(n // 3)) for n in range(6000)]
+    splits, fewer = split_three_ways(examples), split_three_ways(examples[:900])
+    assert [len(rows) / 6000 for rows in splits.values()] == pytest.approx([0.8, 0.1, 0.1], abs=0.02)
+    assert sum(len({example.doc for example in rows}) for rows in splits.values()) == 2000
+    assert all(set(fewer[split]) <= set(splits[split]) for split in splits)
+
+
+def test_a_limit_is_a_nested_sample_in_the_datas_order():
+    examples = [Pair(str(n), "b", "early" if n < 500 else "late") for n in range(1000)]
+    few, more = limited(examples, 100), limited(examples, 300)
+    assert (len(few), len(more)) == (100, 300)
+    assert few == [example for example in examples if example in set(few) & set(more)]
+    assert 35 < sum(example.label == "late" for example in few) < 65
+
+
+def test_other_names_for_the_splits(folder):
+    expected = read(folder)
+    (folder / "dev.jsonl").rename(folder / "pairs_VALID.jsonl")
+    (folder / "README.txt").write_text("About the data")
+    assert read(folder) == expected
+
+
+def test_a_missing_dev_split_is_cut_from_train(folder):
+    whole = read(folder)["pair"]
+    (folder / "dev.jsonl").unlink()
+    cut = read(folder)["pair"]
+    assert cut["test"] == whole["test"]
+    assert set(cut["train"]) | set(cut["dev"]) == set(whole["train"])
+    assert not {example.doc for example in cut["train"]} & {example.doc for example in cut["dev"]}
+
+
+def test_a_folder_without_train_shows_the_way(folder):
+    (folder / "train.jsonl").unlink()
+    with pytest.raises(DprobeError, match=r"dprobe data add NAME --train \S+dev.jsonl --test \S+test.jsonl"):
+        read(folder)
+
+
+def test_the_same_data_twice_is_refused(folder):
+    with pytest.raises(DprobeError, match="both train and test"):
+        add_data("x", train=folder / "dev.jsonl", test=folder / "dev.jsonl")
+    (folder / "train.tsv").write_text("a b\tc d\te\n")
+    with pytest.raises(DprobeError, match="two formats"):
+        read(folder)
+
+
+def test_plain_pairs_take_the_task_that_is_asked_for(folder):
+    assert list(read(folder)) == ["pair"]
+    assert list(read(folder, "relation", "ordering")) == ["relation"]
+    with pytest.raises(DprobeError, match="no examples of ordering, only of pair"):
+        read(folder, "ordering")
+
+
+def test_an_added_dataset_reads_back_and_is_not_harmed_by_a_failed_add(folder):
+    add_data("mine", folder, task="connective", lang="de", licence="CC0")
+    added = AddedDatasets(Path("cache"))
+    assert added.load("mine", "connective").splits == read(folder)["pair"]
+    assert read("cache/datasets/mine") == read(folder, "connective")
+    assert json.loads(Path("cache/datasets/mine/connective/about.json").read_text())["licence"] == "CC0"
+    before = {path: path.is_file() and path.read_bytes() for path in Path("cache").rglob("*")}
+    with pytest.raises(DprobeError, match="Add --replace"):
+        add_data("mine", folder, task="connective")
+    (folder / "test.jsonl").write_text("{")
+    with pytest.raises(DprobeError, match="line 1"):
+        add_data("mine", folder, task="connective", replace=True)
+    with pytest.raises(DprobeError, match="cannot name a dataset"):
+        add_data("../mine", folder)
+    assert {path: path.is_file() and path.read_bytes() for path in Path("cache").rglob("*")} == before
+
+
+def test_the_authors_connective_files(authors):
+    assert sizes(read(authors / "dissent/data/data_en")) == {"connective": [10000, 1000, 1000]}
+    german = read(authors / "dissent/data/data_de")
+    assert sizes(german) == {"connective": [900, 148, 159]}
+    lines = (authors / "dissent/data/data_de/train.tsv").read_text(encoding="utf-8").splitlines()
+    assert [f"{e.left}\t{e.right}\t{e.label}" for e in german["connective"]["train"]] == lines
+
+
+@pytest.mark.parametrize("lang", ["en", "de", "es", "zh"])
+def test_the_authors_other_files(authors, lang):
+    for task, name in (("nsp", "nsp_choice"), ("ordering", "ordering")):
+        folder = authors / name / "data" / f"data_{lang}"
+        added = add_data("koto", train=folder / "dev.json", test=folder / "test.json")[task]
+        assert (added["train"] + added["dev"], added["test"]) == (1000, 1000)
+    rst = read(authors / f"rst/data/data_{lang}")
+    assert list(rst) == ["nuclearity", "relation"]
+    assert {example.label for rows in rst["nuclearity"].values() for example in rows} <= {"NS", "SN", "NN"}
+    assert lang != "es" or rst["relation"]["train"][0].label == "preparación"
+    units = read(authors / f"segment/data/data_{lang}")["segmentation"]["train"][0].units
+    assert all(unit.startswith(" ") == (lang != "zh") for unit in units[1:])
+    assert sizes(read(authors / "cloze/data")) == {"cloze": [2, 2, 2]}

@@ -1,0 +1,141 @@
+"""Cached features equal a plain unbatched pass, for every family."""
+
+import numpy as np
+import pytest
+import torch
+
+from discourse_probe import extract, load_features
+from discourse_probe.extraction import encoder
+from tests.plain import Plain
+from tests.rows import sample_rows, write_splits
+from tests.tiny import FAMILIES
+
+each_family = pytest.mark.parametrize("family", FAMILIES)
+
+
+def assert_same(cached, expected):
+    # The cache holds float16, which has 11 bits.
+    np.testing.assert_allclose(cached, torch.stack(list(expected)).numpy(), rtol=1e-3, atol=2e-4)
+
+
+def sequences(row):
+    if "left" in row:
+        return [[row["left"], row["right"]]]
+    if "context" in row:
+        return [[" ".join(row["context"]), candidate] for candidate in row["candidates"]]
+    return [row["sentences"]]
+
+
+@each_family
+@pytest.mark.parametrize("budget", [1, 8192], ids=["one by one", "padded"])
+def test_standard_features_whatever_the_batch(family, budget, device, tiny, tmp_path, monkeypatch):
+    monkeypatch.setitem(encoder.TOKEN_BUDGETS, device, budget)
+    plain = Plain(tiny(family))
+    for task in ("connective", "cloze", "ordering"):
+        rows = sample_rows(task, 5)["train"]
+        data = write_splits(tmp_path / task, rows)
+        [done] = extract(tiny(family), data=data, max_tokens=200, device=device)
+        passes = [plain.standard(texts, task != "ordering") for row in rows for texts in sequences(row)]
+        assert done.layers == list(range(len(passes[0][0])))
+        if task != "ordering":
+            assert ("cls" in done.poolings) == (family not in ("gpt2", "llama", "t5"))
+            assert ("last" in done.poolings) == (family in ("gpt2", "llama", "bart", "t5"))
+        for layer in done.layers:
+            means = [[states[layer, own].mean(0) for own in places] for states, places in passes]
+            expected = {
+                "mean": [m for own in means for m in own] if task == "ordering" else map(torch.cat, means),
+                "cls": [states[layer, 0] for states, _ in passes],
+                "last": [states[layer, -1] for states, _ in passes],
+            }
+            for pooling in done.poolings:
+                assert_same(
+                    load_features(tiny(family), task, layer=layer, pooling=pooling), expected[pooling]
+                )
+
+
+@each_family
+def test_standard_token_features(family, tiny, tmp_path):
+    plain = Plain(tiny(family))
+    rows = sample_rows("segmentation", 3)["train"]
+    [done] = extract(tiny(family), data=write_splits(tmp_path / "data", rows))
+    passes = [plain.standard(["".join(row["units"])], as_pair=False) for row in rows]
+    for layer in done.layers:
+        expected = torch.cat([states[layer, places[0]] for states, places in passes])
+        assert_same(load_features(tiny(family), "segmentation", layer=layer), expected)
+
+
+@each_family
+def test_paper_features_are_those_of_a_model_cut_off(family, tiny, tmp_path):
+    plain = Plain(tiny(family))
+    rows = sample_rows("relation", 20)["train"]
+    [done] = extract(
+        tiny(family), data=write_splits(tmp_path / "data", rows), task="connective", protocol="paper"
+    )
+    texts = [(plain.ids(row["left"].lower()), plain.ids(row["right"].lower())) for row in rows]
+    assert max(len(left) for left, _ in texts) > 25 < max(len(right) for _, right in texts)
+    for layer in done.layers[1:]:
+        expected = []
+        for left, right in texts:
+            if family in ("bert", "albert"):
+                cls, sep = plain.tokenizer.cls_token_id, plain.tokenizer.sep_token_id
+                left, right = [cls, *left[-23:], sep], [*right[:24], sep]
+                expected.append(plain.cut_off(layer, left + right, [0] * len(left) + [1] * len(right))[0])
+            else:
+                parts = plain.cut_off(layer, left[-25:] + right[:25]).split(
+                    [len(left[-25:]), len(right[:25])]
+                )
+                expected.append(torch.cat([part.mean(0) for part in parts]))
+        assert_same(load_features(tiny(family), "connective", layer=layer), expected)
+
+
+def test_paper_means_of_bert_are_a_pass_without_special_tokens(tiny, tmp_path):
+    plain = Plain(tiny("bert"))
+    rows = sample_rows("connective", 5)["train"]
+    data = write_splits(tmp_path / "data", rows)
+    extract(tiny("bert"), data=data, protocol="paper")
+    [done] = extract(tiny("bert"), data=data, protocol="paper", pooling="mean")
+    assert done.encoded > 0
+    expected = []
+    for row in rows:
+        left, right = plain.ids(row["left"]), plain.ids(row["right"])
+        parts = plain.cut_off(2, left + right).split([len(left), len(right)])
+        expected.append(torch.cat([part.mean(0) for part in parts]))
+    assert_same(load_features(tiny("bert"), "pair", layer=2, pooling="mean"), expected)
+    assert load_features(tiny("bert"), "pair", layer=2).shape == (5, 16)
+
+
+@pytest.mark.parametrize("family", ["bert", "roberta"])
+def test_paper_segmentation_reads_the_first_tokens_unit_by_unit(family, tiny, tmp_path):
+    plain = Plain(tiny(family))
+    units = [unit for row in sample_rows("segmentation", 4)["train"] for unit in row["units"]]
+    extract(tiny(family), data=write_splits(tmp_path / "data", [{"units": units}]), protocol="paper")
+    ids = [token for unit in units for token in plain.ids(unit.strip().lower())]
+    assert len(ids) > 512
+    assert_same(load_features(tiny(family), "segmentation", layer=2), plain.cut_off(2, ids[:512]))
+
+
+@each_family
+@pytest.mark.parametrize("protocol", ["standard", "paper"])
+def test_stopping_early_changes_no_feature(family, protocol, tiny, tmp_path):
+    data = write_splits(tmp_path / "data", sample_rows("connective", 4))
+    [whole] = extract(tiny(family), data=data, protocol=protocol, cache="whole")
+    for layer in whole.layers[:-1]:
+        extract(tiny(family), data=data, protocol=protocol, layers=layer, cache="part")
+        part, full = (load_features(tiny(family), "pair", layer=layer, cache=c) for c in ("part", "whole"))
+        np.testing.assert_allclose(part, full, rtol=1e-3, atol=2e-4)
+
+
+@pytest.mark.parametrize(
+    ("family", "block"), [("bert", "BertLayer"), ("gpt2", "GPT2Block"), ("t5", "T5Block")]
+)
+def test_blocks_after_the_deepest_layer_do_not_run(family, block, tiny, tmp_path):
+    data = write_splits(tmp_path / "data", [{"left": "one two " * 15, "right": "three", "label": "a"}])
+    ran = set()
+
+    def note(module, given):
+        if type(module).__name__ == block and given[0].shape[1] > 30:  # longer than any trial
+            ran.add(module)
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(note):
+        extract(tiny(family), data=data, layers=1)
+    assert len(ran) == 1

@@ -1,0 +1,140 @@
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from statistics import fmean, stdev
+
+import pytest
+import torch
+
+from tests.rows import sample_rows, write_splits
+
+QUICK = ("--epochs", 3, "--jobs", 1)
+
+
+def imports(*words):
+    """The packages that a fresh process and its workers import to run a command."""
+    command = [sys.executable, "-X", "importtime", "-m", "discourse_probe", *map(str, words)]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    return set(re.findall(r"^import time:.*\| +(\w+)", done.stderr, re.MULTILINE))
+
+
+@pytest.fixture
+def cached(dprobe, tiny):
+    done = dprobe(
+        "extract", "--model", f"bert={tiny('bert')}", "--task", "ordering", "--task", "cloze", "--json"
+    )
+    assert done.exit_code == 0
+    return json.loads(done.stdout)
+
+
+def test_help_imports_nothing_heavy():
+    found = imports("--help")
+    assert "click" in found
+    assert not found & {"torch", "transformers", "numpy", "h5py"}
+
+
+def test_probe_never_imports_transformers_and_a_cache_hit_no_torch(cached, tiny):
+    found = imports("probe", *QUICK)
+    assert "torch" in found
+    assert not found & {"transformers", "tokenizers", "huggingface_hub", "spacy"}
+    assert not imports("extract", "--model", f"bert={tiny('bert')}", "--task", "cloze") & {
+        "torch",
+        "transformers",
+    }
+
+
+def test_json_is_all_that_stdout_holds(cached, dprobe):
+    shared = {"model", "commit", "precision", "data", "task", "protocol"}
+    assert all(set(record) >= shared | {"encoded", "tokens", "seconds", "bytes"} for record in cached)
+    records = json.loads(dprobe("probe", "--json", *QUICK).stdout)
+    assert len(records) == 2 * 4 * 3
+    assert all(
+        set(r) >= shared | {"layer", "probe", "pooling", "seed", "metric", "dev", "test"} for r in records
+    )
+
+
+def test_the_table_gives_mean_and_deviation_and_marks_the_best_dev_layer(cached, dprobe):
+    words = ("probe", "--task", "ordering", "--all-layers", *QUICK)
+    table = dprobe(*words).stdout
+    records = json.loads(dprobe(*words, "--json").stdout)
+    scores = [[[r[split] for r in records if r["layer"] == n] for split in ("dev", "test")] for n in range(4)]
+    best = max(range(4), key=lambda layer: fmean(scores[layer][0]))
+    for layer, both in enumerate(scores):
+        cells = " +".join(f"{fmean(own):.3f} ± {stdev(own):.3f}" for own in both)
+        assert re.search(
+            rf"^ +{layer} +{cells} +{re.escape('* best on dev') * (layer == best)} *$", table, re.M
+        )
+    assert "Demonstration only" in table
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("probe --task orderng", "Unknown task 'orderng'. Did you mean 'ordering'?"),
+        ("probe --layers 15", "bert has no layer 15. Its layers are 0-3."),
+        ("probe --layers 3-1", "Cannot read --layers 3-1"),
+        ("probe --layers 1 --all-layers", "not both"),
+        ("probe --task ordering --pooling cls", "--pooling cls does not apply to bert on ordering"),
+        ("probe --task cloze --pooling last", "Choose mean or cls."),
+        ("probe --model gpt2", "dprobe extract --model gpt2"),
+        (
+            "probe --cache nowhere --task nsp",
+            "dprobe extract --model roberta-base --task nsp --cache nowhere",
+        ),
+        ("probe --seeds 0", "--seeds must be a whole number from 1 up"),
+        ("probe --dropout 1", "--dropout must be"),
+        ("probe --hidden 8", "Add --probe mlp"),
+        ("probe --device tpu", "Unknown device 'tpu'"),
+        ("extract --model {bert} --layers 4", "has no layer 4. Its layers are 0-3."),
+        ("extract --model {bert} --task nope", "Unknown task 'nope'"),
+        ("extract --model {bert} --task pair", "no examples of pair in sample"),
+        ("extract --model {bert} --protocol old", "Choose from: standard, paper."),
+        ("extract --model {bert} --data nothing", "'nothing' is neither a path nor a dataset"),
+        ("extract --model {bert} --data bad.jsonl", 'bad.jsonl, line 2: "label" is missing'),
+        ("extract --model {bert} --max-tokens 5+5", "ordering takes one token limit"),
+        ("extract --model ./absent", "absent does not exist"),
+        ("extract --model cache", "has no config.json"),
+        ("extract --model 'not a model'", "Unknown model 'not a model'"),
+        pytest.param(
+            "extract --model {bert} --device cuda",
+            "Use --device cpu",
+            marks=pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU"),
+        ),
+    ],
+)
+def test_a_mistake_gets_one_message_and_leaves_the_cache_alone(words, message, cached, dprobe, tiny):
+    Path("bad.jsonl").write_text('{"left": "a", "right": "b", "label": "c"}\n{"left": "a", "right": "b"}\n')
+    before = {path: path.read_bytes() for path in Path("cache").rglob("*") if path.is_file()}
+    done = dprobe(*shlex.split(words.format(bert=tiny("bert"))))
+    assert (done.exit_code, done.stdout) == (1, "")
+    assert message in done.stderr
+    assert done.stderr.count("Error:") == 1
+    assert {path: path.read_bytes() for path in Path("cache").rglob("*") if path.is_file()} == before
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--task nsp --limit 6",
+        "--data 'my pairs' --protocol paper",
+        "--task connective --protocol paper --pooling mean",
+        "--task cloze --precision bf16 --max-tokens 20+9",
+    ],
+)
+def test_the_command_in_a_missing_cache_message_is_the_cure(words, cached, dprobe, tmp_path):
+    write_splits(tmp_path / "my pairs", sample_rows("connective"))
+    cure = shlex.split(dprobe("probe", *shlex.split(words), *QUICK).stderr.splitlines()[-1])
+    assert cure[:2] == ["dprobe", "extract"]
+    assert dprobe(*cure[1:]).exit_code == 0
+    assert dprobe("probe", *shlex.split(words), *QUICK).exit_code == 0
+
+
+def test_the_environment_names_the_folders(dprobe, tiny, monkeypatch, tmp_path):
+    monkeypatch.setenv("DPROBE_CACHE", "c")
+    monkeypatch.setenv("DPROBE_RESULTS", "r")
+    dprobe("extract", "--model", tiny("gpt2"), "--task", "cloze")
+    dprobe("probe", *QUICK)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["c", "r"]
