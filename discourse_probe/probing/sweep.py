@@ -1,7 +1,11 @@
 """Dividing a sweep into stacks, and spreading them over workers."""
 
+import gc
+import importlib
 import math
+import multiprocessing
 import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -95,7 +99,19 @@ def _memory() -> int:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 2**34
 
 
+def _import_torch_in_worker() -> None:
+    """Keep the collector off the objects that torch makes as it loads: a second of each worker's life."""
+    if "torch" not in sys.modules and multiprocessing.parent_process() is not None:
+        gc.disable()
+        try:
+            importlib.import_module("torch")
+        finally:
+            gc.freeze()
+            gc.enable()
+
+
 def _work(index: int, job: Job, device: str, threads: int) -> tuple[int, list[Outcome]]:
+    _import_torch_in_worker()
     import torch
 
     before = torch.get_num_threads()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -49,7 +50,10 @@ def read_layers(
     rows = [row for split in SPLITS for row in problem.splits[split].rows]
     lines = sum(items.lines for items in problem.splits.values())
     width = features.width(rows[0], layers[0], pooling) * problem.vectors_per_line
-    values = torch.empty((len(layers), lines, width), dtype=torch.float32, device=device)
+    shape = (len(layers), lines, width)
+    # NumPy asks the system for huge pages, which makes both filling the table and gathering from it faster.
+    on_cpu = device == "cpu"
+    values = torch.from_numpy(np.empty(shape, np.float32)) if on_cpu else torch.empty(shape, device=device)
     for index, layer in enumerate(layers):
         values[index] = torch.from_numpy(features.read(rows, layer, pooling)).view(lines, width)
     return values

@@ -109,15 +109,16 @@ class _EpochRunner:
         for seed, run in groupby(seed for _, seed in probes):
             runs.append((seed, slice(start, start := start + len(list(run)))))
         cuts, items, shares, masks = self._plan(seeds, epoch)
+        lines = self._table.first_lines["train"][items]
         for step, (begin, end) in enumerate(pairwise(cuts)):
             for chunk in _chunks(self._table, len(probes), begin, end):
-                chosen = items[:, chunk][seed_of]  # [probes, items]
-                features = self._table.gather(layers, self._table.first_lines["train"][chosen])
+                features = self._table.gather(layers, lines[:, chunk].index_select(0, seed_of))
                 if self._settings.dropout:
                     for seed, own in runs:
-                        features[own] *= self._tape(seed).index_select(0, masks[seeds.index(seed), chunk])
+                        features[own].mul_(self._tape(seed).index_select(0, masks[seeds.index(seed), chunk]))
                 values = forward(stack.weights, features)
-                error = self._error(values[-1], chosen).mul_(shares[:, chunk][seed_of][:, None])
+                error = self._error(values[-1], items[:, chunk].index_select(0, seed_of))
+                error.mul_(shares[:, None, chunk].index_select(0, seed_of))
                 stack.backward(values, error, first=chunk.start == begin)
             done = (epoch - 1) * self._steps + step
             lr = learning_rate(self._settings, done, self._settings.epochs * self._steps)
@@ -146,7 +147,7 @@ class _EpochRunner:
             return logits.sigmoid_().sub_(targets)
         if self._allowed is not None:
             logits.masked_fill_(self._outputs >= self._allowed[items][:, None], -math.inf)
-        return logits.softmax(dim=1).sub_((self._outputs == targets).float())
+        return logits.softmax(dim=1).scatter_add_(1, targets, logits.new_full(targets.shape, -1))
 
     def _tape(self, seed: int) -> Tensor:
         if seed not in self._tapes:

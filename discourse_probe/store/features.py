@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from discourse_probe.errors import DprobeError
 from discourse_probe.storage import FORMAT, check_format, digest, write_json
@@ -74,8 +73,8 @@ class FeatureSet:
     def width(self, row: str, layer: int, pooling: str) -> int:
         return self._shards[self._locate(row, layer)[0]].width(layer, pooling)
 
-    def read(self, rows: Sequence[str], layer: int, pooling: str) -> NDArray[np.float32]:
-        """``[vectors, width]``: the vectors of some rows, one row after another."""
+    def read(self, rows: Sequence[str], layer: int, pooling: str) -> Floats:
+        """``[vectors, width]``: the vectors of some rows, one row after another, in the type that holds them."""
         by_shard: dict[str, list[tuple[int, int, int]]] = {}
         total = 0
         for row in rows:
@@ -83,11 +82,12 @@ class FeatureSet:
             start, end = (index, index + 1) if pooling in PER_ROW else self._starts[name][index : index + 2]
             by_shard.setdefault(name, []).append((start, total, end - start))
             total += end - start
-        vectors = np.empty((0, 0), dtype=np.float32)
+        vectors: Floats = np.empty((0, 0), dtype=np.float16)
         for name, moves in by_shard.items():
             stored = self._shards[name].read(layer, pooling)
             if not vectors.shape[1]:
-                vectors = np.empty((total, stored.shape[1]), dtype=np.float32)
+                vectors = np.empty((total, stored.shape[1]), dtype=stored.dtype)
+            vectors = vectors.astype(np.promote_types(vectors.dtype, stored.dtype), copy=False)
             sources, targets, counts = np.array(moves).T
             within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
             vectors[np.repeat(targets, counts) + within] = stored[np.repeat(sources, counts) + within]

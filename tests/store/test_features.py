@@ -39,9 +39,16 @@ def test_rows_come_back_in_any_order_from_any_shards(tmp_path):
     rows = np.random.default_rng(0).integers(30, size=50).tolist()
     for layer in (0, 1):
         read = FeatureSet(tmp_path, SETTINGS).read([f"{row:032}" for row in rows], layer, "tokens")
-        assert read.dtype == np.float32
         np.testing.assert_array_equal(read, np.concatenate([vectors(row, layer) for row in rows]))
     assert features.missing_layers(f"{25:032}", [0, 1, 2]) == (2,)
+
+
+def test_float16_and_float32_shards_read_together(tmp_path):
+    features = FeatureSet(tmp_path, SETTINGS)
+    for row, value in (("a", 1.5), ("b", 1e6), ("c", 2.5)):
+        with ShardWriter(features) as writer:
+            writer.add([row], [1], {(0, "mean"): np.full((1, 1), value, dtype=np.float32)})
+    assert features.read("abc", 0, "mean").ravel().tolist() == [1.5, 1e6, 2.5]
 
 
 def test_a_layer_is_one_contiguous_float16_array(shard):
