@@ -1,11 +1,20 @@
-"""The one exception that dprobe raises for a problem that the user can mend."""
+"""What dprobe raises for a problem that the user can mend."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from typing import Any
 
 
 class DprobeError(Exception):
     """A short message that gives the cause and the cure. The command prints it without a traceback."""
+
+
+class IncompleteFetch(DprobeError):
+    """Some files of a corpus could not be had. ``kept`` lists the tasks that are complete all the same."""
+
+    def __init__(self, message: str, kept: Sequence[dict[str, Any]] = ()) -> None:
+        super().__init__(message)
+        self.kept = list(kept)
 
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> DprobeError:

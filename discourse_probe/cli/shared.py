@@ -16,6 +16,12 @@ if TYPE_CHECKING:
 task = click.option(
     "--task", multiple=True, metavar="TASK", help=f"{', '.join(TASKS)}. Repeatable. [every task of the data]"
 )
+column = click.option(
+    "--column",
+    multiple=True,
+    metavar="FIELD=COLUMN",
+    help="Which column or key holds a field, as label=marker or left=1.",
+)
 precision = click.option(
     "--precision",
     metavar="|".join(PRECISIONS),

@@ -26,8 +26,11 @@ from discourse_probe.options import POOLINGS, PROBES
 )
 @shared.task
 @click.option(
-    "--lang", metavar="CODE", help="Which added datasets to use without --data. [en, or the model's]"
+    "--lang",
+    metavar="CODE",
+    help="Picks the added datasets, and is the language of raw text. [en, or the model's]",
 )
+@shared.column
 @click.option("--protocol", metavar="standard|paper", help="How the model reads the data. [standard]")
 @shared.precision
 @shared.max_tokens

@@ -8,11 +8,12 @@ from typing import Any
 
 from discourse_probe import options
 from discourse_probe.checkpoints import Checkpoint, parse_model, resolve_model, resolve_tokenizer
-from discourse_probe.commands.datasets import default_data, read_data
 from discourse_probe.commands.requests import Request, Work
+from discourse_probe.commands.sources import default_data, read_data
 from discourse_probe.data.adequacy import obstacle
 from discourse_probe.data.datasets import SAMPLE, Dataset
 from discourse_probe.data.sample import DEMONSTRATION
+from discourse_probe.data.settings import Columns, Reading, parse_columns
 from discourse_probe.devices import resolve_device
 from discourse_probe.errors import DprobeError
 from discourse_probe.notices import log
@@ -58,6 +59,7 @@ def extract(
     task: Names | None = None,
     tokenizer: PathLike | None = None,
     lang: str | None = None,
+    column: Columns | None = None,
     protocol: str | None = None,
     precision: str | None = None,
     max_tokens: Numbers | None = None,
@@ -90,9 +92,10 @@ def extract(
             raise DprobeError(f"Two models are named {spec.name}. Give each its own name, as NAME=MODEL.")
 
     # Everything that can be checked quickly is checked before the first model runs.
+    reading = Reading(lang=lang, columns=parse_columns(column))
     sources = {spec: (lang or spec.language) if not options.names(data) else "" for spec in specs}
     datasets = {
-        language: _datasets(options.names(data) or default_data(folder, language), tasks, folder)
+        language: _datasets(options.names(data) or default_data(folder, language), tasks, folder, reading)
         for language in dict.fromkeys(sources.values())
     }
     vocabulary = resolve_tokenizer(options.names(tokenizer)[0], folder) if tokenizer else None
@@ -115,10 +118,10 @@ def extract(
     return [record for requests in plans for record in _serve(requests, folder, device, confirm)]
 
 
-def _datasets(specs: Sequence[str], tasks: Sequence[str], cache: Path) -> list[Dataset]:
+def _datasets(specs: Sequence[str], tasks: Sequence[str], cache: Path, reading: Reading) -> list[Dataset]:
     found: dict[tuple[str, str], Dataset] = {}
     for spec in specs:
-        read = read_data(spec, tasks, cache, taken=list(found.values()))
+        read = read_data(spec, tasks, cache, reading, taken=list(found.values()))
         for dataset in read:
             if found.setdefault((dataset.name, dataset.task), dataset).splits != dataset.splits:
                 raise DprobeError(f"Two datasets are named {dataset.name}. Name each, as --data NAME=PATH.")

@@ -4,14 +4,14 @@ import os
 import shlex
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
 from discourse_probe import options
 from discourse_probe.checkpoints import folder_commit, parse_model
-from discourse_probe.commands.datasets import is_named, read_data, stored_data
 from discourse_probe.commands.requests import check_layers, no_such_pooling
+from discourse_probe.commands.sources import is_named, refreshed, stored_data
 from discourse_probe.data.datasets import AddedDatasets, Dataset
 from discourse_probe.data.splits import Splits
 from discourse_probe.errors import DprobeError
@@ -159,13 +159,17 @@ def _given_data(spec: str, query: Query, entries: Sequence[Entry]) -> dict[tuple
     by_name = [own for own in stored if own.name == (name or spec)]
     if not path.exists():
         return {(own.name, own.task): None for own in from_here or by_name}
-    tasks = query.tasks or [own.task for own in from_here or by_name if own.task in TASKS]
-    read = read_data(spec, tasks, query.cache)
-    for dataset in read:
-        if any((own.name, own.task) == (dataset.name, dataset.task) for own in stored):
+    # A path that was never extracted stands for the snapshots of its name whose own files are gone.
+    named = [own for own in stored if own.name == (name or (path.stem if path.is_file() else path.name))]
+    moved = [replace(own, origin=str(path)) for own in named if own.origin and not os.path.exists(own.origin)]
+    found: dict[tuple[str, str], Dataset | None] = {}
+    for outline in from_here or moved:
+        if any((e.data, e.task) == (outline.name, outline.task) for e in entries):
+            dataset = replace(refreshed(outline, Path(source).expanduser(), query.cache), origin=str(path))
+            found[outline.name, outline.task] = dataset
             with suppress(DprobeError):  # a read-only cache is probed all the same
                 snapshots.save(dataset)
-    return {(dataset.name, dataset.task): dataset for dataset in read}
+    return found or {(own.name, own.task): None for own in by_name if own.name == spec and not from_here}
 
 
 def _one_of_each(entries: Sequence[Entry], query: Query) -> list[Entry]:

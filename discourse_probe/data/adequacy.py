@@ -1,5 +1,6 @@
 """Whether a probe could learn anything from a dataset."""
 
+import unicodedata
 from collections.abc import Sequence
 
 from discourse_probe.data.examples import Example, Order, Pair, Units
@@ -33,6 +34,11 @@ def doubts(splits: Splits) -> list[str]:
     found = []
     if len(splits["test"]) < _FEW_TEST_EXAMPLES:
         found.append(f"With only {counted(len(splits['test']), 'test example')}, the scores mean little.")
+    spellings: dict[str, list[str]] = {}
+    for label in sorted(_labels([example for examples in splits.values() for example in examples])):
+        spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), []).append(label)
+    if alike := [" and ".join(map(repr, own)) for own in spellings.values() if len(own) > 1]:
+        found.append(f"Labels that look alike count as different classes, such as {alike[0]}.")
     known = _labels(splits["train"])
     for split in ("dev", "test"):
         unseen = [e for e in splits[split] if isinstance(e, Pair) and e.label not in known]

@@ -3,20 +3,22 @@
 import json
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from discourse_probe.data.decoding import malformed
 from discourse_probe.data.examples import Example, from_json, to_json
-from discourse_probe.data.paths import ABOUT
+from discourse_probe.data.settings import Reading
 from discourse_probe.data.splits import Splits, limited
 from discourse_probe.errors import DprobeError
 from discourse_probe.storage import FORMAT, atomic, cannot_write, check_format, temporary_name, write_json
 from discourse_probe.tasks import SPLITS, TASKS
 
 SAMPLE = "sample"
+ABOUT = "about.json"
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Dataset:
     """The absolute path that was given to ``--data``, if it was a path."""
     files: Mapping[str, str] = field(default_factory=dict)
     """The SHA-256 of each file under ``origin``, to tell when one has changed."""
+    reading: Reading = field(default_factory=Reading)
+    """How they were read."""
 
     def limited(self, limit: int | None) -> Splits:
         return {split: limited(self.splits[split], limit) for split in SPLITS}
@@ -76,23 +80,35 @@ class AddedDatasets:
         folder = self.root / name / task
         return Dataset(name, task, {split: _read_split(folder / f"{split}.jsonl", task) for split in SPLITS})
 
-    def save(self, name: str, by_task: Mapping[str, Splits], about: Mapping[str, Any]) -> None:
-        """Write every task aside, and only then move them into place."""
+    def save(
+        self, name: str, examples: Iterable[tuple[str, str, Example]], about: Mapping[str, Any]
+    ) -> dict[str, dict[str, int]]:
+        """Write each (task, split, example) aside, and only then move the tasks into place. Returns their sizes."""
         staging = temporary_name(self.root / name)
+        sizes: dict[str, dict[str, int]] = {}
         try:
-            for task, splits in by_task.items():
-                for split in SPLITS:
-                    lines = (json.dumps(to_json(e), ensure_ascii=False) + "\n" for e in splits[split])
-                    with atomic(staging / "new" / task / f"{split}.jsonl") as temporary:
-                        temporary.write_bytes("".join(lines).encode())
-                write_json(staging / "new" / task / ABOUT, {"format": FORMAT, **about})
-            (self.root / name).mkdir(exist_ok=True)
-            for task in by_task:
+            with ExitStack() as stack:
+                files = {}
+                for task, split, example in examples:
+                    if task not in sizes:
+                        sizes[task] = dict.fromkeys(SPLITS, 0)
+                        for own in SPLITS:
+                            path = stack.enter_context(atomic(staging / "new" / task / f"{own}.jsonl"))
+                            files[task, own] = stack.enter_context(path.open("wb"))
+                    files[task, split].write(
+                        json.dumps(to_json(example), ensure_ascii=False).encode() + b"\n"
+                    )
+                    sizes[task][split] += 1
+            for task, own_sizes in sizes.items():
+                write_json(staging / "new" / task / ABOUT, {"format": FORMAT, **about, "sizes": own_sizes})
+            for task in sizes:
+                (self.root / name).mkdir(exist_ok=True)
                 _swap(staging / "new" / task, self.root / name / task, staging / task)
         except OSError as error:
             raise cannot_write(self.root, error) from error
         finally:
             shutil.rmtree(staging, ignore_errors=True)
+        return {task: sizes[task] for task in TASKS if task in sizes}
 
 
 def _swap(new: Path, target: Path, aside: Path) -> None:

@@ -87,7 +87,9 @@ def from_json(shape: Shape, row: Mapping[str, Any]) -> Example:
             raise Malformed(f'"{name}" is missing. A row needs {", ".join(FIELDS[shape])}')
     doc = None if row.get("doc") in (None, "") else _label(row["doc"], "doc")
     if shape == "pair":
-        return Pair(_text(row["left"], "left"), _text(row["right"], "right"), _label(row["label"]), doc)
+        return Pair(
+            checked_text(row["left"], "left"), checked_text(row["right"], "right"), _label(row["label"]), doc
+        )
     if shape == "choice":
         context = [row["context"]] if isinstance(row["context"], str) else row["context"]
         candidates = _texts(row["candidates"], "candidates", 2)
@@ -111,13 +113,13 @@ def from_json(shape: Shape, row: Mapping[str, Any]) -> Example:
 
 def whole_number(value: object, name: str) -> int:
     """An integer, also as a spreadsheet or pandas saves one: "2", 2.0 or "2,0"."""
-    match = re.fullmatch(r"\s*([+-]?\d{1,9})([.,]0+)?\s*", str(value))
+    match = re.fullmatch(r"\s*([+-]?\d{1,9})([.,]0+)?([eE]\+?0+)?\s*", str(value))
     if not match:
         raise Malformed(f'"{name}" must be a whole number, but is {_shown(value)}')
     return int(match[1])
 
 
-def _text(value: object, name: str) -> str:
+def checked_text(value: object, name: str) -> str:
     if not isinstance(value, str):
         raise Malformed(f'"{name}" must be text, but is {_shown(value)}')
     try:
@@ -132,7 +134,7 @@ def _texts(value: object, name: str, minimum: int) -> tuple[str, ...]:
         raise Malformed(f'"{name}" must be a list of texts, but is {_shown(value)}')
     if len(value) < minimum:
         raise Malformed(f'"{name}" must hold at least {minimum}, but holds {len(value)}')
-    return tuple(_text(item, name) for item in value)
+    return tuple(checked_text(item, name) for item in value)
 
 
 def _label(value: object, name: str = "label") -> str:
@@ -140,7 +142,7 @@ def _label(value: object, name: str = "label") -> str:
         value = str(value).lower()
     elif isinstance(value, int | float) and value == value:
         value = str(value)
-    label = _text(value, name).strip()
+    label = checked_text(value, name).strip()
     if not label:
         raise Malformed(f'"{name}" is empty')
     # One split that went through pandas or a spreadsheet must not get classes of its own.

@@ -1,28 +1,28 @@
-"""From the files and folders that a user points at to the splits of each task."""
+"""From the files and folders that a user points at to data files and their splits."""
 
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from discourse_probe.data.examples import Example
-from discourse_probe.data.files import SUFFIXES, as_task, read_file, task_by_folder
-from discourse_probe.data.splits import Splits, cut_dev, split_three_ways
+from discourse_probe.data.formats import SUFFIXES, TREE_SUFFIXES
 from discourse_probe.errors import DprobeError
-from discourse_probe.notices import log
-from discourse_probe.tasks import SPLITS, TASKS
+from discourse_probe.notices import counted, log
+from discourse_probe.tasks import TASKS
 
 Files = list[tuple[Path, str | None]]
 """Each file with its split, where it has one."""
-
-ABOUT = "about.json"
 
 _SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("dev", "devel", "development", "val", "valid", "validation"), "dev"),
     **dict.fromkeys(("test", "testing"), "test"),
+    "eval": "eval",
 }
-_NOT_DATA = ("readme", "licence", "license", "citation", ".", "~$")
+_NOT_DATA = ("readme", "licence", "license", "citation", "about")
+# The authors' repository keeps the connective task under this name, in files that do not say what they are.
+_FOLDER_TASKS = {"dissent": "connective"}
+# Formats that hold the same annotation, the fuller first.
+_TWINS = ((".rs4", ".rs3", ".dis"), (".conllu", ".tok"))
 
 
 def find_files(paths: Sequence[Path], named: Mapping[str, Sequence[Path]] | None = None) -> Files:
@@ -35,96 +35,82 @@ def find_files(paths: Sequence[Path], named: Mapping[str, Sequence[Path]] | None
     ]
     taken = {file.resolve() for file, _ in files}
     given_splits = {split for _, split in files}
-    found = [(f, split) for path in paths for f, split in _files_under(path) if f.resolve() not in taken]
-    if len(found) == 1 and not files:
-        return [(found[0][0], None)]
-    if files and "train" not in given_splits and not any(split for _, split in found):
-        return files + [(file, "train") for file, _ in found]
-    if files or any(split for _, split in found):
+    listed = [
+        (file, split) for path in paths for file, split in _files_under(path) if file.resolve() not in taken
+    ]
+    found = _with_splits_by_name(list(dict(listed).items()))
+    if not files and len({split for _, split in found}) == 1 and len({file.stem for file, _ in found}) == 1:
+        found = [(file, None) for file, _ in found]  # one file is all the data, whatever its name
+    elif files and "train" not in given_splits and not any(split for _, split in found):
+        found = [(file, "train") for file, _ in found]
+    elif files or any(split for _, split in found):
         if left_out := [file.name for file, split in found if split is None or split in given_splits]:
-            log.warning(f"Left out of train, dev and test: {', '.join(left_out)}.")
+            listing = ", ".join(left_out[:5]) + (", ..." if len(left_out) > 5 else "")
+            log.warning(f"Left out {counted(len(left_out), 'file')} of no split: {listing}")
         found = [(file, split) for file, split in found if split and split not in given_splits]
-    return files + found
+    return _without_twins(files + found)
 
 
-def read_files(files: Files, tasks: Sequence[str] = ()) -> dict[str, Splits]:
-    """The splits of each task that the files hold, or of those among ``tasks``."""
-    _check_copies(files)
-    held: dict[str, dict[str | None, Files]] = {}
-    examples = {}
-    for file, split in files:
-        examples[file] = {task_by_folder(file, task): rows for task, rows in read_file(file).items()}
-        for task in examples[file]:
-            held.setdefault(task, {}).setdefault(split, []).append((file, split))
-    sources = {task: _source_of(task, list(held)) for task in tasks or held}
-    if not any(sources.values()):
-        raise DprobeError(
-            f"{_place(files)} has no examples of {' or '.join(tasks)}, only of {', '.join(held)}."
-        )
-    by_task = {}
-    for task, source in sources.items():
-        if source:
-            parts = {
-                split: as_task(task, [row for file, _ in found for row in examples[file][source]])
-                for split, found in held[source].items()
-            }
-            by_task[task] = _complete(
-                task, parts, [file for found in held[source].values() for file in found]
-            )
-    return by_task
-
-
-def _source_of(task: str, held: list[str]) -> str | None:
-    """Which of the tasks that the files hold answers to ``task``. Plain pairs and choices take any name."""
-    shape = TASKS[task].shape
-    alike = [name for name in held if TASKS[name].shape == shape]
-    if task in alike:
+def task_by_folder(path: Path, task: str) -> str:
+    """The task of a file of plain pairs or choices, where a folder above it names one of that shape."""
+    if task != TASKS[task].shape:
         return task
-    return alike[0] if len(alike) == 1 and shape in (task, alike[0]) else None
-
-
-def _complete(task: str, parts: Mapping[str | None, list[Example]], files: Files) -> Splits:
-    place = _place(files)
-    if None in parts:
-        log.info(f"{place} has no splits; dividing its {task} examples 80/10/10.")
-        return split_three_ways(parts[None])
-    if "train" not in parts or "test" not in parts:
-        known = {split: shlex.quote(str(file)) for file, split in files}
-        train = known.get("train") or known.get("dev", "FILE")
-        test = known.get("test") or (known.get("dev", "FILE") if "train" in known else "FILE")
-        raise DprobeError(
-            f"{place} has no {'test' if 'train' in parts else 'train'} file for {task}. Name the splits "
-            f"yourself, and then use --data NAME:\n  dprobe data add NAME --train {train} --test {test}"
-        )
-    if "dev" not in parts:
-        log.info(f"{place} has no dev split for {task}; cutting a tenth from train.")
-        return {**cut_dev(parts["train"]), "test": parts["test"]}
-    return {split: parts[split] for split in SPLITS}
+    for folder in path.resolve().parents[:3]:
+        named = _FOLDER_TASKS.get(folder.name, folder.name)
+        if named in TASKS and TASKS[named].shape == task:
+            return named
+    return task
 
 
 def _files_under(path: Path) -> Files:
+    """With the splits that folders give."""
     if path.is_file():
-        return [(path, _split_of(path.stem))]
+        return [(path, None)]
     if not path.is_dir():
         raise DprobeError(f"{path} does not exist.")
-    files = _listing(path)
-    if not files:
-        raise DprobeError(f"{path} holds no data files. Expected names that end in {', '.join(SUFFIXES)}.")
+    folder = path
+    while not (files := _listing(folder)):
+        inner = [
+            own for own in sorted(folder.iterdir()) if own.is_dir() and not own.name.startswith((".", "__"))
+        ]
+        if len(inner) != 1 or inner[0].is_symlink():
+            cure = f"Name its folders that do: {', '.join(own.name for own in inner[:8])}" if inner else ""
+            raise DprobeError(f"{folder} holds no data files. {cure or 'Expected ' + ', '.join(SUFFIXES)}.")
+        folder = inner[0]  # as an archive unpacks
     return files
 
 
 def _listing(folder: Path, split: str | None = None) -> Files:
     """A folder's data files, with those in subfolders that are named for a split or a task."""
     files: Files = []
+    passed = []
     for path in sorted(folder.iterdir()):
         name = path.name.lower()
-        if name.startswith(_NOT_DATA) or name == ABOUT:
+        if name.startswith((".", "~$", "__")) or path.stem.lower() in _NOT_DATA:
             continue
         if path.is_dir() and (name in _SPLIT_WORDS or name in TASKS):
             files += _listing(path, _SPLIT_WORDS.get(name, split))
-        elif path.is_file() and path.suffix.lower() in SUFFIXES:
-            files.append((path, split or _split_of(path.stem)))
+        elif path.is_dir():
+            passed += [path.name] if any(own.suffix.lower() in SUFFIXES for own in path.iterdir()) else []
+        elif path.suffix.lower() in SUFFIXES:
+            files.append((path, split))
+    if files and passed:
+        log.info(f"{folder}: left out {counted(len(passed), 'subfolder')} of no split, such as {passed[0]}.")
     return files
+
+
+def _with_splits_by_name(files: Files) -> Files:
+    """Where each file is one document, a "train" or "test" in a few names is their topic and not a split."""
+    named = [(file, split or _split_of(file.stem)) for file, split in files]
+    single = (*TREE_SUFFIXES, ".txt")
+    documents = [split for file, split in named if file.suffix.lower() in single]
+    if 2 * sum(map(bool, documents)) <= len(documents):
+        named = [
+            old if old[0].suffix.lower() in single else new for old, new in zip(files, named, strict=True)
+        ]
+    # XStoryCloze calls its test file eval.
+    evaluation = "dev" if any(split == "test" for _, split in named) else "test"
+    return [(file, evaluation if split == "eval" else split) for file, split in named]
 
 
 def _split_of(stem: str) -> str | None:
@@ -133,17 +119,25 @@ def _split_of(stem: str) -> str | None:
     return _SPLIT_WORDS[words[-1]] if words else None
 
 
-def _check_copies(files: Files) -> None:
-    seen: dict[Path, tuple[Path, str | None]] = {}
-    for file, split in files:
-        other, other_split = seen.setdefault(file.resolve().with_suffix(""), (file, split))
-        if other.resolve() == file.resolve() and other_split != split:
+def _without_twins(files: Files) -> Files:
+    """One file of each name. Reading the same data in two formats would double it."""
+    kept: dict[tuple[Path, object], tuple[Path, str | None]] = {}
+    for file, split in dict.fromkeys(files):
+        suffix = file.suffix.lower()
+        twins = next((own for own in _TWINS if suffix in own), None)
+        key = (
+            file.resolve().with_suffix(""),
+            twins or (suffix if suffix in (".rels", ".txt", ".xml") else None),
+        )
+        other, other_split = kept.setdefault(key, (file, split))
+        if other_split != split:
             raise DprobeError(
                 f"{file} is given as both {other_split} and {split}. A file can be in one split."
             )
-        if other.resolve() != file.resolve() and other_split == split:
+        if twins and twins.index(suffix) < twins.index(other.suffix.lower()):
+            kept[key] = file, split
+        elif not twins and other.resolve() != file.resolve():
             raise DprobeError(f"{other} and {file} look like the same data in two formats. Keep one of them.")
-
-
-def _place(files: Files) -> Path:
-    return files[0][0] if len(files) == 1 else files[0][0].parent
+    if passed := len(set(files)) - len(kept):
+        log.info(f"Left out {counted(passed, 'file')} with a twin of the same name in a fuller format.")
+    return list(kept.values())

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 _UNSPACED = re.compile(
     "[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff\u3040-\u30ff\u0e00-\u0eff\u1780-\u17ff\u1000-\u109f]"
 )
+_LATIN_JOINT = re.compile("[A-Za-z0-9\u00c0-\u024f,.;:][A-Za-z0-9\u00c0-\u024f]")
+_BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
 
 
 def separator(texts: Sequence[str]) -> str:
@@ -37,3 +39,26 @@ def look_trimmed(units: Sequence[str]) -> bool:
         and any(" " in unit for unit in units)
         and separator(units) == " "
     )
+
+
+def is_chinese(text: str) -> bool:
+    return len(re.findall("[\u3400-\u9fff]", text)) > len(re.findall("[^\\W\\d\u3400-\u9fff]+", text))
+
+
+def from_words(units: Sequence[str]) -> list[str]:
+    """The trimmed units of a treebank, as ones that concatenate to its text.
+
+    Chinese treebanks put spaces between words. They go, but for those between words of the Latin alphabet,
+    by a rule that is blind to where the units meet.
+    """
+    units = [" ".join(unit.split()) for unit in units]
+    if not is_chinese(" ".join(units)):
+        return [" " + unit if index else unit for index, unit in enumerate(units)]
+    joined, before = [], ""
+    for unit in units:
+        parts = []
+        for word in (_BRACKETS.get(word, word) for word in unit.split()):
+            parts.append(" " + word if _LATIN_JOINT.fullmatch(before[-1:] + word[0]) else word)
+            before = word
+        joined.append("".join(parts))
+    return joined

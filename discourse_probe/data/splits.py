@@ -1,6 +1,7 @@
 """Dividing examples by a stable hash, so that an example keeps its place as the data grows."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 
 from discourse_probe.data.examples import Choice, Example, text_key
 from discourse_probe.storage import digest
@@ -8,20 +9,20 @@ from discourse_probe.storage import digest
 Splits = dict[str, list[Example]]
 
 
-def split_three_ways(examples: Sequence[Example]) -> Splits:
-    """80/10/10, never through a document."""
-    splits: Splits = {"train": [], "dev": [], "test": []}
-    for example in examples:
-        splits[{8: "dev", 9: "test"}.get(_tenth(example), "train")].append(example)
-    return splits
+def group_of(example: Example) -> str:
+    """What a split never cuts through: a document, or else the same texts in any order, or one context."""
+    return example.doc or digest(example.context if isinstance(example, Choice) else sorted(example.texts))
 
 
-def cut_dev(train: Sequence[Example]) -> Splits:
-    """A tenth of the training examples as a dev split, never through a document."""
-    splits: Splits = {"train": [], "dev": []}
-    for example in train:
-        splits["dev" if _tenth(example) == 8 else "train"].append(example)
-    return splits
+def split_by_hash(group: str) -> str:
+    """80/10/10."""
+    return {8: "dev", 9: "test"}.get(int(digest(["split", group]), 16) % 10, "train")
+
+
+def dev_tenth(groups: Iterable[str]) -> set[str]:
+    """A tenth of the groups, rounded up, as in the paper's 35 of 347 documents and 188 of 1,871 stories."""
+    ranked = sorted(set(groups), key=lambda group: digest(["dev", group]))
+    return set(ranked[: math.ceil(len(ranked) / 10)])
 
 
 def limited(examples: Sequence[Example], limit: int | None) -> list[Example]:
@@ -33,9 +34,3 @@ def limited(examples: Sequence[Example], limit: int | None) -> list[Example]:
         return list(examples)
     drawn = sorted(range(len(examples)), key=lambda index: text_key(examples[index]))[:limit]
     return [examples[index] for index in sorted(drawn)]
-
-
-def _tenth(example: Example) -> int:
-    # Without a document, the same texts in another order, or one context with other candidates, go together.
-    texts = example.context if isinstance(example, Choice) else sorted(example.texts)
-    return int(digest(["split", example.doc or texts]), 16) % 10

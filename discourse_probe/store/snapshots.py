@@ -1,10 +1,13 @@
 """The cache's own copy of the examples, which lets it be probed where the data files are not."""
 
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from discourse_probe.data.datasets import Dataset
 from discourse_probe.data.examples import from_json, to_json
+from discourse_probe.data.settings import Reading
 from discourse_probe.storage import digest, slug
 from discourse_probe.store.headed import DamagedFile, read_body, read_header, write_headed
 from discourse_probe.tasks import TASKS
@@ -17,12 +20,13 @@ class Snapshots:
         self._folder = cache / "snapshots"
 
     def save(self, dataset: Dataset) -> None:
-        header = {
+        header: dict[str, Any] = {
             "data": dataset.name,
             "task": dataset.task,
             "origin": dataset.origin,
             "files": dataset.files,
         }
+        header["reading"] = asdict(dataset.reading)
         body = {split: [to_json(e) for e in examples] for split, examples in dataset.splits.items()}
         write_headed(self._path(dataset.name, dataset.task), header, body)
 
@@ -30,7 +34,7 @@ class Snapshots:
         path = self._path(name, task)
         header, shape = read_header(path), TASKS[task].shape
         splits = {split: [from_json(shape, row) for row in rows] for split, rows in read_body(path).items()}
-        return Dataset(name, task, splits, header["origin"], header["files"])
+        return Dataset(name, task, splits, header["origin"], header["files"], Reading(**header["reading"]))
 
     def outlines(self) -> list[Dataset]:
         """Every snapshot, without its examples."""
@@ -38,7 +42,16 @@ class Snapshots:
         for path in sorted(self._folder.glob("*.jsonl")):
             with suppress(DamagedFile):
                 header = read_header(path)
-                found.append(Dataset(header["data"], header["task"], {}, header["origin"], header["files"]))
+                found.append(
+                    Dataset(
+                        header["data"],
+                        header["task"],
+                        {},
+                        header["origin"],
+                        header["files"],
+                        Reading(**header["reading"]),
+                    )
+                )
         return found
 
     def _path(self, name: str, task: str) -> Path:

@@ -3,13 +3,12 @@
 import csv
 import io
 import json
-from pathlib import Path
 
 import pytest
 
 from discourse_probe import DprobeError
 from discourse_probe.data.examples import Choice, Order, Pair, Units
-from discourse_probe.data.files import read_file
+from tests.data.reading import read
 
 ROWS = [
     ['She said "no", twice.', "Él no oyó nada.", "but"],
@@ -18,11 +17,6 @@ ROWS = [
 ]
 PAIRS = [Pair(*row) for row in ROWS]
 HEADER = ["left", "right", "label"]
-
-
-def read(content, name="data.csv"):
-    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_file(Path(name))
 
 
 def table(rows, **dialect):
@@ -61,6 +55,45 @@ def test_encodings_and_line_ends(text, name, encoding, line_end):
 )
 def test_tables_as_people_lay_them_out(text):
     assert read(text) == {"pair": PAIRS}
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        (
+            table([["marker", "first part", "second part"], *([c, a, b] for a, b, c in ROWS)]),
+            "marker,First Part,second part",
+        ),
+        (table([["marker", "a", "b"], *([c, a, b] for a, b, c in ROWS)]), "1,2,3"),
+        (table([c, a, "note", b] for a, b, c in ROWS), "1,2,4"),
+        (table([["label", "left", "right", "gold"], *(["x", *row] for row in ROWS)], delimiter=";"), "gold"),
+        (JSONL.replace('"label"', '"y"').replace('"left"', '"x"'), "y,x"),
+    ],
+)
+def test_columns_by_name_or_number(text, columns):
+    named = {
+        field: [name] for field, name in zip(("label", "left", "right"), columns.split(","), strict=False)
+    }
+    assert read(text, columns=named) == {"pair": PAIRS}
+
+
+def test_a_column_that_is_not_there_is_named():
+    with pytest.raises(DprobeError, match="line 1: there is no column 'gold', only left, right, label"):
+        read(CSV, columns={"label": ["gold"]})
+
+
+def test_lists_in_a_table():
+    text = "story,a,b,c,gold\nOnce.,x,y,z,2\nTwice.,x,y,,0\n"
+    columns = {"context": ["story"], "candidates": ["a", "b", "c"], "answer": ["gold"]}
+    expected = [Choice(("Once.",), tuple("xyz"), 2), Choice(("Twice.",), tuple("xy"), 0)]
+    assert read(text, columns=columns) == {"choice": expected}
+    saved = table([["sentences", "order"], [["It's a", "b"], [1, 0]], [json.dumps(["c", "d"]), "[0,1]"]])
+    assert read(saved) == {"ordering": [Order(("It's a", "b"), (1, 0)), Order(("c", "d"), (0, 1))]}
+
+
+def test_a_row_of_totals_is_counted_and_left_out(capsys):
+    assert read(CSV + ",,3\n") == {"pair": PAIRS}
+    assert "Skipped 1 row without any text" in capsys.readouterr().err
 
 
 def test_chinese_in_gb18030():
@@ -117,9 +150,9 @@ def test_story_cloze_counts_its_endings_from_one():
 
 
 def test_blanked_text_is_counted_and_never_read(capsys):
-    assert read(BARE_TSV + "___ __\t____ _\tso\n", "a.tsv") == {"pair": PAIRS}
-    assert "skipped 1 row blanked with underscores" in capsys.readouterr().err
-    with pytest.raises(DprobeError, match="all its text is blanked"):
+    assert read(BARE_TSV + "___ 's __\t____ n't _\tso\n", "a.tsv") == {"pair": PAIRS}
+    assert "Skipped 1 row blanked with underscores" in capsys.readouterr().err
+    with pytest.raises(DprobeError, match=r"holds no examples\. Skipped 1 row blanked"):
         read("___ __\t____ _\tso\n", "a.tsv")
 
 
@@ -142,7 +175,7 @@ def test_blanked_text_is_counted_and_never_read(capsys):
         ),
         ("a.jsonl", '{"sentences": ["a", "b"], "order": [1, 2]}', "line 1: .* each of 0 to 1 once"),
         ("a.jsonl", '{"sentences": ["a"], "order": [0]}', "line 1: .* at least 2, but holds 1"),
-        ("a.jsonl", '{"text": "a"}', r"line 1: the keys \(text\) fit no layout"),
+        ("a.jsonl", '{"body": "a"}', r"line 1: the keys \(body\) fit no layout"),
         ("a.json", '[\n{"context": ["a"], "answer": [[1, "b"], [1, "c"]]}]', "line 2: .* mark one candidate"),
         ("a.json", '[{"units": ["a"]},\n', "line 2: the list is never closed"),
         ("a.csv", CSV + "a,b\n", "line 5: expected 3 fields, but found 2"),

@@ -6,17 +6,10 @@ import pytest
 from discourse_probe import DprobeError, add_data
 from discourse_probe.data.datasets import AddedDatasets
 from discourse_probe.data.examples import Pair
-from discourse_probe.data.paths import find_files, read_files
-from discourse_probe.data.splits import limited, split_three_ways
+from discourse_probe.data.splits import group_of, limited, split_by_hash
+from tests.data.reading import read_path as read
+from tests.data.reading import sizes
 from tests.rows import sample_rows, write_splits
-
-
-def read(path, *tasks):
-    return read_files(find_files([Path(path)]), tasks)
-
-
-def sizes(by_task):
-    return {task: [len(rows) for rows in splits.values()] for task, splits in by_task.items()}
 
 
 @pytest.fixture
@@ -24,12 +17,42 @@ def folder(tmp_path):
     return write_splits(tmp_path / "data", sample_rows("connective", 45))
 
 
-def test_a_split_by_hash_keeps_documents_whole_and_survives_growth():
-    examples = [Pair(str(n), "b", "c", doc=str(n // 3)) for n in range(6000)]
-    splits, fewer = split_three_ways(examples), split_three_ways(examples[:900])
-    assert [len(rows) / 6000 for rows in splits.values()] == pytest.approx([0.8, 0.1, 0.1], abs=0.02)
-    assert sum(len({example.doc for example in rows}) for rows in splits.values()) == 2000
-    assert all(set(fewer[split]) <= set(splits[split]) for split in splits)
+def test_files_without_splits_are_divided_by_document():
+    rows = [{"left": str(n), "right": "b", "label": "c", "doc": n // 3} for n in range(6000)]
+    Path("all.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    splits = read("all.jsonl")["pair"]
+    assert [len(own) / 6000 for own in splits.values()] == pytest.approx([0.8, 0.1, 0.1], abs=0.02)
+    assert sum(len({example.doc for example in own}) for own in splits.values()) == 2000
+    Path("all.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows[:900]))
+    assert all(set(fewer) <= set(splits[split]) for split, fewer in read("all.jsonl")["pair"].items())
+
+
+def test_a_pair_and_its_reverse_share_a_split():
+    for n in range(50):
+        assert split_by_hash(group_of(Pair(str(n), "b", "x"))) == split_by_hash(
+            group_of(Pair("b", str(n), "y"))
+        )
+
+
+@pytest.mark.parametrize(
+    ("val", "test", "delimiter"),
+    [
+        (
+            "cloze_test_val__spring2016 - cloze_test_ALL_val.csv",
+            "cloze_test_test__spring2016 - cloze_test_ALL_test.csv",
+            ",",
+        ),
+        ("spring2016.val.es.tsv.split_20_80_train.tsv", "spring2016.val.es.tsv.split_20_80_eval.tsv", "\t"),
+    ],
+)
+def test_story_cloze_files_are_split_as_in_the_paper(val, test, delimiter, tmp_path):
+    header = ["InputStoryid", *(f"InputSentence{n}" for n in "1234")]
+    header += ["RandomFifthSentenceQuiz1", "RandomFifthSentenceQuiz2", "AnswerRightEnding"]
+    (tmp_path / "stories").mkdir()
+    for name in (val, test):
+        rows = [header, *([f"{name[-8:]}{n}", *"abcdef", "1"] for n in range(1871))]
+        (tmp_path / "stories" / name).write_text("".join(delimiter.join(row) + "\n" for row in rows))
+    assert sizes(read("stories")) == {"cloze": [1683, 188, 1871]}
 
 
 def test_a_limit_is_a_nested_sample_in_the_datas_order():
@@ -106,7 +129,8 @@ def test_the_authors_connective_files(authors):
 def test_the_authors_other_files(authors, lang):
     for task, name in (("nsp", "nsp_choice"), ("ordering", "ordering")):
         folder = authors / name / "data" / f"data_{lang}"
-        added = add_data("koto", train=folder / "dev.json", test=folder / "test.json")[task]
+        [added] = add_data("koto", train=folder / "dev.json", test=folder / "test.json")
+        assert (added["task"], added["lang"]) == (task, lang)
         assert (added["train"] + added["dev"], added["test"]) == (1000, 1000)
     rst = read(authors / f"rst/data/data_{lang}")
     assert list(rst) == ["nuclearity", "relation"]

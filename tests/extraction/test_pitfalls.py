@@ -81,13 +81,17 @@ def test_a_left_text_loses_its_beginning_and_a_right_one_its_end(tiny, tmp_path)
 
 
 def test_texts_without_tokens_give_zeros(tiny, tmp_path, capsys):
-    rows = [{"left": "\u200b", "right": "the end", "label": "x"}, {"left": "", "right": " ", "label": "y"}]
+    rows = [
+        {"left": "\u200b", "right": "the end", "label": "x"},
+        {"left": "", "right": "\u200b", "label": "y"},
+    ]
     data = write_splits(tmp_path / "data", rows)
     for family in ("bert", "gpt2"):
         extract(tiny(family), data=data)
         features = load_features(tiny(family), "pair", layer=2)
         assert features[0, 16:].any()
-        assert not features[1].any()
+        assert not features[1, :16].any()
+        assert features[1, 16:].any() == (family == "gpt2")  # BERT drops U+200B
     assert "has no tokens" in capsys.readouterr().err
 
 

@@ -2,15 +2,26 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from discourse_probe.data.decoding import malformed
-from discourse_probe.data.examples import Example, Malformed, Units, from_json, whole_number
-from discourse_probe.data.layouts import KNOWN_LAYOUTS, Layout, find_layout
-from discourse_probe.data.spacing import look_trimmed, restore_spaces
-from discourse_probe.notices import counted, log
+from discourse_probe.data.decoding import malformed, read_lines, read_text
+from discourse_probe.data.examples import Malformed, Units, from_json, whole_number
+from discourse_probe.data.formats.layouts import (
+    DOCUMENTS,
+    KNOWN_LAYOUTS,
+    Item,
+    Labelled,
+    Layout,
+    find_layout,
+    nearest_layout,
+    with_columns,
+)
+from discourse_probe.data.spacing import restore_spaces
+
+Columns = Mapping[str, Sequence[str]]
 
 _SPACE = re.compile(r"\s*")
 _SPACE_OR_COMMA = re.compile(r"[\s,]*")
@@ -20,46 +31,65 @@ def is_json(text: str) -> bool:
     return re.match(r"\s*(\[\s*[{\]]|\{\s*[\"}])", text) is not None
 
 
-def read_json(path: Path, text: str) -> Iterator[tuple[str, Example]]:
-    """Each example with its task."""
+def is_raw_json_lines(head: str, columns: Columns) -> bool:
+    """Whether a file that starts like this has a raw document on each line."""
+    try:
+        row = json.loads(head.lstrip().partition("\n")[0])
+        return (
+            isinstance(row, dict)
+            and find_layout(list(with_columns(row, columns)), list(columns)) is DOCUMENTS
+        )
+    except (ValueError, RecursionError):
+        return False
+
+
+def read_json(path: Path, columns: Columns) -> Iterator[Item]:
+    return _items(path, _values(path, read_text(path)), columns)
+
+
+def stream_json_lines(path: Path, columns: Columns) -> Iterator[Item]:
+    lines = enumerate(read_lines(path), 1)
+    return _items(path, (value for number, line in lines for value in _values(path, line, number)), columns)
+
+
+def _items(path: Path, values: Iterable[tuple[int, Any]], columns: Columns) -> Iterator[Item]:
     layout: Layout | None = None
-    restored = 0
-    for line, value in _values(path, text):
+    for line, value in values:
         try:
             if not isinstance(value, dict):
                 raise Malformed(f"expected an object in braces, but found {json.dumps(value)[:40]}")
-            layout = layout or _layout(value)
+            row = dict(with_columns(value, columns))
+            layout = layout or _layout(row, columns)
             if layout is None:
-                yield from _documents(value)
+                yield from _documents(row)
                 continue
-            for task, example in layout.examples(_with_candidates(value)):
-                if isinstance(example, Units) and look_trimmed(example.units):
-                    restored += 1
-                    example = Units(tuple(restore_spaces(example.units)), example.doc)
-                yield ("nsp" if _has_marked_answers(value) else task), example
+            for item in layout.items(_with_candidates(row)):
+                yield (
+                    replace(item, task="nsp")
+                    if _has_marked_answers(row) and isinstance(item, Labelled)
+                    else item
+                )
         except Malformed as error:
             raise malformed(path, line, error) from None
-    if restored:
-        log.info(f"{path}: put spaces back between the trimmed units of {counted(restored, 'document')}.")
 
 
-def _layout(row: dict[str, Any]) -> Layout | None:
+def _layout(row: dict[str, Any], columns: Columns) -> Layout | None:
     """The layout of a file's first row, or None for the authors' mapping from documents to units."""
     keys = list(_with_candidates(row))
-    layout = find_layout(keys) or find_layout(keys, partly=True)
+    layout = find_layout(keys, list(columns)) or nearest_layout(keys)
     if layout is None and not (row and all(isinstance(units, list) for units in row.values())):
         raise Malformed(f"the keys ({', '.join(keys[:8])}) fit no layout. {KNOWN_LAYOUTS}")
     return layout
 
 
-def _documents(documents: dict[str, Any]) -> Iterator[tuple[str, Example]]:
+def _documents(documents: dict[str, Any]) -> Iterator[Item]:
     for doc, units in documents.items():
         try:
             texts = from_json("units", {"units": units})
         except Malformed as error:
             raise Malformed(f"in document {doc!r}, {error}") from None
         assert isinstance(texts, Units)
-        yield "segmentation", Units(tuple(restore_spaces(texts.units)), doc)
+        yield Labelled("segmentation", Units(tuple(restore_spaces(texts.units)), doc))
 
 
 def _has_marked_answers(row: dict[str, Any]) -> bool:
@@ -78,13 +108,13 @@ def _with_candidates(row: dict[str, Any]) -> dict[str, Any]:
     return {**row, "candidates": [text for _, text in row["answer"]], "answer": marks.index(1)}
 
 
-def _values(path: Path, text: str) -> Iterator[tuple[int, Any]]:
+def _values(path: Path, text: str, first_line: int = 1) -> Iterator[tuple[int, Any]]:
     """The items of a list, or the values that follow one another, each with the line that it starts on."""
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
     position = len(text) - len(text.lstrip())
     in_list = text.startswith("[", position)
     position += in_list
-    line, counted_to = 1, 0
+    line, counted_to = first_line, 0
     while True:
         position = _skip(_SPACE_OR_COMMA, text, position)
         line += text.count("\n", counted_to, position)
@@ -100,7 +130,7 @@ def _values(path: Path, text: str) -> Iterator[tuple[int, Any]]:
         try:
             value, position = decoder.raw_decode(text, position)
         except json.JSONDecodeError as error:
-            cause = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
+            cause = f"{error.msg.removesuffix(' at')} at line {error.lineno + first_line - 1}, column {error.colno}"
             raise malformed(path, line, f"this is not valid JSON ({cause})") from None
         except RecursionError:
             raise malformed(path, line, "the value is nested too deeply") from None

@@ -1,0 +1,1 @@
+"""Building nsp, ordering and connective examples from running text."""

@@ -1,0 +1,121 @@
+"""The builders. Each takes the documents of one split in turn, and then gives its examples."""
+
+import random
+from abc import ABC, abstractmethod
+from array import array
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from discourse_probe.data.building.markers import MarkerFinder
+from discourse_probe.data.building.spool import Spool
+from discourse_probe.data.examples import Choice, Example, Order, Pair
+from discourse_probe.data.remarks import Remarks
+from discourse_probe.data.settings import Reading
+
+_DISTRACTORS = 3
+_DRAWS = 200
+
+
+class Builder(ABC):
+    def __init__(self, task: str, split: str, reading: Reading, remarks: Remarks) -> None:
+        self._spool = Spool()
+        self._random = random.Random(f"{reading.seed} {task} {split}")
+        self._most = reading.max_examples
+        self._remarks = remarks
+        self._where = f"{task} {split}"
+
+    @abstractmethod
+    def add(self, doc: str, sentences: Sequence[str]) -> None: ...
+
+    @abstractmethod
+    def examples(self) -> Iterator[Example]: ...
+
+    def close(self) -> None:
+        self._spool.close()
+
+
+class _Runs(Builder):
+    """Runs of sentences, in equal shares of some lengths. At most one run ends at each sentence."""
+
+    lengths: Sequence[int]
+
+    def __init__(self, task: str, split: str, reading: Reading, remarks: Remarks) -> None:
+        super().__init__(task, split, reading, remarks)
+        self._by_length = {length: array("q") for length in self.lengths}
+
+    def add(self, doc: str, sentences: Sequence[str]) -> None:
+        if len(sentences) < min(self.lengths):
+            self._remarks.add(f"Left {{}} out of {self._where.split()[0]} as too short", "document")
+        for end in range(min(self.lengths), len(sentences) + 1):
+            fitting = [length for length in self.lengths if length <= end]
+            length = min(fitting, key=lambda own: (len(self._by_length[own]), -own))
+            run = sentences[end - length : end]
+            if len(set(run)) == length:  # with a sentence twice there is no one right answer
+                self._by_length[length].append(len(self._spool))
+                self._spool.append([doc, run])
+
+    def _drawn(self) -> Sequence[int]:
+        """As many runs of each length as the rarest has."""
+        present = [indices for indices in self._by_length.values() if indices]
+        if present and len(present) < len(self.lengths):
+            self._remarks.add(f"The documents are too short for the longest examples of {self._where}")
+        share = min(map(len, present), default=0)
+        total = min(share * len(present), self._most or share * len(present))
+        counts = [(total + place) // len(present) for place in range(len(present))]
+        return array(
+            "q",
+            sorted(i for own, n in zip(present, counts, strict=True) for i in self._random.sample(own, n)),
+        )
+
+
+class NextSentences(_Runs):
+    lengths = (3, 5, 7, 9)  # a context and its answer
+
+    def examples(self) -> Iterator[Example]:
+        drawn = self._drawn()
+        for index in drawn:
+            doc, run = self._spool[index]
+            wrong: list[str] = []
+            # Distractors are other examples' answers, so that no candidate looks right without its context.
+            for _ in range(_DRAWS):
+                other, (*_, sentence) = self._spool[self._random.choice(drawn)]
+                if other != doc and sentence not in run and sentence not in wrong:
+                    wrong.append(sentence)
+                if len(wrong) == _DISTRACTORS:
+                    answer = self._random.randrange(_DISTRACTORS + 1)
+                    yield Choice(tuple(run[:-1]), (*wrong[:answer], run[-1], *wrong[answer:]), answer, doc)
+                    break
+            else:
+                self._remarks.add(f"Skipped {{}} of {self._where} for lack of other documents", "example")
+
+
+class Orderings(_Runs):
+    lengths = (3, 4, 5, 6, 7)
+
+    def examples(self) -> Iterator[Example]:
+        for index in self._drawn():
+            doc, run = self._spool[index]
+            order = self._random.sample(range(len(run)), len(run))
+            yield Order(tuple(run[place] for place in order), tuple(order), doc)
+
+
+class Connectives(Builder):
+    def __init__(self, split: str, reading: Reading, remarks: Remarks, finder: MarkerFinder) -> None:
+        super().__init__("connective", split, reading, remarks)
+        self._finder = finder
+        self._drawn: Sequence[int] | None = None
+
+    def add(self, doc: str, sentences: Sequence[str]) -> None:
+        for before, sentence in zip([None, *sentences], sentences, strict=False):
+            if found := self._finder.find(before, sentence):
+                self._spool.append([*found, doc])
+
+    def examples(self) -> Iterator[Pair]:
+        if self._drawn is None:
+            self._drawn = range(len(self._spool))
+            if self._most and self._most < len(self._spool):
+                self._drawn = sorted(self._random.sample(self._drawn, self._most))
+        return (Pair(*self._spool[index]) for index in self._drawn)
+
+    def markers(self) -> Counter[str]:
+        return Counter(example.label for example in self.examples())

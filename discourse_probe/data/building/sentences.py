@@ -1,0 +1,102 @@
+"""Splitting running text into sentences with spaCy."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from discourse_probe.data.spacing import separator
+from discourse_probe.errors import DprobeError, first_line
+
+_CHINESE_STOPS = ["。", "！", "？", "!", "?"]  # not the full stop, which is in 3.5
+_ENDS_SENTENCE = re.compile(r"[.!?…:。！？][\"'”’“»«)\]」』）\s]*$")
+# German tokenises "2003." as an ordinal, like "3.", and so sees no stop.
+_YEAR_AND_STOP = re.compile(r"(?<= \d{4}\.) (?=[A-ZÄÖÜ])")
+_WIDEST_WRAP = 100
+
+
+class SentenceSplitter:
+    """spaCy's rule-based sentencizer, which needs no download, or a spaCy model that the user names."""
+
+    def __init__(self, lang: str, model: str | None = None) -> None:
+        import spacy
+
+        self._nlp: Any
+        try:
+            self._nlp = spacy.load(model) if model else spacy.blank(lang)
+        except (OSError, ImportError, ValueError) as error:
+            if model:
+                raise DprobeError(
+                    f"Cannot load the spaCy model {model!r}. Install it with `python -m spacy download {model}`, "
+                    f"or leave --spacy-model out."
+                ) from error
+            raise DprobeError(f"spaCy cannot split text of --lang {lang}: {first_line(error)}.") from error
+        if not {"parser", "senter", "sentencizer"} & set(self._nlp.pipe_names):
+            self._nlp.add_pipe(
+                "sentencizer", config={"punct_chars": _CHINESE_STOPS if lang == "zh" else None}
+            )
+        # German closes a quotation with the marks that open one elsewhere.
+        self._openers = "¿¡([{„‚（《「『【" + ("»" if lang == "de" else "“‘«")
+
+    def __call__(self, text: str) -> list[str]:
+        sentences = []
+        for paragraph in paragraphs(text):
+            self._nlp.max_length = max(self._nlp.max_length, len(paragraph) + 1)
+            starts = [sentence.start_char for sentence in self._nlp(paragraph).sents][1:]
+            starts += [found.end() for found in _YEAR_AND_STOP.finditer(paragraph)]
+            opening = {found.start() for found in list(re.finditer('"', paragraph))[::2]}
+            cuts = [0, *(self._before_openers(paragraph, start, opening) for start in starts), len(paragraph)]
+            cased = not paragraph.islower()
+            own: list[str] = []
+            for part in (paragraph[start:end] for start, end in pairwise(sorted(set(cuts)))):
+                # A footnote's number is no sentence, and neither is the "he asked" after a question.
+                if own and (
+                    not _has_letters(part) or not _has_letters(own[-1]) or (cased and _runs_on(own[-1], part))
+                ):
+                    own[-1] += part
+                else:
+                    own.append(part)
+            sentences += [sentence.strip() for sentence in own if _has_letters(sentence)]
+        return sentences
+
+    def _before_openers(self, text: str, start: int, opening: set[int]) -> int:
+        """The sentencizer gives all punctuation after a stop to the sentence before, opening marks too.
+
+        In tokenised text a straight quote stands free. It then opens if it is the first, third, and so on.
+        """
+        stop = start
+        while stop > 0 and not text[stop - 1].isalnum() and text[stop - 1] not in ".!?。！？":
+            stop -= 1
+        for place in range(stop, start):
+            free = place > 0 and text[place - 1].isspace()
+            attached = free and (place in opening or not text[place + 1].isspace())
+            if text[place] in self._openers or (attached and not text[place].isspace()):
+                return place
+        return start
+
+
+def _has_letters(text: str) -> bool:
+    return any(character.isalpha() for character in text)
+
+
+def _runs_on(before: str, part: str) -> bool:
+    return part.lstrip()[:1].islower() and not before.rstrip().endswith(".")
+
+
+def paragraphs(text: str) -> Iterator[str]:
+    """Stretches that no sentence runs across. A line break ends one, unless the text is hard-wrapped."""
+    blocks = [
+        [" ".join(line.split()) for line in block.split("\n") if line.strip()]
+        for block in re.split(r"\n\s*\n", text.strip())
+    ]
+    inner = [line for block in blocks for line in block[:-1]]
+    open_ended = sum(not _ENDS_SENTENCE.search(line[-20:]) for line in inner)
+    wrapped = 2 * open_ended > len(inner) > 1 and max(map(len, inner)) <= _WIDEST_WRAP
+    for block in filter(None, blocks):
+        joint, lines = separator(block), block[:1]
+        for before, line in pairwise(block):
+            if not (wrapped or (line[0].islower() and not _ENDS_SENTENCE.search(before[-20:]))):
+                yield joint.join(lines)
+                lines = []
+            lines.append(line)
+        yield joint.join(lines)

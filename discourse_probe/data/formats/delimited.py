@@ -1,0 +1,90 @@
+"""Splitting the lines of a CSV or TSV file into rows of cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from pathlib import Path
+
+from discourse_probe.data.decoding import malformed
+
+Rows = list[tuple[int, list[str]]]
+"""Each row's line number and cells."""
+
+DELIMITERS = "\t,;|"
+_QUOTED = re.compile(r'"(?:[^"]|"")*"')
+
+
+def likeliest_delimiter(lines: list[str]) -> str:
+    """The one that gives the most rows the same number of cells. Prose has no tabs, so most rows will do for them."""
+    sample = [line for line in lines[:200] if line.strip()]
+    if 2 * sum("\t" in line for line in sample) > len(sample):
+        return "\t"
+
+    def agreeing(mark: str) -> tuple[int, int]:
+        widths = Counter(
+            len(cells) for line in sample for cells in csv.reader([line[:100_000]], delimiter=mark)
+        )
+        return max(((count, width) for width, count in widths.items() if width > 1), default=(0, 0))
+
+    return max(DELIMITERS[1:], key=agreeing)
+
+
+def split_rows(path: Path, lines: list[str], start: int, delimiter: str) -> Rows:
+    """The rows that are not empty, from line ``start`` on."""
+    if delimiter == "\t":
+        # Most TSV files have no quoting, and an unmatched quote in one must not swallow the rows after it.
+        bare = _filled([(n, line.split("\t")) for n, line in enumerate(lines[start:], start + 1)])
+        quoted = [cell for _, cells in bare for cell in cells if '"' in cell]
+        if _is_regular(bare) or not quoted:
+            return [(n, [_unquoted(c) for c in cells]) for n, cells in bare] if _was_quoted(bare) else bare
+        try:
+            rows = _csv_rows(lines, start, delimiter)
+        except _BadQuote:
+            return bare
+        merged = any(cell.count("\t") >= len(cells) - 1 > 0 for _, cells in rows for cell in cells)
+        return rows if _is_regular(rows) and not merged else bare
+    try:
+        return _csv_rows(lines, start, delimiter)
+    except _BadQuote as error:
+        cause = 'a quoted field is not closed where it ends. Inside one, write a quote as ""'
+        raise malformed(path, error.args[0], cause) from None
+
+
+class _BadQuote(Exception):
+    """Holds the line on which the row starts."""
+
+
+def _csv_rows(lines: list[str], start: int, delimiter: str) -> Rows:
+    text = "\n".join(lines[start:])
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=True)
+    rows, line = [], start + 1
+    try:
+        for cells in reader:
+            rows.append((line, cells))
+            line = start + reader.line_num + 1
+    except csv.Error:
+        raise _BadQuote(line) from None
+    return _filled(rows)
+
+
+def _filled(rows: Rows) -> Rows:
+    return [(line, cells) for line, cells in rows if any(cell.strip() for cell in cells)]
+
+
+def _is_regular(rows: Rows) -> bool:
+    return len({len(cells) for _, cells in rows}) <= 1
+
+
+def _was_quoted(rows: Rows) -> bool:
+    """Whether a CSV writer made these quotes: it quotes every field that has one, or every text."""
+    cells = [cell for _, row in rows for cell in row if cell]
+    quoted = [cell for cell in cells if '"' in cell]
+    if not quoted or not all(_QUOTED.fullmatch(cell) for cell in quoted):
+        return False
+    return any('""' in cell[1:-1] for cell in quoted) or 2 * len(quoted) > len(cells)
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if cell.startswith('"') else cell

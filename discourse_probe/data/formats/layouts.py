@@ -1,0 +1,206 @@
+"""The sets of columns, or of JSON keys, that dprobe knows, and what a row of each gives."""
+
+import ast
+import json
+import re
+import string
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from discourse_probe.data.examples import FIELDS, Example, Malformed, checked_text, from_json, whole_number
+from discourse_probe.data.formats.contents import Document
+from discourse_probe.data.settings import LIST_FIELDS
+from discourse_probe.storage import digest
+from discourse_probe.tasks import Shape
+
+
+@dataclass(frozen=True)
+class Labelled:
+    task: str
+    example: Example
+    treebank: bool = False
+
+
+@dataclass(frozen=True)
+class Skipped:
+    reason: str
+
+
+Item = Labelled | Document | Skipped
+Row = Mapping[str, Any]
+
+KNOWN_LAYOUTS = (
+    "Expected left, right, label; context, candidates, answer; sentences, order; units; or text. "
+    "--column FIELD=NAME names others"
+)
+
+_STORY = tuple(f"inputsentence{n}" for n in range(1, 5))
+_ENDINGS = ("randomfifthsentencequiz1", "randomfifthsentencequiz2")
+_OTHER_NAMES = {
+    "left": "edu1 arg1 sentence1 sent1 s1 text1 texta premise",
+    "right": "edu2 arg2 sentence2 sent2 s2 text2 textb hypothesis",
+    "nuclearity": "nuclear",
+    "doc": "docid document documentid inputstoryid storyid",
+    _ENDINGS[0]: "sentencequiz1",
+    _ENDINGS[1]: "sentencequiz2",
+}
+_CANONICAL = {other: name for name, others in _OTHER_NAMES.items() for other in others.split()}
+_LABEL_COLUMNS = ("connective", "nuclearity", "relation")
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+
+@lru_cache(maxsize=1024)
+def plain_name(name: str) -> str:
+    """A column's name, whatever its case and spacing."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def canonical(name: str) -> str:
+    return _CANONICAL.get(plain_name(name), plain_name(name))
+
+
+@dataclass(frozen=True)
+class Layout:
+    columns: tuple[str, ...]
+    convert: Callable[[Row], Iterator[Item]]
+
+    def items(self, row: Row) -> Iterator[Item]:
+        named: dict[str, Any] = {}
+        for key, value in row.items():
+            name = canonical(key)
+            if name in named and name in self.columns:
+                raise Malformed(
+                    f'more than one column stands for "{name}". Choose one with --column {name}={key}'
+                )
+            named.setdefault(name, value)
+        return self.convert(named)
+
+
+def with_columns(row: Row, columns: Mapping[str, Sequence[str]]) -> Row:
+    """A row with the fields that the user named, by a column's name or its number from 1."""
+    if not columns:
+        return row
+    keys = list(row)
+    by_name = {str(number): key for number, key in enumerate(keys, 1)} | {
+        plain_name(key): key for key in keys
+    }
+    named, used = {}, set()
+    for field, names in columns.items():
+        own = [name if name in row else by_name.get(plain_name(name)) for name in names]
+        if None in own:
+            raise Malformed(f"there is no column {names[own.index(None)]!r}, only {', '.join(keys)}")
+        used.update(own)
+        values = [row[key] for key in own if key is not None]
+        named[field] = (
+            values[0] if len(values) == 1 else [value for value in values if value not in ("", None)]
+        )
+    return {
+        key: value for key, value in row.items() if key not in used and canonical(key) not in named
+    } | named
+
+
+def _with_lists(row: Row) -> Row:
+    """In a table, a list is saved as its JSON or Python text."""
+    parsed = dict(row)
+    for name in LIST_FIELDS:
+        if isinstance(text := row.get(name), str) and text.lstrip().startswith("["):
+            for parse in (ast.literal_eval, json.loads):
+                with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                    if parse is json.loads or not re.search(
+                        r"['\"]\s+['\"]", text
+                    ):  # NumPy leaves out commas
+                        parsed[name] = parse(text.strip())
+    return parsed
+
+
+def _own(shape: Shape, task: str) -> Layout:
+    return Layout(FIELDS[shape], lambda row: iter([Labelled(task, from_json(shape, _with_lists(row)))]))
+
+
+def _labelled_by_task(tasks: Sequence[str]) -> Layout:
+    """Pairs with a column of labels for each task, as in the authors' RST files."""
+
+    def convert(row: Row) -> Iterator[Item]:
+        for task in tasks:
+            label = row.get(task)
+            if label is None or not str(label).strip():
+                raise Malformed(f'"{task}" is empty')
+            yield Labelled(task, from_json("pair", {**row, "label": label}))
+
+    return Layout(("left", "right", *tasks), convert)
+
+
+def _story(row: Row) -> Iterator[Item]:
+    if row.get("answerrightending") is None:
+        raise Malformed('"AnswerRightEnding" is missing; a file of stories without answers cannot be probed')
+    answer = whole_number(row["answerrightending"], "AnswerRightEnding")
+    if answer not in (1, 2):
+        raise Malformed(f'"AnswerRightEnding" must be 1 or 2, but is {answer}')
+    story = {
+        "context": [row.get(name) for name in _STORY],
+        "candidates": [row.get(name) for name in _ENDINGS],
+        "answer": answer - 1,
+        "doc": row.get("doc"),
+    }
+    yield Labelled("cloze", from_json("choice", story))
+
+
+def _pcc_connective(row: Row) -> Iterator[Item]:
+    """A row of PCC's table as the paper's authors wrote it, down to lower-casing only ASCII letters."""
+    left, right, label = (str(row[name] or "").strip().translate(_ASCII_LOWER) for name in _PCC_COLUMNS[1:])
+    if not label or not left:
+        yield Skipped("without an external argument" if label else "without a connective")
+    else:
+        pair = {
+            "left": left,
+            "right": right,
+            "label": label,
+            "doc": str(row["file"]).strip().removesuffix(".xml"),
+        }
+        yield Labelled("connective", from_json("pair", pair), treebank=True)
+
+
+def _document(row: Row) -> Iterator[Item]:
+    if row.get("text") is None:
+        raise Malformed('"text" is missing')
+    text = re.sub(r"\r\n?", "\n", checked_text(row["text"], "text"))
+    names = (row.get(key) for key in ("doc", "id"))
+    yield Document(
+        next((str(name).strip() for name in names if name not in (None, "")), digest(text)[:16]), text
+    )
+
+
+_PCC_COLUMNS = ("file", "externalargument", "internalargument", "connective")
+PAIRS = _own("pair", "pair")
+DOCUMENTS = Layout(("text",), _document)
+_LAYOUTS = (
+    PAIRS,
+    _own("choice", "choice"),
+    _own("order", "ordering"),
+    _own("units", "segmentation"),
+    Layout((*_STORY, *_ENDINGS), _story),
+    Layout(_PCC_COLUMNS, _pcc_connective),
+)
+
+
+def find_layout(columns: Sequence[str], named: Sequence[str] = ()) -> Layout | None:
+    """The layout that has these columns. One that has the fields that the user ``named`` comes first."""
+    present = {canonical(name) for name in columns}
+    wanted = set(named) - {"doc"}
+    tasks = [task for task in _LABEL_COLUMNS if task in (wanted if wanted & set(_LABEL_COLUMNS) else present)]
+    # Text beside half of another layout is more likely a mistake than a raw document.
+    raw = "text" in wanted or not present & {"left", "right", "context", "candidates", "order"}
+    layouts = [*_LAYOUTS, *[_labelled_by_task(tasks)] * bool(tasks), *[DOCUMENTS] * raw]
+    return next(
+        (own for own in layouts if present.issuperset(own.columns) and wanted <= set(own.columns)), None
+    )
+
+
+def nearest_layout(columns: Sequence[str]) -> Layout | None:
+    """One that has some of these columns, so that a message can name the one that is missing."""
+    present = {canonical(name) for name in columns}
+    nearest = max(_LAYOUTS[:4], key=lambda layout: len(present.intersection(layout.columns)))
+    return nearest if present.intersection(nearest.columns) else None

@@ -1,0 +1,52 @@
+"""What is known about the names of RST relations."""
+
+import re
+from collections.abc import Collection
+
+# The 18 classes of Carlson and Marcu (2001).
+_RST_DT = {
+    "Attribution": "attribution attribution-negative",
+    "Background": "background circumstance",
+    "Cause": "cause cause-result result consequence",
+    "Comparison": "comparison preference analogy proportion",
+    "Condition": "condition hypothetical contingency otherwise",
+    "Contrast": "contrast concession antithesis",
+    "Elaboration": "elaboration-additional elaboration-general-specific elaboration-part-whole "
+    "elaboration-process-step elaboration-object-attribute elaboration-set-member example definition",
+    "Enablement": "purpose enablement",
+    "Evaluation": "evaluation interpretation conclusion comment",
+    "Explanation": "evidence explanation-argumentative reason",
+    "Joint": "list disjunction",
+    "Manner-Means": "manner means",
+    "Topic-Comment": "problem-solution question-answer statement-response topic-comment comment-topic "
+    "rhetorical-question",
+    "Summary": "summary restatement",
+    "Temporal": "temporal-before temporal-after temporal-same-time sequence inverted-sequence",
+    "Topic-Change": "topic-shift topic-drift",
+    "Textual-Organization": "textualorganization",
+    "Same-Unit": "same-unit",
+}
+_CLASS_OF = {fine: coarse for coarse, names in _RST_DT.items() for fine in names.split()}
+
+_MULTINUCLEAR = re.compile(
+    r"joint(-.*)?|list|sequence|contrast|conjunction|disjunction|same-unit|.*(_m|-mn)"
+    r"|adversative-contrast|restatement-repetition"  # GUM and GCDT
+    r"|lista|secuencia|unión|contraste|conjunción|disyunción"
+)
+
+
+def rst_dt_class(relation: str) -> str | None:
+    """The suffixes -e, -n and -s say how a relation is attached, and can stack."""
+    return _CLASS_OF.get(re.sub(r"(-[ens])+$", "", relation.lower()))
+
+
+def is_rst_dt_document(name: str | None) -> bool:
+    return re.fullmatch(r"wsj_\d+|file[1-5]", name or "", re.IGNORECASE) is not None
+
+
+def multinuclear_among(relations: Collection[str]) -> set[str]:
+    """Which of a corpus's relations are multinuclear. RST-DT writes those, and only those, with a capital."""
+    capitalised = {name for name in relations if name[0].isupper()}
+    if all(map(rst_dt_class, relations)) and 0 < len(capitalised) < len(relations):
+        return capitalised
+    return {name for name in relations if _MULTINUCLEAR.fullmatch(name.lower())}

@@ -1,0 +1,148 @@
+"""CSV and TSV files, with a header or as three bare columns."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from discourse_probe.data.decoding import malformed, read_text
+from discourse_probe.data.examples import Malformed
+from discourse_probe.data.formats.delimited import DELIMITERS, Rows, likeliest_delimiter, split_rows
+from discourse_probe.data.formats.layouts import (
+    DOCUMENTS,
+    KNOWN_LAYOUTS,
+    PAIRS,
+    Item,
+    Layout,
+    canonical,
+    find_layout,
+    plain_name,
+    with_columns,
+)
+from discourse_probe.data.remarks import Remarks
+from discourse_probe.notices import counted
+
+Columns = Mapping[str, Sequence[str]]
+
+_HEADER_WITHIN = 20
+_ADVICE = "Name the columns, by name or number, as in --column left=1 --column right=2 --column label=3"
+
+
+def is_table(head: str) -> bool:
+    """For a file whose suffix does not tell a table from prose."""
+    lines = [line.strip() for line in head.split("\n", 200)[:200] if line.strip()]
+    found = _find_header(lines, {})
+    tabbed = sum(line.count("\t") >= 2 for line in lines)
+    return (found is not None and found[2] is not DOCUMENTS) or 2 * tabbed > len(lines)
+
+
+def read_table(path: Path, columns: Columns, remarks: Remarks) -> Iterator[Item]:
+    lines = read_text(path).split("\n")
+    if re.fullmatch(r'"?sep=."?', lines[0].strip(" ")):  # Excel's hint
+        lines[0] = ""
+    if found := _find_header(lines, columns):
+        start, delimiter, layout = found
+        above = sum(bool(line.strip(DELIMITERS + ' "')) for line in lines[:start])
+        remarks.add("Skipped {} above the header", "line", path, above)
+        (line, header), *rows = split_rows(path, lines, start, delimiter)
+        names = [plain_name(name) for name in header]
+        rows = [(own, cells) for own, cells in rows if [plain_name(cell) for cell in cells] != names]
+        while not header[-1].strip():
+            header.pop()
+        used = {*layout.columns, *(canonical(name) for own in columns.values() for name in own)}
+        if repeated := [name for name, n in Counter(header).items() if n > 1 and canonical(name) in used]:
+            raise malformed(path, line, f"the column {repeated[0]!r} appears twice")
+        header = [f"{name} {n}" if header.count(name) > 1 else name for n, name in enumerate(header, 1)]
+    elif columns:
+        layout, header, rows = _by_number(path, lines, columns, remarks)
+    else:
+        layout, header, rows = PAIRS, list(PAIRS.columns), _bare_pairs(path, lines)
+    for line, cells in rows:
+        try:
+            if len(cells) < len(header) or any(cell.strip() for cell in cells[len(header) :]):
+                raise Malformed(f"expected {len(header)} fields, but found {len(cells)}")
+            row = {name: cell.strip() for name, cell in zip(header, cells, strict=False)}
+            yield from layout.items(with_columns(row, columns))
+        except Malformed as error:
+            raise malformed(path, line, error) from None
+
+
+def _find_header(lines: list[str], columns: Columns) -> tuple[int, str, Layout] | None:
+    """The first line that has the names of a layout, with its delimiter."""
+    if columns and all(name.isdigit() for own in columns.values() for name in own) and _layout_of(columns):
+        return None
+    for index, line in enumerate(lines[:_HEADER_WITHIN]):
+        for delimiter in sorted(DELIMITERS, key=lambda mark: (-line.count(mark), mark != ",")):
+            cells = line.split(delimiter)
+            try:
+                layout = find_layout(list(with_columns(dict.fromkeys(cells, "-"), columns)), list(columns))
+            except Malformed:
+                continue
+            # A layout of one column is too easily matched by a word in a row of data.
+            first = not any(own.strip() for own in lines[:index]) and len(line) < 200
+            if layout and (
+                len(layout.columns) > 1 or columns or (first and all(map(_is_a_name, filter(None, cells))))
+            ):
+                return index, delimiter, layout
+    return None
+
+
+def _layout_of(columns: Columns) -> Layout | None:
+    return find_layout(list(columns), list(columns))
+
+
+def _by_number(
+    path: Path, lines: list[str], columns: Columns, remarks: Remarks
+) -> tuple[Layout, list[str], Rows]:
+    """A table whose columns the user gives by number, or else why the names that they gave do not fit."""
+    rows = split_rows(path, lines, 0, likeliest_delimiter(lines))
+    width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0
+    line, first = next(((line, cells) for line, cells in rows if len(cells) == width), (1, []))
+    try:
+        row = with_columns(
+            dict.fromkeys(first, "-"), {f: [n for n in own if not n.isdigit()] for f, own in columns.items()}
+        )
+    except Malformed as error:
+        raise malformed(path, line, error) from None
+    if not (layout := _layout_of(columns)):
+        raise malformed(path, line, f"the columns ({', '.join(row)[:200]}) fit no layout. {KNOWN_LAYOUTS}")
+    if _is_a_header(first, [cells for _, cells in rows]):
+        remarks.add("Took {} for a header", "line", path)
+        rows = [(own, cells) for own, cells in rows if own != line]
+    return layout, [str(number) for number in range(1, width + 1)], rows
+
+
+def _is_a_header(first: list[str], rows: list[list[str]]) -> bool:
+    """Whether a row holds only short names, none of which comes again in its column."""
+    others = [cells for cells in rows if cells is not first and len(cells) >= len(first)]
+    return bool(others) and all(
+        not name.strip() or (_is_a_name(name) and all(cells[column] != name for cells in others))
+        for column, name in enumerate(first)
+    )
+
+
+def _bare_pairs(path: Path, lines: list[str]) -> Rows:
+    """The rows of a table without a header: left, right and label, perhaps after a running number."""
+    rows = split_rows(path, lines, 0, likeliest_delimiter(lines))
+    if not rows:
+        return rows
+    widths = Counter(max(i for i, cell in enumerate(cells, 1) if cell.strip()) for _, cells in rows)
+    width = widths.most_common(1)[0][0]
+    if width == 4 and all(cells[0].strip().isdigit() for _, cells in rows):
+        rows, width = [(line, cells[1:]) for line, cells in rows], 3
+    first_line, first = rows[0]
+    if width != 3:
+        cause = f"no known header, and the rows have {counted(width, 'field')}. {_ADVICE}"
+        raise malformed(path, first_line, cause)
+    whole = [cells for _, cells in rows if len(cells) >= 3]
+    left, right, labels = ([cells[column].strip() for cells in whole] for column in range(3))
+    # A header with names of its own would otherwise be trained on, in whatever order its columns come.
+    if _is_a_header(first, whole):
+        raise malformed(path, first_line, f"the header ({', '.join(first)}) is not a known one. {_ADVICE}")
+    if len(set(labels)) > 2 * min(len(set(left)), len(set(right))) and len(set(labels)) > len(labels) / 2:
+        raise malformed(path, first_line, f"the third column does not look like labels. {_ADVICE}")
+    return rows
+
+
+def _is_a_name(cell: str) -> bool:
+    return re.fullmatch(r"\s*\"?[A-Za-z][\w-]*( \w{1,2})?\"?\s*", cell) is not None

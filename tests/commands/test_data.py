@@ -1,0 +1,79 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from discourse_probe import DprobeError, add_data, extract, probe, show_data
+from discourse_probe.data.sample import load_sample
+from tests.rows import write_splits
+
+QUICK = {"seeds": 1, "epochs": 1, "jobs": 1, "layers": 1}
+
+
+def pairs(*labels, text="t"):
+    return [
+        {"left": f"{text} {n}", "right": f"{text} then {n}", "label": label} for n, label in enumerate(labels)
+    ]
+
+
+@pytest.fixture
+def added(tmp_path):
+    splits = {"train": pairs(*"aaabbc"), "dev": pairs(*"abbb", text="d"), "test": pairs("a", "B")}
+    return add_data("mine", write_splits(tmp_path / "data", splits), licence="CC0", lang="de")
+
+
+def test_list(added, dprobe):
+    records = json.loads(dprobe("data", "list", "--json").stdout)
+    assert [record["data"] for record in records] == ["sample"] * 7 + ["mine"]
+    assert records[-1:] == added
+    assert dprobe("data", "list").stdout.splitlines()[-1].split() == ["mine", "de", "pair", "6", "4", "2"]
+
+
+def test_show(added, dprobe):
+    [summary] = show_data("mine")
+    assert summary.labels["b"] == {"train": 2, "dev": 3, "test": 0}
+    assert summary.baseline == {"name": "the majority, a", "dev": 0.25, "test": 0.5}
+    assert [(s["splits"], s["examples"], s["texts"]) for s in summary.shared] == [(["train", "test"], 2, 4)]
+    shown = dprobe("data", "show", "mine").stdout
+    for part in (
+        "dev 0.250, test 0.500",
+        "Shared by train and test: 2 examples",
+        '"left": "t ',
+        "Licence: CC0",
+    ):
+        assert part in shown
+    assert "1 test example with a label that train lacks ('B')" in shown
+    assert "different classes, such as 'B' and 'b'" in shown
+    assert "Demonstration" in dprobe("data", "show", "sample").stdout
+    assert "The datasets are: mine, sample" in dprobe("data", "show", "mien").stderr
+
+
+def test_a_replaced_dataset_is_probed_with_its_new_labels(added, tiny, tmp_path):
+    extract(tiny("bert"), data="mine")
+    splits = {"train": pairs(*"xyxyxy"), "dev": pairs(*"xxyy", text="d"), "test": pairs("x", "y")}
+    add_data("mine", write_splits(tmp_path / "data", splits), replace=True)
+    assert set(probe(**QUICK)[0].predictions()) <= {"x", "y"}
+
+
+def test_named_columns_are_remembered_for_a_path(tiny):
+    rows = "".join(f"{'xy'[n % 2]},one {n},two {n}\n" for n in range(80))
+    Path("own.csv").write_text("marker,a,b\n" + rows)
+    extract(tiny("bert"), data="own.csv", column={"left": "a", "right": "b", "label": "marker"})
+    Path("own.csv").write_text("marker,a,b\n" + rows.replace("x,", "z,"))
+    assert set(probe(data="own.csv", **QUICK)[0].predictions()) <= {"y", "z"}
+    assert extract(tiny("bert"), data="own.csv")[0].encoded == 0
+
+
+def test_raw_text_behind_data_and_a_moved_folder(tiny, tmp_path):
+    (tmp_path / "texts").mkdir()
+    for example in (e for own in load_sample("segmentation").splits.values() for e in own):
+        (tmp_path / "texts" / f"{example.doc}.txt").write_text(example.texts[0])
+    extract(tiny("bert"), data="texts", task="ordering", limit=8)
+    first = probe(data="texts", **QUICK)
+    (tmp_path / "elsewhere").mkdir()
+    shutil.move("texts", "elsewhere")
+    assert probe(data="elsewhere/texts", **QUICK) == first
+    (tmp_path / "elsewhere/texts/new.txt").write_text("One more.")
+    with pytest.raises(DprobeError, match="has changed since its ordering examples were built"):
+        probe(data="elsewhere/texts", **QUICK)

@@ -1,0 +1,177 @@
+"""Downloading over real HTTP from a server on loopback, and the public corpora from the mirror."""
+
+import hashlib
+import json
+import shlex
+import threading
+from collections import Counter
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from discourse_probe import IncompleteFetch, extract, fetch_data, probe
+from discourse_probe.data.datasets import AddedDatasets
+from discourse_probe.data.fetching import corpora, downloads
+from discourse_probe.data.formats import read_file
+from discourse_probe.data.remarks import Remarks
+from discourse_probe.data.settings import Reading
+from tests.rows import SPLITS, sample_rows
+
+TRAIN = "/o/r/c/ordering/train.jsonl"
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.asked[self.path] += 1
+        fault = (self.server.faults.get(self.path) or [None]).pop(0)
+        body = self.server.files[self.path]
+        if self.server.together:
+            self.server.together.wait(10)
+        if fault == "silence":
+            self.server.finished.wait(10)
+            return
+        self.send_response(fault if isinstance(fault, int) else 200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write({"cut": body[:50], "wrong": body.swapcase()}.get(fault, body))
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """Serves a corpus ``toy`` of two tasks. ``faults`` lists what goes wrong with each request for a path."""
+    files, remote = {}, []
+    for task in ("ordering", "cloze"):
+        for split, rows in sample_rows(task).items():
+            body = files[f"/o/r/c/{task}/{split}.jsonl"] = "".join(
+                json.dumps(row) + "\n" for row in rows
+            ).encode()
+            sha1 = hashlib.sha1(b"blob %d\0" % len(body) + body).hexdigest()
+            remote.append(corpora.RemoteFile(f"o/r/c/{task}/{split}.jsonl", (task,), split, len(body), sha1))
+    monkeypatch.setitem(
+        corpora.CORPORA, "toy", corpora.PublicCorpus("toy", "en", "o/r", "c", "CC0", "The toy paper")
+    )
+    monkeypatch.setattr(corpora.PublicCorpus, "files", remote)
+    monkeypatch.setattr(downloads, "PAUSES", (0, 0))
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as own:
+        own.files, own.faults, own.asked, own.together, own.finished = (
+            files,
+            {},
+            Counter(),
+            None,
+            threading.Event(),
+        )
+        monkeypatch.setenv("DPROBE_MIRROR", f"http://127.0.0.1:{own.server_port}/")
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        threading.Thread(target=own.serve_forever, args=[0.01], daemon=True).start()
+        yield own
+        own.finished.set()
+        own.shutdown()
+
+
+def test_files_come_in_parallel_and_only_once(server, dprobe):
+    server.together = threading.Barrier(6)
+    done = dprobe("data", "fetch", "toy", "--json")
+    assert [(r["task"], r["train"]) for r in json.loads(done.stdout)] == [("ordering", 12), ("cloze", 12)]
+    assert "Licence: CC0\n  Cite: The toy paper" in done.stderr
+    server.together = None
+    Path("cache/downloads" + TRAIN).write_text("damaged")
+    fetch_data("toy")
+    fetch_data("toy", replace=True)
+    assert server.asked == Counter([*server.files, TRAIN])
+
+
+def test_a_task_needs_only_its_own_files(server):
+    assert [record["task"] for record in fetch_data("toy", task="cloze")] == ["cloze"]
+    assert all("cloze" in path for path in server.asked)
+
+
+@pytest.mark.parametrize("fault", [503, "cut", "wrong", "silence"])
+def test_a_passing_fault_is_retried(fault, server, monkeypatch):
+    monkeypatch.setattr(downloads, "TIMEOUT", 1)
+    server.faults[TRAIN] = [fault]
+    assert len(fetch_data("toy")) == 2
+    assert Path("cache/downloads" + TRAIN).read_bytes() == server.files[TRAIN]
+
+
+@pytest.mark.parametrize(("fault", "cause", "tries"), [(404, "HTTP 404", 1), ("wrong", "pinned hash", 3)])
+def test_a_file_that_cannot_be_had_is_named_and_the_rest_is_kept(fault, cause, tries, server, dprobe):
+    server.faults[TRAIN] = [fault] * tries
+    done = dprobe("data", "fetch", "toy", "--json")
+    assert done.exit_code == 1
+    assert [record["task"] for record in json.loads(done.stdout)] == ["cloze"]
+    assert any(TRAIN[1:] in line and cause in line for line in done.stderr.splitlines())
+    assert sorted(path.name for path in Path("cache/downloads/o/r/c/ordering").iterdir()) == [
+        "dev.jsonl",
+        "test.jsonl",
+    ]
+    assert dprobe(*shlex.split(done.stderr.splitlines()[-1])[1:]).exit_code == 0
+    assert dprobe("data", "fetch", "toy").exit_code == 0
+    assert server.asked.total() == 6 + tries
+
+
+def test_a_server_that_is_gone(server):
+    server.shutdown()
+    server.server_close()
+    with pytest.raises(IncompleteFetch, match="6 files could not be had"):
+        fetch_data("toy")
+    assert AddedDatasets(Path("cache")).names() == []
+
+
+@pytest.fixture(scope="module")
+def fetched(mirror, tmp_path_factory):
+    cache = tmp_path_factory.mktemp("fetched")
+    with pytest.raises(IncompleteFetch, match=r"nsp_choice/data/data_zh/train\.json") as caught:
+        fetch_data(list(corpora.CORPORA), cache=cache)
+    return cache, {(r["data"], r["task"]): [r[split] for split in SPLITS] for r in caught.value.kept}
+
+
+def test_the_public_corpora_have_their_published_sizes(fetched):
+    cache, found = fetched
+    assert len(found) == 4 * 6 + 2
+    assert found["pcc", "relation"] == found["pcc", "nuclearity"] == [1892, 289, 355]
+    assert found["pcc", "segmentation"] == [131, 20, 25]
+    assert found["gum", "relation"] == [21088, 3332, 3232]
+    assert found["gum", "segmentation"] == [177, 30, 30]
+    assert found["gcdt", "segmentation"] == [40, 5, 5]
+    assert found["rststb", "relation"] == [2240, 383, 426]
+    assert found["koto-en", "connective"] == [10000, 1000, 1000]
+    ours, theirs = (AddedDatasets(cache).load(name, "connective").splits for name in ("pcc", "koto-de"))
+    for split, size in zip(SPLITS, (900, 148, 159), strict=True):
+        assert len(ours[split]) == size
+        assert Counter((*e.texts, e.label) for e in ours[split]) == Counter(
+            (*e.texts, e.label) for e in theirs[split]
+        )
+
+
+def test_no_document_is_in_two_splits_of_any_task(fetched):
+    added = AddedDatasets(fetched[0])
+    for name in ("pcc", "gum", "gcdt", "rststb"):
+        places = {
+            (example.doc, split)
+            for task in added.tasks(name)
+            for split, examples in added.load(name, task).splits.items()
+            for example in examples
+        }
+        assert len(places) == len(dict(places)) == sum(fetched[1][name, "segmentation"])
+
+
+def test_gum_gives_the_same_pairs_from_both_formats(mirror):
+    [folder] = mirror.glob("amir-zeldes/gum/*/rst")
+    differing = []
+    for path in sorted(folder.glob("rstweb/*.rs4")):
+        twin = folder / "lisp_nary" / f"{path.stem}.dis"
+        first, second = (repr(read_file(own, Reading(), Remarks()).examples) for own in (path, twin))
+        if first != second:  # the files themselves spell three words differently
+            differing.append(path.stem)
+            assert first.replace("Levan", "Lavan").lower() == second.replace("Levan", "Lavan").lower()
+    assert differing == ["GUM_conversation_artist", "GUM_court_property"]
+
+
+def test_a_fetched_corpus_goes_through_both_stages(fetched, tiny):
+    extract(tiny("gpt2"), lang="zh", limit=6, layers=1, cache=fetched[0])
+    results = probe(cache=fetched[0], seeds=1, epochs=2, jobs=1)
+    assert [(result.data, result.examples["train"]) for result in results] == [("gcdt", 6)] * 6

@@ -1,0 +1,35 @@
+"""Reading test data as the commands do."""
+
+from pathlib import Path
+
+from discourse_probe.data.corpus import Corpus
+from discourse_probe.data.paths import find_files
+from discourse_probe.data.settings import Reading
+
+
+def read(content, name="data.csv", **options):
+    """The examples of one file by task, in the file's order, without those built from its running text."""
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_saved(Path(name), **options)
+
+
+def read_saved(path, **options):
+    def corpus(tasks):
+        return Corpus([(path, None)], tasks, Reading(**options), document_splits=AllInTrain(any="train"))
+
+    whole = corpus(())
+    labelled = [task for task in whole.tasks if task not in whole.built_tasks]
+    return {task: splits["train"] for task, splits in corpus(labelled).read().items()}
+
+
+class AllInTrain(dict):
+    def __missing__(self, document):
+        return "train"
+
+
+def read_path(path, *tasks, **options):
+    return Corpus(find_files([Path(path)]), tasks, Reading(**options)).read()
+
+
+def sizes(by_task):
+    return {task: [len(rows) for rows in splits.values()] for task, splits in by_task.items()}
