@@ -1,6 +1,8 @@
 """Where work runs."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import metadata
 
 from discourse_probe.errors import DprobeError
@@ -22,6 +24,19 @@ def resolve_device(name: str | None) -> str:
     if int(match[1] or 0) >= count:
         raise DprobeError(f"Cannot use --device {name}: the last GPU here is cuda:{count - 1}.")
     return name
+
+
+@contextmanager
+def torch_threads(count: int | None) -> Iterator[None]:
+    """Give torch this many threads for a while, or with None leave it its own number."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(count or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def _cpu_build() -> bool:

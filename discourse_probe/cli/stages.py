@@ -43,6 +43,7 @@ from discourse_probe.options import POOLINGS, PROBES
 )
 @shared.limit
 @shared.device
+@click.option("--jobs", type=int, metavar="N", help="CPU threads. [all cores]")
 @shared.cache
 @click.option("--yes", "-y", is_flag=True, help="Do not ask before a very large job.")
 @shared.as_json
@@ -82,6 +83,7 @@ def extract(yes: bool, as_json: bool, **options: Any) -> None:
     help="A cached dataset's name, or its path to read it afresh. Repeatable. [every one]",
 )
 @shared.task
+@click.option("--lang", metavar="CODE", help="Without --data, only the added datasets in this language.")
 @click.option("--protocol", metavar="standard|paper", help="[each that is cached]")
 @shared.precision
 @shared.max_tokens

@@ -14,7 +14,7 @@ from discourse_probe.data.adequacy import obstacle
 from discourse_probe.data.datasets import SAMPLE, Dataset
 from discourse_probe.data.sample import DEMONSTRATION
 from discourse_probe.data.settings import Columns, Reading, parse_columns
-from discourse_probe.devices import resolve_device
+from discourse_probe.devices import resolve_device, torch_threads
 from discourse_probe.errors import DprobeError
 from discourse_probe.notices import log
 from discourse_probe.options import Names, Numbers, PathLike
@@ -68,6 +68,7 @@ def extract(
     pooling: str | None = None,
     limit: int | None = None,
     device: str | None = None,
+    jobs: int | None = None,
     cache: PathLike | None = None,
     confirm: Callable[[str], bool] | None = None,
 ) -> list[Extraction]:
@@ -82,7 +83,7 @@ def extract(
     wanted_layers = options.parse_layers(layers, all_layers)
     options.check_choice("precision", precision, options.PRECISIONS)
     options.check_choice("pooling", pooling, options.POOLINGS)
-    options.check_counts(limit=limit)
+    options.check_counts(limit=limit, jobs=jobs)
     device = device and resolve_device(device)
     specs = [parse_model(text) for text in options.names(model)]
     if not specs:
@@ -115,7 +116,7 @@ def extract(
                 Request(checkpoint, vocabulary, dataset, rules, chosen, limits, pooled, wanted_layers, size)
             )
         plans.append(requests)
-    return [record for requests in plans for record in _serve(requests, folder, device, confirm)]
+    return [record for requests in plans for record in _serve(requests, folder, device, jobs, confirm)]
 
 
 def _datasets(specs: Sequence[str], tasks: Sequence[str], cache: Path, reading: Reading) -> list[Dataset]:
@@ -144,7 +145,11 @@ def _cached_precision(
 
 
 def _serve(
-    requests: Sequence[Request], cache: Path, device: str | None, confirm: Callable[[str], bool] | None
+    requests: Sequence[Request],
+    cache: Path,
+    device: str | None,
+    jobs: int | None,
+    confirm: Callable[[str], bool] | None,
 ) -> list[Extraction]:
     """The requests for one model."""
     entries = Catalog(cache).entries()
@@ -154,7 +159,8 @@ def _serve(
     if misses:
         from discourse_probe.commands.encoding import encode  # imports torch and transformers
 
-        done = encode(misses, cache, resolve_device(device), confirm)
+        with torch_threads(jobs):
+            done = encode(misses, cache, resolve_device(device), confirm)
     return [_record(request, hit or done.pop(0)) for request, hit in zip(requests, hits, strict=True)]
 
 

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from discourse_probe import options
-from discourse_probe.commands.selection import Query, Selection, find_entries, select
+from discourse_probe.commands.queries import Query
+from discourse_probe.commands.selection import Selection, find_entries, select
 from discourse_probe.data.examples import to_json
 from discourse_probe.errors import DprobeError
 from discourse_probe.options import Numbers, PathLike

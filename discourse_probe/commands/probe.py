@@ -4,7 +4,8 @@ import math
 from pathlib import Path
 
 from discourse_probe import options
-from discourse_probe.commands.selection import Query, Selection, find_entries, select
+from discourse_probe.commands.queries import Query
+from discourse_probe.commands.selection import Selection, find_entries, select
 from discourse_probe.data.adequacy import doubts, obstacle
 from discourse_probe.data.datasets import SAMPLE
 from discourse_probe.data.sample import DEMONSTRATION
@@ -27,6 +28,7 @@ def probe(
     *,
     data: Names | None = None,
     task: Names | None = None,
+    lang: str | None = None,
     protocol: str | None = None,
     precision: str | None = None,
     max_tokens: Numbers | None = None,
@@ -65,6 +67,7 @@ def probe(
         pooling=pooling,
         layers=options.parse_layers(layers, all_layers),
         limit=limit,
+        lang=lang,
     )
     root = options.results_folder(results)
     folders, todo = [], []

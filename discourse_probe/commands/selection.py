@@ -1,7 +1,6 @@
 """From the options of stage two to the cached features that they mean."""
 
 import os
-import shlex
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,48 +8,20 @@ from itertools import product
 from pathlib import Path
 
 from discourse_probe import options
-from discourse_probe.checkpoints import folder_commit, parse_model
-from discourse_probe.commands.requests import check_layers, no_such_pooling
-from discourse_probe.commands.sources import is_named, refreshed, stored_data
-from discourse_probe.data.datasets import AddedDatasets, Dataset
+from discourse_probe.checkpoints import folder_commit
+from discourse_probe.commands.cures import command_for, not_cached, pooling_refusal, title
+from discourse_probe.commands.queries import Query, is_model
+from discourse_probe.commands.requests import check_layers
+from discourse_probe.commands.sources import default_data, is_named, refreshed, stored_data
+from discourse_probe.data.datasets import Dataset
 from discourse_probe.data.splits import Splits
 from discourse_probe.errors import DprobeError
 from discourse_probe.notices import log
-from discourse_probe.options import Numbers, format_layers, format_max_tokens
-from discourse_probe.protocols import PROTOCOLS, get_protocol
+from discourse_probe.options import format_layers, format_max_tokens
 from discourse_probe.store.catalog import Address, Catalog, Entry
 from discourse_probe.store.features import FeatureSet
 from discourse_probe.store.snapshots import Snapshots
-from discourse_probe.tasks import TASKS, get_task
-
-
-@dataclass(frozen=True)
-class Query:
-    """The options that choose among cached features. Empty or None means any."""
-
-    cache: Path
-    models: Sequence[str]
-    data: Sequence[str]
-    tasks: Sequence[str]
-    protocol: str | None
-    precision: str | None
-    max_tokens: Numbers | None
-    pooling: str | None
-    layers: tuple[int, ...] | None
-    limit: int | None
-
-    def __post_init__(self) -> None:
-        for task in self.tasks:
-            get_task(task)
-        if self.protocol is not None:
-            get_protocol(self.protocol)
-        options.check_choice("precision", self.precision, options.PRECISIONS)
-        options.check_choice("pooling", self.pooling, options.POOLINGS)
-        options.check_counts(limit=self.limit)
-
-    def max_tokens_for(self, entry: Entry) -> list[int]:
-        default = PROTOCOLS[entry.protocol].max_tokens(TASKS[entry.task])
-        return list(options.parse_max_tokens(self.max_tokens, entry.task, default))
+from discourse_probe.tasks import TASKS
 
 
 @dataclass(frozen=True)
@@ -72,25 +43,28 @@ def find_entries(query: Query) -> list[tuple[Entry, Dataset]]:
     entries = [
         entry
         for entry in everything
-        if (not query.models or any(_is_model(entry, model, everything) for model in query.models))
+        if (not query.models or any(is_model(entry, model, everything) for model in query.models))
         and (not query.tasks or entry.task in query.tasks)
         and query.protocol in (None, entry.protocol)
         and query.precision in (None, entry.precision)
     ]
+    named_data = query.data
+    if query.lang and not query.data:
+        query = replace(query, data=default_data(query.cache, query.lang))
     given = {spec: _given_data(spec, query, entries) for spec in query.data}
     if given:
         entries = [e for e in entries if any((e.data, e.task) in found for found in given.values())]
     if query.max_tokens is not None:
         entries = [entry for entry in entries if entry.max_tokens == query.max_tokens_for(entry)]
-    parts = [*((spec, "") for spec in query.data), *(("", task) for task in query.tasks), ("", "")]
+    parts = [*((spec, "") for spec in named_data), *(("", task) for task in query.tasks), ("", "")]
     for model, (spec, task) in product(query.models or [""], parts):
         if not any(
-            (not model or _is_model(e, model, everything))
+            (not model or is_model(e, model, everything))
             and (not spec or (e.data, e.task) in given[spec])
             and task in ("", e.task)
             for e in entries
         ):
-            raise _not_cached(query, everything, model, spec, task)
+            raise not_cached(query, everything, model, spec, task)
 
     datasets = {key: dataset for found in given.values() for key, dataset in found.items() if dataset}
     chosen = []
@@ -126,25 +100,16 @@ def select(entry: Entry, dataset: Dataset, query: Query) -> Selection:
             cause = f"only layers {format_layers(entry.layers_at(limit))} were extracted"
         else:
             cause = "the extraction did not finish"
-        command = _command_for(entry, dataset, query, limit, query.pooling)
-        raise DprobeError(f"The cache lacks features of {_title(entry)}: {cause}. Run:\n  {command}")
+        command = command_for(entry, dataset, query, limit, query.pooling)
+        raise DprobeError(f"The cache lacks features of {title(entry)}: {cause}. Run:\n  {command}")
     if limit and not query.limit:
-        log.info(f"{_title(entry)} was extracted with --limit {limit}; using those examples.")
+        log.info(f"{title(entry)} was extracted with --limit {limit}; using those examples.")
     if not query.layers and len(layers) <= entry.depth:
-        log.info(f"{_title(entry)} was extracted with --layers {format_layers(layers)}; using those.")
+        log.info(f"{title(entry)} was extracted with --layers {format_layers(layers)}; using those.")
     addresses = {split: [index[key] for key in own] for split, own in keys.items()}
     return Selection(
         entry, features, query.pooling or entry.default_pooling, layers, limit, examples, addresses
     )
-
-
-def _is_model(entry: Entry, model: str, entries: Sequence[Entry]) -> bool:
-    """A name wins. Failing that, a model goes by its Hub id or folder too."""
-    spec = parse_model(model)
-    for name in (model, spec.name):
-        if any(other.model == name for other in entries):
-            return entry.model == name
-    return entry.source == spec.location
 
 
 def _given_data(spec: str, query: Query, entries: Sequence[Entry]) -> dict[tuple[str, str], Dataset | None]:
@@ -182,7 +147,7 @@ def _one_of_each(entries: Sequence[Entry], query: Query) -> list[Entry]:
     for _, group in sorted(groups.items()):
         fitting = [entry for entry in group if (query.pooling or entry.default_pooling) in entry.poolings]
         if not fitting:
-            refusals.append((group[0], _pooling_refusal(group[0], query)))
+            refusals.append((group[0], pooling_refusal(group[0], query)))
             continue
         fitting = _preferring(fitting, lambda entry: bool(entry.runs))
         fitting = _preferring(fitting, lambda entry: entry.max_tokens == query.max_tokens_for(entry))
@@ -191,30 +156,18 @@ def _one_of_each(entries: Sequence[Entry], query: Query) -> list[Entry]:
                 f"\n  --precision {e.precision} --max-tokens {format_max_tokens(e.max_tokens)}"
                 for e in fitting
             )
-            raise DprobeError(f"The cache has {_title(group[0])} in several forms. Choose one:{choices}")
+            raise DprobeError(f"The cache has {title(group[0])} in several forms. Choose one:{choices}")
         chosen += fitting
     for entry, refusal in refusals:
         served = [own for own in chosen if (own.model, own.task) == (entry.model, entry.task)]
         if not chosen or (query.models and query.tasks and not served):
             raise refusal
-        log.info(f"Leaving out {_title(entry)}: it has no {query.pooling or entry.default_pooling} pooling.")
+        log.info(f"Leaving out {title(entry)}: it has no {query.pooling or entry.default_pooling} pooling.")
     return chosen
 
 
 def _preferring(entries: list[Entry], wanted: Callable[[Entry], bool]) -> list[Entry]:
     return [entry for entry in entries if wanted(entry)] or entries
-
-
-def _pooling_refusal(entry: Entry, query: Query) -> DprobeError:
-    pooling = query.pooling or entry.default_pooling
-    # A model that its protocol reads at [CLS] gets its means from a pass of their own.
-    if entry.default_pooling != "cls" or pooling == "last":
-        return no_such_pooling(pooling, entry.model, entry.task, entry.protocol, entry.poolings)
-    dataset = stored_data(entry.data, entry.task, query.cache)
-    command = _command_for(entry, dataset, query, query.limit or entry.largest_limit(), pooling)
-    return DprobeError(
-        f"The cache has {_title(entry)} with --pooling {entry.poolings[0]} only. For {pooling}, run:\n  {command}"
-    )
 
 
 def _warn_of_other_weights(entries: Sequence[Entry], cache: Path) -> None:
@@ -227,56 +180,3 @@ def _warn_of_other_weights(entries: Sequence[Entry], cache: Path) -> None:
     for model in sorted({entry.model for entry in entries}):
         if len(commits := sorted({e.commit[:8] for e in entries if e.model == model})) > 1:
             log.warning(f"The features of {model} come from different weights: {', '.join(commits)}.")
-
-
-def _title(entry: Entry) -> str:
-    return f"{entry.model} for {entry.task} on {entry.data} ({entry.protocol})"
-
-
-def _not_cached(query: Query, entries: Sequence[Entry], model: str, data: str, task: str) -> DprobeError:
-    cached = [e for e in entries if not model or _is_model(e, model, entries)]
-    models = [_model_option(e) for e in cached] or [model or "roberta-base"]
-    flags: list[tuple[str, object]] = [("model", name) for name in dict.fromkeys(models)]
-    flags += [("tokenizer", cached[0].tokenizer_source)] if cached else []
-    flags += [("data", spec) for spec in ([data] if data else query.data)]
-    flags += [("task", name) for name in ([task] if task else query.tasks)]
-    tokens = query.max_tokens
-    tokens = tokens if tokens is None or isinstance(tokens, int | str) else format_max_tokens(tokens)
-    flags += [("protocol", query.protocol), ("precision", query.precision), ("max-tokens", tokens)]
-    flags += [("pooling", query.pooling), ("limit", query.limit)]
-    if entries:
-        held = (", ".join(sorted({getattr(e, name) for e in entries})) for name in ("model", "data", "task"))
-        state = "has no features for that. It has the models {}; the data {}; and the tasks {}".format(*held)
-    else:
-        state = "has no features yet"
-    return DprobeError(f"The cache in {query.cache} {state}. Run:\n  {_command(flags, query.cache)}")
-
-
-def _command_for(entry: Entry, dataset: Dataset, query: Query, limit: int | None, pooling: str | None) -> str:
-    usual = list(PROTOCOLS[entry.protocol].max_tokens(TASKS[entry.task]))
-    at_origin = dataset.origin and os.path.exists(dataset.origin)
-    added = dataset.name in AddedDatasets(query.cache).names()
-    flags: list[tuple[str, object]] = [
-        ("model", _model_option(entry)),
-        ("tokenizer", entry.tokenizer_source),
-        ("data", dataset.origin if at_origin and not added else dataset.name),
-        ("task", entry.task),
-        ("protocol", entry.protocol),
-        ("precision", None if entry.precision == "fp32" else entry.precision),
-        ("max-tokens", None if entry.max_tokens == usual else format_max_tokens(entry.max_tokens)),
-        ("pooling", pooling),
-        ("layers", format_layers(query.layers) if query.layers else None),
-        ("limit", limit),
-    ]
-    return _command(flags, query.cache)
-
-
-def _model_option(entry: Entry) -> str:
-    plain = parse_model(entry.model).location == entry.source
-    return entry.model if plain else f"{entry.model}={entry.source}"
-
-
-def _command(flags: Sequence[tuple[str, object]], cache: Path) -> str:
-    flags = [*flags, ("cache", None if cache == options.cache_folder(None) else cache)]
-    words = [word for name, value in flags if value is not None for word in (f"--{name}", str(value))]
-    return shlex.join(["dprobe", "extract", *words])

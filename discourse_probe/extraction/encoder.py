@@ -35,9 +35,9 @@ class Encoder:
         self._budget = TOKEN_BUDGETS[self._device.type]
         trial = torch.tensor([tokens.ids([_TRIAL_TEXT])[0][: min(12, (tokens.longest or 32) // 3)]])
         try:
+            model, trial = model.to(self._device), trial.to(self._device)
             with quietly(), torch.inference_mode():
-                trial = trial.to(self._device)
-                self._states = HiddenStates(model.to(self._device), family, settings, deepest, trial)
+                self._states = HiddenStates(model, family, settings, deepest, trial)
                 self._may_pad = self._ignores_padding(trial)
         except torch.OutOfMemoryError as error:
             raise self._out_of_memory() from error

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from discourse_probe.devices import torch_threads
 from discourse_probe.errors import DprobeError
 from discourse_probe.probing.problems import Problem
 from discourse_probe.probing.settings import Training
@@ -114,17 +115,13 @@ def _work(index: int, job: Job, device: str, threads: int) -> tuple[int, list[Ou
     _import_torch_in_worker()
     import torch
 
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
     try:
-        with torch.inference_mode():
+        with torch_threads(threads), torch.inference_mode():
             return index, _train(job, device)
     except torch.OutOfMemoryError as error:
         raise DprobeError(
             f"The probes ran out of memory on {device}. Try a --limit, or --device cpu."
         ) from error
-    finally:
-        torch.set_num_threads(before)
 
 
 def _train(job: Job, device: str) -> list[Outcome]:

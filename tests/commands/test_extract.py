@@ -185,6 +185,8 @@ def test_without_data_the_added_datasets_of_the_language_are_used(tiny, data):
     add_data("german", data, lang="de")
     used = [{r.data for r in extract(tiny("bert"), lang=lang, limit=1)} for lang in (None, "de", "es")]
     assert used == [{"english"}, {"german"}, {"sample"}]
+    extract(tiny("bert"), data=["english", "german"], jobs=1)
+    assert {result.data for result in probe(lang="de", seeds=1, epochs=1, jobs=1)} == {"german"}
 
 
 def test_names_cannot_leave_the_cache(tiny, data, tmp_path):

@@ -10,6 +10,7 @@ from transformers import get_linear_schedule_with_warmup
 from discourse_probe.probing import training
 from discourse_probe.probing.randomness import draw_epoch, dropout_tape, initial_weights
 from discourse_probe.probing.settings import Overrides, Training
+from discourse_probe.probing.stack import Stack
 from discourse_probe.probing.tables import Table
 from discourse_probe.protocols import PAPER, STANDARD
 from discourse_probe.tasks import TASKS
@@ -123,6 +124,16 @@ def test_a_diverging_probe_does_not_spoil_its_stack():
     alone = training.train(Table(values, problem, False), problem, SETTINGS, [(1, 1)])
     assert both.epochs == [0, *alone.epochs]
     torch.testing.assert_close(both.weights[0][1], alone.weights[0][0])
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_an_epoch_stays_on_its_device_and_reads_nothing_back(shape):
+    """Tensors on the meta device have no values, so any wait for one is an error."""
+    problem = make_problem(shape, count=10)
+    table = Table(make_features(problem, [0.0] * 3).to("meta"), problem, True)
+    stack = Stack([seed for _, seed in PROBES], [table.width, 4, problem.outputs], table.device)
+    training._EpochRunner(table, problem, SETTINGS).run(stack, PROBES, 1)
+    assert {weight.device.type for weight in stack.weights} == {"meta"}
 
 
 def test_standardising_uses_train_only_and_leaves_constants_small():
