@@ -25,6 +25,15 @@ if log.level == logging.NOTSET:
 
 
 @contextmanager
+def muted() -> Iterator[None]:
+    before, log.disabled = log.disabled, True
+    try:
+        yield
+    finally:
+        log.disabled = before
+
+
+@contextmanager
 def progress(label: str, total: int, unit: str) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a bar at a terminal, and writes an occasional line to a log file."""
     from rich import progress as bars

@@ -148,7 +148,7 @@ def _entry(request: Request, builder: InputBuilder, family: Family) -> Entry:
         depth=family.depth,
         encoder_depth=family.encoder_depth,
         features=feature_settings(model.commit, request.precision, states, builder.poolings, cls),
-        caveats=list(builder.caveats),
+        caveats=builder.caveats(request.examples),
     )
 
 

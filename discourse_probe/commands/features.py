@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from discourse_probe import options
 from discourse_probe.commands.queries import Query
-from discourse_probe.commands.selection import Selection, find_entries, select
+from discourse_probe.commands.selection import Selection, find_entries, note_narrowing, select
 from discourse_probe.data.examples import to_json
 from discourse_probe.errors import DprobeError
 from discourse_probe.options import Numbers, PathLike
@@ -95,4 +95,6 @@ def _select(
             f"\n  model={e.model!r}, data={e.data!r}, protocol={e.protocol!r}" for e, _ in found
         )
         raise DprobeError(f"The cache has several sets of features for {task}. Choose one:{choices}")
-    return select(*found[0], query)
+    selection = select(*found[0], query)
+    note_narrowing([selection], query)
+    return selection

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from discourse_probe import options
 from discourse_probe.commands.queries import Query
-from discourse_probe.commands.selection import Selection, find_entries, select
+from discourse_probe.commands.selection import Selection, find_entries, note_narrowing, select
 from discourse_probe.data.adequacy import doubts, obstacle
 from discourse_probe.data.datasets import SAMPLE
 from discourse_probe.data.sample import DEMONSTRATION
@@ -112,6 +112,7 @@ def _learnable(query: Query) -> list[Selection]:
         raise DprobeError(refusals[0])
     for refusal in dict.fromkeys(refusals):
         log.warning(refusal)
+    note_narrowing(selections, query)
     return selections
 
 

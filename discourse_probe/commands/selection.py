@@ -102,14 +102,20 @@ def select(entry: Entry, dataset: Dataset, query: Query) -> Selection:
             cause = "the extraction did not finish"
         command = command_for(entry, dataset, query, limit, query.pooling)
         raise DprobeError(f"The cache lacks features of {title(entry)}: {cause}. Run:\n  {command}")
-    if limit and not query.limit:
-        log.info(f"{title(entry)} was extracted with --limit {limit}; using those examples.")
-    if not query.layers and len(layers) <= entry.depth:
-        log.info(f"{title(entry)} was extracted with --layers {format_layers(layers)}; using those.")
     addresses = {split: [index[key] for key in own] for split, own in keys.items()}
     return Selection(
         entry, features, query.pooling or entry.default_pooling, layers, limit, examples, addresses
     )
+
+
+def note_narrowing(selections: Sequence[Selection], query: Query) -> None:
+    """Say so where an option was left out, and yet the cache does not have everything."""
+    parts = [f"--limit {own.limit}" for own in selections if own.limit and not query.limit]
+    for own in selections:
+        if not query.layers and len(own.layers) <= own.entry.depth:
+            parts.append(f"--layers {format_layers(own.layers)}")
+    if parts:
+        log.info(f"Using what was extracted, which had {' or '.join(dict.fromkeys(parts))}.")
 
 
 def _given_data(spec: str, query: Query, entries: Sequence[Entry]) -> dict[tuple[str, str], Dataset | None]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from discourse_probe.data.paths import Files, find_files
 from discourse_probe.data.sample import SAMPLE_TASKS, load_sample
 from discourse_probe.data.settings import Reading
 from discourse_probe.errors import DprobeError
-from discourse_probe.notices import log
+from discourse_probe.notices import log, muted
 from discourse_probe.options import split_name
 from discourse_probe.storage import digest, file_digest
 from discourse_probe.store.snapshots import Snapshots
@@ -65,17 +66,15 @@ def read_data(
         if is_named(name, cache):
             raise DprobeError(f"{name} is already an added dataset. Choose another name for {source}.")
     origin = str(given.resolve())
-    earlier = next((own for own in known if own.origin == origin and name in (None, own.name)), None)
-    if earlier:  # its options hold until others are given
-        reading = replace(
-            earlier.reading,
-            lang=reading.lang or earlier.reading.lang,
-            columns=reading.columns or earlier.reading.columns,
-        )
+    earlier = [own for own in known if own.origin == origin and name in (None, own.name)]
     files = find_files([given])
     digests = _digests(given, files)
-    by_task = Corpus(files, tasks, reading).read()
-    name = name or (earlier.name if earlier else None)
+    by_task = {
+        task: (splits, own)
+        for own, some in _readings(tasks, reading, earlier)
+        for task, splits in Corpus(files, some, own).read().items()
+    }
+    name = name or (earlier[0].name if earlier else None)
     if name is None:
         # Another living path with other contents keeps its name, and this one gets a longer name.
         rivals = {
@@ -84,7 +83,18 @@ def read_data(
             if own.task in by_task and own.origin and os.path.exists(own.origin) and own.files != digests
         }
         name = next(own for own in _names_for(Path(origin)) if own not in rivals and not is_named(own, cache))
-    return [Dataset(name, task, splits, origin, digests, reading) for task, splits in by_task.items()]
+    return [Dataset(name, task, splits, origin, digests, own) for task, (splits, own) in by_task.items()]
+
+
+def _readings(
+    tasks: Sequence[str], given: Reading, earlier: Sequence[Dataset]
+) -> list[tuple[Reading, list[str]]]:
+    """The ways to read a path, each with its tasks. A task keeps its own options until others are given."""
+    before = {own.task: own.reading for own in earlier}
+    given = replace(given, lang=given.lang or next((own.lang for own in before.values()), None))
+    if given.columns or not any(own.columns for own in before.values()):
+        return [(given, list(tasks))]
+    return [(replace(given, columns=before.get(task, given).columns), [task]) for task in tasks or before]
 
 
 def refreshed(outline: Dataset, given: Path, cache: Path) -> Dataset:
@@ -111,14 +121,15 @@ def stored_data(name: str, task: str, cache: Path) -> Dataset:
     if name in added.names() and task in added.tasks(name):
         return added.load(name, task)
     dataset = Snapshots(cache).load(name, task)
-    for file, expected in dataset.files.items():
-        path = Path(dataset.origin or "") / file
-        if os.access(path, os.R_OK) and path.is_file() and file_digest(path) != expected:
-            log.warning(
-                f"{path} has changed since it was read. Using the earlier examples of {name}; "
-                f"for the new ones, give --data {dataset.origin}"
-            )
-            break
+    origin, now = Path(dataset.origin or ""), dataset.files
+    if dataset.origin:
+        with suppress(DprobeError, OSError), muted():  # a cache is often probed where its data is not
+            now = _digests(origin, find_files([origin]))
+    if changed := sorted(file for file, _ in now.items() ^ dataset.files.items()):
+        log.warning(
+            f"{origin / changed[0]} has changed since {name} was read. Using the earlier examples; "
+            f"for the new ones, give --data {origin}"
+        )
     return dataset
 
 

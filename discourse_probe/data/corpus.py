@@ -13,7 +13,7 @@ from discourse_probe.data.formats import read_file
 from discourse_probe.data.formats.contents import BUILT_TASKS, Contents, Document
 from discourse_probe.data.labels import tidy_labels
 from discourse_probe.data.languages import guess_language
-from discourse_probe.data.paths import Files, task_by_folder
+from discourse_probe.data.paths import SPLIT_WORDS, Files, task_by_path
 from discourse_probe.data.remarks import Remarks
 from discourse_probe.data.settings import Reading
 from discourse_probe.data.splits import Splits, dev_tenth, group_of, split_by_hash
@@ -43,7 +43,7 @@ class Corpus:
         self._reading = reading or Reading()
         self._document_splits = document_splits
         self._place = files[0][0] if len(files) == 1 else files[0][0].parent
-        read = [_File(path, split, read_file(path, self._reading, self.remarks)) for path, split in files]
+        read = [part for path, split in files for part in self._read(path, split)]
         if any(file.contents.examples for file in read):
             for file in (file for file in read if file.contents.raw):
                 self.remarks.add("Left out {} of raw text beside the labelled ones", "file", file.path)
@@ -52,7 +52,7 @@ class Corpus:
         self._held: dict[str, list[tuple[_File, list[Example]]]] = {}
         for file in read:
             for task, examples in file.contents.examples.items():
-                self._held.setdefault(task_by_folder(file.path, task), []).append((file, examples))
+                self._held.setdefault(task_by_path(file.path, task), []).append((file, examples))
         held = [task for task in TASKS if task in self._held or (task in BUILT_TASKS and self._texts)]
         if not held:
             raise DprobeError(" ".join([f"{self._place} holds no examples.", *self.remarks.lines()]))
@@ -120,6 +120,18 @@ class Corpus:
             by_task.setdefault(task, {own: [] for own in SPLITS})[split].append(example)
         return {task: by_task[task] for task in self.tasks if task in by_task}
 
+    def _read(self, path: Path, split: str | None) -> list[_File]:
+        """A file, or the parts that its split column makes of it."""
+        contents = read_file(path, self._reading, self.remarks)
+        if split or not contents.parts:
+            return [_File(path, split, contents)]
+        if odd := [value for value in contents.parts if SPLIT_WORDS.get(value.lower()) not in SPLITS]:
+            raise DprobeError(
+                f"{path}: its split column has {odd[0]!r}, which is not train, dev or test. "
+                f"Correct that, or rename the column to have the rows divided afresh."
+            )
+        return [_File(path, SPLIT_WORDS[value.lower()], part) for value, part in contents.parts.items()]
+
     def _documents(self) -> Iterator[tuple[_File, Document]]:
         for file in self._texts:
             assert file.contents.documents
@@ -160,7 +172,7 @@ class Corpus:
             return lambda file, group: file.split or known[group]
         if None in given:
             self.remarks.add("The files have no splits; dividing them 80/10/10")
-            return lambda _, group: split_by_hash(group)
+            return lambda file, group: file.split or split_by_hash(group)
         trained = self._train_split(task, files)
         if trained not in given or "test" not in given:
             raise self._lacks_split(task, files)
@@ -193,4 +205,6 @@ def _source_of(task: str, held: Sequence[str]) -> str | None:
     alike = [name for name in held if TASKS[name].shape == shape]
     if task in alike:
         return task
-    return alike[0] if len(alike) == 1 and shape in (task, alike[0]) else None
+    if shape in alike:
+        return shape
+    return alike[0] if len(alike) == 1 and task == shape else None

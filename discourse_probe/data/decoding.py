@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -99,6 +100,11 @@ def _encoding(raw: bytes) -> str:
         return "utf-8"
     as_utf8 = raw.decode("utf-8", "surrogateescape")
     invalid = len(re.findall("[\udc80-\udcff]", as_utf8))
+    # Chinese in UTF-16 has few zero bytes, but its line ends have them.
+    units = Counter(raw[at : at + 2] for at in range(0, min(len(raw), 2**16), 2)) if invalid else Counter()
+    little, big = units[b"\n\0"], units[b"\0\n"]
+    if max(little, big) > 1:
+        return "utf-16-le" if little > big else "utf-16-be"
     if not invalid or len(re.findall("[^\0-\x7f\udc80-\udcff]", as_utf8)) >= invalid:
         return "utf-8"  # with a few bad bytes it is damaged UTF-8, and any other reading would garble it
     declared = re.match(rb"""\s*<\?xml[^>]*encoding=["']([\w-]+)""", raw)

@@ -12,12 +12,13 @@ from discourse_probe.tasks import TASKS
 Files = list[tuple[Path, str | None]]
 """Each file with its split, where it has one."""
 
-_SPLIT_WORDS = {
+SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("dev", "devel", "development", "val", "valid", "validation"), "dev"),
     **dict.fromkeys(("test", "testing"), "test"),
     "eval": "eval",
 }
+_ONE_DOCUMENT = (*TREE_SUFFIXES, ".txt")
 _NOT_DATA = ("readme", "licence", "license", "citation", "about")
 # The authors' repository keeps the connective task under this name, in files that do not say what they are.
 _FOLDER_TASKS = {"dissent": "connective"}
@@ -48,18 +49,34 @@ def find_files(paths: Sequence[Path], named: Mapping[str, Sequence[Path]] | None
             listing = ", ".join(left_out[:5]) + (", ..." if len(left_out) > 5 else "")
             log.warning(f"Left out {counted(len(left_out), 'file')} of no split: {listing}")
         found = [(file, split) for file, split in found if split and split not in given_splits]
+    _check_one_each([(file, split) for file, split in found if file not in paths])
     return _without_twins(files + found)
 
 
-def task_by_folder(path: Path, task: str) -> str:
-    """The task of a file of plain pairs or choices, where a folder above it names one of that shape."""
+def task_by_path(path: Path, task: str) -> str:
+    """The task of a file of plain pairs or choices, where its name or a folder's has one of that shape."""
     if task != TASKS[task].shape:
         return task
-    for folder in path.resolve().parents[:3]:
-        named = _FOLDER_TASKS.get(folder.name, folder.name)
+    words = re.findall("[a-z]+", path.stem.lower()) if _split_of(path.stem) else []
+    for name in [*words, *(folder.name for folder in path.resolve().parents[:3])]:
+        named = _FOLDER_TASKS.get(name, name)
         if named in TASKS and TASKS[named].shape == task:
             return named
     return task
+
+
+def _check_one_each(files: Files) -> None:
+    """Numbered parts of a split belong together. A test.csv and a test_ood.csv do not."""
+    seen: dict[object, Path] = {}
+    for file, split in files:
+        if split and _split_of(file.stem) and file.suffix.lower() not in _ONE_DOCUMENT:
+            words = re.findall("[a-z]+", file.stem.lower())
+            other = seen.setdefault((file.parent, split, frozenset(TASKS).intersection(words)), file)
+            if re.findall("[a-z]+", other.stem.lower()) != words:
+                raise DprobeError(
+                    f"Both {other} and {file} could be the {split} split. Name the files that you mean:\n"
+                    f"  dprobe data add NAME --train FILE --dev FILE --test FILE"
+                )
 
 
 def _files_under(path: Path) -> Files:
@@ -81,32 +98,34 @@ def _files_under(path: Path) -> Files:
 
 
 def _listing(folder: Path, split: str | None = None) -> Files:
-    """A folder's data files, with those in subfolders that are named for a split or a task."""
+    """A folder's data files, with those in subfolders that are named for a task or lie under a split's."""
     files: Files = []
     passed = []
     for path in sorted(folder.iterdir()):
         name = path.name.lower()
         if name.startswith((".", "~$", "__")) or path.stem.lower() in _NOT_DATA:
             continue
-        if path.is_dir() and (name in _SPLIT_WORDS or name in TASKS):
-            files += _listing(path, _SPLIT_WORDS.get(name, split))
-        elif path.is_dir():
-            passed += [path.name] if any(own.suffix.lower() in SUFFIXES for own in path.iterdir()) else []
-        elif path.suffix.lower() in SUFFIXES:
-            files.append((path, split))
+        if not path.is_dir():
+            files += [(path, split)] if path.suffix.lower() in SUFFIXES else []
+        elif name in SPLIT_WORDS or name in TASKS or (split and not path.is_symlink()):
+            files += _listing(path, split or SPLIT_WORDS.get(name))
+        elif any(own.suffix.lower() in SUFFIXES for own in path.rglob("*")):
+            passed.append(path.name)
     if files and passed:
-        log.info(f"{folder}: left out {counted(len(passed), 'subfolder')} of no split, such as {passed[0]}.")
+        log.warning(
+            f"{folder}: left out {counted(len(passed), 'subfolder')} of no split, such as {passed[0]}."
+        )
     return files
 
 
 def _with_splits_by_name(files: Files) -> Files:
     """Where each file is one document, a "train" or "test" in a few names is their topic and not a split."""
     named = [(file, split or _split_of(file.stem)) for file, split in files]
-    single = (*TREE_SUFFIXES, ".txt")
-    documents = [split for file, split in named if file.suffix.lower() in single]
+    documents = [split for file, split in named if file.suffix.lower() in _ONE_DOCUMENT]
     if 2 * sum(map(bool, documents)) <= len(documents):
         named = [
-            old if old[0].suffix.lower() in single else new for old, new in zip(files, named, strict=True)
+            old if old[0].suffix.lower() in _ONE_DOCUMENT else new
+            for old, new in zip(files, named, strict=True)
         ]
     # XStoryCloze calls its test file eval.
     evaluation = "dev" if any(split == "test" for _, split in named) else "test"
@@ -115,8 +134,8 @@ def _with_splits_by_name(files: Files) -> Files:
 
 def _split_of(stem: str) -> str | None:
     """The split that a file's name gives. In ``cloze_test_val`` it is the last word that counts."""
-    words = [word for word in re.findall("[a-z]+", stem.lower()) if word in _SPLIT_WORDS]
-    return _SPLIT_WORDS[words[-1]] if words else None
+    words = [word for word in re.findall("[a-z]+", stem.lower()) if word in SPLIT_WORDS]
+    return SPLIT_WORDS[words[-1]] if words else None
 
 
 def _without_twins(files: Files) -> Files:
@@ -126,7 +145,7 @@ def _without_twins(files: Files) -> Files:
         suffix = file.suffix.lower()
         twins = next((own for own in _TWINS if suffix in own), None)
         key = (
-            file.resolve().with_suffix(""),
+            file.resolve().with_suffix("" if suffix in SUFFIXES else file.suffix),
             twins or (suffix if suffix in (".rels", ".txt", ".xml") else None),
         )
         other, other_split = kept.setdefault(key, (file, split))

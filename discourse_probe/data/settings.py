@@ -14,7 +14,7 @@ Words = PathLike | Iterable[str]
 
 COLUMN_FIELDS = (
     *("left", "right", "label", "connective", "nuclearity", "relation"),
-    *("context", "candidates", "answer", "sentences", "order", "units", "text", "doc"),
+    *("context", "candidates", "answer", "sentences", "order", "units", "text", "doc", "split"),
 )
 LIST_FIELDS = ("context", "candidates", "sentences", "order", "units")
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 # Han, kana, Thai, Lao, Khmer and Myanmar.
 _UNSPACED = re.compile(
@@ -31,14 +32,11 @@ def restore_spaces(units: Sequence[str]) -> list[str]:
     return [between + unit if index else unit for index, unit in enumerate(trimmed)]
 
 
-def look_trimmed(units: Sequence[str]) -> bool:
-    """Whether units have lost the spaces between them, so that words would fuse if they were concatenated."""
-    return (
-        len(units) > 1
-        and all(unit == unit.strip() for unit in units)
-        and any(" " in unit for unit in units)
-        and separator(units) == " "
-    )
+def look_trimmed(documents: Sequence[Sequence[str]]) -> bool:
+    """Whether a file's units have lost the spaces between them, so that words would fuse if they were joined."""
+    spaced = [units for units in documents if separator(units) == " " and " " in "".join(units)]
+    fused = [not (a[-1:].isspace() or b[:1].isspace()) for units in spaced for a, b in pairwise(units)]
+    return 2 * sum(fused) > len(fused)
 
 
 def is_chinese(text: str) -> bool:

@@ -102,10 +102,14 @@ class Encoder:
     def _ignores_padding(self, trial: Tensor) -> bool:
         """Models that mix tokens by convolution or Fourier transform do not, and get batches of one length."""
         length = trial.shape[1]
-        padded = torch.nn.functional.pad(trial, (0, length), value=self._pad)
         mask = torch.nn.functional.pad(torch.ones_like(trial), (0, length))
-        alone = self._states(trial, torch.ones_like(trial))
-        return agree(alone, [state[:, :length] for state in self._states(padded, mask)])
+        padded, otherwise = (
+            [state[:, :length] for state in self._states(torch.cat([trial, filler], dim=1), mask)]
+            for filler in (torch.full_like(trial, self._pad), trial)
+        )
+        # Two runs of one shape round alike, so they can be held to float32's tolerance in any precision.
+        same = agree([state.float() for state in padded], otherwise)
+        return same and agree(self._states(trial, torch.ones_like(trial)), padded)
 
     def _out_of_memory(self) -> DprobeError:
         return DprobeError(

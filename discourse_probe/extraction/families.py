@@ -12,7 +12,7 @@ import transformers
 from transformers.models.auto import modeling_auto
 
 from discourse_probe.errors import DprobeError, first_line
-from discourse_probe.extraction.loading import quietly
+from discourse_probe.extraction.loading import auto_class, quietly
 
 # Where the decoder is not aligned with the text, these read it rotated right by one. Others read it as it is.
 _ROTATING_DECODERS = ("bart", "mbart", "mvp", "plbart")
@@ -47,12 +47,12 @@ def describe(name: str, config: Any) -> Family:
     """What a model is like, from an empty shell of it that holds no weights."""
     try:
         with quietly(), torch.device("meta"):
-            shell = transformers.AutoModel.from_config(copy.deepcopy(config), trust_remote_code=False)
+            shell = auto_class(config).from_config(copy.deepcopy(config), trust_remote_code=False)
         arguments = inspect.signature(shell.forward).parameters
         if "input_ids" not in arguments:
             raise ValueError("it takes no token ids")
-        seq2seq = bool(config.is_encoder_decoder)
-        text = config if seq2seq else config.get_text_config()
+        seq2seq = bool(config.is_encoder_decoder) and auto_class(config) is transformers.AutoModel
+        text = config if config.is_encoder_decoder else config.get_text_config()
         encoder_depth = text.num_hidden_layers
         depths = [getattr(config, field, None) for field in _DECODER_DEPTH_NAMES]
         left_to_right = config.model_type in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and (

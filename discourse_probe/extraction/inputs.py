@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from discourse_probe.data.examples import Choice, Example, Order, Pair, Units
 from discourse_probe.data.spacing import separator
@@ -71,8 +71,6 @@ class InputBuilder:
         self._longest = (
             min(longest, family.positions - 1) if longest and family.positions and shift else longest
         )
-        leaks = task.shape == "units" and not settings.running_text and tokens.marks_spaces
-        self.caveats = (_LEAK,) if leaks else ()
 
         if min(self._limits) <= (self._template.specials(1) if task.shape == "units" else 0):
             raise DprobeError(f"--max-tokens leaves no room for text in {task.name}. Give a larger limit.")
@@ -91,6 +89,18 @@ class InputBuilder:
         if self._tokens.cls in before:
             return before.index(self._tokens.cls)
         return after.index(self._tokens.cls) - len(after) if self._tokens.cls in after else None
+
+    def caveats(self, examples: Sequence[Example]) -> list[str]:
+        """Whether tokenising unit by unit marks the units, as a lost space or an added word marker does."""
+        units = (
+            pair for e in examples if isinstance(e, Units) for pair in pairwise(map(self._normal, e.units))
+        )
+        junctions = [] if self._settings.running_text else list(islice(units, _EXAMPLES_AT_ONCE))
+        marked = 0
+        for left, right in junctions:
+            first, second, running = self._tokens.ids([left.strip(), right.strip(), (left + right).strip()])
+            marked += first + second != running
+        return [_LEAK] if 2 * marked > len(junctions) else []
 
     def build(self, examples: Sequence[Example]) -> list[Input]:
         inputs = []

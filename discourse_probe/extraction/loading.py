@@ -41,16 +41,22 @@ def load_tokenizer(checkpoint: Checkpoint) -> Any:
     return tokenizer
 
 
+def auto_class(config: Any) -> Any:
+    """AutoModel, but for a T5 that was saved without its decoder."""
+    saved = (config.architectures or [""])[0]
+    alone = "T5" in saved and saved.endswith(("EncoderModel", "ForTokenClassification"))
+    return transformers.AutoModelForTextEncoding if alone else transformers.AutoModel
+
+
 def load_weights(checkpoint: Checkpoint, precision: str) -> Any:
-    model, report = _load(
-        transformers.AutoModel,
-        checkpoint,
-        "weights",
-        "",
-        dtype=_DTYPES[precision],
-        output_loading_info=True,
-        ignore_mismatched_sizes=True,
-    )
+    config = load_config(checkpoint)
+    options = {"dtype": _DTYPES[precision], "output_loading_info": True, "ignore_mismatched_sizes": True}
+    model, report = _load(auto_class(config), checkpoint, "weights", "", **options)
+    saved = getattr(transformers, (config.architectures or ["absent"])[0], None)
+    if saved and len(report["missing_keys"]) == len(model.state_dict()):
+        # Some task classes keep their body under a name that only they know.
+        model, report = _load(saved, checkpoint, "weights", "", **options)
+        model = model.base_model
     # No hidden state passes through the pooler, and RoBERTa's own checkpoint has none.
     problems = {
         "are missing": [key for key in report["missing_keys"] if "pooler" not in key.split(".")],

@@ -45,12 +45,6 @@ class Tokens:
     def has_offsets(self) -> bool:
         return bool(self._tokenizer.is_fast)
 
-    @property
-    def marks_spaces(self) -> bool:
-        """Whether a word has other tokens at the start of a text than after a space, as in byte-level BPE."""
-        alone, running = self.ids(["the", "the the"])
-        return running != alone + alone
-
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
         """Each text's tokens, tokenised on its own."""
         return list(self._encode(texts)["input_ids"])

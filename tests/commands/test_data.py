@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from discourse_probe import DprobeError, add_data, extract, probe, show_data
+from discourse_probe import DprobeError, add_data, extract, load_examples, probe, show_data
 from discourse_probe.data.sample import load_sample
 from tests.rows import write_splits
 
@@ -77,3 +77,24 @@ def test_raw_text_behind_data_and_a_moved_folder(tiny, tmp_path):
     (tmp_path / "elsewhere/texts/new.txt").write_text("One more.")
     with pytest.raises(DprobeError, match="has changed since its ordering examples were built"):
         probe(data="elsewhere/texts", **QUICK)
+
+
+def test_each_task_of_a_path_keeps_its_own_columns(tiny):
+    Path("two.csv").write_text(
+        "left,right,marker,sense\n" + "".join(f"a {n},b,m{n % 2},s{n % 2}\n" for n in range(60))
+    )
+    extract(tiny("bert"), data="two.csv", column="label=marker", task="connective")
+    extract(tiny("bert"), data="two.csv", column="label=sense", task="relation")
+    extract(tiny("gpt2"), data="two.csv", task="relation")
+    extract(tiny("gpt2"), data="two.csv")
+    for task, labels in (("connective", {"m0", "m1"}), ("relation", {"s0", "s1"})):
+        assert {example["label"] for example in load_examples(tiny("bert"), task)} == labels
+
+
+def test_probe_warns_of_a_file_that_came_later(tiny, tmp_path, capsys):
+    folder = write_splits(tmp_path / "data", pairs(*"ab" * 10))
+    (folder / "dev.jsonl").rename("aside")
+    extract(tiny("bert"), data=folder)
+    Path("aside").rename(folder / "dev.jsonl")
+    probe(**QUICK)
+    assert "dev.jsonl has changed" in capsys.readouterr().err

@@ -112,7 +112,7 @@ def test_edited_texts_are_never_scored_on_old_features(data, rows, capsys):
     rows["dev"][0]["left"] = "Something new"
     write_splits(data, rows)
     probe(**QUICK)
-    assert "dev.jsonl has changed since it was read" in capsys.readouterr().err
+    assert "dev.jsonl has changed since pairs was read" in capsys.readouterr().err
     with pytest.raises(DprobeError, match=r"(?s)1 of the examples are new.*dprobe extract --model bert=/"):
         probe(data=data, **QUICK)
 

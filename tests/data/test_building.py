@@ -1,8 +1,8 @@
 """Tasks from running text."""
 
-import csv
 import json
 import random
+import textwrap
 import tracemalloc
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -159,6 +159,13 @@ def test_a_line_break_ends_a_sentence_unless_the_text_is_wrapped():
     assert split(wrapped) == ["Ein Titel", "Er sah die Katze und den Hund.", "Sie ging fort."]
 
 
+@pytest.mark.parametrize("width", [60, 120])
+def test_wrapping_at_any_width_and_with_one_long_line(width):
+    sentences = [f"On day {n} the Blue Boat left Port Anne for North Cape." for n in range(40)]
+    text = textwrap.fill(" ".join(sentences), width) + "\nSee " + "x" * 300 + ".\nEnd."
+    assert SentenceSplitter("en")(text)[:40] == sentences
+
+
 def test_a_text_of_over_a_million_characters():
     assert len(SentenceSplitter("en")(("A " + "long" * 250 + " word. ") * 1100)) == 1100
 
@@ -226,11 +233,9 @@ def test_real_news_in_four_languages(lang, name, mirror):
 
 
 def test_real_german_documents_in_a_table_and_wrapped_in_files(mirror):
-    with next(mirror.glob("tblock/10kGNAD/*/test.csv")).open(encoding="utf-8") as file:
-        rows = list(csv.reader(file, delimiter=";", quotechar="'"))[:60]
-    with open("news.csv", "w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([["topic", "body"], *rows])
-    assert add_data("news", "news.csv", column="text=body", task="nsp")[0]["train"] > 300
+    lines = next(mirror.glob("tblock/10kGNAD/*/test.csv")).read_bytes().splitlines(keepends=True)
+    Path("news.csv").write_bytes(b"".join(lines[:60]))
+    assert add_data("news", "news.csv", column="text=2", task="nsp")[0]["train"] > 300
     examples = read_path(next(mirror.glob("PeterBourgonje/*/*/primary-data")), "ordering")["ordering"]
     sentences = {sentence for own in examples.values() for example in own for sentence in example.sentences}
     assert any(

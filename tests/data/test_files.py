@@ -202,3 +202,47 @@ def test_a_bad_row_is_named_by_file_and_line(name, content, message):
 def test_a_file_that_is_no_table(content, message):
     with pytest.raises(DprobeError, match=message):
         read(content)
+
+
+def test_a_column_named_for_a_task_is_that_tasks_label():
+    found = read("arg1,arg2,connective,label\na,b,but,Comparison\nc,d,,Expansion\n")
+    assert found == {
+        "connective": [Pair("a", "b", "but")],
+        "pair": [Pair("a", "b", "Comparison"), Pair("c", "d", "Expansion")],
+    }
+
+
+def test_a_gap_among_the_candidates_does_not_move_the_answer():
+    with pytest.raises(DprobeError, match='line 2: "candidates" has an empty column'):
+        read("context,A,B,C,D,answer\nOnce.,a,,right,d,2\n", columns={"candidates": list("ABCD")})
+
+
+@pytest.mark.parametrize("header", ["Sentence one,Sentence two,Discourse marker", "0,1,2"])
+def test_a_header_of_ones_own_is_never_an_example(header):
+    rows = [*ROWS, ["He came.", "She left.", "so"]]
+    with pytest.raises(DprobeError, match="line 1: the header"):
+        read(f"{header}\n{table(rows)}")
+    columns = {"left": ["1"], "right": ["2"], "label": ["3"]}
+    assert read(f"{header}\n{table(rows)}", columns=columns)["pair"][:3] == PAIRS
+
+
+def test_a_file_decides_as_a_whole_whether_its_units_are_trimmed():
+    def texts(*documents):
+        lines = "".join(json.dumps({"units": units}) + "\n" for units in documents)
+        return [example.texts[0] for example in read(lines, "a.jsonl")["segmentation"]]
+
+    assert texts(["a b", "c", "d "], ["e f", "g"]) == ["a b c d", "e f g"]
+    assert texts(["a b", " c", " d"], ["e f-", "g"]) == ["a b c d", "e f-g"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_chinese_utf_16_without_a_mark(encoding):
+    row = ["今天下雨了" * 30, "我们留在家里" * 30, "所以"]
+    assert read(table([row] * 3, delimiter="\t").encode(encoding), "a.tsv") == {"pair": [Pair(*row)] * 3}
+
+
+def test_apostrophes_as_quotes():
+    rows = [['He said "no"; twice.', "It's late.", "but"], *ROWS]
+    assert read(table([HEADER, *rows], delimiter=";", quotechar="'")) == {
+        "pair": [Pair(*row) for row in rows]
+    }

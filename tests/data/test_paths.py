@@ -117,6 +117,41 @@ def test_an_added_dataset_reads_back_and_is_not_harmed_by_a_failed_add(folder):
     assert {path: path.is_file() and path.read_bytes() for path in Path("cache").rglob("*")} == before
 
 
+def test_a_split_column_is_followed():
+    rows = [f"a {n},b,c,{split}\n" for n, split in enumerate(["train"] * 5 + ["Valid"] * 3 + ["test"] * 4)]
+    Path("all.csv").write_text("left,right,label,split\n" + "".join(rows))
+    assert sizes(read("all.csv")) == {"pair": [5, 3, 4]}
+    Path("all.csv").write_text("left,right,label,split\n" + "".join(rows) + "a,b,c,fold 1\n")
+    with pytest.raises(DprobeError, match="split column has 'fold 1'"):
+        read("all.csv")
+
+
+def test_several_files_of_a_split_are_its_parts_or_its_tasks_or_an_error(folder):
+    text = (folder / "test.jsonl").read_text()
+    (folder / "test-2.jsonl").write_text(text)
+    for split in ("train", "dev", "test"):
+        (folder / f"relation_{split}.jsonl").write_text(text)
+    assert sizes(read(folder)) == {"relation": [45, 45, 45], "pair": [45, 45, 90]}
+    (folder / "test_ood.jsonl").write_text(text)
+    with pytest.raises(DprobeError, match="could be the test split"):
+        read(folder)
+
+
+def test_all_that_lies_under_a_splits_folder_is_read(folder, tmp_path):
+    for place in ("train/a", "train/blogs/2020/b", "dev/news/a", "test/a"):
+        (path := tmp_path / "nested" / f"{place}.jsonl").parent.mkdir(parents=True, exist_ok=True)
+        path.write_text((folder / "train.jsonl").read_text())
+    assert sizes(read("nested")) == {"pair": [90, 45, 45]}
+
+
+def test_splits_as_suffixes(folder):
+    named = {
+        split: (folder / f"{split}.jsonl").rename(f"corpus.{split}") for split in ("train", "dev", "test")
+    }
+    [added] = add_data("x", **named)
+    assert [added[split] for split in named] == [45, 45, 45]
+
+
 def test_the_authors_connective_files(authors):
     assert sizes(read(authors / "dissent/data/data_en")) == {"connective": [10000, 1000, 1000]}
     german = read(authors / "dissent/data/data_de")

@@ -10,6 +10,7 @@ import torch
 import transformers as hf
 
 from discourse_probe import DprobeError, extract, load_examples, load_features
+from discourse_probe.extraction.encoder import Encoder
 from discourse_probe.probing.boundaries import token_boundaries
 from tests.plain import Plain
 from tests.rows import sample_rows, write_splits
@@ -187,3 +188,42 @@ def test_nan_is_never_stored(saved, pairs, tmp_path):
     with pytest.raises(DprobeError, match="NaN or infinity in layer 2 for the pair example that begins"):
         extract(saved(model), data=pairs)
     assert not list(tmp_path.glob("cache/features/*/*"))
+
+
+@pytest.mark.parametrize(
+    ("family", "text", "leaks"),
+    [("t5", CHINESE, True), ("t5", "so we left", False), ("bert", CHINESE, False)],
+)
+def test_the_leak_is_told_from_the_data(family, text, leaks, tiny, tmp_path):
+    data = write_splits(tmp_path / "data", [{"units": [text[:5], text[5:]]}])
+    assert bool(extract(tiny(family), data=data, protocol="paper", layers=1)[0].notes) == leaks
+
+
+@pytest.mark.parametrize(
+    ("family", "pads"), [("bert", True), ("llama", True), ("t5", True), ("convbert", False)]
+)
+def test_only_models_that_ignore_padding_get_it_in_any_precision(family, pads, tiny, pairs, monkeypatch):
+    real, uneven = Encoder.encode, []
+
+    def encode(self, rows, *args):
+        uneven.append(len(set(map(len, rows))) > 1)
+        return real(self, rows, *args)
+
+    monkeypatch.setattr(Encoder, "encode", encode)
+    extract(tiny(family), data=pairs, precision="bf16")
+    assert any(uneven) == pads
+
+
+@pytest.mark.parametrize(
+    ("family", "head", "layer"), [("t5", "T5EncoderModel", 2), ("llama", "LlamaForQuestionAnswering", 3)]
+)
+def test_checkpoints_that_auto_model_alone_cannot_load(family, head, layer, tiny, saved, pairs):
+    whole = make_model(family)
+    model = getattr(hf, head)(whole.config)
+    body = model if family == "t5" else model.base_model
+    body.load_state_dict(whole.state_dict(), strict=False)
+    folder = saved(model)
+    assert extract([folder, tiny(family)], data=pairs)[0].layers[-1] == layer
+    np.testing.assert_array_equal(
+        *(load_features(own, "pair", layer=layer) for own in (folder, tiny(family)))
+    )

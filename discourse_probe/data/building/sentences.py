@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import pairwise
+from statistics import median
 from typing import Any
 
 from discourse_probe.data.spacing import separator
@@ -12,7 +13,7 @@ _CHINESE_STOPS = ["。", "！", "？", "!", "?"]  # not the full stop, which is 
 _ENDS_SENTENCE = re.compile(r"[.!?…:。！？][\"'”’“»«)\]」』）\s]*$")
 # German tokenises "2003." as an ordinal, like "3.", and so sees no stop.
 _YEAR_AND_STOP = re.compile(r"(?<= \d{4}\.) (?=[A-ZÄÖÜ])")
-_WIDEST_WRAP = 100
+_WIDEST_WRAP = 200
 
 
 class SentenceSplitter:
@@ -90,8 +91,11 @@ def paragraphs(text: str) -> Iterator[str]:
         for block in re.split(r"\n\s*\n", text.strip())
     ]
     inner = [line for block in blocks for line in block[:-1]]
-    open_ended = sum(not _ENDS_SENTENCE.search(line[-20:]) for line in inner)
-    wrapped = 2 * open_ended > len(inner) > 1 and max(map(len, inner)) <= _WIDEST_WRAP
+    # Wrapped lines stop in mid-sentence, and at about one width.
+    widths = [len(line) for line in inner if not _ENDS_SENTENCE.search(line[-20:])]
+    usual = median(widths or [0])
+    alike = sum(0.75 * usual <= width <= 1.25 * usual for width in widths)
+    wrapped = 2 * alike > len(inner) > 1 and usual <= _WIDEST_WRAP
     for block in filter(None, blocks):
         joint, lines = separator(block), block[:1]
         for before, line in pairwise(block):

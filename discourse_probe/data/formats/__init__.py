@@ -1,25 +1,23 @@
 """Reading one file, whatever its format. Its contents tell the format; its suffix only breaks ties."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from discourse_probe.data.decoding import malformed, read_head, read_text
-from discourse_probe.data.examples import Units
 from discourse_probe.data.formats.cdtb import read_cdtb
-from discourse_probe.data.formats.contents import Contents, Document, is_blanked
+from discourse_probe.data.formats.contents import Contents, Document
 from discourse_probe.data.formats.dis import is_dis, read_dis
 from discourse_probe.data.formats.disrpt import is_rels, is_tokens, read_rels, read_tokens
 from discourse_probe.data.formats.json_files import is_json, is_raw_json_lines, read_json, stream_json_lines
-from discourse_probe.data.formats.layouts import Item, Skipped
+from discourse_probe.data.formats.layouts import Item
+from discourse_probe.data.formats.rows import gather
 from discourse_probe.data.formats.rs3 import read_rs3
 from discourse_probe.data.formats.tables import is_table, read_table
 from discourse_probe.data.formats.trees import MAX_BYTES
 from discourse_probe.data.formats.xml_files import parse_xml
 from discourse_probe.data.remarks import Remarks
 from discourse_probe.data.settings import Reading
-from discourse_probe.data.spacing import look_trimmed, restore_spaces
 from discourse_probe.errors import DprobeError
 from discourse_probe.notices import size
 
@@ -42,13 +40,13 @@ def read_file(path: Path, reading: Reading, remarks: Remarks) -> Contents:
     if suffix in _JSON_SUFFIXES or is_json(head):
         if is_raw_json_lines(head, reading.columns):
             return Contents(documents=lambda: _documents(stream_json_lines(path, reading.columns)), raw=True)
-        return _from_rows(path, read_json(path, reading.columns), remarks)
+        return gather(path, read_json(path, reading.columns), remarks)
     if suffix == ".rels" or is_rels(head):
         return read_rels(path, read_text(path), reading.multinuclear, remarks)
     if suffix in (".tok", ".conllu") or is_tokens(head):
         return read_tokens(path, read_text(path), remarks)
     if suffix in (".csv", ".tsv") or reading.columns or is_table(head):
-        return _from_rows(path, read_table(path, reading.columns, remarks), remarks)
+        return gather(path, read_table(path, reading.columns, remarks), remarks)
     return Contents(documents=lambda: [Document(path.stem, read_text(path))], raw=True)
 
 
@@ -63,28 +61,3 @@ def _read_xml(path: Path, text: str, reading: Reading, remarks: Remarks) -> Cont
 
 def _documents(items: Iterable[Item]) -> Iterator[Document]:
     return (item for item in items if isinstance(item, Document))
-
-
-def _from_rows(path: Path, items: Iterable[Item], remarks: Remarks) -> Contents:
-    contents = Contents()
-    documents: list[Document] = []
-    noted: Counter[tuple[str, str]] = Counter()  # by task too, since a row can serve several
-    for item in items:
-        if isinstance(item, Document):
-            documents.append(item)
-        elif isinstance(item, Skipped):
-            remarks.add("Skipped {} " + item.reason, "row", path)
-        elif any(map(is_blanked, item.example.texts)):
-            noted["Skipped {} blanked with underscores", item.task] += 1
-        elif not any(text.strip() for text in item.example.texts):
-            noted["Skipped {} without any text", item.task] += 1
-        elif isinstance(item.example, Units) and look_trimmed(item.example.units):
-            remarks.add("Put spaces back between the trimmed units of {}", "document", path)
-            contents.add(item.task, Units(tuple(restore_spaces(item.example.units)), item.example.doc))
-        else:
-            noted["Kept {} with an empty text", item.task] += not all(map(str.strip, item.example.texts))
-            contents.treebank = item.treebank
-            contents.add(item.task, item.example)
-    for text, count in {text: count for (text, _), count in noted.items()}.items():
-        remarks.add(text, "row", path, count)
-    return Contents(documents=lambda: documents, raw=True) if documents else contents

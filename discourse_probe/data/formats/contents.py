@@ -18,6 +18,7 @@ class Document:
     """An empty line stands between paragraphs."""
     sentences: list[str] | None = None
     """Where the file gives them."""
+    split: str | None = None
 
 
 @dataclass
@@ -29,6 +30,8 @@ class Contents:
     """Whether running text is all that the format holds."""
     treebank: bool = False
     """Whether the labels are as a treebank has them, so that relations and rare connectives may be grouped."""
+    parts: dict[str, "Contents"] = field(default_factory=dict)
+    """The same by each value of a split column, where the file has one."""
 
     def add(self, task: str, example: Example) -> None:
         self.examples.setdefault(task, []).append(example)

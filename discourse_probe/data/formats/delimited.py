@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from discourse_probe.data.decoding import malformed
@@ -56,9 +57,24 @@ class _BadQuote(Exception):
 
 
 def _csv_rows(lines: list[str], start: int, delimiter: str) -> Rows:
-    text = "\n".join(lines[start:])
+    """Some tools quote with apostrophes. That reading is taken where it is the one that gives a regular table."""
+    text, edge = "\n".join(lines[start:]), re.escape(delimiter)
+    double, single = (
+        len(re.findall(f"(?m)(?:^|{edge}){q}[^{q}]*(?:{q}{q}[^{q}]*)*{q}(?={edge}|$)", text)) for q in "\"'"
+    )
+    quotes = ["'", '"'] if single > 2 + 10 * double else ['"', "'"] if single else []
+    for quote in quotes:
+        with suppress(_BadQuote):
+            if _is_regular(rows := _parse(text, start, delimiter, quote)):
+                return rows
+    return _parse(text, start, delimiter, '"')
+
+
+def _parse(text: str, start: int, delimiter: str, quote: str) -> Rows:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=True)
+    reader = csv.reader(
+        io.StringIO(text), delimiter=delimiter, quotechar=quote, strict=True, skipinitialspace=True
+    )
     rows, line = [], start + 1
     try:
         for cells in reader:

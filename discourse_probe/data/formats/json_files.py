@@ -15,6 +15,7 @@ from discourse_probe.data.formats.layouts import (
     Item,
     Labelled,
     Layout,
+    canonical,
     find_layout,
     nearest_layout,
     with_columns,
@@ -32,13 +33,11 @@ def is_json(text: str) -> bool:
 
 
 def is_raw_json_lines(head: str, columns: Columns) -> bool:
-    """Whether a file that starts like this has a raw document on each line."""
+    """Whether a file that starts like this has a raw document on each line, and so can be streamed."""
     try:
         row = json.loads(head.lstrip().partition("\n")[0])
-        return (
-            isinstance(row, dict)
-            and find_layout(list(with_columns(row, columns)), list(columns)) is DOCUMENTS
-        )
+        keys = list(with_columns(row, columns)) if isinstance(row, dict) else []
+        return find_layout(keys, list(columns)) is DOCUMENTS and "split" not in map(canonical, keys)
     except (ValueError, RecursionError):
         return False
 

@@ -6,7 +6,7 @@ import re
 import string
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -22,6 +22,7 @@ class Labelled:
     task: str
     example: Example
     treebank: bool = False
+    split: str | None = None
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,10 @@ class Layout:
                     f'more than one column stands for "{name}". Choose one with --column {name}={key}'
                 )
             named.setdefault(name, value)
-        return self.convert(named)
+        split = str(named["split"] or "").strip() if "split" in named else None
+        return (
+            item if isinstance(item, Skipped) else replace(item, split=split) for item in self.convert(named)
+        )
 
 
 def with_columns(row: Row, columns: Mapping[str, Sequence[str]]) -> Row:
@@ -94,12 +98,17 @@ def with_columns(row: Row, columns: Mapping[str, Sequence[str]]) -> Row:
             raise Malformed(f"there is no column {names[own.index(None)]!r}, only {', '.join(keys)}")
         used.update(own)
         values = [row[key] for key in own if key is not None]
-        named[field] = (
-            values[0] if len(values) == 1 else [value for value in values if value not in ("", None)]
-        )
-    return {
-        key: value for key, value in row.items() if key not in used and canonical(key) not in named
-    } | named
+        named[field] = values[0] if len(values) == 1 else _without_blanks(field, values)
+    others = {key: value for key, value in row.items() if key not in used and canonical(key) not in named}
+    return others | named
+
+
+def _without_blanks(field: str, values: list[Any]) -> list[Any]:
+    """A shorter list leaves its last columns empty. A gap would shift what an answer or an order points at."""
+    filled = [value for value in values if value not in ("", None)]
+    if field != "context" and filled != values[: len(filled)]:
+        raise Malformed(f'"{field}" has an empty column before a filled one')
+    return filled
 
 
 def _with_lists(row: Row) -> Row:
@@ -120,17 +129,21 @@ def _own(shape: Shape, task: str) -> Layout:
     return Layout(FIELDS[shape], lambda row: iter([Labelled(task, from_json(shape, _with_lists(row)))]))
 
 
-def _labelled_by_task(tasks: Sequence[str]) -> Layout:
-    """Pairs with a column of labels for each task, as in the authors' RST files."""
+def _labelled_by_task(tasks: Sequence[str], plain: bool) -> Layout:
+    """Pairs with a column of labels for each task, as in the authors' RST files, and perhaps a ``plain`` one."""
 
     def convert(row: Row) -> Iterator[Item]:
+        if plain:
+            yield from PAIRS.convert(row)
         for task in tasks:
-            label = row.get(task)
-            if label is None or not str(label).strip():
+            if (label := row.get(task)) is not None and str(label).strip():
+                yield Labelled(task, from_json("pair", {**row, "label": label}))
+            elif plain:
+                yield Skipped(f"from the {task} task, as that column is empty")
+            else:
                 raise Malformed(f'"{task}" is empty')
-            yield Labelled(task, from_json("pair", {**row, "label": label}))
 
-    return Layout(("left", "right", *tasks), convert)
+    return Layout(("left", "right", *["label"] * plain, *tasks), convert)
 
 
 def _story(row: Row) -> Iterator[Item]:
@@ -189,11 +202,12 @@ _LAYOUTS = (
 def find_layout(columns: Sequence[str], named: Sequence[str] = ()) -> Layout | None:
     """The layout that has these columns. One that has the fields that the user ``named`` comes first."""
     present = {canonical(name) for name in columns}
-    wanted = set(named) - {"doc"}
+    wanted = set(named) - {"doc", "split"}
     tasks = [task for task in _LABEL_COLUMNS if task in (wanted if wanted & set(_LABEL_COLUMNS) else present)]
     # Text beside half of another layout is more likely a mistake than a raw document.
     raw = "text" in wanted or not present & {"left", "right", "context", "candidates", "order"}
-    layouts = [*_LAYOUTS, *[_labelled_by_task(tasks)] * bool(tasks), *[DOCUMENTS] * raw]
+    by_task = _labelled_by_task(tasks, plain="label" in present and not wanted & set(_LABEL_COLUMNS))
+    layouts = [*[by_task] * (bool(tasks) and "label" not in wanted), *_LAYOUTS, *[DOCUMENTS] * raw]
     return next(
         (own for own in layouts if present.issuperset(own.columns) and wanted <= set(own.columns)), None
     )

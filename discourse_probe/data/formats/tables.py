@@ -113,12 +113,13 @@ def _by_number(
 
 
 def _is_a_header(first: list[str], rows: list[list[str]]) -> bool:
-    """Whether a row holds only short names, none of which comes again in its column."""
+    """Whether a row holds only short names that never come again, and is unlike the rows below it."""
     others = [cells for cells in rows if cells is not first and len(cells) >= len(first)]
-    return bool(others) and all(
-        not name.strip() or (_is_a_name(name) and all(cells[column] != name for cells in others))
-        for column, name in enumerate(first)
-    )
+    named = [(column, name) for column, name in enumerate(first) if name.strip()]
+    if not others or not all(_is_a_name(name) and all(c[n] != name for c in others) for n, name in named):
+        return False
+    prose = any(2 * sum(_is_a_name(cells[column]) for cells in others) < len(others) for column, _ in named)
+    return prose or all(len(name.split()) == 1 for _, name in named)
 
 
 def _bare_pairs(path: Path, lines: list[str]) -> Rows:
@@ -145,4 +146,7 @@ def _bare_pairs(path: Path, lines: list[str]) -> Rows:
 
 
 def _is_a_name(cell: str) -> bool:
-    return re.fullmatch(r"\s*\"?[A-Za-z][\w-]*( \w{1,2})?\"?\s*", cell) is not None
+    return (
+        len(cell) < 40
+        and re.fullmatch(r"[\w()/#-]+( [\w()/#-]+){0,2}", cell.strip(' "'), re.ASCII) is not None
+    )
