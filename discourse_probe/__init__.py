@@ -9,41 +9,52 @@ from typing import TYPE_CHECKING, Any
 from discourse_probe.errors import DprobeError, IncompleteFetch
 
 if TYPE_CHECKING:
+    from discourse_probe.commands.compare import compare
     from discourse_probe.commands.datasets import add_data, list_data, show_data
     from discourse_probe.commands.extract import Extraction, extract
     from discourse_probe.commands.features import load_examples, load_features
     from discourse_probe.commands.fetch import fetch_data
+    from discourse_probe.commands.finetune import finetune
+    from discourse_probe.commands.predict import predict
     from discourse_probe.commands.probe import probe
     from discourse_probe.data.summary import DataSummary
-    from discourse_probe.results.records import Result
+    from discourse_probe.results.records import Comparison, Result
 
 __version__ = "0.1.0"
 __all__ = [
+    "Comparison",
     "DataSummary",
     "DprobeError",
     "Extraction",
     "IncompleteFetch",
     "Result",
     "add_data",
+    "compare",
     "extract",
     "fetch_data",
+    "finetune",
     "list_data",
     "load_examples",
     "load_features",
+    "predict",
     "probe",
     "show_data",
 ]
 
 _MODULES = {
+    "Comparison": "results.records",
     "DataSummary": "data.summary",
     "Extraction": "commands.extract",
     "Result": "results.records",
     "add_data": "commands.datasets",
+    "compare": "commands.compare",
     "extract": "commands.extract",
     "fetch_data": "commands.fetch",
+    "finetune": "commands.finetune",
     "list_data": "commands.datasets",
     "load_examples": "commands.features",
     "load_features": "commands.features",
+    "predict": "commands.predict",
     "probe": "commands.probe",
     "show_data": "commands.datasets",
 }

@@ -3,8 +3,10 @@
 import json
 import logging
 import os
+import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib import metadata
 from pathlib import Path
 
 from discourse_probe.errors import DprobeError, first_line
@@ -31,13 +33,18 @@ _TRAINING_FILES = ("optimizer", "scheduler", "trainer_state", "training_args", "
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """``[NAME=]ID[@REVISION]`` or ``[NAME=]FOLDER``, taken apart."""
+    """``[NAME=]ID[@REVISION]`` or ``[NAME=]FOLDER``, perhaps with ``+randomSEED`` after it, taken apart."""
 
     name: str
     source: str
     """A Hub id, or the absolute path of a folder."""
     revision: str | None
     local: bool
+    random_seed: int | None = None
+    """For the model's architecture with untrained weights."""
+
+    def untrained(self, seed: int) -> "ModelSpec":
+        return self if self.random_seed else replace(self, name=f"{self.name}+random{seed}", random_seed=seed)
 
     @property
     def language(self) -> str:
@@ -46,18 +53,31 @@ class ModelSpec:
     @property
     def location(self) -> str:
         """What to type for this model from any working directory."""
-        return f"{self.source}@{self.revision}" if self.revision else self.source
+        trained = f"{self.source}@{self.revision}" if self.revision else self.source
+        return f"{trained}+random{self.random_seed}" if self.random_seed else trained
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     spec: ModelSpec
-    commit: str
+    files: str
     """The Hub's commit, or a digest of the folder's weights, config and tokenizer."""
+
+    @property
+    def commit(self) -> str:
+        """Identifies the weights. Those that a seed draws can change with the libraries that draw them."""
+        if not self.spec.random_seed:
+            return self.files
+        libraries = [metadata.version(name).partition("+")[0] for name in ("torch", "transformers")]
+        return digest([self.files, self.spec.random_seed, libraries])
 
 
 def parse_model(text: str) -> ModelSpec:
     name, source = split_name(text)
+    untrained = re.fullmatch(r"(.+)\+random([1-9]\d{0,8})", source)
+    if untrained and not os.path.exists(os.path.expanduser(source)):
+        spec = parse_model(untrained[1]).untrained(int(untrained[2]))
+        return replace(spec, name=name or spec.name)
     if os.path.exists(os.path.expanduser(source)) or source.startswith((".", "~")) or os.path.isabs(source):
         path = Path(source).expanduser().resolve()
         here = Path.cwd().resolve()
@@ -67,7 +87,7 @@ def parse_model(text: str) -> ModelSpec:
     return ModelSpec(name or source, _PAPER_SPELLINGS.get(repository, repository), revision or None, False)
 
 
-def resolve_model(spec: ModelSpec, cache: Path, marker: str = "config.json") -> Checkpoint:
+def resolve_model(spec: ModelSpec, cache: Path | None, marker: str = "config.json") -> Checkpoint:
     """Pin a model to a commit. ``marker`` is a small file that it must have."""
     if not spec.local:
         return Checkpoint(spec, _hub_commit(spec, marker))
@@ -77,10 +97,10 @@ def resolve_model(spec: ModelSpec, cache: Path, marker: str = "config.json") -> 
         raise DprobeError(f"{folder} {problem}. Give the folder that save_pretrained wrote, or a Hub id.")
     if not (folder / marker).is_file():
         raise DprobeError(f"{folder} has no {marker}. Give the folder that save_pretrained wrote.")
-    return Checkpoint(spec, folder_commit(folder, cache))
+    return Checkpoint(spec, _folder_commit(folder, cache))
 
 
-def resolve_tokenizer(text: str, cache: Path) -> Checkpoint:
+def resolve_tokenizer(text: str, cache: Path | None) -> Checkpoint:
     spec = parse_model(text)
     try:
         return resolve_model(spec, cache)
@@ -90,13 +110,15 @@ def resolve_tokenizer(text: str, cache: Path) -> Checkpoint:
         raise DprobeError(f"--tokenizer: {error}") from error
 
 
-def folder_commit(folder: Path, cache: Path) -> str:
-    """A digest of a model's files. It is remembered for as long as their sizes and times stay the same."""
+def _folder_commit(folder: Path, cache: Path | None) -> str:
+    """A digest of a model's files. A cache remembers it for as long as their sizes and times stay the same."""
     files = sorted(
         path
         for path in folder.iterdir()
         if path.suffix in _MODEL_SUFFIXES and path.is_file() and not path.name.startswith(_TRAINING_FILES)
     )
+    if cache is None:
+        return _files_digest(files)
     # Copying with `cp -p` keeps the size and mtime, but cannot keep the ctime.
     stats = [[p.name, (s := p.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns] for p in files]
     memo = cache / "checkpoints" / f"{digest(str(folder))}.json"
@@ -104,10 +126,14 @@ def folder_commit(folder: Path, cache: Path) -> str:
         known = json.loads(memo.read_bytes())
         if known["files"] == stats:
             return str(known["commit"])
-    commit = digest({path.name: file_digest(path) for path in files})
+    commit = _files_digest(files)
     with suppress(DprobeError):
         write_json(memo, {"files": stats, "commit": commit})
     return commit
+
+
+def _files_digest(files: list[Path]) -> str:
+    return digest({path.name: file_digest(path) for path in files})
 
 
 def _hub_commit(spec: ModelSpec, marker: str) -> str:

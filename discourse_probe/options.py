@@ -12,10 +12,11 @@ from discourse_probe.errors import DprobeError, unknown
 PathLike = str | os.PathLike[str]
 Names = PathLike | Iterable[PathLike]
 Numbers = int | str | Iterable[int]
+Reals = float | str | Iterable[float]
 
 POOLINGS = ("cls", "mean", "last")
 PRECISIONS = ("fp32", "bf16", "fp16")
-PROBES = ("linear", "mlp")
+PROBES = ("linear", "mlp", "crf")
 
 
 def names(value: Names | None) -> list[str]:
@@ -56,6 +57,23 @@ def check_counts(**values: int | None) -> None:
     for name, value in values.items():
         if value is not None and (not isinstance(value, Integral) or value < 1):
             raise DprobeError(f"--{name.replace('_', '-')} must be a whole number from 1 up, not {value!r}.")
+
+
+def parse_numbers(name: str, value: Reals) -> list[float]:
+    """One number or several, in order. Whole ones are ``int``."""
+    if isinstance(value, str):
+        parts: Iterable[float | str] = value.split(",")
+    else:
+        parts = value if isinstance(value, Iterable) else [value]
+    try:
+        numbers = sorted({float(part) for part in parts})
+    except (TypeError, ValueError):
+        numbers = []
+    if not numbers:
+        raise DprobeError(
+            f"Cannot read --{name.replace('_', '-')} {value}. Give a number, or several with commas between them."
+        )
+    return [int(number) if number.is_integer() and abs(number) < 2**53 else number for number in numbers]
 
 
 def parse_layers(value: Numbers | None, all_layers: bool = False) -> tuple[int, ...] | None:

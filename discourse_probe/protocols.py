@@ -53,6 +53,7 @@ class Recipe:
     """Small data gets more epochs, and more patience in proportion, to reach this many steps."""
     warmup: float = 0.1
     clip: float = 1.0
+    weight_decay: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,11 @@ class Protocol:
 
     def recipe(self, task: Task) -> Recipe:
         return self.recipes[task.like or task.name]
+
+
+def finetuning_recipe(task: Task) -> Recipe:
+    """The usual one for BERT, under both protocols: the paper gives none."""
+    return Recipe(2 if task.shape == "units" else 32, epochs=3, patience=3, lr=2e-5, weight_decay=0.01)
 
 
 def _standard_recipe(batch_size: int) -> Recipe:

@@ -39,7 +39,7 @@ def test_help_imports_nothing_heavy():
 def test_probe_never_imports_transformers_and_a_cache_hit_no_torch(cached, tiny):
     found = imports("probe", *QUICK)
     assert "torch" in found
-    assert not found & {"transformers", "tokenizers", "huggingface_hub", "spacy"}
+    assert not found & {"transformers", "tokenizers", "huggingface_hub", "spacy", "sklearn"}
     assert not imports("extract", "--model", f"bert={tiny('bert')}", "--task", "cloze") & {
         "torch",
         "transformers",
@@ -63,10 +63,9 @@ def test_the_table_gives_mean_and_deviation_and_marks_the_best_dev_layer(cached,
     scores = [[[r[split] for r in records if r["layer"] == n] for split in ("dev", "test")] for n in range(4)]
     best = max(range(4), key=lambda layer: fmean(scores[layer][0]))
     for layer, both in enumerate(scores):
-        cells = " +".join(f"{fmean(own):.3f} ± {stdev(own):.3f}" for own in both)
-        assert re.search(
-            rf"^ +{layer} +{cells} +{re.escape('* best on dev') * (layer == best)} *$", table, re.M
-        )
+        cells = " +".join(rf"{fmean(own):.3f} ± {stdev(own):.3f} +\[.*?\]" for own in both)
+        mark = r"\*" if layer == best else "=" * records[3 * layer]["like_best"]
+        assert re.search(rf"^ +{layer} +{cells} +{mark} *$", table, re.M)
     assert "Demonstration only" in table
 
 
@@ -87,6 +86,15 @@ def test_the_table_gives_mean_and_deviation_and_marks_the_best_dev_layer(cached,
         ("probe --seeds 0", "--seeds must be a whole number from 1 up"),
         ("probe --dropout 1", "--dropout must be"),
         ("probe --hidden 8", "Add --probe mlp"),
+        ("probe --lr 1e-3,fast", "Cannot read --lr 1e-3,fast"),
+        ("probe --lr 1e-3,nan", "--lr must be above 0"),
+        ("probe --weight-decay 0,-1", "--weight-decay must be at least 0"),
+        ("probe --probe mlp --hidden 8,2.5", "--hidden must be a whole number"),
+        ("probe --probe crf --task cloze", "no structure for a CRF in cloze: use --probe linear or mlp"),
+        ("probe --mix --layers 2", "--mix needs two layers or more"),
+        ("extract --model {bert} --init-seed 2", "Add --random-init"),
+        ("finetune --model {bert} --layers 4", "has no layer 4"),
+        ("predict absent bad.jsonl", "absent does not exist"),
         ("probe --device tpu", "Unknown device 'tpu'"),
         ("extract --model {bert} --layers 4", "has no layer 4. Its layers are 0-3."),
         ("extract --model {bert} --task nope", "Unknown task 'nope'"),

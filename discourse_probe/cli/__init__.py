@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from discourse_probe import __version__
+from discourse_probe.cli.analyses import compare, finetune, predict
 from discourse_probe.cli.data import data
 from discourse_probe.cli.stages import extract, probe
 from discourse_probe.errors import DprobeError
@@ -31,7 +32,9 @@ class _Group(click.Group):
 
 
 @click.group(
-    cls=_Group, commands=[extract, probe, data], context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_Group,
+    commands=[extract, probe, compare, finetune, predict, data],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="dprobe")
 def main() -> None:

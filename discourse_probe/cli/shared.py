@@ -2,16 +2,18 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from discourse_probe.options import PRECISIONS
+from discourse_probe.options import POOLINGS, PRECISIONS
 from discourse_probe.tasks import TASKS
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
+
+    from discourse_probe.results.records import Result
 
 task = click.option(
     "--task", multiple=True, metavar="TASK", help=f"{', '.join(TASKS)}. Repeatable. [every task of the data]"
@@ -38,6 +40,54 @@ limit = click.option(
 device = click.option("--device", metavar="DEVICE", help="cpu, cuda or cuda:N. [a GPU if there is one]")
 cache = click.option("--cache", metavar="DIR", help="The cache. [$DPROBE_CACHE, else ./cache]")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON array, and nothing else.")
+pooling = click.option(
+    "--pooling", metavar="|".join(POOLINGS), help="[mean; under paper, the paper's choice]"
+)
+seeds = click.option("--seeds", type=int, default=3, metavar="N", help="Train with the seeds 1 to N. [3]")
+threads = click.option("--jobs", type=int, metavar="N", help="CPU threads. [all cores]")
+results = click.option("--results", metavar="DIR", help="The results. [$DPROBE_RESULTS, else ./results]")
+breakdown = click.option("--breakdown", is_flag=True, help="Show the best layer by label or by length.")
+
+_MODEL_AND_DATA = (
+    click.option(
+        "--model",
+        multiple=True,
+        required=True,
+        help="A Hub id, ID@REVISION or a folder. NAME=... names it. Repeatable.",
+    ),
+    click.option(
+        "--tokenizer", metavar="MODEL", help="Where to find the tokenizer, for a checkpoint without one."
+    ),
+    click.option(
+        "--data",
+        multiple=True,
+        help="A dataset's name, or [NAME=]PATH. Repeatable. [those added, else sample]",
+    ),
+    task,
+    click.option(
+        "--lang",
+        metavar="CODE",
+        help="Picks the added datasets, and is the language of raw text. [en, or the model's]",
+    ),
+    column,
+    click.option("--protocol", metavar="standard|paper", help="How the model reads the data. [standard]"),
+)
+
+
+def model_and_data(command: Callable[..., None]) -> Callable[..., None]:
+    """The options of a command that runs a model over a dataset."""
+    for option in reversed(_MODEL_AND_DATA):
+        command = option(command)
+    return command
+
+
+def print_results(found: Sequence["Result"], as_json: bool, breakdown: bool) -> None:
+    if as_json:
+        print_json([result.to_json() for result in found])
+    else:
+        from discourse_probe.reporting.layers import layer_tables
+
+        show(layer_tables(found, breakdown))
 
 
 def print_json(records: Sequence[Any]) -> None:
@@ -46,12 +96,17 @@ def print_json(records: Sequence[Any]) -> None:
 
 def show(parts: Iterable["RenderableType"]) -> None:
     from rich.console import Console
+    from rich.table import Table
     from rich.text import Text
 
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")
     console = Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 200)
+    width = console.width
     for part in parts:
+        # A line of scores may run over the edge, but must never lose digits.
+        rigid = isinstance(part, Table) and all(column.no_wrap for column in part.columns)
+        console.width = 10_000 if rigid else width
         console.print(part, soft_wrap=isinstance(part, Text))
 
 

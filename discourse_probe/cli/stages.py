@@ -12,26 +12,11 @@ from discourse_probe.options import POOLINGS, PROBES
 
 
 @click.command()
+@shared.model_and_data
 @click.option(
-    "--model",
-    multiple=True,
-    required=True,
-    help="A Hub id, ID@REVISION or a folder. NAME=... names it. Repeatable.",
+    "--random-init", is_flag=True, help="Untrained weights in the same architecture, as MODEL+random1."
 )
-@click.option(
-    "--tokenizer", metavar="MODEL", help="Where to find the tokenizer, for a checkpoint without one."
-)
-@click.option(
-    "--data", multiple=True, help="A dataset's name, or [NAME=]PATH. Repeatable. [those added, else sample]"
-)
-@shared.task
-@click.option(
-    "--lang",
-    metavar="CODE",
-    help="Picks the added datasets, and is the language of raw text. [en, or the model's]",
-)
-@shared.column
-@click.option("--protocol", metavar="standard|paper", help="How the model reads the data. [standard]")
+@click.option("--init-seed", type=int, metavar="N", help="The seed of those weights. [1]")
 @shared.precision
 @shared.max_tokens
 @shared.layers
@@ -43,7 +28,7 @@ from discourse_probe.options import POOLINGS, PROBES
 )
 @shared.limit
 @shared.device
-@click.option("--jobs", type=int, metavar="N", help="CPU threads. [all cores]")
+@shared.threads
 @shared.cache
 @click.option("--yes", "-y", is_flag=True, help="Do not ask before a very large job.")
 @shared.as_json
@@ -82,6 +67,9 @@ def extract(yes: bool, as_json: bool, **options: Any) -> None:
     multiple=True,
     help="A cached dataset's name, or its path to read it afresh. Repeatable. [every one]",
 )
+@click.option(
+    "--eval-data", multiple=True, metavar="DATA", help="Score on the test split of this other cached dataset."
+)
 @shared.task
 @click.option("--lang", metavar="CODE", help="Without --data, only the added datasets in this language.")
 @click.option("--protocol", metavar="standard|paper", help="[each that is cached]")
@@ -89,27 +77,38 @@ def extract(yes: bool, as_json: bool, **options: Any) -> None:
 @shared.max_tokens
 @shared.layers
 @shared.all_layers
-@click.option("--pooling", metavar="|".join(POOLINGS), help="[mean; under paper, the paper's choice]")
-@click.option("--probe", default="linear", metavar="|".join(PROBES), help="[linear]")
-@click.option("--hidden", type=int, metavar="N", help="The width of an MLP's hidden layer. [256]")
-@click.option("--seeds", type=int, default=3, metavar="N", help="Train with the seeds 1 to N. [3]")
-@click.option("--lr", type=float, help="The peak learning rate. [the protocol's]")
+@shared.pooling
+@click.option(
+    "--probe",
+    default="linear",
+    metavar="|".join(PROBES),
+    help="crf is for ordering and segmentation. [linear]",
+)
+@shared.seeds
+@click.option(
+    "--lr", metavar="LIST", help="The peak learning rate. Dev picks among several. [the protocol's]"
+)
+@click.option("--weight-decay", metavar="LIST", help="AdamW's. Dev picks among several. [0]")
+@click.option(
+    "--hidden", metavar="LIST", help="The width of an MLP's hidden layer. Dev picks among several. [256]"
+)
+@click.option(
+    "--dropout", metavar="LIST", help="Dropout on the features. Dev picks among several. [the protocol's]"
+)
 @click.option("--epochs", type=int, metavar="N", help="The most epochs. [the protocol's]")
 @click.option("--batch-size", type=int, metavar="N", help="[the protocol's]")
 @click.option("--patience", type=int, metavar="N", help="Epochs without a better dev score. [the protocol's]")
-@click.option("--dropout", type=float, help="Dropout on the features. [the protocol's]")
+@click.option("--mix", is_flag=True, help="Also train on a learned mix of the layers.")
+@click.option("--control", is_flag=True, help="Also a control task, selectivity and a bag-of-words baseline.")
+@click.option("--mdl", is_flag=True, help="Also the online code length and compression.")
+@click.option("--save-probe", is_flag=True, help="Keep the trained probes, for dprobe predict.")
+@shared.breakdown
 @shared.limit
 @shared.device
 @click.option("--jobs", type=int, metavar="N", help="Worker processes. [all cores; one on a GPU]")
 @shared.cache
-@click.option("--results", metavar="DIR", help="Where results go. [$DPROBE_RESULTS, else ./results]")
+@shared.results
 @shared.as_json
-def probe(as_json: bool, **options: Any) -> None:
+def probe(as_json: bool, breakdown: bool, **options: Any) -> None:
     """Stage two: train a probe on each cached layer."""
-    from discourse_probe.reporting.layers import layer_tables
-
-    results = discourse_probe.probe(**options)
-    if as_json:
-        shared.print_json([result.to_json() for result in results])
-    else:
-        shared.show(layer_tables(results))
+    shared.print_results(discourse_probe.probe(**options), as_json, breakdown)

@@ -2,31 +2,30 @@
 
 import shutil
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from discourse_probe.commands.requests import Request, Work, no_such_pooling
+from discourse_probe.commands.inputs import address_of, examine, tokenise
+from discourse_probe.commands.requests import Request, Work
 from discourse_probe.errors import DprobeError
 from discourse_probe.extraction.encoder import Encoder, Vectors
-from discourse_probe.extraction.families import Family, describe
-from discourse_probe.extraction.inputs import Input, InputBuilder
-from discourse_probe.extraction.loading import load_config, load_tokenizer, load_weights
+from discourse_probe.extraction.families import Family
+from discourse_probe.extraction.inputs import Input
+from discourse_probe.extraction.loading import load_weights
 from discourse_probe.extraction.rows import Row
 from discourse_probe.extraction.tokens import Tokens
 from discourse_probe.notices import counted, duration, log, progress, size
 from discourse_probe.storage import check_writable, digest
-from discourse_probe.store.catalog import Address, Catalog, Entry, Index
-from discourse_probe.store.features import FeatureSet, feature_settings
+from discourse_probe.store.catalog import Catalog, Entry, Index
+from discourse_probe.store.features import FeatureSet
 from discourse_probe.store.headed import DamagedFile
 from discourse_probe.store.shards import PER_ROW
 from discourse_probe.store.snapshots import Snapshots
 from discourse_probe.store.writer import ShardWriter
-from discourse_probe.tasks import TASKS
 
 LARGE_BYTES = 20e9
 LARGE_SECONDS = 2 * 3600
@@ -52,8 +51,7 @@ def encode(
     """Serve the requests for one model. Its weights load only if some row is not stored yet."""
     first = requests[0]
     name = first.model.spec.name
-    family = describe(name, load_config(first.model))
-    tokens = Tokens(name, load_tokenizer(first.tokenizer or first.model), family)
+    family, tokens = examine(first.model, first.tokenizer)
     check_writable(cache)
     sets: dict[str, FeatureSet] = {}
     claimed: set[tuple[str, str]] = set()
@@ -94,62 +92,24 @@ def _plan(
 ) -> _Plan:
     """Tokenise a request, and find the rows that are neither stored nor ``claimed`` by an earlier plan."""
     start = time.perf_counter()
-    dataset, protocol = request.dataset, request.protocol
     layers = request.layers_of(family.depth)
-    builder = InputBuilder(tokens, family, TASKS[dataset.task], protocol, request.max_tokens, request.pooling)
-    if request.pooling and request.pooling not in builder.poolings:
-        raise no_such_pooling(request.pooling, tokens.name, dataset.task, protocol.name, builder.poolings)
-    entry = _entry(request, builder, family)
+    entry, inputs = tokenise(request, family, tokens)
     key = digest(entry.features)
     if key not in sets:
         sets[key] = FeatureSet(cache, entry.features)
         if sets[key].damaged:
             log.warning(f"Ignoring {counted(len(sets[key].damaged), 'damaged shard')} in {sets[key].folder}.")
-    inputs = builder.build(request.examples)
     plan = _Plan(request, Work(entry, layers), inputs, sets[key], {})
+    stored = (0, *layers)  # layer 0 costs no time, and is every table's baseline
     for row in (row for own in inputs for row in own.rows):
-        if (key, row.key) not in claimed and (missing := plan.features.missing_layers(row.key, layers)):
+        if (key, row.key) not in claimed and (missing := plan.features.missing_layers(row.key, stored)):
             claimed.add((key, row.key))
             plan.todo.setdefault(missing, []).append(row)
     new = {row.key for row in plan.rows}
     plan.work.encoded = sum(any(row.key in new for row in own.rows) for own in inputs)
     plan.work.tokens = sum(map(len, plan.rows))
     plan.work.seconds = time.perf_counter() - start
-
-    flags = Counter(flag for own in inputs for flag in ("cut",) * own.cut + ("empty",) * own.empty)
-    where = f"{dataset.task} on {dataset.name}"
-    if flags["cut"]:
-        log.info(f"{where}: cut {flags['cut']:,} of {counted(len(inputs), 'example')} to the token limits.")
-    if flags["empty"]:
-        log.warning(
-            f"{where}: a text has no tokens in {counted(flags['empty'], 'example')}; its mean is zero."
-        )
     return plan
-
-
-def _entry(request: Request, builder: InputBuilder, family: Family) -> Entry:
-    model, tokenizer = request.model, request.tokenizer
-    cls = builder.cls_position if "cls" in builder.poolings else None
-    states = asdict(request.protocol.states)
-    return Entry(
-        model=model.spec.name,
-        data=request.dataset.name,
-        task=request.dataset.task,
-        protocol=request.protocol.name,
-        precision=request.precision,
-        max_tokens=list(request.max_tokens),
-        poolings=list(builder.poolings),
-        default_pooling=builder.default_pooling,
-        source=model.spec.location,
-        local=model.spec.local,
-        commit=model.commit,
-        tokenizer=tokenizer.commit if tokenizer else None,
-        tokenizer_source=tokenizer.spec.location if tokenizer else None,
-        depth=family.depth,
-        encoder_depth=family.encoder_depth,
-        features=feature_settings(model.commit, request.precision, states, builder.poolings, cls),
-        caveats=builder.caveats(request.examples),
-    )
 
 
 def _bytes_needed(plans: Sequence[_Plan], family: Family, cache: Path) -> int:
@@ -181,9 +141,7 @@ def _register(plan: _Plan, cache: Path) -> tuple[Entry, Index]:
         elif catalog.replaces(entry, old) and old.commit != entry.commit:
             log.info(f"{entry.model} has other weights now: {entry.commit[:8]} replaces {old.commit[:8]}.")
     for example, own in zip(plan.request.examples, plan.inputs, strict=True):
-        address = index[entry.example_key(example)] = Address(rows=[row.key for row in own.rows])
-        if own.offsets is not None:
-            address["offsets"] = [list(span) for span in own.offsets]
+        index[entry.example_key(example)] = address_of(own)
     Snapshots(cache).save(plan.request.dataset)
     catalog.save(entry, index)
     return entry, index

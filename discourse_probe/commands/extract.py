@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from discourse_probe import options
-from discourse_probe.checkpoints import Checkpoint, parse_model, resolve_model, resolve_tokenizer
+from discourse_probe.checkpoints import Checkpoint, ModelSpec, parse_model, resolve_model, resolve_tokenizer
 from discourse_probe.commands.requests import Request, Work
 from discourse_probe.commands.sources import default_data, read_data
 from discourse_probe.data.adequacy import obstacle
@@ -18,7 +18,7 @@ from discourse_probe.devices import resolve_device, torch_threads
 from discourse_probe.errors import DprobeError
 from discourse_probe.notices import log
 from discourse_probe.options import Names, Numbers, PathLike
-from discourse_probe.protocols import get_protocol
+from discourse_probe.protocols import Protocol, get_protocol
 from discourse_probe.store.catalog import INPUT_VERSION, Catalog, Entry
 from discourse_probe.store.features import ENCODING_VERSION, FeatureSet
 from discourse_probe.store.headed import DamagedFile
@@ -58,6 +58,8 @@ def extract(
     data: Names | None = None,
     task: Names | None = None,
     tokenizer: PathLike | None = None,
+    random_init: bool = False,
+    init_seed: int | None = None,
     lang: str | None = None,
     column: Columns | None = None,
     protocol: str | None = None,
@@ -83,43 +85,68 @@ def extract(
     wanted_layers = options.parse_layers(layers, all_layers)
     options.check_choice("precision", precision, options.PRECISIONS)
     options.check_choice("pooling", pooling, options.POOLINGS)
-    options.check_counts(limit=limit, jobs=jobs)
+    options.check_counts(limit=limit, jobs=jobs, init_seed=init_seed)
     device = device and resolve_device(device)
-    specs = [parse_model(text) for text in options.names(model)]
-    if not specs:
-        raise DprobeError("Name a model with --model, such as --model roberta-base.")
-    for spec in specs:
-        if any(other.name == spec.name and other != spec for other in specs):
-            raise DprobeError(f"Two models are named {spec.name}. Give each its own name, as NAME=MODEL.")
+    specs = model_specs(model)
+    if init_seed and not random_init:
+        raise DprobeError("--init-seed seeds untrained weights. Add --random-init, or leave it out.")
+    if random_init:
+        specs = [spec.untrained(init_seed or 1) for spec in specs]
 
     # Everything that can be checked quickly is checked before the first model runs.
     reading = Reading(lang=lang, columns=parse_columns(column))
     sources = {spec: (lang or spec.language) if not options.names(data) else "" for spec in specs}
     datasets = {
-        language: _datasets(options.names(data) or default_data(folder, language), tasks, folder, reading)
+        language: read_datasets(options.names(data) or default_data(folder, language), tasks, folder, reading)
         for language in dict.fromkeys(sources.values())
     }
+    for dataset in (dataset for own in datasets.values() for dataset in own):
+        if why := obstacle(dataset.splits):
+            log.warning(f"{dataset.task} on {dataset.name} cannot be probed: {why}.")
     vocabulary = resolve_tokenizer(options.names(tokenizer)[0], folder) if tokenizer else None
     entries = Catalog(folder).entries()
     plans = []
     for spec, language in sources.items():
         checkpoint = resolve_model(spec, folder)
         chosen = precision or _cached_precision(entries, checkpoint, datasets[language], rules.name)
-        requests = []
-        for dataset in datasets[language]:
-            own = TASKS[dataset.task]
-            limits = options.parse_max_tokens(max_tokens, own.name, rules.max_tokens(own))
-            # A pooling is held against the tasks that were named. The others keep what they have.
-            pooled = pooling if tasks or own.shape in ("pair", "choice") else None
-            size = dataset.effective_limit(limit)
-            requests.append(
-                Request(checkpoint, vocabulary, dataset, rules, chosen, limits, pooled, wanted_layers, size)
-            )
-        plans.append(requests)
+        wishes = (max_tokens, pooling, bool(tasks), wanted_layers, limit)
+        plans.append(
+            [request_for(checkpoint, vocabulary, own, rules, chosen, *wishes) for own in datasets[language]]
+        )
     return [record for requests in plans for record in _serve(requests, folder, device, jobs, confirm)]
 
 
-def _datasets(specs: Sequence[str], tasks: Sequence[str], cache: Path, reading: Reading) -> list[Dataset]:
+def request_for(
+    model: Checkpoint,
+    tokenizer: Checkpoint | None,
+    dataset: Dataset,
+    protocol: Protocol,
+    precision: str,
+    max_tokens: Numbers | None,
+    pooling: str | None,
+    task_named: bool,
+    layers: tuple[int, ...] | None,
+    limit: int | None,
+) -> Request:
+    """A pooling is held against the tasks that were named. The others keep what they have."""
+    task = TASKS[dataset.task]
+    limits = options.parse_max_tokens(max_tokens, task.name, protocol.max_tokens(task))
+    pooled = pooling if task_named or task.shape in ("pair", "choice") else None
+    size = dataset.effective_limit(limit)
+    return Request(model, tokenizer, dataset, protocol, precision, limits, pooled, layers, size)
+
+
+def model_specs(model: Names) -> list[ModelSpec]:
+    specs = [parse_model(text) for text in options.names(model)]
+    if not specs:
+        raise DprobeError("Name a model with --model, such as --model roberta-base.")
+    for spec in specs:
+        if any(other.name == spec.name and other != spec for other in specs):
+            raise DprobeError(f"Two models are named {spec.name}. Give each its own name, as NAME=MODEL.")
+    return specs
+
+
+def read_datasets(specs: Sequence[str], tasks: Sequence[str], cache: Path, reading: Reading) -> list[Dataset]:
     found: dict[tuple[str, str], Dataset] = {}
     for spec in specs:
         read = read_data(spec, tasks, cache, reading, taken=list(found.values()))
@@ -130,9 +157,6 @@ def _datasets(specs: Sequence[str], tasks: Sequence[str], cache: Path, reading: 
             log.info(f"{spec} has no examples of {' or '.join(tasks)}.")
     if lacking := [task for task in tasks if all(task != own for _, own in found)]:
         raise DprobeError(f"There are no examples of {' or '.join(lacking)} in {', '.join(specs)}.")
-    for dataset in found.values():
-        if why := obstacle(dataset.splits):
-            log.warning(f"{dataset.task} on {dataset.name} cannot be probed: {why}.")
     return list(found.values())
 
 

@@ -1,23 +1,21 @@
 """``probe``: train the probes that have no stored result yet."""
 
-import math
+from collections.abc import Sequence
 from pathlib import Path
 
 from discourse_probe import options
 from discourse_probe.commands.queries import Query
 from discourse_probe.commands.selection import Selection, find_entries, note_narrowing, select
-from discourse_probe.data.adequacy import doubts, obstacle
-from discourse_probe.data.datasets import SAMPLE
-from discourse_probe.data.sample import DEMONSTRATION
+from discourse_probe.commands.studies import Errand, Extras, Study
+from discourse_probe.commands.transfer import with_eval_data
+from discourse_probe.data.adequacy import obstacle
+from discourse_probe.data.examples import Order
 from discourse_probe.devices import resolve_device
 from discourse_probe.errors import DprobeError
 from discourse_probe.notices import counted, log, progress
-from discourse_probe.options import Names, Numbers, PathLike
-from discourse_probe.probing.problems import PROBLEMS
-from discourse_probe.probing.settings import Overrides
-from discourse_probe.probing.sweep import Job, sweep
-from discourse_probe.protocols import PROTOCOLS
-from discourse_probe.results.folders import Experiment, ResultFolder
+from discourse_probe.options import Names, Numbers, PathLike, Reals
+from discourse_probe.probing.settings import MAX_CRF_SENTENCES, Overrides, grid
+from discourse_probe.probing.sweep import sweep
 from discourse_probe.results.records import Result
 from discourse_probe.storage import check_writable
 from discourse_probe.tasks import TASKS
@@ -27,6 +25,7 @@ def probe(
     model: Names | None = None,
     *,
     data: Names | None = None,
+    eval_data: Names | None = None,
     task: Names | None = None,
     lang: str | None = None,
     protocol: str | None = None,
@@ -36,13 +35,18 @@ def probe(
     all_layers: bool = False,
     pooling: str | None = None,
     probe: str = "linear",
-    hidden: int | None = None,
+    hidden: Numbers | None = None,
     seeds: int = 3,
-    lr: float | None = None,
+    lr: Reals | None = None,
+    weight_decay: Reals | None = None,
     epochs: int | None = None,
     batch_size: int | None = None,
     patience: int | None = None,
-    dropout: float | None = None,
+    dropout: Reals | None = None,
+    mix: bool = False,
+    control: bool = False,
+    mdl: bool = False,
+    save_probe: bool = False,
     limit: int | None = None,
     device: str | None = None,
     jobs: int | None = None,
@@ -52,8 +56,11 @@ def probe(
     """Train a probe for each layer and seed on cached features, and store the results.
 
     The keywords are the options of ``dprobe probe``. A result that is already stored is returned as it is.
+    Given several values of ``lr``, ``weight_decay``, ``hidden`` or ``dropout``, it returns each layer's winners.
     """
-    overrides = Overrides(probe, hidden, lr, epochs, batch_size, patience, dropout)
+    options.check_choice("probe", probe, options.PROBES)
+    common = Overrides(probe, epochs=epochs, batch_size=batch_size, patience=patience)
+    points = grid(common, lr=lr, weight_decay=weight_decay, hidden=hidden, dropout=dropout)
     options.check_counts(seeds=seeds, jobs=jobs)
     device = device and resolve_device(device)
     query = Query(
@@ -70,80 +77,73 @@ def probe(
         lang=lang,
     )
     root = options.results_folder(results)
-    folders, todo = [], []
-    found: dict[tuple[int, int, int], Result] = {}
-    for number, selection in enumerate(_learnable(query)):
-        experiment = _experiment(selection, overrides)
-        folders.append(ResultFolder(root, experiment))
-        missing = []
-        for layer in selection.layers:
-            for seed in range(1, seeds + 1):
-                if stored := folders[-1].load(layer, seed):
-                    found[number, layer, seed] = stored
-                else:
-                    missing.append((layer, seed))
-        todo.append(_job(query.cache, selection, experiment, missing))
+    selections = _usable(query, probe, options.names(eval_data))
+    extras = Extras(mix, control, mdl, save_probe)
+    studies = [Study(selection, points, seeds, extras, query.cache, root) for selection in selections]
+    trained = _run("Training", [own for study in studies for own in study.probes()], root, device, jobs)
+    trained += _run(
+        "Controls and codes", [own for study in studies for own in study.evidence()], root, device, jobs
+    )
+    if reused := sum(study.reused for study in studies):
+        log.info(f"Reused {counted(reused, 'stored result')}.")
+    if trained:
+        log.info(f"Trained {counted(trained, 'probe')}. The results are in {root}.")
+    found = [result for study in studies for result in study.results()]
+    warn_of_failures(found)
+    return found
 
-    if found:
-        log.info(f"Reusing {counted(len(found), 'stored result')}.")
-    if total := sum(len(job.probes) for job in todo):
+
+def warn_of_failures(results: Sequence[Result]) -> None:
+    if failed := sum(result.failed for result in results):
+        log.warning(f"{counted(failed, 'probe')} failed: the loss was NaN or infinite. Try a lower --lr.")
+    elif any(point["dev"] != point["dev"] for result in results for point in result.grid):
+        log.warning(
+            "Some settings of the grid failed, with a loss of NaN or infinity. Dev chose among the others."
+        )
+
+
+def _run(label: str, errands: Sequence[Errand], root: Path, device: str | None, jobs: int | None) -> int:
+    if total := sum(len(errand.places) for errand in errands):
         check_writable(root)
-        with progress("Training", total, "probes") as advance:
-            for number, outcomes in sweep(todo, resolve_device(device), jobs):
+        with progress(label, total, "probes") as advance:
+            for number, outcomes in sweep([errand.job for errand in errands], resolve_device(device), jobs):
                 for outcome in outcomes:
-                    found[number, outcome.layer, outcome.seed] = folders[number].save(outcome)
+                    errands[number].store(outcome)
                 advance(len(outcomes))
-        log.info(f"Trained {counted(total, 'probe')}. The results are in {root}.")
-    if diverged := sum(math.isnan(result.dev) for result in found.values()):
-        log.warning(f"{counted(diverged, 'probe')} diverged and got no score. Try a lower --lr.")
-    return [found[key] for key in sorted(found)]
+    return total
 
 
-def _learnable(query: Query) -> list[Selection]:
-    """The selections. Data that cannot be learned from is an error if it was asked for, or is all there is."""
-    selections, refusals = [], []
-    for entry, dataset in find_entries(query):
-        selection = select(entry, dataset, query)
-        if why := obstacle(selection.examples):
-            refusals.append(f"{entry.task} on {entry.data} cannot be probed: {why}.")
+def _usable(query: Query, probe: str, eval_data: Sequence[str]) -> list[Selection]:
+    """The selections. One that the probe cannot take is an error if it was asked for, or is all there is."""
+    found = find_entries(query)
+    if probe == "crf":
+        plain = dict.fromkeys(e.task for e, _ in found if TASKS[e.task].shape in ("pair", "choice"))
+        found = [(entry, dataset) for entry, dataset in found if entry.task not in plain]
+        why = f"There is no structure for a CRF in {', '.join(plain)}: use --probe linear or mlp there."
+        if plain and (query.tasks or not found):
+            raise DprobeError(f"{why} --probe crf applies to ordering and segmentation.")
+        if plain:
+            log.info(why)
+    selections = [select(entry, dataset, query) for entry, dataset in found]
+    note_narrowing(selections, query)
+    usable, refusals = [], []
+    for own in with_eval_data(selections, eval_data, query) if eval_data else selections:
+        if cause := obstacle(own.examples) or (probe == "crf" and _too_long(own)):
+            refusals.append(f"{own.entry.task} on {own.entry.data} cannot be probed: {cause}.")
         else:
-            selections.append(selection)
-    if refusals and (not selections or (query.data and query.tasks)):
+            usable.append(own)
+    if refusals and (not usable or (query.data and query.tasks)):
         raise DprobeError(refusals[0])
     for refusal in dict.fromkeys(refusals):
         log.warning(refusal)
-    note_narrowing(selections, query)
-    return selections
+    return usable
 
 
-def _experiment(selection: Selection, overrides: Overrides) -> Experiment:
-    entry = selection.entry
-    protocol, task = PROTOCOLS[entry.protocol], TASKS[entry.task]
-    problem = PROBLEMS[task.shape](selection.examples, selection.addresses, selection.pooling, protocol.heads)
-    if not len(problem.splits["train"]):
-        raise DprobeError(f"{entry.task} on {entry.data} cannot be probed: no training text has 2 tokens.")
-    settings = overrides.applied_to(protocol.recipe(task), len(problem.batch_bounds()) - 1)
-    notes = [DEMONSTRATION] if entry.data == SAMPLE else doubts(selection.examples)
-    return Experiment(
-        entry,
-        selection.pooling,
-        selection.limit,
-        selection.examples,
-        problem,
-        settings,
-        [*entry.caveats, *notes],
-    )
-
-
-def _job(cache: Path, selection: Selection, experiment: Experiment, probes: list[tuple[int, int]]) -> Job:
-    row = experiment.problem.splits["train"].rows[0]
-    widths = {layer: selection.features.width(row, layer, selection.pooling) for layer in dict(probes)}
-    return Job(
-        cache.absolute(),
-        selection.entry.features,
-        selection.pooling,
-        experiment.problem,
-        experiment.settings,
-        widths,
-        probes,
+def _too_long(selection: Selection) -> str | None:
+    sizes = [len(e.order) for own in selection.examples.values() for e in own if isinstance(e, Order)]
+    if max(sizes, default=0) <= MAX_CRF_SENTENCES:
+        return None
+    return (
+        f"the CRF takes at most {MAX_CRF_SENTENCES} sentences, and an example has {max(sizes)}. "
+        f"--probe linear and mlp take any number"
     )

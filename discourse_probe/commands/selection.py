@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 
 from discourse_probe import options
-from discourse_probe.checkpoints import folder_commit
+from discourse_probe.checkpoints import parse_model, resolve_model
 from discourse_probe.commands.cures import command_for, not_cached, pooling_refusal, title
 from discourse_probe.commands.queries import Query, is_model
 from discourse_probe.commands.requests import check_layers
@@ -35,6 +35,9 @@ class Selection:
     limit: int | None
     examples: Splits
     addresses: dict[str, list[Address]]
+    eval_data: str | None = None
+    """The dataset that the test split comes from, if it is another."""
+    notes: Sequence[str] = ()
 
 
 def find_entries(query: Query) -> list[tuple[Entry, Dataset]]:
@@ -178,8 +181,8 @@ def _preferring(entries: list[Entry], wanted: Callable[[Entry], bool]) -> list[E
 
 def _warn_of_other_weights(entries: Sequence[Entry], cache: Path) -> None:
     for model, source, commit in sorted({(e.model, e.source, e.commit) for e in entries if e.local}):
-        with suppress(OSError):
-            if folder_commit(Path(source), cache) != commit:
+        with suppress(OSError, DprobeError):
+            if resolve_model(parse_model(source), cache).commit != commit:
                 log.warning(
                     f"{source} has changed since {model} was extracted. Using the earlier {commit[:8]}."
                 )

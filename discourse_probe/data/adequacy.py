@@ -43,11 +43,14 @@ def doubts(splits: Splits) -> list[str]:
     for split in ("dev", "test"):
         unseen = [e for e in splits[split] if isinstance(e, Pair) and e.label not in known]
         if unseen:
-            names = sorted(_labels(unseen))
-            listed = ", ".join(map(repr, names[:5])) + (", ..." if len(names) > 5 else "")
+            listed = some_labels(_labels(unseen))
             count = counted(len(unseen), f"{split} example")
             found.append(f"{count} with a label that train lacks ({listed}) counted as wrong.")
     return found
+
+
+def some_labels(labels: set[str]) -> str:
+    return ", ".join(map(repr, sorted(labels)[:5])) + (", ..." if len(labels) > 5 else "")
 
 
 def _labels(examples: Sequence[Example]) -> set[str]:

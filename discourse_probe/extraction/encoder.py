@@ -12,6 +12,7 @@ from torch import Tensor
 from discourse_probe.errors import DprobeError
 from discourse_probe.extraction.batching import batches
 from discourse_probe.extraction.families import Family, not_a_text_model
+from discourse_probe.extraction.kernels import use_onednn
 from discourse_probe.extraction.loading import quietly
 from discourse_probe.extraction.rows import Row
 from discourse_probe.extraction.states import HiddenStates, agree
@@ -36,7 +37,8 @@ class Encoder:
         trial = torch.tensor([tokens.ids([_TRIAL_TEXT])[0][: min(12, (tokens.longest or 32) // 3)]])
         try:
             model, trial = model.to(self._device), trial.to(self._device)
-            with quietly(), torch.inference_mode():
+            use_onednn(model)
+            with quietly(), torch.no_grad():
                 self._states = HiddenStates(model, family, settings, deepest, trial)
                 self._may_pad = self._ignores_padding(trial)
         except torch.OutOfMemoryError as error:
@@ -44,13 +46,25 @@ class Encoder:
         except Exception as error:
             raise not_a_text_model(self._name, error) from error
 
-    def batches(self, rows: Iterable[Row]) -> list[list[Row]]:
-        return batches(rows, self._budget, self._budget // 32 if self._may_pad else 0)
+    def batches(self, rows: Iterable[Row], most_tokens: int | None = None) -> list[list[Row]]:
+        budget = min(self._budget, most_tokens or self._budget)
+        return batches(rows, budget, budget // 32 if self._may_pad else 0)
 
     def encode(
         self, rows: Sequence[Row], layers: Sequence[int], poolings: Sequence[str], cls: int | None
     ) -> Vectors:
         """The features of one batch. ``cls`` is the position of [CLS]."""
+        try:
+            with quietly(), torch.inference_mode():
+                pooled = self.pool(rows, layers, poolings, cls)
+        except torch.OutOfMemoryError as error:
+            raise self._out_of_memory() from error
+        return {key: vectors.cpu().numpy() for key, vectors in pooled.items()}
+
+    def pool(
+        self, rows: Sequence[Row], layers: Sequence[int], poolings: Sequence[str], cls: int | None
+    ) -> dict[tuple[int, str], Tensor]:
+        """The same, still on the device, and with gradients if the model takes them."""
         width = max(map(len, rows))
         ids = np.full((len(rows), width), self._pad, dtype=np.int64)
         mask, segments = np.zeros_like(ids), np.zeros_like(ids)
@@ -60,22 +74,16 @@ class Encoder:
                 1,
                 row.segments,
             )
-        try:
-            with quietly(), torch.inference_mode():
-                states = self._states(
-                    self._send(ids), self._send(mask), self._send(segments) if segments.any() else None
-                )
-                bags = {pooling: self._bags(rows, width, pooling, cls) for pooling in poolings}
-                pooled = {}
-                for layer in layers:
-                    flat = states[layer].flatten(0, 1).float()  # [rows * tokens, width]
-                    for pooling, (members, starts) in bags.items():
-                        pooled[layer, pooling] = torch.nn.functional.embedding_bag(
-                            members, flat, starts, mode="mean"
-                        )
-        except torch.OutOfMemoryError as error:
-            raise self._out_of_memory() from error
-        return {key: vectors.cpu().numpy() for key, vectors in pooled.items()}
+        states = self._states(
+            self._send(ids), self._send(mask), self._send(segments) if segments.any() else None
+        )
+        bags = {pooling: self._bags(rows, width, pooling, cls) for pooling in poolings}
+        pooled = {}
+        for layer in layers:
+            flat = states[layer].flatten(0, 1).float()  # [rows * tokens, width]
+            for pooling, (members, starts) in bags.items():
+                pooled[layer, pooling] = torch.nn.functional.embedding_bag(members, flat, starts, mode="mean")
+        return pooled
 
     def tokens_per_second(self, rows: Sequence[Row]) -> float:
         """A rough rate, from one small batch of rows of the middle length."""

@@ -31,6 +31,8 @@ class Input:
     """Whether one of its texts has no tokens."""
     offsets: list[Span] | None = None
     """For a document, where each token stands in its text."""
+    tokens: list[int] | None = None
+    """For a document, the id of each."""
 
 
 class InputBuilder:
@@ -169,7 +171,7 @@ class InputBuilder:
             make_row(self._template, [ids[start:end]], self._tokens.pad, (first - start, last - start))
             for (start, end), (first, last) in windows(len(ids), size)
         ]
-        return Input(rows, cut=len(ids) < whole, empty=not ids, offsets=offsets)
+        return Input(rows, cut=len(ids) < whole, empty=not ids, offsets=offsets, tokens=ids)
 
     def _unit_by_unit(self, units: Sequence[str]) -> tuple[list[int], list[Span]]:
         """The tokens of each unit on its own. A token's place is given as that of its whole unit."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -50,6 +51,10 @@ def auto_class(config: Any) -> Any:
 
 def load_weights(checkpoint: Checkpoint, precision: str) -> Any:
     config = load_config(checkpoint)
+    if checkpoint.spec.random_seed:
+        return (
+            _untrained(config, checkpoint.spec.random_seed, _DTYPES[precision]).eval().requires_grad_(False)
+        )
     options = {"dtype": _DTYPES[precision], "output_loading_info": True, "ignore_mismatched_sizes": True}
     model, report = _load(auto_class(config), checkpoint, "weights", "", **options)
     saved = getattr(transformers, (config.architectures or ["absent"])[0], None)
@@ -72,6 +77,18 @@ def load_weights(checkpoint: Checkpoint, precision: str) -> Any:
     return model.eval().requires_grad_(False)
 
 
+def _untrained(config: Any, seed: int, dtype: torch.dtype) -> Any:
+    """As transformers initialises the architecture. A seed gives the same weights in every precision."""
+    build = partial(auto_class(config).from_config, config, trust_remote_code=False)
+    with quietly(), torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        model = build(dtype=torch.float32)
+        if dtype != torch.float32:
+            weights, model = model.state_dict(), build(dtype=dtype)
+            model.load_state_dict(weights)
+    return model
+
+
 def _is_lost(model: Any, key: str) -> bool:
     """Whether an unused weight lies within the model's body, as a dropped block or an adapter does.
 
@@ -89,7 +106,7 @@ def _is_lost(model: Any, key: str) -> bool:
 
 def _load(loader: Any, checkpoint: Checkpoint, part: str, cure: str, **options: Any) -> Any:
     spec = checkpoint.spec
-    revision = None if spec.local else checkpoint.commit
+    revision = None if spec.local else checkpoint.files
     try:
         with quietly():
             return loader.from_pretrained(spec.source, revision=revision, trust_remote_code=False, **options)

@@ -4,11 +4,13 @@ A probe classifies *items*: a pair, a candidate, a sentence, or a place between 
 neighbouring lines of its split's table of features.
 """
 
+import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +25,7 @@ from discourse_probe.tasks import Shape
 
 Logits = NDArray[np.float32]
 """``[items, outputs]``"""
+Doubles = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Items:
     """Example i has the items ``bounds[i]:bounds[i + 1]``."""
     gold: list[Any]
     """Each example's right answer, in the form of a prediction."""
+    offset: int = 0
+    """The lines of the splits before this one."""
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -47,12 +52,23 @@ class Items:
     def sizes(self) -> Ints:
         return np.diff(self.bounds)
 
+    def take(self, examples: Ints) -> "Items":
+        """Some of the examples, still reading the whole table."""
+        sizes = self.sizes[examples]
+        bounds = np.cumsum([0, *sizes.tolist()])
+        items = np.arange(bounds[-1]) + np.repeat(self.bounds[examples] - bounds[:-1], sizes)
+        gold = [self.gold[example] for example in examples.tolist()]
+        return replace(
+            self, first_line=self.first_line[items], targets=self.targets[items], bounds=bounds, gold=gold
+        )
+
 
 class Problem(ABC):
     metric: ClassVar[str]
     binary: ClassVar[bool] = False
     """One sigmoid output, not a softmax."""
-    outputs = 1
+    labels: Sequence[Any] = (True,)
+    """What each output stands for."""
     reach = 1
     """The lines of the table that an item reads."""
     vectors_per_line = 1
@@ -63,17 +79,39 @@ class Problem(ABC):
         addresses: Mapping[str, Sequence[Address]],
         pooling: str,
         heads: HeadSettings,
+        *,
+        answers: Mapping[str, list[Any]] | None = None,
+        labels: Sequence[Any] | None = None,
     ) -> None:
+        """``answers`` replace the examples' own. ``labels`` are those of a probe that is already trained."""
         self._heads = heads
-        self._prepare(examples, pooling)
-        self.splits = {split: self._items(examples[split], addresses[split]) for split in examples}
+        gold = answers or {s: list(map(self._gold, own, addresses[s])) for s, own in examples.items()}
+        self._prepare(gold, pooling)
+        self.labels = labels or self.labels
+        self.splits: dict[str, Items] = {}
+        for split, own in examples.items():
+            offset = sum(items.lines for items in self.splits.values())
+            self.splits[split] = replace(self._items(own, addresses[split], gold[split]), offset=offset)
+
+    @property
+    def outputs(self) -> int:
+        return len(self.labels)
+
+    def trained_on(self, examples: Ints) -> Self:
+        """The same problem, with only these training examples."""
+        smaller = copy.copy(self)
+        smaller.splits = {**self.splits, "train": self.splits["train"].take(examples)}
+        return smaller
 
     @abstractmethod
-    def _prepare(self, examples: Mapping[str, Sequence[Any]], pooling: str) -> None:
+    def _gold(self, example: Any, address: Address) -> Any: ...
+
+    @abstractmethod
+    def _prepare(self, gold: Mapping[str, list[Any]], pooling: str) -> None:
         """Size the head."""
 
     @abstractmethod
-    def _items(self, examples: Sequence[Any], addresses: Sequence[Address]) -> Items: ...
+    def _items(self, examples: Sequence[Any], addresses: Sequence[Address], gold: list[Any]) -> Items: ...
 
     @abstractmethod
     def predict(self, items: Items, logits: Logits) -> list[Any]:
@@ -83,8 +121,12 @@ class Problem(ABC):
     def score(self, items: Items, predictions: Sequence[Any]) -> float:
         """The main metric."""
 
-    def other_scores(self, items: Items, predictions: Sequence[Any]) -> dict[str, float]:
-        return {}
+    @abstractmethod
+    def nats(self, items: Items, logits: Doubles) -> float:
+        """The negative log-probability of all the right answers, among those that their examples allow."""
+
+    def uniform_bits(self, items: Items) -> float:
+        return self.nats(items, np.zeros((len(items), self.outputs))) / math.log(2)
 
     def batch_bounds(self) -> Ints:
         """The runs of training items that a batch size counts."""
@@ -106,6 +148,10 @@ def _accuracy(items: Items, predictions: Sequence[Any]) -> float:
     return sum(ours == right for ours, right in zip(predictions, items.gold, strict=True)) / len(predictions)
 
 
+def _cross_entropy(logits: Doubles, targets: Ints) -> float:
+    return float((np.logaddexp.reduce(logits, axis=1) - logits[np.arange(len(targets)), targets]).sum())
+
+
 def _tie_breakers(count: int) -> NDArray[np.float64]:
     """Fixed noise. Without it, a probe that knows nothing is right whenever the answer comes first."""
     return (np.random.PCG64(0).random_raw(count) >> np.uint64(11)) / 2.0**53
@@ -114,14 +160,16 @@ def _tie_breakers(count: int) -> NDArray[np.float64]:
 class Pairs(Problem):
     metric = "accuracy"
 
-    def _prepare(self, examples: Mapping[str, Sequence[Pair]], pooling: str) -> None:
-        self.labels = sorted({example.label for example in examples["train"]})
-        self.outputs = len(self.labels)
+    def _gold(self, example: Pair, address: Address) -> str:
+        return example.label
+
+    def _prepare(self, gold: Mapping[str, list[str]], pooling: str) -> None:
+        self.labels = sorted(set(gold.get("train", ())))
         self.vectors_per_line = 2 if pooling == "mean" else 1
 
-    def _items(self, examples: Sequence[Pair], addresses: Sequence[Address]) -> Items:
+    def _items(self, examples: Sequence[Pair], addresses: Sequence[Address], gold: list[str]) -> Items:
         codes = {label: code for code, label in enumerate(self.labels)}
-        return _laid_out(addresses, [[codes.get(e.label, -1)] for e in examples], [e.label for e in examples])
+        return _laid_out(addresses, [[codes.get(label, -1)] for label in gold], gold)
 
     def predict(self, items: Items, logits: Logits) -> list[str]:
         return [self.labels[code] for code in logits.argmax(axis=1).tolist()]
@@ -129,21 +177,25 @@ class Pairs(Problem):
     def score(self, items: Items, predictions: Sequence[str]) -> float:
         return _accuracy(items, predictions)
 
-    def other_scores(self, items: Items, predictions: Sequence[str]) -> dict[str, float]:
-        gold, predicted = np.unique([items.gold, predictions], return_inverse=True)[1].reshape(2, -1)
-        return {"macro_f1": metrics.macro_f1(gold, predicted)}
+    def nats(self, items: Items, logits: Doubles) -> float:
+        known = items.targets >= 0
+        return _cross_entropy(logits[known], items.targets[known])
 
 
 class Choices(Problem):
     metric = "accuracy"
     binary = True
 
-    def _prepare(self, examples: Mapping[str, Sequence[Choice]], pooling: str) -> None:
+    def _gold(self, example: Choice, address: Address) -> int:
+        return example.answer
+
+    def _prepare(self, gold: Mapping[str, list[int]], pooling: str) -> None:
         self.vectors_per_line = 2 if pooling == "mean" else 1
 
-    def _items(self, examples: Sequence[Choice], addresses: Sequence[Address]) -> Items:
-        targets = [[int(index == e.answer) for index in range(len(e.candidates))] for e in examples]
-        return _laid_out(addresses, targets, [e.answer for e in examples])
+    def _items(self, examples: Sequence[Choice], addresses: Sequence[Address], gold: list[int]) -> Items:
+        sizes = [len(example.candidates) for example in examples]
+        targets = [[int(n == answer) for n in range(size)] for size, answer in zip(sizes, gold, strict=True)]
+        return _laid_out(addresses, targets, gold)
 
     def batch_bounds(self) -> Ints:
         return np.arange(len(self.splits["train"]) + 1)
@@ -156,15 +208,23 @@ class Choices(Problem):
     def score(self, items: Items, predictions: Sequence[int]) -> float:
         return _accuracy(items, predictions)
 
+    def nats(self, items: Items, logits: Doubles) -> float:
+        # Given that just one candidate is right, independent sigmoids come to a softmax over the candidates.
+        totals = np.logaddexp.reduceat(logits[:, 0], items.bounds[:-1])
+        return float(totals.sum() - logits[items.targets == 1].sum())
+
 
 class Orders(Problem):
     metric = "spearman"
 
-    def _prepare(self, examples: Mapping[str, Sequence[Order]], pooling: str) -> None:
-        self.outputs = max(len(example.order) for split in examples.values() for example in split)
+    def _gold(self, example: Order, address: Address) -> list[int]:
+        return list(example.order)
 
-    def _items(self, examples: Sequence[Order], addresses: Sequence[Address]) -> Items:
-        return _laid_out(addresses, [e.order for e in examples], [list(e.order) for e in examples])
+    def _prepare(self, gold: Mapping[str, list[list[int]]], pooling: str) -> None:
+        self.labels = range(max(len(order) for own in gold.values() for order in own))
+
+    def _items(self, examples: Sequence[Order], addresses: Sequence[Address], gold: list[list[int]]) -> Items:
+        return _laid_out(addresses, gold, gold)
 
     def allowed_outputs(self) -> Ints | None:
         sizes = self.splits["train"].sizes
@@ -189,6 +249,14 @@ class Orders(Problem):
         flat = np.array([place for order in predictions for place in order])
         return float(metrics.spearman(items.targets, flat, items.bounds).mean())
 
+    def nats(self, items: Items, logits: Doubles) -> float:
+        """Sentence after sentence, each among the places that are still free."""
+        taken_by = np.full((len(items.gold), self.outputs), -1)
+        example = np.repeat(np.arange(len(items.gold)), items.sizes)
+        taken_by[example, items.targets] = np.arange(len(items))
+        free = taken_by[example] >= np.arange(len(items))[:, None]
+        return _cross_entropy(np.where(free, logits, -np.inf), items.targets)
+
 
 class Boundaries(Problem):
     """Item i of a document stands for the place after its token i."""
@@ -196,12 +264,16 @@ class Boundaries(Problem):
     metric = "span_f1"
     binary = True
 
-    def _prepare(self, examples: Mapping[str, Sequence[Units]], pooling: str) -> None:
+    def _gold(self, example: Units, address: Address) -> list[float]:
+        return token_boundaries(example.units, address["offsets"])
+
+    def _prepare(self, gold: Mapping[str, list[list[float]]], pooling: str) -> None:
         self.reach = 2 if self._heads.both_sides else 1
 
-    def _items(self, examples: Sequence[Units], addresses: Sequence[Address]) -> Items:
+    def _items(
+        self, examples: Sequence[Units], addresses: Sequence[Address], gold: list[list[float]]
+    ) -> Items:
         tokens = [len(address["offsets"]) for address in addresses]
-        gold = [token_boundaries(e.units, a["offsets"]) for e, a in zip(examples, addresses, strict=True)]
         targets = [
             np.isin(np.arange(1, count + 2 - self.reach), cuts).astype(int).tolist()
             for count, cuts in zip(tokens, gold, strict=True)
@@ -220,8 +292,8 @@ class Boundaries(Problem):
     def score(self, items: Items, predictions: Sequence[list[int]]) -> float:
         return float(np.mean([metrics.span_f1(*both) for both in zip(items.gold, predictions, strict=True)]))
 
-    def other_scores(self, items: Items, predictions: Sequence[list[int]]) -> dict[str, float]:
-        return {"boundary_f1": metrics.boundary_f1(items.gold, predictions)}
+    def nats(self, items: Items, logits: Doubles) -> float:
+        return float(np.logaddexp(0, np.where(items.targets, -1, 1) * logits[:, 0]).sum())
 
 
 PROBLEMS: dict[Shape, type[Problem]] = {

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from discourse_probe.probing.metrics import Ints
 
 MASKS = 2**15
-_WEIGHTS, _ORDER, _DROPOUT = range(3)
+_WEIGHTS, _ORDER, _DROPOUT, _CODING = range(4)
 
 
 def initial_weights(seed: int, sizes: list[int]) -> list[NDArray[np.float32]]:
@@ -43,6 +43,10 @@ class Epoch:
     """What each step's summed loss is divided by."""
     masks: Ints
     """Where on the dropout tape each item's mask starts."""
+    order: Ints
+    """The runs of items, as they were shuffled."""
+    sizes: Ints
+    """The length of each, in that order."""
 
 
 def draw_epoch(seed: int, epoch: int, bounds: Ints, batch_size: int) -> Epoch:
@@ -53,4 +57,9 @@ def draw_epoch(seed: int, epoch: int, bounds: Ints, batch_size: int) -> Epoch:
     ends = np.cumsum([0, *sizes.tolist()])
     items = np.arange(ends[-1]) + np.repeat(bounds[order] - ends[:-1], sizes)
     steps = np.append(np.arange(0, len(order), batch_size), len(order))
-    return Epoch(items, ends[steps], np.diff(steps), random.integers(MASKS, size=len(items)))
+    return Epoch(items, ends[steps], np.diff(steps), random.integers(MASKS, size=len(items)), order, sizes)
+
+
+def coding_order(examples: int) -> Ints:
+    """The order in which an online code sends the labels. All seeds, layers and models share it."""
+    return np.random.default_rng([0, _CODING]).permutation(examples)

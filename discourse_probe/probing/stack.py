@@ -1,6 +1,8 @@
 """Many probes as one tensor problem. Each keeps its own weights, clipping and optimiser state."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from itertools import groupby, product
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -8,68 +10,132 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from discourse_probe.probing.randomness import initial_weights
+from discourse_probe.probing.settings import SCALAR_PACE, Probe
+
+Key = TypeVar("Key", bound=Hashable)
+
+_MAPS = (("hidden_weight", "hidden_bias"), ("weight", "bias"))
 
 
-def forward(weights: Sequence[Tensor], features: Tensor) -> list[Tensor]:
+def _maps(weights: Mapping[str, Tensor]) -> list[tuple[str, str]]:
+    return [names for names in _MAPS if names[0] in weights]
+
+
+def forward(weights: Mapping[str, Tensor], features: Tensor) -> list[Tensor]:
     """The input of each linear map, and last the logits. All are ``[probes, units, items]``.
 
     With the items last, the matrix products are more than twice as fast for a head with few outputs.
     """
     values = [features.mT]
-    for index in range(0, len(weights), 2):
+    for index, (weight, bias) in enumerate(_maps(weights)):
         if index:
             values[-1].relu_()
-        values.append(torch.baddbmm(weights[index + 1], weights[index], values[-1]))
+        values.append(torch.baddbmm(weights[bias], weights[weight], values[-1]))
     return values
+
+
+def starting_weights(seeds: Sequence[int], sizes: list[int], device: torch.device) -> dict[str, Tensor]:
+    """Those of one linear map, or of two with a hidden layer between them."""
+    drawn = {seed: initial_weights(seed, sizes) for seed in set(seeds)}
+    names = [name for both in _MAPS[3 - len(sizes) :] for name in both]
+    parts = zip(names, zip(*(drawn[seed] for seed in seeds), strict=True), strict=True)
+    return {name: torch.from_numpy(np.stack(part)).to(device) for name, part in parts}
+
+
+def runs(probes: Sequence[Probe], key: Callable[[Probe], Key]) -> Iterator[tuple[Key, slice]]:
+    """The stretches of neighbouring probes that share something."""
+    start = 0
+    for value, run in groupby(probes, key):
+        yield value, slice(start, start := start + len(list(run)))
 
 
 class Stack:
     """Linear maps with ReLUs between them. The gradient is written out: autograd would take most of a step."""
 
-    def __init__(self, seeds: Sequence[int], sizes: list[int], device: torch.device) -> None:
-        drawn = {seed: initial_weights(seed, sizes) for seed in set(seeds)}
-        parts = zip(*(drawn[seed] for seed in seeds), strict=True)
-        self.weights = [torch.from_numpy(np.stack(part)).to(device) for part in parts]
+    def __init__(
+        self,
+        probes: Sequence[Probe],
+        sizes: list[int],
+        others: Mapping[str, tuple[int, int]],
+        centred: bool,
+        device: torch.device,
+    ) -> None:
+        """``others`` are the shapes of weights beside the maps. They start at zero; the caller adds their gradient."""
+        self.probes = list(probes)
+        self.weights = starting_weights([probe.seed for probe in probes], sizes, device)
+        self.weights |= {
+            name: torch.zeros((len(probes), *own), device=device) for name, own in others.items()
+        }
         self._gradients, self._means, self._squares = (
-            [torch.zeros_like(weight) for weight in self.weights] for _ in range(3)
+            {name: torch.zeros_like(weight) for name, weight in self.weights.items()} for _ in range(3)
         )
-        self._steps = [torch.zeros((), device=device) for _ in self.weights]
+        self._scalars = {*others, *["bias"] * centred}
+        self._decays = any(probe.weight_decay for probe in probes)
+        self._taken = 0
+        self._group()
 
-    def backward(self, values: Sequence[Tensor], error: Tensor, first: bool) -> None:
-        """Add the gradient of some items, given that of their logits. The ``first`` of a batch starts afresh."""
-        for index in reversed(range(0, len(self.weights), 2)):
-            given = values[index // 2]
-            self._gradients[index].baddbmm_(error, given.mT, beta=0 if first else 1)
-            if first:
-                torch.sum(error, dim=2, keepdim=True, out=self._gradients[index + 1])
-            else:
-                self._gradients[index + 1].add_(error.sum(dim=2, keepdim=True))
+    def backward(self, values: Sequence[Tensor], error: Tensor, first: bool) -> Tensor:
+        """Add the gradient of some items, given that of their logits. The ``first`` of a batch starts afresh.
+
+        Returns the gradient by the outputs of the first map.
+        """
+        for index, (weight, bias) in reversed(list(enumerate(_maps(self.weights)))):
+            self._gradients[weight].baddbmm_(error, values[index].mT, beta=0 if first else 1)
+            self.add_gradient(bias, error.sum(dim=2, keepdim=True), first)
             if index:
-                error = torch.bmm(self.weights[index].mT, error).mul_(given > 0)
+                error = torch.bmm(self.weights[weight].mT, error).mul_(values[index] > 0)
+        return error
 
-    def step(self, lr: float, clip: float) -> None:
-        norms = torch.stack([torch.linalg.vector_norm(g, dim=(1, 2)) for g in self._gradients])
+    def feature_gradient(self, error: Tensor) -> Tensor:
+        """``[probes, items, width]``, from what ``backward`` returned."""
+        return torch.bmm(error.mT, self.weights[_maps(self.weights)[0][0]])
+
+    def add_gradient(self, name: str, gradient: Tensor, first: bool) -> None:
+        (self._gradients[name].copy_ if first else self._gradients[name].add_)(gradient)
+
+    def step(self, pace: float, clip: float) -> None:
+        """AdamW, at ``pace`` times each probe's learning rate. Only the maps' matrices decay."""
+        norms = torch.stack([torch.linalg.vector_norm(g, dim=(1, 2)) for g in self._gradients.values()])
         scale = (clip / (torch.linalg.vector_norm(norms, dim=0) + 1e-6)).clamp_(max=1)[:, None, None]
-        for gradient in self._gradients:
+        for gradient in self._gradients.values():
             gradient.mul_(scale)
-        adam(
-            self.weights,
-            self._gradients,
-            self._means,
-            self._squares,
-            [],
-            self._steps,
-            fused=True,
-            amsgrad=False,
-            beta1=0.9,
-            beta2=0.999,
-            lr=lr,
-            weight_decay=0.0,
-            eps=1e-8,
-            maximize=False,
-        )
+        for decay, own in runs(self.probes, lambda p: p.lr * p.weight_decay) if self._decays else ():
+            for weight, _ in _maps(self.weights):
+                self.weights[weight][own].mul_(1 - pace * decay)
+        for lr, (weights, gradients, means, squares, steps) in self._groups:
+            adam(
+                weights,
+                gradients,
+                means,
+                squares,
+                [],
+                steps,
+                fused=True,
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.999,
+                lr=pace * lr,
+                weight_decay=0.0,
+                eps=1e-8,
+                maximize=False,
+            )
+        self._taken += 1
 
-    def keep(self, probes: Tensor) -> None:
+    def keep(self, places: Sequence[int]) -> None:
         """Drop the other probes, which have stopped."""
+        self.probes = [self.probes[place] for place in places]
         for tensors in (self.weights, self._gradients, self._means, self._squares):
-            tensors[:] = [tensor[probes] for tensor in tensors]
+            tensors.update({name: tensor[list(places)] for name, tensor in tensors.items()})
+        self._group()
+
+    def _group(self) -> None:
+        """The fused optimiser takes one learning rate, so each run of one rate gets views of its own."""
+        self._groups = []
+        for (lr, own), scalar in product(runs(self.probes, lambda probe: probe.lr), (False, True)):
+            if names := [name for name in self.weights if (name in self._scalars) == scalar]:
+                state = [
+                    [tensors[name][own] for name in names]
+                    for tensors in (self.weights, self._gradients, self._means, self._squares)
+                ]
+                steps = [weight.new_full((), self._taken) for weight in state[0]]
+                self._groups.append((lr * (SCALAR_PACE if scalar else 1), [*state, steps]))

@@ -1,138 +1,124 @@
 """Stored results. Those that differ only in layer and seed share a folder."""
 
 import json
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from discourse_probe.data.examples import Example, text_key, to_json
-from discourse_probe.options import format_max_tokens
-from discourse_probe.probing.problems import Problem
-from discourse_probe.probing.settings import TRAINER_VERSION, Training
-from discourse_probe.probing.sweep import Outcome
-from discourse_probe.protocols import PROTOCOLS
-from discourse_probe.results.records import Result
-from discourse_probe.storage import FORMAT, check_format, digest, slug, write_json
-from discourse_probe.store.catalog import Entry
+from discourse_probe.notices import log
+from discourse_probe.probing.jobs import Outcome
+from discourse_probe.results.scores import Examples, all_scores
+from discourse_probe.storage import FORMAT, check_format, digest, write_json
+from discourse_probe.tasks import TASKS, Shape
 
+Reads = int | tuple[int, ...]
+"""What a probe reads: a layer, or a mix of several."""
+Kind = Literal["probe", "control", "mdl"]
+Stored = dict[str, Any]
 
-@dataclass(frozen=True)
-class Experiment:
-    """All that the probes of one table have in common."""
-
-    entry: Entry
-    pooling: str
-    limit: int | None
-    examples: Mapping[str, Sequence[Example]]
-    problem: Problem
-    settings: Training
-    notes: Sequence[str]
+SCORED = ("dev", "test")
+_ABOUT = "experiment.json"
 
 
 class ResultFolder:
-    """Its name holds a digest of the features, labels, splits and settings, so a change overwrites nothing."""
+    def __init__(self, path: Path, about: Mapping[str, Any]) -> None:
+        self.path = path
+        self.about = about
+        self._described = False
+        self._files: dict[str, Stored | None] = {}
 
-    def __init__(self, results: Path, experiment: Experiment) -> None:
-        entry, problem, settings = experiment.entry, experiment.problem, asdict(experiment.settings)
-        examples = {
-            split: [
-                {"id": text_key(example), "doc": example.doc, "gold": gold}
-                for example, gold in zip(experiment.examples[split], items.gold, strict=True)
-            ]
-            for split, items in problem.splits.items()
-        }
-        data = digest({split: [to_json(e) for e in rows] for split, rows in experiment.examples.items()})
-        rows = {split: items.rows for split, items in problem.splits.items()}
-        heads = asdict(PROTOCOLS[entry.protocol].heads)
-        names = [entry.model, entry.data, entry.task, entry.protocol, experiment.pooling, entry.max_tokens]
-        key = digest([names, entry.features, rows, data, examples, heads, settings, TRAINER_VERSION])
-        name = f"{entry.protocol}-{experiment.settings.probe}-{key[:16]}"
-        self._folder = results.absolute() / slug(entry.model) / slug(entry.data) / entry.task / name
-        self._shared: dict[str, Any] = {
-            "model": entry.model,
-            "data": entry.data,
-            "task": entry.task,
-            "protocol": entry.protocol,
-            "probe": experiment.settings.probe,
-            "pooling": experiment.pooling,
-            "metric": problem.metric,
-            "commit": entry.commit,
-            "precision": entry.precision,
-            "limit": experiment.limit,
-            "examples": {split: len(rows) for split, rows in examples.items()},
-            "settings": settings,
-            "signature": _signature(experiment, data),
-            "notes": list(experiment.notes),
-        }
-        self._about = {
-            "format": FORMAT,
-            **self._shared,
-            "max_tokens": entry.max_tokens,
-            "depth": entry.depth,
-            "encoder_depth": entry.encoder_depth,
-            "features": entry.features,
-            "data_digest": data,
-            "trainer": TRAINER_VERSION,
-            "splits": examples,
-        }
+    @property
+    def shape(self) -> Shape:
+        return TASKS[self.about["task"]].shape
 
-    def load(self, layer: int, seed: int) -> Result | None:
+    def file(self, reads: Reads, seed: int, kind: Kind = "probe") -> Path:
+        what = f"layer-{reads:02}" if isinstance(reads, int) else f"mix-{digest(reads)[:8]}"
+        return self.path / f"{'' if kind == 'probe' else f'{kind}-'}{what}-seed-{seed}.json"
+
+    def weights_file(self, reads: Reads, seed: int) -> Path:
+        return self.file(reads, seed).with_suffix(".safetensors")
+
+    def load(self, reads: Reads, seed: int, kind: Kind = "probe") -> Stored | None:
         """A stored result, if there is a sound one."""
-        path = self._path(layer, seed)
-        try:
-            stored = json.loads(path.read_bytes())
-            check_format(stored["format"], path)
-            if stored.pop("digest") != digest(stored) or (stored["layer"], stored["seed"]) != (layer, seed):
-                return None
-        except (OSError, ValueError, KeyError, TypeError):
-            return None
-        return self._result(Outcome(layer, seed, stored["epoch"], stored["scores"], {}))
+        return self.read(self.file(reads, seed, kind).name)
 
-    def save(self, outcome: Outcome) -> Result:
-        if not (self._folder / "experiment.json").exists():
-            write_json(self._folder / "experiment.json", self._about)
-        stored = {"format": FORMAT, "signature": self._shared["signature"], **vars(outcome)}
-        write_json(self._path(outcome.layer, outcome.seed), {**stored, "digest": digest(stored)})
-        return self._result(outcome)
+    def save(self, reads: Reads, outcome: Outcome, kind: Kind = "probe") -> None:
+        mixed = not isinstance(reads, int)
+        stored: Stored = {"layer": None if mixed else reads, "seed": outcome.probe.seed}
+        if kind == "mdl":
+            stored["code"] = outcome.code
+        else:
+            scores = self.scores(outcome.predictions, kind)
+            stored |= {"epoch": outcome.epoch, "scores": scores, "predictions": outcome.predictions}
+        if mixed:
+            stored["mix"] = {"layers": reads, "weights": outcome.shares}
+        self.write(self.file(reads, outcome.probe.seed, kind).name, stored)
 
-    def _result(self, outcome: Outcome) -> Result:
-        dev, test = (outcome.scores.get(s, {}).get(self._shared["metric"], math.nan) for s in ("dev", "test"))
-        return Result(
-            **self._shared,
-            layer=outcome.layer,
-            seed=outcome.seed,
-            dev=dev,
-            test=test,
-            scores=outcome.scores,
-            epoch=outcome.epoch,
-            path=str(self._path(outcome.layer, outcome.seed)),
-        )
+    def scores(self, predictions: Mapping[str, Sequence[Any]], kind: Kind = "probe") -> dict[str, Any]:
+        scores = {
+            split: all_scores(self.shape, self.about["metric"], self.examples(split, kind), own)
+            for split, own in predictions.items()
+        }
+        return {s: {n: float(v[0]) for n, v in own.items() if "/" not in n} for s, own in scores.items()}
 
-    def _path(self, layer: int, seed: int) -> Path:
-        return self._folder / f"layer-{layer:02}-seed-{seed}.json"
+    def examples(self, split: str, kind: Kind = "probe") -> Examples:
+        """With their right answers, or those of the control task."""
+        examples: Examples = self.about["splits"][split]
+        if kind != "control":
+            return examples
+        answers = (self.read("control.json") or {})[split]
+        return [{**example, "gold": gold} for example, gold in zip(examples, answers, strict=True)]
+
+    def seeds_by_layer(self) -> dict[int, set[int]]:
+        """Which probes of single layers are stored."""
+        found: dict[int, set[int]] = {}
+        for path in sorted(self.path.glob("layer-*.json")):
+            if (match := re.fullmatch(r"layer-(\d+)-seed-(\d+)", path.stem)) and self.read(path.name):
+                found.setdefault(int(match[1]), set()).add(int(match[2]))
+        return found
+
+    def read(self, name: str) -> Stored | None:
+        if name not in self._files:
+            self._files[name] = _read(self.path / name, self.about["signature"])
+        return self._files[name]
+
+    def write(self, name: str, contents: Mapping[str, Any]) -> None:
+        self.describe()
+        self._files[name] = _write(self.path / name, {"signature": self.about["signature"], **contents})
+
+    def describe(self) -> None:
+        """Write ``experiment.json``, unless a sound one is there."""
+        if not self._described and not _read(self.path / _ABOUT):
+            _write(self.path / _ABOUT, self.about)
+        self._described = True
 
 
-def _signature(experiment: Experiment, data: str) -> str:
-    entry, settings = experiment.entry, experiment.settings
-    parts = {
-        "model": f"{entry.model}#{entry.commit[:8]}",
-        "tokenizer": entry.tokenizer and entry.tokenizer[:8],
-        "data": f"{entry.data}#{data[:8]}",
-        "limit": experiment.limit,
-        "task": entry.task,
-        "protocol": entry.protocol,
-        "precision": entry.precision,
-        "tokens": format_max_tokens(entry.max_tokens),
-        "pooling": experiment.pooling,
-        "probe": settings.probe,
-        "hidden": settings.hidden,
-        "lr": settings.lr,
-        "batch": settings.batch_size,
-        "epochs": settings.epochs,
-        "patience": settings.patience,
-        "dropout": settings.dropout,
-        "trainer": TRAINER_VERSION,
-    }
-    return "|".join(f"{name}:{value}" for name, value in parts.items() if value is not None)
+def open_folder(path: Path) -> ResultFolder | None:
+    about = _read(path / _ABOUT)
+    return ResultFolder(path, about) if about else None
+
+
+def stored_folders(results: Path) -> Iterator[ResultFolder]:
+    for path in sorted(results.glob(f"*/*/*/*/{_ABOUT}")):
+        if folder := open_folder(path.parent):
+            yield folder
+        else:
+            log.warning(f"{path} is damaged. The command that made it writes it again.")
+
+
+def _write(path: Path, contents: Mapping[str, Any]) -> Stored:
+    stored = {"format": FORMAT, "file": path.name, **contents}
+    write_json(path, {**stored, "digest": digest(stored)})
+    return stored
+
+
+def _read(path: Path, signature: str | None = None) -> Stored | None:
+    """None for a file that is missing, damaged, or in another's place."""
+    try:
+        stored = dict(json.loads(path.read_bytes()))
+        check_format(stored["format"], path)
+        sound = stored.pop("digest") == digest(stored) and stored["file"] == path.name
+        return stored if sound and signature in (None, stored["signature"]) else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None

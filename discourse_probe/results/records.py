@@ -1,30 +1,66 @@
-"""A result: the scores of one probe."""
+"""The records that the public functions return."""
 
 import json
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 
+class _Record:
+    def to_json(self) -> dict[str, Any]:
+        """The fields as JSON values, with null for NaN."""
+        return {own.name: _without_nan(getattr(self, own.name)) for own in fields(self)}  # type: ignore[arg-type]
+
+
+def _without_nan(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nan(own) for key, own in value.items()}
+    if isinstance(value, list):
+        return [_without_nan(own) for own in value]
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
 @dataclass(frozen=True, kw_only=True)
-class Result:
-    """One probe: a model, dataset, task, layer and seed."""
+class Result(_Record):
+    """One probe: a model, dataset, task, layer and seed.
+
+    Intervals and tests are those of the mean over the layer's seeds, so all its seeds have the same.
+    """
 
     model: str
     data: str
+    eval_data: str | None
+    """The dataset that the test split comes from, if it is another."""
     task: str
     protocol: str
-    layer: int
+    layer: int | None
+    """None for a mix of layers."""
     probe: str
     pooling: str
     seed: int
     metric: str
     dev: float
     test: float
-    """At the best dev epoch. Both scores are NaN for a probe that diverged."""
+    """At the best dev epoch. Both scores are NaN for a probe that failed."""
+    failed: bool
+    """Whether its training diverged."""
     scores: dict[str, dict[str, float]]
     """Every metric, by split."""
+    intervals: dict[str, dict[str, list[float] | None]]
+    """The 95% interval of every metric, by split."""
+    best: bool
+    """Whether its layer has the highest mean dev score."""
+    p_best: float | None
+    """The corrected p-value of its layer against that one, on test."""
+    like_best: bool
+    """Whether that test cannot tell them apart."""
+    baselines: dict[str, dict[str, Any]]
+    breakdown: dict[str, Any]
+    """Test scores by label, number of sentences or length of context, and the confusion matrix."""
+    mix: dict[str, Any] | None
+    control: dict[str, Any] | None
+    mdl: dict[str, Any] | None
     epoch: int
     commit: str
     precision: str
@@ -33,17 +69,41 @@ class Result:
     """The size of each split."""
     settings: dict[str, Any]
     """How the probe was trained."""
+    grid: list[dict[str, Any]]
+    """The settings among which dev chose these, each with its mean dev score."""
     signature: str
     """One line with the settings that move the score."""
     notes: list[str]
     """What must be said beside the score."""
     path: str
     """The file that holds the result and its predictions."""
+    probe_file: str | None
+    """The file that holds its weights, if they were saved."""
 
     def predictions(self, split: str = "test") -> list[Any]:
         """The probe's answer for each example of ``dev`` or ``test``."""
         return list(json.loads(Path(self.path).read_bytes())["predictions"].get(split, []))
 
-    def to_json(self) -> dict[str, Any]:
-        """The fields as JSON values, with null for NaN."""
-        return {k: None if isinstance(v, float) and math.isnan(v) else v for k, v in asdict(self).items()}
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison(_Record):
+    """A paired test of two sets of probes on the same test examples."""
+
+    data: str
+    eval_data: str | None
+    task: str
+    metric: str
+    first: dict[str, Any]
+    second: dict[str, Any]
+    """Each has a ``name``, what it is, and its mean ``test`` score over its ``seeds`` with an ``interval``."""
+    difference: float
+    """The first score less the second."""
+    interval: list[float] | None
+    p: float
+    p_corrected: float
+    """For all the comparisons of the call."""
+    significant: bool
+    examples: int
+    groups: int
+    """The documents that were resampled, and the examples without one."""
+    notes: list[str]

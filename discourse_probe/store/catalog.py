@@ -19,6 +19,8 @@ class Address(TypedDict):
     rows: list[str]
     offsets: NotRequired[list[list[int]]]
     """For a document, each token's first character and the one after its last."""
+    tokens: NotRequired[list[int]]
+    """For a document, each token's id."""
 
 
 Index = dict[str, Address]

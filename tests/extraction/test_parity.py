@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from discourse_probe import extract, load_features
-from discourse_probe.extraction import encoder
+from discourse_probe.extraction import encoder, kernels
 from tests.plain import Plain
 from tests.rows import sample_rows, write_splits
 from tests.tiny import FAMILIES
@@ -139,3 +139,17 @@ def test_blocks_after_the_deepest_layer_do_not_run(family, block, tiny, tmp_path
     with torch.nn.modules.module.register_module_forward_pre_hook(note):
         extract(tiny(family), data=data, layers=1)
     assert len(ran) == 1
+
+
+@pytest.mark.parametrize("family", ["bert", "llama", "t5"])
+def test_onednn_gives_the_same_features(family, tiny, monkeypatch):
+    if not kernels._has_avx512_kernel():
+        pytest.skip("oneDNN is used only with AVX-512")
+    options, calls, kernel = {"task": "relation", "limit": 6, "device": "cpu"}, [], kernels._kernel
+    extract(tiny(family), **options)
+    monkeypatch.setattr(kernels, "SMALLEST_WEIGHT", 1)
+    monkeypatch.setattr(kernels, "_kernel", lambda *given: calls.append(1) or kernel(*given))
+    extract(tiny(family), cache="fast", **options)
+    plain, fast = (load_features(tiny(family), "relation", layer=3, cache=own) for own in ("cache", "fast"))
+    assert calls
+    np.testing.assert_allclose(fast, plain, atol=1e-3, rtol=2e-3)

@@ -6,6 +6,7 @@ import torch
 
 from discourse_probe.data.examples import Choice, Order, Pair, Units
 from discourse_probe.probing.problems import PROBLEMS
+from discourse_probe.probing.tables import Table, scaling_of
 from discourse_probe.protocols import PROTOCOLS
 
 
@@ -17,7 +18,7 @@ def example(shape, rng):
         return Choice(("a",), ("b",) * size, rng.randrange(size)), {"rows": ["r"] * size}
     if shape == "order":
         return Order(("a",) * size, tuple(rng.sample(range(size), size))), {"rows": ["r"]}
-    units = tuple("a" * rng.randint(1, 4) for _ in range(size))  # a token a letter
+    units = tuple("a" * rng.randint(1, 3) for _ in range(size))  # a token a letter
     return Units(units), {"rows": ["r"], "offsets": [[n, n + 1] for n in range(len("".join(units)))]}
 
 
@@ -28,6 +29,10 @@ def make_problem(shape, protocol="standard", count=40, seed=0):
         {split: [both[n] for both in own] for split, own in splits.items()} for n in (0, 1)
     )
     return PROBLEMS[shape](examples, addresses, "cls", PROTOCOLS[protocol].heads)
+
+
+def make_table(values, problem, standardise=True):
+    return Table(values, problem.reach, scaling_of(values, problem) if standardise else None)
 
 
 def make_features(problem, signals, width=12):

@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax, softmax
 from scipy.stats import spearmanr
-from sklearn.metrics import accuracy_score, f1_score
+from sklearn.metrics import accuracy_score, f1_score, precision_score, recall_score
 
 from discourse_probe.data.examples import Choice, Order, Pair, Units
 from discourse_probe.probing import metrics
 from discourse_probe.probing.boundaries import token_boundaries
 from discourse_probe.probing.problems import Boundaries, Choices, Orders, Pairs
 from discourse_probe.protocols import PAPER, STANDARD
+from discourse_probe.results.scores import all_scores
 from tests.probing.planted import make_problem
 
 
@@ -21,6 +22,10 @@ def random_logits(problem, seed=0):
     return items, 2 * np.random.default_rng(seed).normal(size=(len(items), problem.outputs)).astype(
         np.float32
     )
+
+
+def scores_of(shape, gold, predictions):
+    return {n: v[0] for n, v in all_scores(shape, "main", [{"gold": g} for g in gold], predictions).items()}
 
 
 def problem_of(kind, train, test=None, addresses=None, heads=STANDARD.heads):
@@ -77,14 +82,16 @@ def test_pair_scores_agree_with_scikit_learn_with_labels_that_train_lacks(seed):
     assert predictions == ["abcd"[code] for code in logits.argmax(1)]
     assert problem.score(items, predictions) == accuracy_score(items.gold, predictions)
     expected = f1_score(items.gold, predictions, average="macro")
-    assert problem.other_scores(items, predictions)["macro_f1"] == pytest.approx(expected)
+    assert scores_of("pair", items.gold, predictions)["macro_f1"] == pytest.approx(expected)
 
 
 def test_segment_scores_agree_with_scikit_learn():
     rng = np.random.default_rng(0)
     marks = rng.random((2, 40, 9)) < 0.35  # gold and predicted, 40 documents of 10 tokens
     gold, predicted = ([(np.flatnonzero(doc) + 1).tolist() for doc in side] for side in marks)
-    assert metrics.boundary_f1(gold, predicted) == pytest.approx(f1_score(*marks.reshape(2, -1)))
+    scores = scores_of("units", gold, predicted)
+    for name, theirs in {"f1": f1_score, "precision": precision_score, "recall": recall_score}.items():
+        assert scores[f"boundary_{name}"] == pytest.approx(theirs(*marks.reshape(2, -1)))
     spans = [(start, end) for start in range(10) for end in range(start + 1, 11)]
     for both in zip(gold, predicted, strict=True):
         is_segment = [
@@ -103,7 +110,7 @@ def test_a_boundary_inside_a_token_is_missed(heads, targets):
     predictions = problem.predict(items, np.array([[-1], [1], [1]], dtype=np.float32)[: len(items)])
     assert predictions == [[2]]
     assert problem.score(items, predictions) == pytest.approx(2 * 1 / (2 + 3))
-    assert problem.other_scores(items, predictions) == {"boundary_f1": pytest.approx(2 / 3)}
+    assert scores_of("units", items.gold, predictions)["boundary_f1"] == pytest.approx(2 / 3)
 
 
 def test_units_without_tokens_add_no_boundary():

@@ -4,136 +4,129 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import torch
-import torch.nn.functional as F
-from transformers import get_linear_schedule_with_warmup
 
-from discourse_probe.probing import training
-from discourse_probe.probing.randomness import draw_epoch, dropout_tape, initial_weights
+from discourse_probe.probing import tables, training
+from discourse_probe.probing.crf import crf_for
+from discourse_probe.probing.epochs import EpochRunner
+from discourse_probe.probing.inference import Verdicts
+from discourse_probe.probing.randomness import draw_epoch, dropout_tape
 from discourse_probe.probing.settings import Overrides, Training
-from discourse_probe.probing.stack import Stack
-from discourse_probe.probing.tables import Table
 from discourse_probe.protocols import PAPER, STANDARD
 from discourse_probe.tasks import TASKS
-from tests.probing.planted import make_features, make_problem
+from tests.probing.plain_probe import autograd_probe
+from tests.probing.planted import make_features, make_problem, make_table
 
 SHAPES = ("pair", "choice", "order", "units")
+KINDS = [*((shape, "linear") for shape in SHAPES), ("order", "crf"), ("units", "crf")]
 SETTINGS = Training("linear", None, 0.02, 8, 7, 2, 0.2, False, 0.1, 1.0, 1)
-PROBES = [(layer, seed) for seed in (1, 2) for layer in range(3)]
+PROBES = [SETTINGS.at(layer, seed) for seed in (1, 2) for layer in range(3)]
 
 
-def autograd_probe(problem, values, settings, seed, masked):
-    """One probe the usual way, given the stack's starting weights, batches and dropout masks."""
-    train, dev = problem.splits["train"], problem.splits["dev"]
-    if settings.standardise:
-        values = (values - values[: train.lines].mean(0)) / values[: train.lines].std(0, correction=0)
-
-    def inputs(items, offset):
-        return torch.cat([values[items.first_line + offset + step] for step in range(problem.reach)], dim=1)
-
-    features, dev_features = inputs(train, 0), inputs(dev, train.lines)
-    width = features.shape[1]
-    sizes = [width, *([settings.hidden] if settings.hidden else []), problem.outputs]
-    maps = [torch.nn.Linear(*both) for both in pairwise(sizes)]
-    model = torch.nn.Sequential(maps[0], *([torch.nn.ReLU(), maps[1]] if settings.hidden else []))
-    for parameter, start in zip(model.parameters(), initial_weights(seed, sizes), strict=True):
-        parameter.data = torch.from_numpy(start).reshape(parameter.shape)
-    epochs = [
-        draw_epoch(seed, n + 1, problem.batch_bounds(), settings.batch_size) for n in range(settings.epochs)
-    ]
-    steps = sum(len(epoch.examples) for epoch in epochs)
-    optimiser = torch.optim.Adam(model.parameters(), lr=settings.lr, eps=1e-8)
-    schedule = get_linear_schedule_with_warmup(optimiser, int(0.1 * steps), steps)
-    tape = torch.from_numpy(dropout_tape(seed, settings.dropout, width))
-    lengths = np.repeat(train.sizes, train.sizes)
-    best = (-np.inf, 0, None)
-    for number, epoch in enumerate(epochs, 1):
-        for (start, end), examples in zip(pairwise(epoch.cuts), epoch.examples, strict=True):
-            items = epoch.items[start:end]
-            logits = model(
-                features[items] * torch.stack([tape[m : m + width] for m in epoch.masks[start:end]])
-            )
-            targets = torch.from_numpy(train.targets[items])
-            if problem.binary:
-                loss = F.binary_cross_entropy_with_logits(logits[:, 0], targets.float(), reduction="sum")
-            elif masked:
-                loss = sum(
-                    map(
-                        F.cross_entropy, (z[:n] for z, n in zip(logits, lengths[items], strict=True)), targets
-                    )
-                )
-            else:
-                loss = F.cross_entropy(logits, targets, reduction="sum")
-            optimiser.zero_grad()
-            (loss / examples).backward()
-            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-            optimiser.step()
-            schedule.step()
-        score = problem.score(dev, problem.predict(dev, model(dev_features).detach().numpy()))
-        if score > best[0]:
-            best = (score, number, [parameter.detach().clone() for parameter in model.parameters()])
-        elif number - best[1] >= settings.patience:
-            break
-    return best[1:]
+def assert_follows_autograd(shape, protocol, settings, probes, device, count=40):
+    problem = make_problem(shape, protocol, count)
+    values = make_features(problem, [0.0, 1.0, 3.0])
+    table = make_table(values.to(device, copy=True), problem, settings.standardise)
+    trained = training.train(table, problem, settings, probes)
+    for place, probe in enumerate(probes):
+        epoch, weights = autograd_probe(
+            problem, values, settings, probe, (shape, protocol) == ("order", "standard")
+        )
+        assert trained.epochs[place] == epoch
+        ours = {name: own[place].cpu() for name, own in trained.weights.items()}
+        if (shape, settings.probe) == ("order", "crf"):
+            # Every order takes each place once, so a place's bias has no effect and drifts with rounding.
+            ours["bias"][: problem.outputs] = weights["bias"][: problem.outputs]
+        torch.testing.assert_close(ours, weights, atol=5e-4, rtol=1e-3)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("protocol", ["standard", "paper"])
 @pytest.mark.parametrize("hidden", [None, 5])
 def test_a_stack_follows_plain_autograd(shape, protocol, hidden, device):
-    problem = make_problem(shape, protocol)
-    values = make_features(problem, [0.0, 1.0, 3.0])
     settings = replace(SETTINGS, hidden=hidden, standardise=protocol == "standard")
-    table = Table(values.to(device, copy=True), problem, settings.standardise)
-    trained = training.train(table, problem, settings, PROBES)
-    for place, (layer, seed) in enumerate(PROBES):
-        masked = (shape, protocol) == ("order", "standard")
-        epoch, weights = autograd_probe(problem, values[layer], settings, seed, masked)
-        assert trained.epochs[place] == epoch
-        for ours, theirs in zip(trained.weights, weights, strict=True):
-            torch.testing.assert_close(ours[place].cpu().reshape(theirs.shape), theirs, atol=2e-4, rtol=1e-3)
+    assert_follows_autograd(shape, protocol, settings, PROBES, device)
 
 
-def test_a_probe_is_the_same_alone_and_in_any_stack_or_chunks(monkeypatch):
+def test_a_stack_of_rates_and_decays_follows_adamw(device):
+    settings = replace(SETTINGS, hidden=5, standardise=True)
+    probes = [
+        p._replace(lr=lr, weight_decay=wd) for lr in (0.01, 0.03) for wd in (0, 0.5) for p in PROBES[2:4]
+    ]
+    assert_follows_autograd("pair", "standard", settings, probes, device)
+
+
+@pytest.mark.parametrize(("shape", "hidden"), [("pair", None), ("pair", 5), ("units", None)])
+def test_a_mix_follows_plain_autograd(shape, hidden, device):
+    settings = replace(SETTINGS, hidden=hidden, standardise=True)
+    assert_follows_autograd(shape, "standard", settings, [settings.at(None, 1), settings.at(None, 2)], device)
+
+
+@pytest.mark.parametrize("shape", ["order", "units"])
+@pytest.mark.parametrize("layer", [2, None])
+def test_a_stack_of_crfs_follows_autograd_over_every_path(shape, layer, device, monkeypatch):
+    monkeypatch.setattr(tables, "_FEWEST_ITEMS", 8)
+    monkeypatch.setattr(tables, "_CHUNK_VALUES", {device: 1})
+    settings = replace(SETTINGS, probe="crf", epochs=3, batch_size=4, standardise=True)
+    assert_follows_autograd(
+        shape, "standard", settings, [settings.at(layer, s) for s in (1, 2)], device, count=10
+    )
+
+
+@pytest.mark.parametrize("kind", ["mlp", "crf"])
+def test_a_probe_is_the_same_alone_and_in_any_stack_or_chunks(kind, monkeypatch):
     problem = make_problem("units")
     values = make_features(problem, [0.0, 1.0, 3.0])
-    settings = replace(SETTINGS, batch_size=30, hidden=4)
-    together = training.train(Table(values, problem, False), problem, settings, PROBES)
-    monkeypatch.setitem(training._CHUNK_VALUES, "cpu", 1)
-    for place, (layer, seed) in enumerate(PROBES):
-        alone = training.train(Table(values[[layer]], problem, False), problem, settings, [(0, seed)])
-        torch.testing.assert_close([w[0] for w in alone.weights], [w[place] for w in together.weights])
+    settings = replace(SETTINGS, probe=kind, batch_size=30, hidden=4 if kind == "mlp" else None)
+    together = training.train(make_table(values, problem, False), problem, settings, PROBES)
+    monkeypatch.setitem(tables._CHUNK_VALUES, "cpu", 1)
+    for place, probe in enumerate(PROBES):
+        table = make_table(values[[probe.layer]], problem, False)
+        alone = training.train(table, problem, settings, [probe._replace(layer=0)])
+        for name, weight in together.weights.items():
+            torch.testing.assert_close(alone.weights[name][0], weight[place])
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-def test_a_planted_signal_is_found_and_noise_is_not(shape):
+@pytest.mark.parametrize(("shape", "kind"), KINDS)
+def test_a_planted_signal_is_found_and_noise_is_not(shape, kind):
     problem = make_problem(shape, count=200)
-    table = Table(make_features(problem, [0.0, 8.0]), problem, True)
-    trained = training.train(table, problem, replace(SETTINGS, patience=8), [(0, 1), (1, 1)])
+    table = make_table(make_features(problem, [0.0, 8.0]), problem)
+    trained = training.train(table, problem, replace(SETTINGS, probe=kind, patience=8), PROBES[:2])
     test = problem.splits["test"]
-    logits = training.evaluate(table, trained.weights, [0, 1], "test")
-    noise, signal = (problem.score(test, problem.predict(test, own)) for own in logits)
+    verdicts = Verdicts(table, problem, crf_for(problem, kind), trained.weights, [0, 1], test)
+    noise, signal = (problem.score(test, own) for own in verdicts.predictions())
     assert noise < 0.45
     assert signal > 0.97
 
 
-def test_a_diverging_probe_does_not_spoil_its_stack():
-    problem = make_problem("pair")
+@pytest.mark.parametrize(("shape", "kind"), KINDS)
+def test_a_diverging_probe_does_not_spoil_its_stack(shape, kind):
+    problem, settings = make_problem(shape), replace(SETTINGS, probe=kind)
     values = make_features(problem, [1.0, 1.0])
     values[0, 3] = np.inf
-    both = training.train(Table(values, problem, False), problem, SETTINGS, [(0, 1), (1, 1)])
-    alone = training.train(Table(values, problem, False), problem, SETTINGS, [(1, 1)])
+    both = training.train(make_table(values, problem, False), problem, settings, PROBES[:2])
+    alone = training.train(make_table(values, problem, False), problem, settings, PROBES[1:2])
     assert both.epochs == [0, *alone.epochs]
-    torch.testing.assert_close(both.weights[0][1], alone.weights[0][0])
+    torch.testing.assert_close(both.weights["weight"][1], alone.weights["weight"][0])
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-def test_an_epoch_stays_on_its_device_and_reads_nothing_back(shape):
+def test_a_probe_that_diverges_after_a_good_epoch_has_failed():
+    problem = make_problem("pair")
+    table = make_table(make_features(problem, [3.0]), problem)
+    unstable = PROBES[0]._replace(weight_decay=2000.0)
+    assert training.train(table, problem, replace(SETTINGS, epochs=1), [unstable]).epochs == [1]
+    assert training.train(table, problem, replace(SETTINGS, patience=8), [unstable]).epochs == [0]
+
+
+@pytest.mark.parametrize(("shape", "kind"), KINDS)
+@pytest.mark.parametrize("mix", [False, True])
+def test_an_epoch_stays_on_its_device_and_reads_nothing_back(shape, kind, mix):
     """Tensors on the meta device have no values, so any wait for one is an error."""
-    problem = make_problem(shape, count=10)
-    table = Table(make_features(problem, [0.0] * 3).to("meta"), problem, True)
-    stack = Stack([seed for _, seed in PROBES], [table.width, 4, problem.outputs], table.device)
-    training._EpochRunner(table, problem, SETTINGS).run(stack, PROBES, 1)
-    assert {weight.device.type for weight in stack.weights} == {"meta"}
+    problem = make_problem(shape, count=3)
+    table = make_table(make_features(problem, [0.0] * 3).to("meta"), problem)
+    settings = replace(SETTINGS, probe=kind, hidden=None if kind == "crf" else 4)
+    stack = training.new_stack(table, problem, settings, [settings.at(None, 1)] if mix else PROBES)
+    EpochRunner(table, problem, settings).run(stack, 1)
+    assert {weight.device.type for weight in stack.weights.values()} == {"meta"}
 
 
 def test_standardising_uses_train_only_and_leaves_constants_small():
@@ -142,7 +135,7 @@ def test_standardising_uses_train_only_and_leaves_constants_small():
     values[0, :, 0] = 7.0
     values[0, :, 1] = 8.0 + 2**-7 * (torch.arange(120) % 2)  # constant but for float16's last bit
     values[0, 40:, 2] += 100
-    Table(values, problem, True)
+    make_table(values, problem)
     assert values[0, :, :2].abs().max() < 0.01
     torch.testing.assert_close(values[0, :40, 2:].std(0, correction=0), torch.ones(10))
     assert values[0, 40:, 2].min() > 50

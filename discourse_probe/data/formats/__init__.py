@@ -10,7 +10,7 @@ from discourse_probe.data.formats.contents import Contents, Document
 from discourse_probe.data.formats.dis import is_dis, read_dis
 from discourse_probe.data.formats.disrpt import is_rels, is_tokens, read_rels, read_tokens
 from discourse_probe.data.formats.json_files import is_json, is_raw_json_lines, read_json, stream_json_lines
-from discourse_probe.data.formats.layouts import Item
+from discourse_probe.data.formats.layouts import LABELLED, Item, Layouts
 from discourse_probe.data.formats.rows import gather
 from discourse_probe.data.formats.rs3 import read_rs3
 from discourse_probe.data.formats.tables import is_table, read_table
@@ -26,7 +26,7 @@ TREE_SUFFIXES = (".rs4", ".rs3", ".dis", ".xml")
 SUFFIXES = (*_JSON_SUFFIXES, ".csv", ".tsv", ".txt", *TREE_SUFFIXES, ".rels", ".conllu", ".tok")
 
 
-def read_file(path: Path, reading: Reading, remarks: Remarks) -> Contents:
+def read_file(path: Path, reading: Reading, remarks: Remarks, layouts: Layouts = LABELLED) -> Contents:
     head, suffix = read_head(path, remarks), path.suffix.lower()
     if not head.strip():
         remarks.add("Skipped {} with nothing in it", "file", path)
@@ -38,15 +38,17 @@ def read_file(path: Path, reading: Reading, remarks: Remarks) -> Contents:
         text = read_text(path)
         return _read_xml(path, text, reading, remarks) if xml else read_dis(path, text, remarks)
     if suffix in _JSON_SUFFIXES or is_json(head):
-        if is_raw_json_lines(head, reading.columns):
-            return Contents(documents=lambda: _documents(stream_json_lines(path, reading.columns)), raw=True)
-        return gather(path, read_json(path, reading.columns), remarks)
+        if is_raw_json_lines(head, reading.columns, layouts):
+            return Contents(
+                documents=lambda: _documents(stream_json_lines(path, reading.columns, layouts)), raw=True
+            )
+        return gather(path, read_json(path, reading.columns, layouts), remarks)
     if suffix == ".rels" or is_rels(head):
         return read_rels(path, read_text(path), reading.multinuclear, remarks)
     if suffix in (".tok", ".conllu") or is_tokens(head):
         return read_tokens(path, read_text(path), remarks)
-    if suffix in (".csv", ".tsv") or reading.columns or is_table(head):
-        return gather(path, read_table(path, reading.columns, remarks), remarks)
+    if suffix in (".csv", ".tsv") or reading.columns or is_table(head, layouts):
+        return gather(path, read_table(path, reading.columns, remarks, layouts), remarks)
     return Contents(documents=lambda: [Document(path.stem, read_text(path))], raw=True)
 
 

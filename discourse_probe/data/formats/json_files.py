@@ -11,13 +11,11 @@ from discourse_probe.data.decoding import malformed, read_lines, read_text
 from discourse_probe.data.examples import Malformed, Units, from_json, whole_number
 from discourse_probe.data.formats.layouts import (
     DOCUMENTS,
-    KNOWN_LAYOUTS,
     Item,
     Labelled,
     Layout,
+    Layouts,
     canonical,
-    find_layout,
-    nearest_layout,
     with_columns,
 )
 from discourse_probe.data.spacing import restore_spaces
@@ -32,33 +30,37 @@ def is_json(text: str) -> bool:
     return re.match(r"\s*(\[\s*[{\]]|\{\s*[\"}])", text) is not None
 
 
-def is_raw_json_lines(head: str, columns: Columns) -> bool:
+def is_raw_json_lines(head: str, columns: Columns, layouts: Layouts) -> bool:
     """Whether a file that starts like this has a raw document on each line, and so can be streamed."""
     try:
         row = json.loads(head.lstrip().partition("\n")[0])
         keys = list(with_columns(row, columns)) if isinstance(row, dict) else []
-        return find_layout(keys, list(columns)) is DOCUMENTS and "split" not in map(canonical, keys)
+        return layouts.find(keys, list(columns)) is DOCUMENTS and "split" not in map(canonical, keys)
     except (ValueError, RecursionError):
         return False
 
 
-def read_json(path: Path, columns: Columns) -> Iterator[Item]:
-    return _items(path, _values(path, read_text(path)), columns)
+def read_json(path: Path, columns: Columns, layouts: Layouts) -> Iterator[Item]:
+    return _items(path, _values(path, read_text(path)), columns, layouts)
 
 
-def stream_json_lines(path: Path, columns: Columns) -> Iterator[Item]:
+def stream_json_lines(path: Path, columns: Columns, layouts: Layouts) -> Iterator[Item]:
     lines = enumerate(read_lines(path), 1)
-    return _items(path, (value for number, line in lines for value in _values(path, line, number)), columns)
+    return _items(
+        path, (value for number, line in lines for value in _values(path, line, number)), columns, layouts
+    )
 
 
-def _items(path: Path, values: Iterable[tuple[int, Any]], columns: Columns) -> Iterator[Item]:
+def _items(
+    path: Path, values: Iterable[tuple[int, Any]], columns: Columns, layouts: Layouts
+) -> Iterator[Item]:
     layout: Layout | None = None
     for line, value in values:
         try:
             if not isinstance(value, dict):
                 raise Malformed(f"expected an object in braces, but found {json.dumps(value)[:40]}")
             row = dict(with_columns(value, columns))
-            layout = layout or _layout(row, columns)
+            layout = layout or _layout(row, columns, layouts)
             if layout is None:
                 yield from _documents(row)
                 continue
@@ -72,12 +74,12 @@ def _items(path: Path, values: Iterable[tuple[int, Any]], columns: Columns) -> I
             raise malformed(path, line, error) from None
 
 
-def _layout(row: dict[str, Any], columns: Columns) -> Layout | None:
+def _layout(row: dict[str, Any], columns: Columns, layouts: Layouts) -> Layout | None:
     """The layout of a file's first row, or None for the authors' mapping from documents to units."""
     keys = list(_with_candidates(row))
-    layout = find_layout(keys, list(columns)) or nearest_layout(keys)
+    layout = layouts.find(keys, list(columns)) or layouts.nearest(keys)
     if layout is None and not (row and all(isinstance(units, list) for units in row.values())):
-        raise Malformed(f"the keys ({', '.join(keys[:8])}) fit no layout. {KNOWN_LAYOUTS}")
+        raise Malformed(f"the keys ({', '.join(keys[:8])}) fit no layout. {layouts.expected}")
     return layout
 
 

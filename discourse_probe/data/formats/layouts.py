@@ -33,11 +33,6 @@ class Skipped:
 Item = Labelled | Document | Skipped
 Row = Mapping[str, Any]
 
-KNOWN_LAYOUTS = (
-    "Expected left, right, label; context, candidates, answer; sentences, order; units; or text. "
-    "--column FIELD=NAME names others"
-)
-
 _STORY = tuple(f"inputsentence{n}" for n in range(1, 5))
 _ENDINGS = ("randomfifthsentencequiz1", "randomfifthsentencequiz2")
 _OTHER_NAMES = {
@@ -111,7 +106,7 @@ def _without_blanks(field: str, values: list[Any]) -> list[Any]:
     return filled
 
 
-def _with_lists(row: Row) -> Row:
+def with_lists(row: Row) -> Row:
     """In a table, a list is saved as its JSON or Python text."""
     parsed = dict(row)
     for name in LIST_FIELDS:
@@ -126,7 +121,7 @@ def _with_lists(row: Row) -> Row:
 
 
 def _own(shape: Shape, task: str) -> Layout:
-    return Layout(FIELDS[shape], lambda row: iter([Labelled(task, from_json(shape, _with_lists(row)))]))
+    return Layout(FIELDS[shape], lambda row: iter([Labelled(task, from_json(shape, with_lists(row)))]))
 
 
 def _labelled_by_task(tasks: Sequence[str], plain: bool) -> Layout:
@@ -189,14 +184,11 @@ def _document(row: Row) -> Iterator[Item]:
 _PCC_COLUMNS = ("file", "externalargument", "internalargument", "connective")
 PAIRS = _own("pair", "pair")
 DOCUMENTS = Layout(("text",), _document)
-_LAYOUTS = (
-    PAIRS,
-    _own("choice", "choice"),
-    _own("order", "ordering"),
-    _own("units", "segmentation"),
-    Layout((*_STORY, *_ENDINGS), _story),
-    Layout(_PCC_COLUMNS, _pcc_connective),
-)
+CHOICES = _own("choice", "choice")
+ORDERS = _own("order", "ordering")
+UNITS = _own("units", "segmentation")
+STORIES = Layout((*_STORY, *_ENDINGS), _story)
+_LAYOUTS = (PAIRS, CHOICES, ORDERS, UNITS, STORIES, Layout(_PCC_COLUMNS, _pcc_connective))
 
 
 def find_layout(columns: Sequence[str], named: Sequence[str] = ()) -> Layout | None:
@@ -218,3 +210,24 @@ def nearest_layout(columns: Sequence[str]) -> Layout | None:
     present = {canonical(name) for name in columns}
     nearest = max(_LAYOUTS[:4], key=lambda layout: len(present.intersection(layout.columns)))
     return nearest if present.intersection(nearest.columns) else None
+
+
+@dataclass(frozen=True)
+class Layouts:
+    """The layouts that a file may have."""
+
+    find: Callable[[Sequence[str], Sequence[str]], Layout | None]
+    nearest: Callable[[Sequence[str]], Layout | None]
+    expected: str
+    """What to tell a user whose file has none of them."""
+    bare_pairs: bool
+    """Whether a table without a header may be taken for left, right and label."""
+
+
+LABELLED = Layouts(
+    find_layout,
+    nearest_layout,
+    "Expected left, right, label; context, candidates, answer; sentences, order; units; or text. "
+    "--column FIELD=NAME names others",
+    bare_pairs=True,
+)

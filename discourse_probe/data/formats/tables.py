@@ -10,12 +10,11 @@ from discourse_probe.data.examples import Malformed
 from discourse_probe.data.formats.delimited import DELIMITERS, Rows, likeliest_delimiter, split_rows
 from discourse_probe.data.formats.layouts import (
     DOCUMENTS,
-    KNOWN_LAYOUTS,
     PAIRS,
     Item,
     Layout,
+    Layouts,
     canonical,
-    find_layout,
     plain_name,
     with_columns,
 )
@@ -28,19 +27,19 @@ _HEADER_WITHIN = 20
 _ADVICE = "Name the columns, by name or number, as in --column left=1 --column right=2 --column label=3"
 
 
-def is_table(head: str) -> bool:
+def is_table(head: str, layouts: Layouts) -> bool:
     """For a file whose suffix does not tell a table from prose."""
     lines = [line.strip() for line in head.split("\n", 200)[:200] if line.strip()]
-    found = _find_header(lines, {})
+    found = _find_header(lines, {}, layouts)
     tabbed = sum(line.count("\t") >= 2 for line in lines)
     return (found is not None and found[2] is not DOCUMENTS) or 2 * tabbed > len(lines)
 
 
-def read_table(path: Path, columns: Columns, remarks: Remarks) -> Iterator[Item]:
+def read_table(path: Path, columns: Columns, remarks: Remarks, layouts: Layouts) -> Iterator[Item]:
     lines = read_text(path).split("\n")
     if re.fullmatch(r'"?sep=."?', lines[0].strip(" ")):  # Excel's hint
         lines[0] = ""
-    if found := _find_header(lines, columns):
+    if found := _find_header(lines, columns, layouts):
         start, delimiter, layout = found
         above = sum(bool(line.strip(DELIMITERS + ' "')) for line in lines[:start])
         remarks.add("Skipped {} above the header", "line", path, above)
@@ -54,7 +53,9 @@ def read_table(path: Path, columns: Columns, remarks: Remarks) -> Iterator[Item]
             raise malformed(path, line, f"the column {repeated[0]!r} appears twice")
         header = [f"{name} {n}" if header.count(name) > 1 else name for n, name in enumerate(header, 1)]
     elif columns:
-        layout, header, rows = _by_number(path, lines, columns, remarks)
+        layout, header, rows = _by_number(path, lines, columns, remarks, layouts)
+    elif not layouts.bare_pairs:
+        raise malformed(path, 1, f"there is no known header. {layouts.expected}")
     else:
         layout, header, rows = PAIRS, list(PAIRS.columns), _bare_pairs(path, lines)
     for line, cells in rows:
@@ -67,15 +68,19 @@ def read_table(path: Path, columns: Columns, remarks: Remarks) -> Iterator[Item]
             raise malformed(path, line, error) from None
 
 
-def _find_header(lines: list[str], columns: Columns) -> tuple[int, str, Layout] | None:
+def _find_header(lines: list[str], columns: Columns, layouts: Layouts) -> tuple[int, str, Layout] | None:
     """The first line that has the names of a layout, with its delimiter."""
-    if columns and all(name.isdigit() for own in columns.values() for name in own) and _layout_of(columns):
+    if (
+        columns
+        and all(name.isdigit() for own in columns.values() for name in own)
+        and _layout_of(columns, layouts)
+    ):
         return None
     for index, line in enumerate(lines[:_HEADER_WITHIN]):
         for delimiter in sorted(DELIMITERS, key=lambda mark: (-line.count(mark), mark != ",")):
             cells = line.split(delimiter)
             try:
-                layout = find_layout(list(with_columns(dict.fromkeys(cells, "-"), columns)), list(columns))
+                layout = layouts.find(list(with_columns(dict.fromkeys(cells, "-"), columns)), list(columns))
             except Malformed:
                 continue
             # A layout of one column is too easily matched by a word in a row of data.
@@ -87,12 +92,12 @@ def _find_header(lines: list[str], columns: Columns) -> tuple[int, str, Layout] 
     return None
 
 
-def _layout_of(columns: Columns) -> Layout | None:
-    return find_layout(list(columns), list(columns))
+def _layout_of(columns: Columns, layouts: Layouts) -> Layout | None:
+    return layouts.find(list(columns), list(columns))
 
 
 def _by_number(
-    path: Path, lines: list[str], columns: Columns, remarks: Remarks
+    path: Path, lines: list[str], columns: Columns, remarks: Remarks, layouts: Layouts
 ) -> tuple[Layout, list[str], Rows]:
     """A table whose columns the user gives by number, or else why the names that they gave do not fit."""
     rows = split_rows(path, lines, 0, likeliest_delimiter(lines))
@@ -104,8 +109,8 @@ def _by_number(
         )
     except Malformed as error:
         raise malformed(path, line, error) from None
-    if not (layout := _layout_of(columns)):
-        raise malformed(path, line, f"the columns ({', '.join(row)[:200]}) fit no layout. {KNOWN_LAYOUTS}")
+    if not (layout := _layout_of(columns, layouts)):
+        raise malformed(path, line, f"the columns ({', '.join(row)[:200]}) fit no layout. {layouts.expected}")
     if _is_a_header(first, [cells for _, cells in rows]):
         remarks.add("Took {} for a header", "line", path)
         rows = [(own, cells) for own, cells in rows if own != line]

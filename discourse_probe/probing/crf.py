@@ -1,0 +1,197 @@
+"""Conditional random fields: a chain over a document's places, and one over an example's permutations.
+
+Everything here takes a stack: ``logits`` are ``[probes, outputs, items]`` and ``targets`` ``[probes, items]``.
+``sizes[p, e]`` is the number of items of probe p's example e. Its examples follow one another from item 0, and
+any items after them are padding.
+
+One dynamic programme serves each field. With ``logsumexp`` it gives the normaliser. With ``max`` it gives the
+best score, whose gradient marks the best path, as Viterbi's back-pointers would.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from itertools import combinations
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from discourse_probe.probing.metrics import Ints
+from discourse_probe.probing.problems import Boundaries, Problem
+from discourse_probe.probing.settings import ADJACENCY_RANK
+
+Weights = Mapping[str, Tensor]
+Combine = Callable[[Tensor, int], Tensor]
+
+_NEVER = -1e100  # -inf would make NaN of the gradient
+_EDGES_AT_ONCE = 2**23
+
+
+def _largest(values: Tensor, dim: int) -> Tensor:
+    return values.max(dim).values  # unlike amax, it gives all the gradient to one of several equals
+
+
+class Crf(ABC):
+    extra_outputs: ClassVar[int] = 0
+    """What the linear map gives for each item, beyond the scores of its labels."""
+    own_weights: ClassVar[Mapping[str, tuple[int, int]]] = {}
+    """The shapes of the weights that read no features. They start at zero."""
+
+    @abstractmethod
+    def losses(self, logits: Tensor, weights: Weights, targets: Tensor, sizes: Ints) -> Iterator[Tensor]:
+        """Each probe's negative log-likelihood, in parts that fit in memory and add up to it."""
+
+    @abstractmethod
+    def best(self, logits: Tensor, weights: Weights, sizes: Ints) -> Tensor:
+        """The label of each item on its example's best path."""
+
+    def gradients(
+        self, logits: Tensor, weights: Weights, targets: Tensor, sizes: Ints
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """The gradient of the losses by the logits, and by the field's own weights."""
+        leaves = [t.detach().requires_grad_() for t in (logits, *map(weights.__getitem__, self.own_weights))]
+        own = dict(zip(self.own_weights, leaves[1:], strict=True))
+        totals = [torch.zeros_like(leaf) for leaf in leaves]
+        for part in self.losses(leaves[0], own, targets, sizes):
+            for total, gradient in zip(totals, torch.autograd.grad(part.sum(), leaves), strict=True):
+                total.add_(gradient)
+        return totals[0], dict(zip(self.own_weights, totals[1:], strict=True))
+
+
+class Chain(Crf):
+    """A place is a boundary or not. A document's start counts as a boundary before its first place.
+
+    That start forgets the label before it, so all of a probe's documents can be one chain.
+    """
+
+    own_weights: ClassVar[Mapping[str, tuple[int, int]]] = {"transitions": (2, 2)}
+
+    def losses(self, logits: Tensor, weights: Weights, targets: Tensor, sizes: Ints) -> Iterator[Tensor]:
+        steps, real = self._steps(logits, weights, sizes)
+        labels = targets * real
+        taken = 2 * labels.roll(1, dims=1) + labels
+        gold = steps.flatten(1, 2).gather(1, taken[:, None]).sum(dim=(1, 2))
+        yield self._total(steps, torch.logsumexp) - gold
+
+    def best(self, logits: Tensor, weights: Weights, sizes: Ints) -> Tensor:
+        steps = self._steps(logits, weights, sizes)[0].requires_grad_()
+        [marks] = torch.autograd.grad(self._total(steps, _largest).sum(), steps)
+        return marks[:, :, 1].sum(dim=1).long()
+
+    def _steps(self, logits: Tensor, weights: Weights, sizes: Ints) -> tuple[Tensor, Tensor]:
+        """``[probes, label before, label, items]``, and which items are not padding.
+
+        It is float64 because the score of a long chain is far larger than the differences that matter.
+        """
+        ends = sizes.cumsum(axis=1)
+        first = np.zeros((len(sizes), logits.shape[2] + 1), dtype=bool)
+        np.put_along_axis(first, ends - sizes, True, axis=1)
+        starts = torch.from_numpy(first[:, :-1]).to(logits.device)
+        real = torch.from_numpy(np.arange(logits.shape[2]) < ends[:, -1:]).to(logits.device)
+        transitions = weights["transitions"].double()[..., None]
+        labels = torch.cat([torch.zeros_like(logits), logits], dim=1).double()
+        steps = torch.where(starts[:, None, None], transitions[:, 1:], transitions) + labels[:, None]
+        return torch.where(real[:, None, None], steps, self._filler(steps)), real
+
+    def _total(self, steps: Tensor, combine: Combine) -> Tensor:
+        """Join neighbouring steps until one is left: log2(items) rounds, where a scan would take ``items``."""
+        filler = self._filler(steps)
+        while steps.shape[3] != 1:
+            if steps.shape[3] % 2 or not steps.shape[3]:
+                steps = torch.cat([steps, filler], dim=3)
+                continue
+            first, second = steps.unflatten(3, (-1, 2)).unbind(4)
+            steps = combine(first[:, :, :, None] + second[:, None], 2)
+        return combine(steps[:, 1, :, 0], 1)
+
+    @staticmethod
+    def _filler(steps: Tensor) -> Tensor:
+        """A step that has one way to go, and scores nothing."""
+        filler = steps.new_zeros((len(steps), 2, 2, 1))
+        filler[:, :, 1] = _NEVER
+        return filler
+
+
+class Permutations(Crf):
+    """An order scores each sentence at its place, and each sentence with the one after it.
+
+    The linear map gives a sentence its scores by place, and then two vectors. The score of j directly after i
+    is the product of i's first vector and j's second.
+    """
+
+    extra_outputs = 2 * ADJACENCY_RANK
+
+    def losses(self, logits: Tensor, weights: Weights, targets: Tensor, sizes: Ints) -> Iterator[Tensor]:
+        for probes, items in self._groups(sizes, logits.device):
+            size = items.shape[1]
+            placed, adjacent = self._scores(logits, probes, items)
+            places = targets[probes[:, None], items].T
+            sentences = places.argsort(dim=0)
+            gold = placed.gather(0, sentences * size + torch.arange(size, device=places.device)[:, None])
+            links = adjacent.gather(0, sentences[:-1] * size + sentences[1:])
+            losses = self._total(placed, adjacent, size, torch.logsumexp) - gold.sum(dim=0) - links.sum(dim=0)
+            yield logits.new_zeros(len(logits)).index_add(0, probes, losses)
+
+    def best(self, logits: Tensor, weights: Weights, sizes: Ints) -> Tensor:
+        labels = torch.zeros((len(logits), logits.shape[2]), dtype=torch.int64, device=logits.device)
+        for probes, items in self._groups(sizes, logits.device):
+            size = items.shape[1]
+            placed, adjacent = self._scores(logits, probes, items)
+            total = self._total(placed.requires_grad_(), adjacent, size, _largest)
+            [marks] = torch.autograd.grad(total.sum(), placed)
+            labels[probes[:, None], items] = marks.view(size, size, -1).argmax(dim=1).T
+        return labels
+
+    @staticmethod
+    def _groups(sizes: Ints, device: torch.device) -> Iterator[tuple[Tensor, Tensor]]:
+        """Examples of one size: the probe of each, and its items ``[examples, size]``."""
+        starts = sizes.cumsum(axis=1) - sizes
+        for size in np.unique(sizes).tolist():
+            probes, examples = np.nonzero(sizes == size)
+            items = starts[probes, examples, None] + np.arange(size)
+            most = max(1, _EDGES_AT_ONCE // (size * size * 2 ** (size - 2)))
+            for at in range(0, len(probes), most):
+                some = slice(at, at + most)
+                yield torch.from_numpy(probes[some]).to(device), torch.from_numpy(items[some]).to(device)
+
+    @staticmethod
+    def _scores(logits: Tensor, probes: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
+        """``[sentence * size + place, examples]`` and ``[sentence * size + next sentence, examples]``."""
+        lines = (probes[:, None] * logits.shape[2] + items).flatten()
+        own = logits.mT.flatten(0, 1).index_select(0, lines).unflatten(0, items.shape)
+        places, first, second = own.split([own.shape[2] - 2 * ADJACENCY_RANK, *[ADJACENCY_RANK] * 2], dim=2)
+        adjacent = first @ second.mT / ADJACENCY_RANK**0.5
+        return places[:, :, : items.shape[1]].flatten(1).T.contiguous(), adjacent.flatten(1).T.contiguous()
+
+    @staticmethod
+    def _total(placed: Tensor, adjacent: Tensor, size: int, combine: Combine) -> Tensor:
+        so_far = placed[::size]
+        for place, (before, links, ends) in enumerate(_lattice(size, placed.device), 1):
+            ways = so_far.index_select(0, before) + adjacent.index_select(0, links)
+            so_far = combine(ways.unflatten(0, (-1, place)), 1) + placed.index_select(0, ends)
+        return combine(so_far, 0)
+
+
+@cache
+def _lattice(size: int, device: torch.device) -> list[tuple[Tensor, ...]]:
+    """A state is a set of sentences and the last of them. For each place after the first: the states that
+    lead to each state, the adjacency scores that they take to get there, and each state's score by place."""
+    rounds = []
+    index: dict[tuple[tuple[int, ...], int], int] = {((last,), last): last for last in range(size)}
+    for place in range(1, size):
+        states = [(chosen, last) for chosen in combinations(range(size), place + 1) for last in chosen]
+        rests = [(tuple(other for other in chosen if other != last), last) for chosen, last in states]
+        before = [index[rest, other] for rest, _ in rests for other in rest]
+        links = [other * size + last for rest, last in rests for other in rest]
+        ends = [last * size + place for _, last in states]
+        rounds.append(tuple(torch.tensor(own, device=device) for own in (before, links, ends)))
+        index = {state: number for number, state in enumerate(states)}
+    return rounds
+
+
+def crf_for(problem: Problem, probe: str) -> Crf | None:
+    if probe != "crf":
+        return None
+    return Chain() if isinstance(problem, Boundaries) else Permutations()

@@ -1,0 +1,167 @@
+"""Taking a stack through one epoch, without waiting for the device."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from discourse_probe.probing.crf import Crf, crf_for
+from discourse_probe.probing.metrics import Ints
+from discourse_probe.probing.mixing import mix_gradient
+from discourse_probe.probing.problems import Problem
+from discourse_probe.probing.randomness import draw_epoch, dropout_tape
+from discourse_probe.probing.settings import Training
+from discourse_probe.probing.stack import Stack, forward, runs
+from discourse_probe.probing.tables import Table
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """The seeds' batches differ in their numbers of items, so each is padded with items that have no share."""
+
+    cuts: list[int]
+    """Where each step starts."""
+    items: Tensor
+    """``[seeds, items]``, as are the next three."""
+    lines: Tensor
+    shares: Tensor
+    """Of the loss."""
+    masks: Tensor
+    sizes: Ints
+    """``[probes, examples]``: the number of items of each example, in the probe's order."""
+    layers: Tensor
+    """For each probe, as is the next."""
+    seed_of: Tensor
+    seed_runs: list[tuple[int, int, slice]]
+    """A seed, its place among the seeds, and a run of probes that have it."""
+
+    def by_probe(self, values: Tensor, chunk: slice) -> Tensor:
+        return values[:, chunk].index_select(0, self.seed_of)
+
+
+class EpochRunner:
+    def __init__(self, table: Table, problem: Problem, settings: Training) -> None:
+        self._table = table
+        self._problem = problem
+        self._settings = settings
+        self._crf = crf_for(problem, settings.probe)
+        self._bounds = problem.batch_bounds()
+        self._steps = math.ceil((len(self._bounds) - 1) / settings.batch_size)
+        self._lines = table.first_lines(problem.splits["train"])
+        self._targets = self._send(problem.splits["train"].targets)
+        allowed = problem.allowed_outputs()
+        self._allowed = None if allowed is None else self._send(allowed)
+        self._outputs = torch.arange(problem.outputs, device=table.device)[:, None]
+        self._tapes: dict[int, Tensor] = {}
+
+    def run(self, stack: Stack, epoch: int) -> None:
+        plan, batch_size = self._plan(stack, epoch), self._settings.batch_size
+        for step, (begin, end) in enumerate(pairwise(plan.cuts)):
+            chunks = list(self._table.chunks(stack.weights, begin, end))
+            if self._crf:
+                sizes = plan.sizes[:, step * batch_size : (step + 1) * batch_size]
+                self._whole_examples(self._crf, stack, plan, chunks, sizes)
+            else:
+                self._item_by_item(stack, plan, chunks)
+            pace = self._settings.pace((epoch - 1) * self._steps + step, self._settings.epochs * self._steps)
+            stack.step(pace, self._settings.clip)
+
+    def _item_by_item(self, stack: Stack, plan: _Plan, chunks: Sequence[slice]) -> None:
+        for index, chunk in enumerate(chunks):
+            features, parts = self._features(stack, plan, chunk)
+            values = forward(stack.weights, features)
+            error = self._error(values[-1], plan.by_probe(plan.items, chunk))
+            error.mul_(plan.by_probe(plan.shares, chunk)[:, None])
+            self._backward(stack, plan, chunk, values, parts, error, first=not index)
+
+    def _whole_examples(
+        self, crf: Crf, stack: Stack, plan: _Plan, chunks: Sequence[slice], sizes: Ints
+    ) -> None:
+        """A field needs all its logits before it has any gradient, so features are read again, not kept."""
+        logits = []
+        for chunk in chunks:
+            features, parts = self._features(stack, plan, chunk)
+            logits.append(forward(stack.weights, features)[-1])
+        begin, end = chunks[0].start, chunks[-1].stop
+        targets = self._targets[plan.by_probe(plan.items, slice(begin, end))]
+        error, own = crf.gradients(torch.cat(logits, dim=2), stack.weights, targets, sizes)
+        error.div_(sizes.shape[1])
+        for name, gradient in own.items():
+            stack.add_gradient(name, gradient / sizes.shape[1], first=True)
+        for index, chunk in enumerate(reversed(chunks)):
+            if index:
+                features, parts = self._features(stack, plan, chunk)
+            some = error[..., chunk.start - begin : chunk.stop - begin]
+            self._backward(stack, plan, chunk, [features.mT], parts, some, first=not index)
+
+    def _features(self, stack: Stack, plan: _Plan, chunk: slice) -> tuple[Tensor, Tensor | None]:
+        features, parts = self._table.features(stack.weights, plan.layers, plan.by_probe(plan.lines, chunk))
+        return self._drop(features, plan, chunk), parts
+
+    def _backward(
+        self,
+        stack: Stack,
+        plan: _Plan,
+        chunk: slice,
+        values: Sequence[Tensor],
+        parts: Tensor | None,
+        error: Tensor,
+        first: bool,
+    ) -> None:
+        error = stack.backward(values, error, first)
+        if parts is not None:
+            error = self._drop(stack.feature_gradient(error), plan, chunk)
+            stack.add_gradient("mix", mix_gradient(stack.weights["mix"], parts, error), first)
+
+    def _drop(self, features: Tensor, plan: _Plan, chunk: slice) -> Tensor:
+        for seed, place, own in plan.seed_runs if self._settings.dropout else ():
+            features[own].mul_(self._tape(seed).index_select(0, plan.masks[place, chunk]))
+        return features
+
+    def _plan(self, stack: Stack, epoch: int) -> _Plan:
+        seeds = list(dict.fromkeys(probe.seed for probe in stack.probes))
+        seed_of = np.array([seeds.index(probe.seed) for probe in stack.probes])
+        drawn = [draw_epoch(seed, epoch, self._bounds, self._settings.batch_size) for seed in seeds]
+        cuts = np.cumsum([0, *np.max([np.diff(own.cuts) for own in drawn], axis=0, initial=1)])
+        items, masks = np.zeros((2, len(seeds), cuts[-1]), dtype=np.int64)
+        shares = np.zeros(items.shape, dtype=np.float32)
+        for index, own in enumerate(drawn):
+            sizes = np.diff(own.cuts)
+            places = np.arange(len(own.items)) + np.repeat(cuts[:-1] - own.cuts[:-1], sizes)
+            items[index, places], masks[index, places] = own.items, own.masks
+            shares[index, places] = np.repeat(1 / own.examples, sizes)
+        sent = self._send(items)
+        return _Plan(
+            cuts=cuts.tolist(),
+            items=sent,
+            lines=self._lines[sent],
+            shares=self._send(shares),
+            masks=self._send(masks),
+            sizes=np.stack([own.sizes for own in drawn])[seed_of],
+            layers=self._send(np.array([probe.layer or 0 for probe in stack.probes])),
+            seed_of=self._send(seed_of),
+            seed_runs=[(seed, seeds.index(seed), own) for seed, own in runs(stack.probes, lambda p: p.seed)],
+        )
+
+    def _error(self, logits: Tensor, items: Tensor) -> Tensor:
+        """The gradient of each item's cross-entropy by its logits, ``[probes, outputs, items]``."""
+        targets = self._targets[items][:, None]
+        if self._problem.binary:
+            return logits.sigmoid_().sub_(targets)
+        if self._allowed is not None:
+            logits.masked_fill_(self._outputs >= self._allowed[items][:, None], -math.inf)
+        return logits.softmax(dim=1).scatter_add_(1, targets, logits.new_full(targets.shape, -1))
+
+    def _tape(self, seed: int) -> Tensor:
+        if seed not in self._tapes:
+            tape = self._send(dropout_tape(seed, self._settings.dropout, self._table.width))
+            self._tapes[seed] = tape.unfold(0, self._table.width, 1)
+        return self._tapes[seed]
+
+    def _send(self, array: NDArray[np.generic]) -> Tensor:
+        return torch.from_numpy(array).to(self._table.device)

@@ -1,0 +1,21 @@
+"""A learned scalar mix: the features are a weighted mean of the layers, with a softmax for the weights."""
+
+import torch
+from torch import Tensor
+
+
+def shares(mix: Tensor) -> Tensor:
+    """``[probes, 1, layers]``, as the weights ``mix`` are."""
+    return mix.softmax(dim=2)
+
+
+def mixed(mix: Tensor, layers: Tensor) -> Tensor:
+    """``[probes, items, width]`` from ``[probes, layers, items, width]``."""
+    return torch.bmm(shares(mix), layers.flatten(2)).view(len(layers), *layers.shape[2:])
+
+
+def mix_gradient(mix: Tensor, layers: Tensor, error: Tensor) -> Tensor:
+    """The gradient by ``mix``, given that by the mixed features."""
+    own = shares(mix)
+    by_share = torch.bmm(error.flatten(1)[:, None], layers.flatten(2).mT)
+    return own * (by_share - (own * by_share).sum(dim=2, keepdim=True))

@@ -1,0 +1,44 @@
+"""How numbers look in a table."""
+
+import math
+from collections.abc import Iterable, Sequence
+from statistics import fmean, stdev
+
+from rich import box
+from rich.table import Table
+
+METRICS = {
+    "accuracy": "accuracy",
+    "macro_f1": "macro F1",
+    "spearman": "Spearman's rho",
+    "span_f1": "span F1",
+    "boundary_f1": "boundary F1",
+    "boundary_precision": "boundary precision",
+    "boundary_recall": "boundary recall",
+}
+
+
+def table_of(titles: Sequence[str], rows: Iterable[Sequence[str]], bold: int | None = None) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for title in titles:
+        table.add_column(title, justify="right", no_wrap=True)
+    for index, row in enumerate(rows):
+        table.add_row(*row, style="bold" if index == bold else None)
+    return table
+
+
+def spread(scores: Sequence[float], digits: int = 3) -> str:
+    """The mean and the standard deviation over seeds."""
+    if failed := sum(map(math.isnan, scores)):
+        return "failed" if failed == len(scores) else f"{failed} of {len(scores)} failed"
+    return f"{fmean(scores):.{digits}f}" + (f" ± {stdev(scores):.{digits}f}" if len(scores) > 1 else "")
+
+
+def bracketed(interval: Sequence[float] | None) -> str:
+    return "[{}, {}]".format(*(f"{end:.3f}".replace("0.", ".") for end in interval)) if interval else ""
+
+
+def estimate(scores: Sequence[float], interval: Sequence[float] | None) -> str:
+    """The mean over seeds, with its interval."""
+    shown = spread(scores).partition(" ± ")[0]
+    return f"{shown} {bracketed(interval)}".strip()

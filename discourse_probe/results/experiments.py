@@ -1,0 +1,103 @@
+"""An experiment: all that some probes have in common, apart from their layers and seeds."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from discourse_probe.data.examples import Choice, Example, text_key, to_json
+from discourse_probe.options import format_max_tokens
+from discourse_probe.probing.problems import Problem
+from discourse_probe.probing.settings import TRAINER_VERSION, Training
+from discourse_probe.protocols import PROTOCOLS
+from discourse_probe.results.folders import ResultFolder
+from discourse_probe.storage import digest, slug
+from discourse_probe.store.catalog import Entry
+from discourse_probe.tasks import TASKS
+
+
+@dataclass(frozen=True)
+class Experiment:
+    entry: Entry
+    pooling: str
+    limit: int | None
+    examples: Mapping[str, Sequence[Example]]
+    problem: Problem
+    notes: Sequence[str]
+    eval_data: str | None = None
+    """The dataset that the test split comes from, if it is another."""
+
+    def folder(self, results: Path, settings: Training) -> ResultFolder:
+        """Its name has a digest of the features, labels, splits and settings, so a change overwrites nothing."""
+        entry, own = self.entry, asdict(settings)
+        name = f"{entry.protocol}-{settings.probe}-{digest([self._key, own])[:16]}"
+        about = {**self._about, "probe": settings.probe, "settings": own}
+        about["signature"] = signature(about["subject"], [own])
+        return ResultFolder(
+            results.absolute() / slug(entry.model) / slug(entry.data) / entry.task / name, about
+        )
+
+    @cached_property
+    def _key(self) -> str:
+        rows = {split: items.rows for split, items in self.problem.splits.items()}
+        heads = asdict(PROTOCOLS[self.entry.protocol].heads)
+        names = ("model", "data", "eval_data", "task", "protocol", "pooling", "max_tokens")
+        contents = ("features", "data_digest", "splits", "trainer")
+        return digest([[self._about[name] for name in (*names, *contents)], rows, heads])
+
+    @cached_property
+    def _about(self) -> dict[str, Any]:
+        entry, problem = self.entry, self.problem
+        data = digest({split: [to_json(e) for e in rows] for split, rows in self.examples.items()})
+        labels = Counter(problem.splits["train"].gold if TASKS[entry.task].shape == "pair" else ())
+        subject = {
+            "model": f"{entry.model}#{entry.commit[:8]}",
+            "tokenizer": entry.tokenizer and entry.tokenizer[:8],
+            "data": f"{entry.data}#{data[:8]}",
+            "eval": self.eval_data,
+            "limit": self.limit,
+            "task": entry.task,
+            "protocol": entry.protocol,
+            "precision": entry.precision,
+            "tokens": format_max_tokens(entry.max_tokens),
+            "pooling": self.pooling,
+        }
+        names = ("model", "data", "task", "protocol", "commit", "precision", "max_tokens", "features")
+        return {
+            **{name: getattr(entry, name) for name in (*names, "depth", "encoder_depth")},
+            "eval_data": self.eval_data,
+            "pooling": self.pooling,
+            "metric": problem.metric,
+            "limit": self.limit,
+            "examples": {split: len(rows) for split, rows in self.examples.items()},
+            "majority": min(labels, key=lambda label: (-labels[label], label), default=None),
+            "subject": _line(subject),
+            "notes": list(self.notes),
+            "data_digest": data,
+            "trainer": TRAINER_VERSION,
+            "splits": {
+                split: list(map(_outline, self.examples[split], items.gold))
+                for split, items in problem.splits.items()
+            },
+        }
+
+
+def signature(subject: str, grid: Sequence[Mapping[str, Any]]) -> str:
+    """One line with all that moves a score. ``grid`` has the settings among which dev chose."""
+    names = ("probe", "hidden", "lr", "weight_decay", "batch_size", "epochs", "patience", "dropout")
+    values = {name: sorted({own[name] for own in grid} - {None}) for name in names}
+    shown = {name.removesuffix("_size"): ",".join(map(str, own)) or None for name, own in values.items()}
+    return f"{subject}|{_line({**shown, 'trainer': TRAINER_VERSION})}"
+
+
+def _line(parts: Mapping[str, object]) -> str:
+    return "|".join(f"{name}:{value}" for name, value in parts.items() if value is not None)
+
+
+def _outline(example: Example, gold: Any) -> dict[str, Any]:
+    outline = {"id": text_key(example), "doc": example.doc, "gold": gold}
+    if isinstance(example, Choice):
+        outline |= {"context": len(example.context), "candidates": len(example.candidates)}
+    return outline

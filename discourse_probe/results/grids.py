@@ -1,0 +1,60 @@
+"""Choosing among settings and layers. Only dev scores have a say."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, TypeVar
+
+import numpy as np
+
+from discourse_probe.probing.problems import Doubles
+from discourse_probe.probing.settings import GRID_AXES
+from discourse_probe.results.folders import Kind, Reads, ResultFolder, Stored
+from discourse_probe.results.scores import example_scores
+
+Key = TypeVar("Key")
+
+
+@dataclass(frozen=True)
+class Runs:
+    """The probes of one layer and one setting: one for each seed."""
+
+    folder: ResultFolder
+    reads: Reads
+    seeds: Sequence[int]
+    kind: Kind = "probe"
+
+    @property
+    def stored(self) -> list[Stored]:
+        return [self.folder.load(self.reads, seed, self.kind) or {} for seed in self.seeds]
+
+    @property
+    def failed(self) -> bool:
+        """A mean of the seeds that happened to survive would flatter the setting, so one failure is enough."""
+        return not all(own.get("scores") for own in self.stored)
+
+    def score(self, split: str) -> float:
+        metric = self.folder.about["metric"]
+        return math.nan if self.failed else fmean(own["scores"][split][metric] for own in self.stored)
+
+    def example_scores(self, split: str) -> Doubles:
+        """Each example's mean over the seeds."""
+        shape, examples = self.folder.shape, self.folder.examples(split, self.kind)
+        scores = [example_scores(shape, examples, own["predictions"][split]) for own in self.stored]
+        return np.asarray(np.mean(scores, axis=0))
+
+
+def best_on_dev(candidates: Mapping[Key, Runs]) -> Key | None:
+    """The first of the best, or None if all have failed."""
+    sound = [key for key, runs in candidates.items() if not runs.failed]
+    return max(sound, key=lambda key: round(candidates[key].score("dev"), 12), default=None)
+
+
+def winner(grid: Sequence[ResultFolder], reads: Reads, seeds: Sequence[int]) -> Runs:
+    candidates = {index: Runs(folder, reads, seeds) for index, folder in enumerate(grid)}
+    return candidates[best_on_dev(candidates) or 0]
+
+
+def point(folder: ResultFolder) -> dict[str, Any]:
+    return {name: folder.about["settings"][name] for name in GRID_AXES}

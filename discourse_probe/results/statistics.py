@@ -1,0 +1,86 @@
+"""Intervals and paired tests. Examples of one document are not independent, so they are drawn together."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from discourse_probe.probing.problems import Doubles
+
+LEVEL = 0.05
+RESAMPLES = 2000
+FLIPS = 2**14
+_VALUES_AT_ONCE = 2**22
+
+Interval = list[float] | None
+
+
+class Sample:
+    """The examples of one split. One without a document is a group of its own. The draws are always the same."""
+
+    def __init__(self, documents: Sequence[str | None]) -> None:
+        numbers: dict[str | int, int] = {}
+        groups = [numbers.setdefault(doc or index, len(numbers)) for index, doc in enumerate(documents)]
+        self.groups = len(numbers)
+        self._order = np.argsort(groups, kind="stable")
+        self._starts = np.searchsorted(np.sort(groups), np.arange(self.groups))
+
+    def sums(self, columns: Doubles) -> Doubles:
+        """The sums of ``[examples, columns]``: first over the sample itself, and then over each resample."""
+        by_group = self._by_group(columns)
+        resampled = [self._counts[some].astype(np.float64) @ by_group for some in self._slices(RESAMPLES)]
+        return np.concatenate([columns.sum(axis=0, keepdims=True), *resampled])
+
+    def means(self, scores: Doubles) -> Doubles:
+        """The mean of a score for each example, in the order of ``sums``."""
+        totals = self.sums(np.stack([scores, np.ones_like(scores)], axis=1))
+        return totals[:, 0] / totals[:, 1]
+
+    def interval(self, values: Doubles) -> Interval:
+        """The middle 95% of a score's resamples. One document gives no interval."""
+        defined = values[1:][np.isfinite(values[1:])]
+        if self.groups < 2 or not len(defined):
+            return None
+        return [float(end) for end in np.quantile(defined, [LEVEL / 2, 1 - LEVEL / 2])]
+
+    def p_values(self, differences: Sequence[Doubles]) -> list[float]:
+        """For each list of paired differences, how often swapping the two sides in random groups gives a total
+        as far from zero. With few groups, every way of swapping is counted."""
+        if not len(differences):
+            return []
+        by_group = self._by_group(np.stack(differences, axis=1))
+        observed = np.abs(by_group.sum(axis=0)) - 1e-9
+        exact = 2**self.groups <= FLIPS
+        draws = 2**self.groups if exact else FLIPS
+        random, extreme = np.random.default_rng(0), np.zeros(len(differences))
+        for some in self._slices(draws):
+            if exact:
+                swaps = (np.arange(some.start, some.stop)[:, None] >> np.arange(self.groups)) % 2 == 1
+            else:
+                swaps = random.integers(2, size=(some.stop - some.start, self.groups), dtype=bool)
+            extreme += (np.abs(by_group.sum(axis=0) - 2 * (swaps @ by_group)) >= observed).sum(axis=0)
+        return [float(p) for p in (extreme / draws if exact else (extreme + 1) / (draws + 1))]
+
+    @cached_property
+    def _counts(self) -> NDArray[np.uint8]:
+        """How often each resample draws each group."""
+        random, size = np.random.default_rng(0), self.groups
+        counts = np.empty((RESAMPLES, size), dtype=np.uint8)
+        for row in counts:
+            row[:] = np.bincount(random.integers(size, size=size), minlength=size)
+        return counts
+
+    def _by_group(self, columns: Doubles) -> Doubles:
+        return np.add.reduceat(columns[self._order], self._starts)
+
+    def _slices(self, draws: int) -> Iterator[slice]:
+        most = max(1, _VALUES_AT_ONCE // self.groups)
+        return (slice(start, min(start + most, draws)) for start in range(0, draws, most))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's correction: the chance of any false finding among all the tests stays within the level."""
+    order = np.argsort(p_values)
+    corrected = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1))
+    return [min(1.0, float(p)) for p in corrected[np.argsort(order)]]

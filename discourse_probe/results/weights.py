@@ -1,0 +1,109 @@
+"""Saved probes: safetensors files that also say which model and inputs the probe belongs to."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from discourse_probe.errors import DprobeError
+from discourse_probe.results.experiments import Experiment
+from discourse_probe.results.folders import Reads, ResultFolder, open_folder
+from discourse_probe.results.grids import Runs, best_on_dev
+from discourse_probe.storage import FORMAT, atomic, check_format, digest
+from discourse_probe.store.catalog import Entry
+
+Arrays = Mapping[str, NDArray[np.float32]]
+
+
+@dataclass(frozen=True)
+class SavedProbe:
+    entry: Entry
+    pooling: str
+    probe: str
+    layers: list[int]
+    """One, unless it mixes them."""
+    seed: int
+    labels: list[Any]
+    signature: str
+    notes: list[str]
+    weights: Arrays
+
+
+def save_probe(
+    folder: ResultFolder, experiment: Experiment, reads: Reads, seed: int, weights: Arrays
+) -> None:
+    about = {
+        "format": FORMAT,
+        "entry": asdict(experiment.entry) | {"runs": [], "shards": []},
+        "layers": [reads] if isinstance(reads, int) else list(reads),
+        "seed": seed,
+        "labels": list(experiment.problem.labels),
+        **{name: folder.about[name] for name in ("pooling", "probe", "signature", "notes")},
+    }
+    arrays = {name: np.ascontiguousarray(array) for name, array in weights.items()}
+    metadata = {"dprobe": json.dumps(about), "digest": _digest(about, arrays)}
+    with atomic(folder.weights_file(reads, seed)) as temporary:
+        temporary.write_bytes(safetensors.numpy.save(arrays, metadata))
+
+
+def load_probe(path: Path) -> SavedProbe:
+    """From its file. A folder of results stands for its saved probe that is best on dev."""
+    if path.is_dir():
+        path = _best_in(path)
+    if not path.exists():
+        raise DprobeError(f"{path} does not exist. Give a file that dprobe probe --save-probe wrote.")
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            metadata, arrays = file.metadata(), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        about = json.loads(metadata["dprobe"])
+        check_format(about["format"], path)
+        if metadata["digest"] != _digest(about, arrays):
+            raise ValueError("wrong digest")
+    except (safetensors.SafetensorError, OSError, ValueError, KeyError, TypeError) as error:
+        raise DprobeError(
+            f"{path} is damaged, or is not a saved probe. dprobe probe --save-probe writes one."
+        ) from error
+    del about["format"]
+    return SavedProbe(**about | {"entry": Entry(**about["entry"]), "weights": arrays})
+
+
+def is_saved(path: Path) -> bool:
+    try:
+        load_probe(path)
+    except DprobeError:
+        return False
+    return True
+
+
+def _best_in(path: Path) -> Path:
+    if folder := open_folder(path):
+        layers = {
+            layer: Runs(folder, layer, saved)
+            for layer, seeds in folder.seeds_by_layer().items()
+            if (saved := [seed for seed in sorted(seeds) if folder.weights_file(layer, seed).is_file()])
+        }
+        if (layer := best_on_dev(layers)) is not None:
+            seed = best_on_dev({seed: Runs(folder, layer, [seed]) for seed in layers[layer].seeds})
+            return folder.weights_file(layer, seed or 1)
+    below = sorted({file.parent for file in path.rglob("layer-*-seed-*.safetensors")} - {path})
+    if len(below) == 1:
+        return _best_in(below[0])
+    if below:
+        raise DprobeError(
+            f"{path} has several sets of saved probes. Choose one:" + "".join(f"\n  {p}" for p in below)
+        )
+    raise DprobeError(f"{path} has no saved probe. Run dprobe probe with --save-probe.")
+
+
+def _digest(about: Mapping[str, Any], arrays: Arrays) -> str:
+    contents = {
+        name: [a.dtype.str, a.shape, hashlib.sha256(a.tobytes()).hexdigest()] for name, a in arrays.items()
+    }
+    return digest([about, contents])

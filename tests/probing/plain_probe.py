@@ -1,0 +1,90 @@
+"""One probe the usual way, given the stack's starting weights, batches and dropout masks."""
+
+from itertools import pairwise
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from transformers import get_linear_schedule_with_warmup
+
+from discourse_probe.probing.randomness import draw_epoch, dropout_tape, initial_weights
+from discourse_probe.probing.settings import ADJACENCY_RANK, SCALAR_PACE
+from tests.probing.enumerated import loss_of, paths_of
+
+
+def autograd_probe(problem, values, settings, probe, masked):
+    train, dev, crf = problem.splits["train"], problem.splits["dev"], settings.probe == "crf"
+    if settings.standardise:
+        seen = values[:, : train.lines]
+        values = (values - seen.mean(1, keepdim=True)) / seen.std(1, correction=0, keepdim=True)
+    width = values.shape[2] * problem.reach
+    outputs = problem.outputs + 2 * ADJACENCY_RANK * (crf and not problem.binary)
+    names = [*["hidden_weight", "hidden_bias"] * bool(settings.hidden), "weight", "bias"]
+    drawn = initial_weights(probe.seed, [width, *filter(None, [settings.hidden]), outputs])
+    weights = dict(zip(names, map(torch.from_numpy, drawn), strict=True))
+    if crf and problem.binary:
+        weights["transitions"] = torch.zeros(2, 2)
+    if probe.layer is None:
+        weights["mix"] = torch.zeros(1, len(values))
+
+    def model(lines, mask=1):
+        layer = values[probe.layer or 0]
+        if probe.layer is None:
+            layer = (weights["mix"][0].softmax(0)[:, None, None] * values).sum(0)
+        inputs = torch.cat([layer[lines + step] for step in range(problem.reach)], dim=1) * mask
+        if settings.hidden:
+            inputs = F.linear(inputs, weights["hidden_weight"], weights["hidden_bias"][:, 0]).relu()
+        return F.linear(inputs, weights["weight"], weights["bias"][:, 0])
+
+    def loss(logits, items):
+        targets = torch.from_numpy(train.targets[items])
+        if crf:
+            owners = torch.from_numpy(np.searchsorted(train.bounds, items, "right"))
+            return sum(loss_of(logits[owners == e], weights, targets[owners == e]) for e in owners.unique())
+        if problem.binary:
+            return F.binary_cross_entropy_with_logits(logits[:, 0], targets.float(), reduction="sum")
+        lengths = np.repeat(train.sizes, train.sizes)[items] if masked else [outputs] * len(items)
+        return sum(F.cross_entropy(z[:n], t) for z, n, t in zip(logits, lengths, targets, strict=True))
+
+    def predictions(logits):
+        if not crf:
+            return problem.predict(dev, logits.numpy())
+        listed = (paths_of(own, weights) for own in logits.split(dev.sizes.tolist()))
+        best = [paths[scores.argmax()] for paths, scores in listed]
+        return [(path.nonzero()[:, 0] + 1 if problem.binary else path).tolist() for path in best]
+
+    scalars = {"transitions", "mix", *["bias"] * settings.standardise}
+    optimiser = torch.optim.AdamW(
+        [
+            {
+                "params": weight.requires_grad_(),
+                "lr": probe.lr * (SCALAR_PACE if name in scalars else 1),
+                "weight_decay": probe.weight_decay * name.endswith("weight"),
+            }
+            for name, weight in weights.items()
+        ]
+    )
+    bounds = problem.batch_bounds()
+    epochs = [draw_epoch(probe.seed, n + 1, bounds, settings.batch_size) for n in range(settings.epochs)]
+    steps = sum(len(epoch.examples) for epoch in epochs)
+    schedule = get_linear_schedule_with_warmup(optimiser, int(0.1 * steps), steps)
+    tape = torch.from_numpy(dropout_tape(probe.seed, settings.dropout, width))
+    best = (-np.inf, 0, None)
+    for number, epoch in enumerate(epochs, 1):
+        for (start, end), examples in zip(pairwise(epoch.cuts), epoch.examples, strict=True):
+            items, mask = (
+                epoch.items[start:end],
+                torch.stack([tape[m : m + width] for m in epoch.masks[start:end]]),
+            )
+            optimiser.zero_grad()
+            (loss(model(train.first_line[items], mask), items) / examples).backward()
+            torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
+            optimiser.step()
+            schedule.step()
+        with torch.no_grad():
+            score = problem.score(dev, predictions(model(dev.first_line + train.lines)))
+        if score > best[0]:
+            best = (score, number, {name: weight.detach().clone() for name, weight in weights.items()})
+        elif number - best[1] >= settings.patience:
+            break
+    return best[1:]

@@ -1,0 +1,57 @@
+"""Code lengths against probabilities that are listed in full."""
+
+import math
+from dataclasses import replace
+from itertools import permutations, product
+
+import numpy as np
+import pytest
+
+from discourse_probe.probing import mdl
+from discourse_probe.probing.settings import Training
+from tests.probing.planted import make_features, make_problem, make_table
+
+SETTINGS = Training("linear", None, 0.02, 6, 16, 2, 0.2, True, 0.1, 1.0, 1)
+
+
+def answers(shape, size):
+    """The targets of every answer that an example of ``size`` items allows."""
+    if shape == "pair":
+        return [[label] for label in range(3)]
+    if shape == "choice":
+        return np.eye(size, dtype=int)
+    return list(permutations(range(size)) if shape == "order" else product((0, 1), repeat=size))
+
+
+@pytest.mark.parametrize("shape", ["pair", "choice", "order", "units"])
+def test_a_code_is_complete_and_costs_its_uniform_length_when_it_knows_nothing(shape):
+    problem, rng = make_problem(shape, count=20), np.random.default_rng(0)
+    for example in range(5):
+        items = problem.splits["train"].take(np.array([example]))
+        logits, possible = 2 * rng.normal(size=(len(items), problem.outputs)), answers(shape, len(items))
+        nats = [problem.nats(replace(items, targets=np.array(own)), logits) for own in possible]
+        assert np.exp(-np.array(nats)).sum() == pytest.approx(1)
+        assert problem.uniform_bits(items) == pytest.approx(math.log2(len(possible)))
+
+
+@pytest.mark.parametrize(
+    ("shape", "kind"), [("pair", "linear"), ("choice", "linear"), ("order", "linear"), ("order", "crf")]
+)
+def test_a_signal_compresses_and_noise_does_not(shape, kind):
+    problem, settings = make_problem(shape, count=200), replace(SETTINGS, probe=kind)
+    table = make_table(make_features(problem, [0.0, 8.0]), problem)
+    noise, signal = mdl.online_code(table, problem, settings, [settings.at(0, 1), settings.at(1, 1)])
+    assert 0.9 < noise["uniform_bits"] / noise["bits"] < 1.01
+    assert signal["uniform_bits"] / signal["bits"] > 2
+    assert signal["block_ends"] == [1, 2, 3, 6, 12, 25, 50, 100, 200]
+    assert signal["bits"] == pytest.approx(sum(signal["block_bits"]))
+
+
+def test_no_block_is_sent_with_a_probe_that_has_seen_it():
+    """Features that name their own line let a probe memorise any labels, which saves nothing on new ones."""
+    problem = make_problem("pair", count=60)
+    values = make_features(problem, [0.0], width=60) * 0
+    values[0, range(180), [*range(60)] * 3] = 9
+    problem.splits["dev"] = problem.splits["train"]
+    [code] = mdl.online_code(make_table(values, problem, False), problem, SETTINGS, [SETTINGS.at(0, 1)])
+    assert code["bits"] > 0.95 * code["uniform_bits"]

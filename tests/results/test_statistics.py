@@ -1,0 +1,90 @@
+"""Intervals and tests against SciPy, and against data whose truth is known."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.metrics import f1_score
+
+from discourse_probe.results.scores import all_scores
+from discourse_probe.results.statistics import Sample, holm
+
+
+def test_an_interval_agrees_with_scipy():
+    scores = np.random.default_rng(0).beta(2, 5, 300)
+    sample = Sample([None] * 300)
+    theirs = stats.bootstrap([scores], np.mean, method="percentile", rng=1).confidence_interval
+    assert sample.means(scores)[0] == pytest.approx(scores.mean())
+    assert sample.interval(sample.means(scores)) == pytest.approx(theirs, abs=0.0015)
+
+
+def test_a_macro_f1_interval_agrees_with_scipy_and_scikit_learn():
+    rng = np.random.default_rng(0)
+    gold = rng.choice(list("abc"), 150, p=[0.6, 0.3, 0.1])
+    predicted = np.where(rng.random(150) < 0.6, gold, rng.choice(list("abc"), 150))
+    sample = Sample([None] * 150)
+    scores = all_scores("pair", "accuracy", [{"gold": g} for g in gold], predicted.tolist(), sample.sums)
+    theirs = stats.bootstrap(
+        [gold, predicted],
+        lambda *both: f1_score(*both, average="macro"),
+        paired=True,
+        vectorized=False,
+        n_resamples=500,
+        method="percentile",
+        rng=1,
+    )
+    assert sample.interval(scores["macro_f1"]) == pytest.approx(theirs.confidence_interval, abs=0.015)
+
+
+def test_copies_within_a_document_add_no_certainty():
+    scores = np.random.default_rng(0).random(40)
+    once, copied = Sample([None] * 40), Sample([f"doc {n}" for n in range(40)] * 10)
+    assert copied.interval(copied.means(np.tile(scores, 10))) == pytest.approx(
+        once.interval(once.means(scores))
+    )
+    assert copied.p_values([np.tile(scores - 0.45, 10)]) == once.p_values([scores - 0.45])
+
+
+def test_one_document_gives_no_interval_and_no_finding():
+    sample = Sample(["only"] * 50)
+    assert sample.interval(sample.means(np.arange(50.0))) is None
+    assert sample.p_values([np.ones(50)]) == [1]
+
+
+def clustered(rng, trials):
+    """Scores with a true mean of zero, in 60 documents that differ in size and in their own means."""
+    docs = np.repeat(np.arange(60), rng.integers(1, 12, 60))
+    return docs, rng.normal(size=(trials, 60))[:, docs] + rng.normal(size=(trials, len(docs)))
+
+
+def test_intervals_cover_the_truth_about_as_often_as_they_say():
+    docs, trials = clustered(np.random.default_rng(0), 400)
+
+    def coverage(sample):
+        return np.mean(
+            [low < 0 < high for low, high in (sample.interval(sample.means(own)) for own in trials)]
+        )
+
+    assert 0.91 < coverage(Sample(list(map(str, docs)))) < 0.98
+    assert coverage(Sample([None] * len(docs))) < 0.8
+
+
+def test_the_paired_test_rejects_at_its_level_and_finds_a_real_difference():
+    docs, trials = clustered(np.random.default_rng(0), 1000)
+    sample = Sample(list(map(str, docs)))
+    assert np.mean(np.array(sample.p_values(trials)) < 0.05) == pytest.approx(0.05, abs=0.02)
+    assert np.mean(np.array(sample.p_values(trials[:100] + 0.7)) < 0.05) > 0.9
+
+
+@pytest.mark.parametrize(("size", "tolerance"), [(9, 1e-12), (14, 1e-12), (80, 0.02)])
+def test_p_values_agree_with_scipy(size, tolerance):
+    differences = np.random.default_rng(size).integers(-2, 4, size) / 3 - (size > 20) / 10
+    theirs = stats.permutation_test(
+        [differences], np.mean, permutation_type="samples", n_resamples=2**14, rng=0
+    )
+    assert Sample([None] * size).p_values([differences]) == pytest.approx([theirs.pvalue], abs=tolerance)
+
+
+def test_holm_by_hand():
+    assert holm([0.04, 0.01, 0.03, 0.005, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.025, 0.9])
+    assert holm([0.6, 0.7]) == [1, 1]
+    assert holm([]) == []
