@@ -21,7 +21,7 @@ import transformers
 import discourse_probe
 
 MODEL = "bert-base-uncased"
-LAYERS, SEEDS = range(1, 13), range(1, 4)
+LAYERS, SEEDS = range(12), range(1, 4)  # with layer 0, which dprobe would add as a baseline
 EPOCHS, BATCH_SIZE = 20, 64
 
 
@@ -95,7 +95,7 @@ def plain_probe(features: dict[str, torch.Tensor], labels: dict[str, torch.Tenso
 
 def probing(where: dict[str, Any], results: Path) -> None:
     """Neither side stops early, so both take the same steps."""
-    options = {**where, "results": results, "layers": "1-12", "seeds": len(SEEDS), "device": "cpu"}
+    options = {**where, "results": results, "layers": "0-11", "seeds": len(SEEDS), "device": "cpu"}
     options |= {"epochs": EPOCHS, "patience": EPOCHS, "batch-size": BATCH_SIZE}
     command = [sys.executable, "-m", "discourse_probe", "probe", "--model", MODEL, "--json"]
     start = time.perf_counter()

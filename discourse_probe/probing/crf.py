@@ -20,7 +20,7 @@ from torch import Tensor
 
 from discourse_probe.probing.metrics import Ints
 from discourse_probe.probing.problems import Boundaries, Problem
-from discourse_probe.probing.settings import ADJACENCY_RANK
+from discourse_probe.probing.settings import ADJACENCY_RANK, ADJACENCY_SCALE
 
 Weights = Mapping[str, Tensor]
 Combine = Callable[[Tensor, int], Tensor]
@@ -162,7 +162,7 @@ class Permutations(Crf):
         lines = (probes[:, None] * logits.shape[2] + items).flatten()
         own = logits.mT.flatten(0, 1).index_select(0, lines).unflatten(0, items.shape)
         places, first, second = own.split([own.shape[2] - 2 * ADJACENCY_RANK, *[ADJACENCY_RANK] * 2], dim=2)
-        adjacent = first @ second.mT / ADJACENCY_RANK**0.5
+        adjacent = ADJACENCY_SCALE * (first @ second.mT)
         return places[:, :, : items.shape[1]].flatten(1).T.contiguous(), adjacent.flatten(1).T.contiguous()
 
     @staticmethod

@@ -28,8 +28,8 @@ class Sample:
 
     def sums(self, columns: Doubles) -> Doubles:
         """The sums of ``[examples, columns]``: first over the sample itself, and then over each resample."""
-        by_group = self._by_group(columns)
-        resampled = [self._counts[some].astype(np.float64) @ by_group for some in self._slices(RESAMPLES)]
+        by_group = self._by_group(columns).astype(np.float32)
+        resampled = [self._counts[some] @ by_group for some in self._slices(RESAMPLES)]
         return np.concatenate([columns.sum(axis=0, keepdims=True), *resampled])
 
     def means(self, scores: Doubles) -> Doubles:
@@ -63,10 +63,10 @@ class Sample:
         return [float(p) for p in (extreme / draws if exact else (extreme + 1) / (draws + 1))]
 
     @cached_property
-    def _counts(self) -> NDArray[np.uint8]:
-        """How often each resample draws each group."""
+    def _counts(self) -> NDArray[np.uint8 | np.float32]:
+        """How often each resample draws each group. Only a large sample gives up speed for memory."""
         random, size = np.random.default_rng(0), self.groups
-        counts = np.empty((RESAMPLES, size), dtype=np.uint8)
+        counts = np.empty((RESAMPLES, size), dtype=np.float32 if size < 10_000 else np.uint8)
         for row in counts:
             row[:] = np.bincount(random.integers(size, size=size), minlength=size)
         return counts

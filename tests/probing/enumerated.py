@@ -4,7 +4,7 @@ from itertools import permutations, product
 
 import torch
 
-from discourse_probe.probing.settings import ADJACENCY_RANK
+from discourse_probe.probing.settings import ADJACENCY_RANK, ADJACENCY_SCALE
 
 
 def chain_paths(logits, transitions):
@@ -17,7 +17,7 @@ def order_paths(logits):
     """A path has each sentence's place."""
     size = len(logits)
     first, second = logits[:, -2 * ADJACENCY_RANK :].chunk(2, dim=1)
-    adjacent = first @ second.T / ADJACENCY_RANK**0.5
+    adjacent = first @ second.T * ADJACENCY_SCALE
     paths = torch.tensor(list(permutations(range(size))))
     follows = paths[:, None, :] == paths[:, :, None] + 1
     return paths, logits[torch.arange(size), paths].sum(1) + (follows * adjacent).sum((1, 2))

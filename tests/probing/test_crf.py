@@ -15,6 +15,7 @@ def random_stack(field, seed):
     sizes = rng.integers(0, 9, (3, 4)) if chain else rng.integers(2, 7, (3, 4))
     items = int(sizes.sum(1).max() + rng.integers(3))
     logits = torch.from_numpy(2 * rng.normal(size=(3, 1 if chain else 7 + field.extra_outputs, items)))
+    logits[:, 7:] *= 3  # so that adjacency counts as much as place
     targets = torch.from_numpy(rng.integers(2, size=(3, items)))
     for probe, own in enumerate(sizes if not chain else ()):
         targets[probe, : own.sum()] = torch.from_numpy(np.concatenate([rng.permutation(n) for n in own]))
