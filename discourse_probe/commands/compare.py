@@ -130,7 +130,8 @@ def _one_grid(folders: Sequence[ResultFolder]) -> Grid:
     grids: dict[str, list[ResultFolder]] = {}
     for folder in sorted(folders, key=lambda own: [value or 0 for value in point(own).values()]):
         fixed = {name: value for name, value in folder.about["settings"].items() if name not in GRID_AXES}
-        grids.setdefault(digest([folder.about["subject"], folder.about["trainer"], fixed]), []).append(folder)
+        alike = [folder.about[name] for name in ("subject", "features", "data_digest", "trainer")]
+        grids.setdefault(digest([alike, fixed]), []).append(folder)
     if len(grids) > 1:
         firsts = [grid[0] for grid in grids.values()]
         parts = [own.about["signature"].split("|") for own in firsts]
