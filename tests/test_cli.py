@@ -64,7 +64,7 @@ def test_the_table_gives_mean_and_deviation_and_marks_the_best_dev_layer(cached,
     best = max(range(4), key=lambda layer: fmean(scores[layer][0]))
     for layer, both in enumerate(scores):
         cells = " +".join(rf"{fmean(own):.3f} ± {stdev(own):.3f} +\[.*?\]" for own in both)
-        mark = r"\*" if layer == best else "=" * records[3 * layer]["like_best"]
+        mark = r"\*" if layer == best else "=" if records[3 * layer]["like_best"] else r"\+?"
         assert re.search(rf"^ +{layer} +{cells} +{mark} *$", table, re.M)
     assert "Demonstration only" in table
 

@@ -1,20 +1,21 @@
 """``compare``: find the stored results that are meant, and test them against each other."""
 
+import os
 from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from discourse_probe import options
+from discourse_probe.checkpoints import parse_model
 from discourse_probe.errors import DprobeError
 from discourse_probe.notices import log
 from discourse_probe.options import Names, Numbers, PathLike, Reals
 from discourse_probe.probing.settings import GRID_AXES
 from discourse_probe.results.comparisons import Grid, compare_grids, corrected
 from discourse_probe.results.folders import ResultFolder, open_folder, stored_folders
-from discourse_probe.results.grids import point
+from discourse_probe.results.grids import as_grids, listed
 from discourse_probe.results.records import Comparison
-from discourse_probe.storage import digest
 from discourse_probe.tasks import get_task
 
 
@@ -43,8 +44,12 @@ def compare(
     The keywords are the options of ``dprobe compare``. ``folders`` name results directly, in place of the others.
     """
     wanted_layers = options.parse_layers(layers, all_layers)
-    sides = {"model": options.names(model), "pooling": options.names(pooling), "probe": options.names(probe)}
-    filters: dict[str, Sequence[Any]] = {**sides, "data": options.names(data)}
+    sides = {
+        "model": [_model_name(own) for own in options.names(model)],
+        "pooling": options.names(pooling),
+        "probe": options.names(probe),
+    }
+    filters: dict[str, Sequence[Any]] = {**sides, "data": [_data_name(own) for own in options.names(data)]}
     filters["task"] = [get_task(name).name for name in options.names(task)]
     single = {"eval_data": eval_data, "protocol": protocol, "precision": precision, "limit": limit}
     filters |= {name: [value] for name, value in single.items() if value is not None}
@@ -89,6 +94,17 @@ def compare(
     return corrected(comparisons)
 
 
+def _model_name(spec: str) -> str:
+    return parse_model(spec).name
+
+
+def _data_name(spec: str) -> str:
+    """A path goes by the name that ``extract`` usually gives it."""
+    name, source = options.split_name(spec)
+    path = Path(source).expanduser()
+    return name or (path.stem if path.is_file() else path.resolve().name if os.sep in source else source)
+
+
 def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
@@ -127,22 +143,9 @@ def _matching(root: Path, filters: Mapping[str, Sequence[Any]]) -> list[ResultFo
 
 
 def _one_grid(folders: Sequence[ResultFolder]) -> Grid:
-    grids: dict[str, list[ResultFolder]] = {}
-    for folder in sorted(folders, key=lambda own: [value or 0 for value in point(own).values()]):
-        fixed = {name: value for name, value in folder.about["settings"].items() if name not in GRID_AXES}
-        alike = [folder.about[name] for name in ("subject", "features", "data_digest", "trainer")]
-        grids.setdefault(digest([alike, fixed]), []).append(folder)
-    if len(grids) > 1:
-        firsts = [grid[0] for grid in grids.values()]
-        parts = [own.about["signature"].split("|") for own in firsts]
-        telling = [
-            " ".join(part for part in own if not all(part in other for other in parts)) for own in parts
-        ]
-        choices = "".join(
-            sorted(f"\n  {own.path}  {text}" for own, text in zip(firsts, telling, strict=True))
-        )
+    if len(grids := as_grids(folders)) > 1:
         raise DprobeError(
             f"Several results fit. Choose with options such as --model, --probe and --pooling, or give the "
-            f"folders to compare:{choices}"
+            f"folders to compare:{listed(grids)}"
         )
-    return next(iter(grids.values()))
+    return grids[0]

@@ -70,6 +70,11 @@ def _joined(source: Selection, target: Selection) -> Selection:
     seen = {text_key(example) for split in ("train", "dev") for example in source.examples[split]}
     if shared := sum(text_key(example) in seen for example in test):
         notes.append(f"{counted(shared, 'test example')} also in {source.entry.data}'s train or dev split.")
+    trained_on = {example.doc for split in ("train", "dev") for example in source.examples[split]} - {None}
+    if documents := len(trained_on & {example.doc for example in test}):
+        notes.append(
+            f"{counted(documents, 'test document')} named like one in {source.entry.data}'s train or dev split."
+        )
     notes += [note for note in target.entry.caveats if note not in source.entry.caveats]
     if target.limit != source.limit and target.limit:
         notes.append(f"{name} has --limit {target.limit}.")

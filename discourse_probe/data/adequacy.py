@@ -40,7 +40,13 @@ def doubts(splits: Splits) -> list[str]:
     if alike := [" and ".join(map(repr, own)) for own in spellings.values() if len(own) > 1]:
         found.append(f"Labels that look alike count as different classes, such as {alike[0]}.")
     known = _labels(splits["train"])
+    longest = max((len(e.order) for e in splits["train"] if isinstance(e, Order)), default=0)
     for split in ("dev", "test"):
+        if longer := sum(isinstance(e, Order) and len(e.order) > longest for e in splits[split]):
+            count = counted(longer, f"{split} example")
+            found.append(
+                f"{count} with more than train's {longest} sentences: the later places were never learned."
+            )
         unseen = [e for e in splits[split] if isinstance(e, Pair) and e.label not in known]
         if unseen:
             listed = some_labels(_labels(unseen))

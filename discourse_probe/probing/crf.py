@@ -163,7 +163,9 @@ class Permutations(Crf):
         own = logits.mT.flatten(0, 1).index_select(0, lines).unflatten(0, items.shape)
         places, first, second = own.split([own.shape[2] - 2 * ADJACENCY_RANK, *[ADJACENCY_RANK] * 2], dim=2)
         adjacent = ADJACENCY_SCALE * (first @ second.mT)
-        return places[:, :, : items.shape[1]].flatten(1).T.contiguous(), adjacent.flatten(1).T.contiguous()
+        # This cuts off the places that the size lacks, or adds neutral ones that no training example had.
+        places = torch.nn.functional.pad(places, (0, items.shape[1] - places.shape[2]))
+        return places.flatten(1).T.contiguous(), adjacent.flatten(1).T.contiguous()
 
     @staticmethod
     def _total(placed: Tensor, adjacent: Tensor, size: int, combine: Combine) -> Tensor:

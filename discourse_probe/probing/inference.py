@@ -44,7 +44,7 @@ class Verdicts:
         scores = self.logits
         if self._crf and len(self._items):
             labels = self._crf.best(self._logits, self._weights, self._sizes).cpu().numpy()[..., None]
-            marks = labels if self._problem.binary else labels == np.arange(self._problem.outputs)
+            marks = labels if self._problem.binary else labels == np.arange(self._sizes.max())
             scores = marks.astype(np.float32)
         return [
             self._problem.predict(self._items, own) if sound else None

@@ -221,7 +221,7 @@ class Orders(Problem):
         return list(example.order)
 
     def _prepare(self, gold: Mapping[str, list[list[int]]], pooling: str) -> None:
-        self.labels = range(max(len(order) for own in gold.values() for order in own))
+        self.labels = range(max(map(len, gold.get("train", ())), default=0))
 
     def _items(self, examples: Sequence[Order], addresses: Sequence[Address], gold: list[list[int]]) -> Items:
         return _laid_out(addresses, gold, gold)
@@ -235,9 +235,9 @@ class Orders(Problem):
         from scipy.special import softmax
 
         # Every order uses each sentence once, so the largest sum of logits has the largest probability.
-        gains = logits.astype(np.float64)
+        gains = self._all_places(items, logits.astype(np.float64))
         if not self._heads.order_likelihood:
-            beyond = np.arange(self.outputs) >= np.repeat(items.sizes, items.sizes)[:, None]
+            beyond = np.arange(gains.shape[1]) >= np.repeat(items.sizes, items.sizes)[:, None]
             gains = softmax(np.where(beyond, -np.inf, gains), axis=1)
         gains += 1e-12 * _tie_breakers(gains.size).reshape(gains.shape)
         return [
@@ -251,11 +251,17 @@ class Orders(Problem):
 
     def nats(self, items: Items, logits: Doubles) -> float:
         """Sentence after sentence, each among the places that are still free."""
-        taken_by = np.full((len(items.gold), self.outputs), -1)
+        logits = self._all_places(items, logits)
+        taken_by = np.full((len(items.gold), logits.shape[1]), -1)
         example = np.repeat(np.arange(len(items.gold)), items.sizes)
         taken_by[example, items.targets] = np.arange(len(items))
         free = taken_by[example] >= np.arange(len(items))[:, None]
         return _cross_entropy(np.where(free, logits, -np.inf), items.targets)
+
+    @staticmethod
+    def _all_places(items: Items, logits: Doubles) -> Doubles:
+        """A place beyond the longest training example scores the same for every sentence."""
+        return np.pad(logits, [(0, 0), (0, max(0, int(items.sizes.max()) - logits.shape[1]))])
 
 
 class Boundaries(Problem):

@@ -16,7 +16,7 @@ MAX_CRF_SENTENCES = 12
 """The exact normaliser of an order of n sentences has about ``n * n * 2 ** (n - 2)`` terms."""
 ADJACENCY_RANK = 16
 ADJACENCY_SCALE = 1 / 64
-"""A product of two learned vectors grows much faster than a score by place, and would overfit before that is learned."""
+"""A product of two learned vectors grows much faster than a score by place, and would overfit before it."""
 SCALAR_PACE = 10.0
 """Transitions, mixing weights and the output bias of centred features learn this many times as fast.
 

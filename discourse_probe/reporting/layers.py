@@ -1,5 +1,6 @@
 """The table of scores by layer, and what stands beneath it."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from statistics import fmean
@@ -69,13 +70,16 @@ def _scores(rows: Rows) -> Iterator[RenderableType]:
         if name != "layer_0" or "0" not in rows
     ]
     best = None
+    to_beat = next((fmean(result.test for result in own) for own in rows.values() if own[0].best), math.inf)
     for name, own in rows.items():
         best = len(lines) if own[0].best else best
         line = [name]
         for split in SCORED:
             interval = own[0].intervals.get(split, {}).get(first.metric)
             line += [spread([getattr(result, split) for result in own]), bracketed(interval)]
-        line.append("*" if own[0].best else "=" * own[0].like_best)
+        line.append(
+            "*" if own[0].best else "=" if own[0].like_best else "+" * (fmean(r.test for r in own) > to_beat)
+        )
         if other:
             line.append(_other_score(own, other))
         lines.append([*line, *(f"{own[0].settings[axis]:g}" for axis in axes)])
@@ -91,7 +95,7 @@ def _scores(rows: Rows) -> Iterator[RenderableType]:
     ]
     yield table_of(titles, lines, best)
     if len(rows) > 1:
-        yield Text("* best on dev   = not told apart from it on test (paired test, Holm-corrected, p ≥ 0.05)")
+        yield Text("* best on dev   = cannot be told from it on test   + better on test (paired, Holm, 0.05)")
 
 
 def _other_score(own: Sequence[Result], metric: str) -> str:
@@ -144,16 +148,18 @@ def _breakdowns(layer: str, own: Sequence[Result]) -> Iterator[RenderableType]:
             yield table_of([title, "examples", "F1" if name == "by_label" else METRICS[own[0].metric]], lines)
     if matrices := [result.breakdown["confusion"] for result in own if "confusion" in result.breakdown]:
         labels = sorted({label for matrix in matrices for label in matrix["labels"]})
-        counts = {(right, said): 0.0 for right in labels for said in labels}
+        counts = {(right, said): 0 for right in labels for said in labels}
         for matrix in matrices:
             for right, row in zip(matrix["labels"], matrix["counts"], strict=True):
                 for said, count in zip(matrix["labels"], row, strict=True):
-                    counts[right, said] += count / len(matrices)
-        yield Text("\nConfusion: a row for each right label, and a column for each predicted one")
+                    counts[right, said] += count
+        yield Text(
+            "\nConfusion, summed over seeds: a row for each right label, and a column for each predicted one"
+        )
         yield table_of(
             ["", *(str(number) for number in range(1, len(labels) + 1))],
             (
-                [f"{right} {n:2}", *(f"{counts[right, said]:.0f}" for said in labels)]
+                [f"{right} {n:2}", *(f"{counts[right, said]:d}" for said in labels)]
                 for n, right in enumerate(labels, 1)
             ),
         )

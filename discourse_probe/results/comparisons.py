@@ -7,8 +7,9 @@ from typing import Any
 
 from discourse_probe.errors import DprobeError
 from discourse_probe.options import format_layers
+from discourse_probe.probing.settings import GRID_AXES
 from discourse_probe.results.folders import ResultFolder
-from discourse_probe.results.grids import Runs, best_on_dev, winner
+from discourse_probe.results.grids import Runs, best_on_dev, point, stored_winners
 from discourse_probe.results.records import Comparison
 from discourse_probe.results.statistics import LEVEL, Sample, holm
 from discourse_probe.results.summaries import notes_of, sample_of
@@ -16,7 +17,7 @@ from discourse_probe.results.summaries import notes_of, sample_of
 Grid = Sequence[ResultFolder]
 """Results that differ only in settings among which dev may choose."""
 
-_NAMED_BY = ("model", "protocol", "precision", "pooling", "probe")
+_NAMED_BY = ("model", "data", "protocol", "precision", "pooling", "probe")
 
 
 def compare_grids(sides: Sequence[Grid], layers: Sequence[int] | None, all_layers: bool) -> list[Comparison]:
@@ -26,15 +27,15 @@ def compare_grids(sides: Sequence[Grid], layers: Sequence[int] | None, all_layer
     """
     _check_same_data(sides)
     names = _names(sides)
-    by_layer = [_by_layer(side) for side in sides]
+    by_layer = [stored_winners(side) for side in sides]
     if all_layers and len(sides) > 1:
         layers = sorted(set.intersection(*map(set, by_layer)))
     for side, own in zip(sides, by_layer, strict=True):
         if not own or not set(layers or ()) <= set(own):
             lacking = format_layers(set(layers or ()) - set(own))
             raise DprobeError(
-                f"{side[0].path} has no sound result{f' for layer {lacking}' if lacking else ''}. "
-                f"Run dprobe probe{f' --layers {lacking}' if lacking else ''} first."
+                f"{side[0].path} has no sound result{f' for layer {lacking}' if lacking else ''}: the probes "
+                f"failed, or dprobe probe has not trained them yet."
             )
     best = [best_on_dev(own) or 0 for own in by_layer]
     pairs: list[tuple[tuple[int, int], tuple[int, int]]]
@@ -58,8 +59,16 @@ def compare_grids(sides: Sequence[Grid], layers: Sequence[int] | None, all_layer
     shown = {key: _side(names[key[0]], own, sample) for key, own in runs.items()}
     differences = [scores[a] - scores[b] for a, b in pairs]
     notes = [note for side in sides for note in notes_of(side[0], sample)]
-    for name, side in zip(names, sides, strict=True):
-        notes += [f"For {name}, dev chose each layer's settings among {len(side)}."] * (len(side) > 1)
+    for index, (name, side) in enumerate(zip(names, sides, strict=True)):
+        if axes := [axis for axis in GRID_AXES if len({point(folder)[axis] for folder in side}) > 1]:
+            won = [
+                f"layer {layer} has " + " and ".join(f"{axis} {point(own.folder)[axis]:g}" for axis in axes)
+                for (at, layer), own in sorted(runs.items())
+                if at == index
+            ]
+            notes.append(f"For {name}, dev chose among the stored settings: {', '.join(won)}.")
+    if len(counts := sorted({len(own.seeds) for own in runs.values()})) > 1:
+        notes.append(f"These are means of different numbers of seeds, from {counts[0]} to {counts[-1]}.")
     return [
         Comparison(
             **{name: about[name] for name in ("data", "eval_data", "task", "metric")},
@@ -93,6 +102,13 @@ def _check_same_data(sides: Sequence[Grid]) -> None:
             first.about["data_digest"],
         ):
             continue
+        # Training on other data is the point of --eval-data, so there only the test examples must agree.
+        across = first.about["eval_data"] or other.about["eval_data"]
+        if across and (first.about["task"], first.examples("test")) == (
+            other.about["task"],
+            other.examples("test"),
+        ):
+            continue
         causes = [
             f"{flag} {first.about[name] or 'none'} and {other.about[name] or 'none'}"
             for name in ("task", "data", "eval_data", "limit")
@@ -100,18 +116,8 @@ def _check_same_data(sides: Sequence[Grid]) -> None:
         ]
         raise DprobeError(
             f"Cannot compare results from different data: {(causes or ['its texts or labels were changed'])[0]}. "
-            f"A paired test needs the same examples on both sides.\n  {first.path}\n  {other.path}"
+            f"Both sides need the same examples, labels and splits.\n  {first.path}\n  {other.path}"
         )
-
-
-def _by_layer(grid: Grid) -> dict[int, Runs]:
-    """Each layer's winner, among the settings that have all the seeds that any has."""
-    stored = [folder.seeds_by_layer() for folder in grid]
-    found = {}
-    for layer in sorted({layer for own in stored for layer in own}):
-        seeds = max((own.get(layer, set()) for own in stored), key=len)
-        found[layer] = winner(grid, layer, sorted(seeds))
-    return {layer: runs for layer, runs in found.items() if not runs.failed}
 
 
 def _names(sides: Sequence[Grid]) -> list[str]:

@@ -76,6 +76,10 @@ class ResultFolder:
         for path in sorted(self.path.glob("layer-*.json")):
             if (match := re.fullmatch(r"layer-(\d+)-seed-(\d+)", path.stem)) and self.read(path.name):
                 found.setdefault(int(match[1]), set()).add(int(match[2]))
+            elif match:
+                log.warning(
+                    f"Leaving out {path}, which is damaged. The command that made it writes it again."
+                )
         return found
 
     def read(self, name: str) -> Stored | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ from discourse_probe.probing.problems import Doubles
 from discourse_probe.probing.settings import GRID_AXES
 from discourse_probe.results.folders import Kind, Reads, ResultFolder, Stored
 from discourse_probe.results.scores import example_scores
+from discourse_probe.storage import digest
 
 Key = TypeVar("Key")
 
@@ -58,3 +59,37 @@ def winner(grid: Sequence[ResultFolder], reads: Reads, seeds: Sequence[int]) -> 
 
 def point(folder: ResultFolder) -> dict[str, Any]:
     return {name: folder.about["settings"][name] for name in GRID_AXES}
+
+
+def stored_winners(grid: Sequence[ResultFolder]) -> dict[int, Runs]:
+    """Each stored layer's best setting, with all its seeds. Settings are judged on the seeds that they share."""
+    stored = {folder: folder.seeds_by_layer() for folder in grid}
+    found = {}
+    for layer in sorted({layer for own in stored.values() for layer in own}):
+        everything = (
+            Runs(folder, layer, sorted(own[layer])) for folder, own in stored.items() if layer in own
+        )
+        if sound := [runs for runs in everything if not runs.failed]:
+            shared = sorted(set.intersection(*(set(runs.seeds) for runs in sound)))
+            judged = {index: replace(runs, seeds=shared or runs.seeds) for index, runs in enumerate(sound)}
+            found[layer] = sound[best_on_dev(judged) or 0]
+    return found
+
+
+def as_grids(folders: Sequence[ResultFolder]) -> list[list[ResultFolder]]:
+    """Folders that differ only in the settings among which dev may choose go together."""
+    grids: dict[str, list[ResultFolder]] = {}
+    for folder in sorted(folders, key=lambda own: [value or 0 for value in point(own).values()]):
+        fixed = {name: value for name, value in folder.about["settings"].items() if name not in GRID_AXES}
+        alike = [folder.about[name] for name in ("subject", "features", "data_digest", "trainer")]
+        grids.setdefault(digest([alike, fixed]), []).append(folder)
+    return list(grids.values())
+
+
+def listed(grids: Sequence[Sequence[ResultFolder]]) -> str:
+    """A line for each grid's first folder, with the parts of its signature that tell it from the others."""
+    parts = {grid[0].path: grid[0].about["signature"].split("|") for grid in grids}
+    common = set.intersection(*map(set, parts.values()))
+    return "".join(
+        f"\n  {path}  {' '.join(p for p in own if p not in common)}" for path, own in sorted(parts.items())
+    )

@@ -40,7 +40,10 @@ def all_scores(
     predictions: Sequence[Any],
     sums: Callable[[Doubles], Doubles] = _whole,
 ) -> Scores:
-    """``sums`` takes ``[examples, columns]`` to ``[samples, columns]``. A part that a sample lacks is NaN."""
+    """``sums`` takes ``[examples, columns]`` to ``[samples, columns]``, with the whole sample first.
+
+    A part that a sample lacks is NaN.
+    """
     own = example_scores(shape, examples, predictions)
     ratios: dict[str, tuple[Any, Any]] = {metric: (own, np.ones_like(own))}
     for name, members in parts(shape, examples).items():
@@ -60,7 +63,9 @@ def all_scores(
         values = dict(zip(ratios, (totals[:, ::2] / totals[:, 1::2]).T, strict=True))
     scores = {name: value if "/" in name else np.nan_to_num(value) for name, value in values.items()}
     if shape == "pair":
-        scores["macro_f1"] = defined_mean([value for name, value in scores.items() if "/" in name])
+        # A label that a resample lacks keeps its F1. Rare labels are hard, so leaving it out would flatter.
+        by_label = [np.nan_to_num(value, nan=value[0]) for name, value in scores.items() if "/" in name]
+        scores["macro_f1"] = np.mean(by_label, axis=0)
     return scores
 
 

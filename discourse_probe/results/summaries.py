@@ -26,13 +26,16 @@ def sample_of(folder: ResultFolder, split: str) -> Sample:
 
 def notes_of(folder: ResultFolder, test: Sample) -> list[str]:
     notes = list(folder.about["notes"])
-    if test.groups < min(_FEW_DOCUMENTS, folder.about["examples"]["test"]):
-        effect = (
-            "Intervals come out too narrow, and tests find little"
-            if test.groups > 1
-            else "That gives no interval"
+    if test.groups < _FEW_DOCUMENTS:
+        groups = counted(
+            test.groups, "document" if folder.examples("test")[0]["doc"] else "independent example"
         )
-        notes.append(f"The test examples come from {counted(test.groups, 'document')}. {effect}.")
+        effect = (
+            "intervals come out too narrow, and tests find little"
+            if test.groups > 1
+            else "it has no intervals"
+        )
+        notes.append(f"The test split has {groups}, so {effect}.")
     return notes
 
 

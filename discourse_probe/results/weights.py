@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from discourse_probe.errors import DprobeError
 from discourse_probe.results.experiments import Experiment
 from discourse_probe.results.folders import Reads, ResultFolder, open_folder
-from discourse_probe.results.grids import Runs, best_on_dev
+from discourse_probe.results.grids import as_grids, best_on_dev, listed, stored_winners
 from discourse_probe.storage import FORMAT, atomic, check_format, digest
 from discourse_probe.store.catalog import Entry
 
@@ -83,23 +83,19 @@ def is_saved(path: Path) -> bool:
 
 
 def _best_in(path: Path) -> Path:
-    if folder := open_folder(path):
-        layers = {
-            layer: Runs(folder, layer, saved)
-            for layer, seeds in folder.seeds_by_layer().items()
-            if (saved := [seed for seed in sorted(seeds) if folder.weights_file(layer, seed).is_file()])
-        }
-        if (layer := best_on_dev(layers)) is not None:
-            seed = best_on_dev({seed: Runs(folder, layer, [seed]) for seed in layers[layer].seeds})
-            return folder.weights_file(layer, seed or 1)
-    below = sorted({file.parent for file in path.rglob("layer-*-seed-*.safetensors")} - {path})
-    if len(below) == 1:
-        return _best_in(below[0])
-    if below:
-        raise DprobeError(
-            f"{path} has several sets of saved probes. Choose one:" + "".join(f"\n  {p}" for p in below)
-        )
-    raise DprobeError(f"{path} has no saved probe. Run dprobe probe with --save-probe.")
+    parents = {file.parent for file in path.rglob("layer-*-seed-*.safetensors")}
+    grids = as_grids([folder for parent in parents if (folder := open_folder(parent))])
+    if len(grids) > 1:
+        raise DprobeError(f"{path} has several sets of saved probes. Choose one:{listed(grids)}")
+    saved = {
+        layer: replace(runs, seeds=seeds)
+        for layer, runs in stored_winners(grids[0] if grids else []).items()
+        if (seeds := [seed for seed in runs.seeds if runs.folder.weights_file(layer, seed).is_file()])
+    }
+    if (layer := best_on_dev(saved)) is None:
+        raise DprobeError(f"{path} has no saved probe. Run dprobe probe with --save-probe.")
+    seed = best_on_dev({seed: replace(saved[layer], seeds=[seed]) for seed in saved[layer].seeds})
+    return saved[layer].folder.weights_file(layer, seed or 1)
 
 
 def _digest(about: Mapping[str, Any], arrays: Arrays) -> str:

@@ -63,10 +63,28 @@ def test_poolings_probes_and_folders(results, dprobe):
     assert sides(compare(model="a", probe="linear", pooling=["cls", "mean"])) == [("cls", 2, "mean", 2)]
     [probes] = compare(model="a", pooling="mean", probe=["linear", "mlp"])
     assert probes.second["test"] == pytest.approx(fmean(r.test for r in mlp if r.best))
-    assert "For mlp, dev chose each layer's settings among 2." in probes.notes
+    assert "For mlp, dev chose among the stored settings: layer 2 has lr 0.02." in probes.notes
     words = ("compare", Path(results[0].path).parent, Path(results[-1].path).parent)
     assert json.loads(dprobe(*words, "--json").stdout)[0]["second"]["model"] == "b"
     assert "Holm's correction for 1 comparison" in dprobe(*words).stdout
+
+
+def test_more_seeds_do_not_win_a_grid_and_unequal_seeds_are_noted(results, capsys):
+    before = compare(model="a")
+    probe("a", **QUICK | {"seeds": 3, "lr": 1e-7})
+    assert compare(model="a")[0].first == before[0].first
+    Path(results[4].path).write_text("{}")
+    assert "different numbers of seeds, from 1 to" in compare(model="a")[0].notes[-1]
+    assert "layer-02-seed-1.json, which is damaged" in capsys.readouterr().err
+
+
+def test_a_transferred_probe_meets_the_one_trained_there(results, tiny, tokenizer_of):
+    plant(f"a={tiny('bert')}", tokenizer_of("wordpiece"), [0, 1, 4, 1.2], pair_rows(seed=1), "other")
+    [across, *_] = probe("a", data="other", eval_data="pairs", **QUICK)
+    assert sides(compare([Path(own.path).parent for own in (across, results[0])])) == [
+        ("other", 2, "pairs", 2)
+    ]
+    assert compare(model="a", data="./pairs")[0].eval_data is None
 
 
 def test_results_from_different_data_are_refused(results):

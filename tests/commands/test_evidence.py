@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter
 from pathlib import Path
 from statistics import fmean
@@ -33,7 +34,7 @@ def by_layer(results):
 
 def test_the_sweep_the_mix_and_mdl_find_the_planted_layer(planted):
     planted([0, 0, 4, 0])
-    layers = by_layer(probe(mix=True, mdl=True, **QUICK))
+    layers = by_layer(probe(mix=True, mdl=True, **QUICK | {"epochs": 20}))
     assert [layer for layer, own in layers.items() if own[0].best] == [2]
     assert not any(layers[layer][0].like_best for layer in range(4))
     for result in layers[None]:
@@ -174,6 +175,18 @@ def test_the_majority_and_layer_0_are_shown_though_not_asked_for(planted, dprobe
     assert "layer 0" in table
 
 
+def test_a_layer_that_beats_the_best_on_dev_is_marked_but_not_chosen(planted, dprobe):
+    """Dev's labels are at odds with the features, so the layer that knows nothing does best there."""
+    rows = pair_rows()
+    for row in rows["dev"]:
+        row["label"] = LABELS[LABELS.index(row["label"]) - 1]
+    planted([0, 8, 0, 0], rows)
+    table = dprobe(
+        "probe", "--layers", "0,1", "--lr", 0.1, "--batch-size", 8, "--epochs", 1, "--jobs", 1
+    ).stdout
+    assert re.findall(r"^ +(\d) .*\] +([*=+]) ", table, re.M) == [("0", "*"), ("1", "+")]
+
+
 def test_labels_are_broken_down_as_scikit_learn_does(planted):
     rows = pair_rows()
     rows["test"][0]["label"] = "new/label"
@@ -269,6 +282,21 @@ def test_every_analysis_runs_on_every_shape_and_is_reused(protocol, device, tiny
         assert (again.stdout, "Trained" in again.stderr) == (first.stdout, False)
 
 
+@pytest.mark.parametrize(
+    ("kind", "protocol"), [("linear", "standard"), ("linear", "paper"), ("crf", "standard")]
+)
+def test_longer_test_orders_change_no_training(kind, protocol, tiny):
+    rng = np.random.default_rng(0)
+    rows = {split: word_rows("order", 20, rng) for split in ("train", "dev", "test")}
+    extract(tiny("bert"), data=write_splits(Path("short"), rows), protocol=protocol)
+    rows["test"][0] = {"sentences": WORDS[:6], "order": [5, 4, 3, 2, 1, 0]}
+    extract(tiny("bert"), data=write_splits(Path("long"), rows), protocol=protocol)
+    short, long = (probe(data=name, probe=kind, **QUICK) for name in ("short", "long"))
+    assert [(r.epoch, r.predictions("dev")) for r in long] == [(r.epoch, r.predictions("dev")) for r in short]
+    assert sorted(long[0].predictions()[0]) == list(range(6))
+    assert "more than train's 3 sentences" in long[0].notes[0]
+
+
 def test_a_crf_states_its_limit(tiny):
     rows = sample_rows("ordering")
     rows["test"][0] = {"sentences": WORDS[:13], "order": list(range(13))}
@@ -302,10 +330,11 @@ def test_eval_data_changes_only_the_test_split(planted):
 def test_eval_data_checks_labels_and_weights(planted, tiny):
     planted([0, 0, 0, 0])
     target = pair_rows(seed=1)
-    target["test"][0]["label"] = "w"
+    target["test"][0] |= {"label": "w", "doc": "train3"}
     planted([0, 0, 0, 0], target, "other")
     notes = probe(data="pairs", eval_data="other", **QUICK)[0].notes
     assert "1 test example with a label that train lacks ('w') counted as wrong." in notes
+    assert "1 test document named like one in pairs's train or dev split." in notes
     for row in target["test"]:
         row["label"] = row["label"].replace("x", "X")
     with pytest.raises(DprobeError, match=r"labels do not agree: \d+ of the 120 .*'X', 'w'"):

@@ -36,7 +36,14 @@ def without_answers(rows, name="new.jsonl"):
 def test_a_saved_probe_repeats_its_test_predictions_without_cache_or_labels(
     family, task, protocol, options, tiny, device
 ):
-    extract(tiny(family), task=task, protocol=protocol, layers="1,3", limit=12, **options)
+    extract(
+        tiny(family),
+        task=task,
+        protocol=protocol,
+        layers="1,3",
+        limit=None if task == "ordering" else 12,
+        **options,
+    )
     rows = load_examples(tiny(family), task, split="test", **options)
     kind = "crf" if task in ("ordering", "segmentation") else "mlp"
     results = [*probe(layers=3, **QUICK, **options), probe(probe=kind, mix=True, **QUICK, **options)[-1]]
@@ -71,6 +78,12 @@ def test_a_folder_stands_for_its_best_probe_on_dev(saved, dprobe):
     assert list(map(json.loads, dprobe("predict", "results", "new.jsonl").stdout.splitlines())) == expected
     dprobe("predict", Path(best.path).parent, "new.jsonl", "--out", "out.json", "--json")
     assert json.loads(Path("out.json").read_text()) == expected
+
+
+def test_a_folder_with_a_grid_stands_for_its_winner(saved):
+    grid = probe(**QUICK | {"seeds": 2, "lr": [1e-7, 0.02]})
+    best = max((result for result in grid if result.best), key=lambda result: result.dev)
+    assert predict("results", "new.jsonl") == predict(best.probe_file, "new.jsonl")
 
 
 def test_tables_read_like_json_lines(saved):

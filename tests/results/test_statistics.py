@@ -35,6 +35,15 @@ def test_a_macro_f1_interval_agrees_with_scipy_and_scikit_learn():
     assert sample.interval(scores["macro_f1"]) == pytest.approx(theirs.confidence_interval, abs=0.015)
 
 
+def test_rare_labels_do_not_lift_the_macro_f1_interval_off_its_score():
+    gold = [*"abc" * 40, *map(str, range(15))]
+    predicted, sample = [*gold[:110], *"a" * 25], Sample([None] * 135)
+    scores = all_scores("pair", "accuracy", [{"gold": g} for g in gold], predicted, sample.sums)["macro_f1"]
+    assert np.mean(sample.interval(scores)) == pytest.approx(
+        f1_score(gold, predicted, average="macro"), abs=0.002
+    )
+
+
 def test_copies_within_a_document_add_no_certainty():
     scores = np.random.default_rng(0).random(40)
     once, copied = Sample([None] * 40), Sample([f"doc {n}" for n in range(40)] * 10)

@@ -14,7 +14,7 @@ def _without(layout: Layout, answer: str, stand_in: Callable[[Row], object]) -> 
     def convert(row: Row) -> Iterator[Item]:
         if missing := [name for name in columns if row.get(name) is None]:
             raise Malformed(f'"{missing[0]}" is missing. A row needs {", ".join(columns)}')
-        return layout.convert({**row, answer: stand_in(layouts.with_lists(row))})
+        return layout.convert({"doc": row.get("id"), **row, answer: stand_in(layouts.with_lists(row))})
 
     return Layout(columns, convert)
 
