@@ -46,9 +46,12 @@ class Encoder:
         except Exception as error:
             raise not_a_text_model(self._name, error) from error
 
-    def batches(self, rows: Iterable[Row], most_tokens: int | None = None) -> list[list[Row]]:
-        budget = min(self._budget, most_tokens or self._budget)
-        return batches(rows, budget, budget // 32 if self._may_pad else 0)
+    def batches(
+        self, rows: Iterable[Row], budget: int | None = None, padding: float = 1 / 32
+    ) -> list[list[Row]]:
+        """``padding`` is the share of the token budget that a batch may waste."""
+        budget = budget or self._budget
+        return batches(rows, budget, int(budget * padding) if self._may_pad else 0)
 
     def encode(
         self, rows: Sequence[Row], layers: Sequence[int], poolings: Sequence[str], cls: int | None

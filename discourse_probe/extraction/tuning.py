@@ -29,7 +29,8 @@ class TunedModel:
         rows = [self._rows[key] for key in dict.fromkeys(keys)]
         redo = torch.is_grad_enabled() and sum(map(len, rows)) > _TOKENS_AT_ONCE
         found: dict[str, Tensor] = {}
-        for batch in self._encoder.batches(rows, _TOKENS_AT_ONCE):
+        # Every batch makes a gradient the size of the embedding table, which costs more than some padding.
+        for batch in self._encoder.batches(rows, _TOKENS_AT_ONCE, padding=1 / 8):
             pooled = checkpoint(self._pooled, batch, use_reentrant=False) if redo else self._pooled(batch)
             parts = pooled.split([row.vectors(self._pooling) for row in batch])
             found.update(zip((row.key for row in batch), parts, strict=True))
