@@ -174,8 +174,8 @@ def _apply(
             record["probabilities"] = softmax(logits[:, 0]).tolist()
         elif own.offsets is not None:
             [text] = example.texts
-            ends = (own.offsets[before - 1][1] for before in prediction)
-            cuts = sorted({0, *(end for end in ends if end < len(text.rstrip())), len(text)})
+            after = (own.offsets[before - 1][1] for before in prediction)
+            cuts = sorted({0, *(end for end in after if end < len(text.rstrip())), len(text)})
             record = {
                 "text": text,
                 **record,
