@@ -48,6 +48,11 @@ def results_folder(value: PathLike | None) -> Path:
     return Path(value or os.environ.get("DPROBE_RESULTS") or "results").expanduser()
 
 
+def flag(name: str) -> str:
+    """A keyword as the command spells it."""
+    return f"--{name.replace('_', '-')}"
+
+
 def check_choice(kind: str, value: str | None, choices: Sequence[str]) -> None:
     if value is not None and value not in choices:
         raise unknown(kind, value, choices)
@@ -56,7 +61,7 @@ def check_choice(kind: str, value: str | None, choices: Sequence[str]) -> None:
 def check_counts(**values: int | None) -> None:
     for name, value in values.items():
         if value is not None and (not isinstance(value, Integral) or value < 1):
-            raise DprobeError(f"--{name.replace('_', '-')} must be a whole number from 1 up, not {value!r}.")
+            raise DprobeError(f"{flag(name)} must be a whole number from 1 up, not {value!r}.")
 
 
 def parse_numbers(name: str, value: Reals) -> list[float]:
@@ -71,7 +76,7 @@ def parse_numbers(name: str, value: Reals) -> list[float]:
         numbers = []
     if not numbers:
         raise DprobeError(
-            f"Cannot read --{name.replace('_', '-')} {value}. Give a number, or several with commas between them."
+            f"Cannot read {flag(name)} {value}. Give a number, or several with commas between them."
         )
     return [int(number) if number.is_integer() and abs(number) < 2**53 else number for number in numbers]
 

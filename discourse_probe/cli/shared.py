@@ -112,10 +112,9 @@ def show(parts: Iterable["RenderableType"]) -> None:
 
 def show_table(names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """A table with columns of names, and then of numbers."""
-    from rich import box
-    from rich.table import Table
+    from discourse_probe.reporting.cells import empty_table
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = empty_table()
     for title in names:
         table.add_column(title, overflow="fold")
     for title in numbers:

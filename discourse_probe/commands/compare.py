@@ -58,7 +58,7 @@ def compare(
     filters = {name: values for name, values in filters.items() if values}
     if paths := options.names(folders):
         if filters:
-            raise DprobeError(f"Give folders of results or {_flag(next(iter(filters)))}, not both.")
+            raise DprobeError(f"Give folders of results or {options.flag(next(iter(filters)))}, not both.")
         return corrected(compare_grids([[_opened(Path(path))] for path in paths], wanted_layers, all_layers))
 
     root = options.results_folder(results)
@@ -82,7 +82,7 @@ def compare(
             comparisons += compare_grids([_one_grid(own) for own in by_side], wanted_layers, all_layers)
         else:
             lacking = " ".join(
-                f"{_flag(field)} {value}" for field, value in wanted[by_side.index([])].items()
+                f"{options.flag(field)} {value}" for field, value in wanted[by_side.index([])].items()
             )
             gaps.append(f"{own_task} on {name} ({own_protocol}) has no results for {lacking}")
     if not comparisons:
@@ -103,10 +103,6 @@ def _data_name(spec: str) -> str:
     name, source = options.split_name(spec)
     path = Path(source).expanduser()
     return name or (path.stem if path.is_file() else path.resolve().name if os.sep in source else source)
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
 
 
 def _value(folder: ResultFolder, name: str) -> Any:
@@ -131,7 +127,7 @@ def _matching(root: Path, filters: Mapping[str, Sequence[Any]]) -> list[ResultFo
         if lacking := [value for value in values if value not in held]:
             choices = ", ".join(sorted(map(str, held - {None}))) or "none"
             raise DprobeError(
-                f"{root} has no such results with {_flag(name)} {lacking[0]}. It has: {choices}. "
+                f"{root} has no such results with {options.flag(name)} {lacking[0]}. It has: {choices}. "
                 f"Run dprobe probe first."
             )
         found = [

@@ -10,7 +10,7 @@ from discourse_probe import options
 from discourse_probe.checkpoints import resolve_model, resolve_tokenizer
 from discourse_probe.commands.extract import model_specs, read_datasets, request_for
 from discourse_probe.commands.inputs import address_of, examine, tokenise
-from discourse_probe.commands.probe import warn_of_failures
+from discourse_probe.commands.probe import report_refusals, warn_of_failures
 from discourse_probe.commands.requests import Request
 from discourse_probe.commands.sources import default_data
 from discourse_probe.commands.studies import experiment_for
@@ -82,10 +82,7 @@ def finetune(
                 continue
             chosen = (max_tokens, pooling, bool(tasks), wanted_layers, limit)
             requests.append(request_for(checkpoint, vocabulary, dataset, rules, "fp32", *chosen))
-    if refusals and (tasks or not requests):
-        raise DprobeError(refusals[0])
-    for refusal in dict.fromkeys(refusals):
-        log.warning(refusal)
+    report_refusals(refusals, fatal=bool(tasks) or not requests)
     root = options.results_folder(results)
     try:
         with torch_threads(jobs):

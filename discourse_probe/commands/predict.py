@@ -1,7 +1,6 @@
 """``predict``: apply a saved probe to new texts. It runs the model itself, and needs no cache."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -134,7 +133,7 @@ def _pinned(option: str, given: PathLike | None, source: str, commit: str) -> Ch
             f"{spec.location} is not the {option} that this probe was trained on: it is {found.commit[:8]}, "
             f"not {commit[:8]}. Give that one with --{option}."
         )
-    return replace(found, spec=spec)
+    return found
 
 
 def _apply(

@@ -1,5 +1,6 @@
 """``probe``: train the probes that have no stored result yet."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -93,10 +94,17 @@ def probe(
     return found
 
 
+def report_refusals(refusals: Sequence[str], fatal: bool) -> None:
+    if refusals and fatal:
+        raise DprobeError(refusals[0])
+    for refusal in dict.fromkeys(refusals):
+        log.warning(refusal)
+
+
 def warn_of_failures(results: Sequence[Result]) -> None:
     if failed := sum(result.failed for result in results):
         log.warning(f"{counted(failed, 'probe')} failed: the loss was NaN or infinite. Try a lower --lr.")
-    elif any(point["dev"] != point["dev"] for result in results for point in result.grid):
+    elif any(math.isnan(point["dev"]) for result in results for point in result.grid):
         log.warning(
             "Some settings of the grid failed, with a loss of NaN or infinity. Dev chose among the others."
         )
@@ -132,10 +140,7 @@ def _usable(query: Query, probe: str, eval_data: Sequence[str]) -> list[Selectio
             refusals.append(f"{own.entry.task} on {own.entry.data} cannot be probed: {cause}.")
         else:
             usable.append(own)
-    if refusals and (not usable or (query.data and query.tasks)):
-        raise DprobeError(refusals[0])
-    for refusal in dict.fromkeys(refusals):
-        log.warning(refusal)
+    report_refusals(refusals, fatal=not usable or bool(query.data and query.tasks))
     return usable
 
 

@@ -30,30 +30,29 @@ def bag_of_words(
     }
     # Every bag gets one word in common, so that texts without any words still give a vocabulary.
     vectoriser = TfidfVectorizer(analyzer=lambda bag: ["", *bag], binary=True).fit(bags["train"])
-    train, targets = vectoriser.transform(bags["train"]), problem.splits["train"].targets
+    vectors = {split: vectoriser.transform(own) if own else np.empty((0, 0)) for split, own in bags.items()}
+    targets = problem.splits["train"].targets
     candidates = []
     for strength in _STRENGTHS:
         model = None
         if len(np.unique(targets)) > 1:
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                model = LogisticRegression(C=strength, max_iter=300).fit(train, targets)
+                model = LogisticRegression(C=strength, max_iter=300).fit(vectors["train"], targets)
         candidates.append(
             {
-                split: problem.predict(
-                    problem.splits[split], _logits(model, vectoriser, bags[split], problem)
-                )
+                split: problem.predict(problem.splits[split], _logits(model, vectors[split], problem))
                 for split in ("dev", "test")
             }
         )
     return max(candidates, key=lambda own: problem.score(problem.splits["dev"], own["dev"]))
 
 
-def _logits(model: Any, vectoriser: Any, bags: Sequence[list[str]], problem: Problem) -> Logits:
-    logits = np.full((len(bags), max(problem.outputs, 2)), _UNSEEN, dtype=np.float32)
+def _logits(model: Any, vectors: Any, problem: Problem) -> Logits:
+    logits = np.full((vectors.shape[0], max(problem.outputs, 2)), _UNSEEN, dtype=np.float32)
     if model is None:
         logits[:, problem.splits["train"].targets[0]] = 0
-    elif bags:
-        logits[:, model.classes_] = model.predict_log_proba(vectoriser.transform(bags))
+    elif len(logits):
+        logits[:, model.classes_] = model.predict_log_proba(vectors)
     return logits[:, 1:] - logits[:, :1] if problem.binary else logits
 
 

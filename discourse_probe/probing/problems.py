@@ -28,6 +28,13 @@ Logits = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 
 
+def take_runs(bounds: Ints, chosen: Ints) -> tuple[Ints, Ints]:
+    """The items of some of the runs that ``bounds`` marks, one run after another, and their new bounds."""
+    sizes = np.diff(bounds)[chosen]
+    ends = np.cumsum([0, *sizes.tolist()])
+    return np.arange(ends[-1]) + np.repeat(bounds[chosen] - ends[:-1], sizes), ends
+
+
 @dataclass(frozen=True)
 class Items:
     """The items of one split."""
@@ -54,9 +61,7 @@ class Items:
 
     def take(self, examples: Ints) -> "Items":
         """Some of the examples, still reading the whole table."""
-        sizes = self.sizes[examples]
-        bounds = np.cumsum([0, *sizes.tolist()])
-        items = np.arange(bounds[-1]) + np.repeat(self.bounds[examples] - bounds[:-1], sizes)
+        items, bounds = take_runs(self.bounds, examples)
         gold = [self.gold[example] for example in examples.tolist()]
         return replace(
             self, first_line=self.first_line[items], targets=self.targets[items], bounds=bounds, gold=gold

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from discourse_probe.probing.metrics import Ints
+from discourse_probe.probing.problems import take_runs
 
 MASKS = 2**15
 _WEIGHTS, _ORDER, _DROPOUT, _CODING = range(4)
@@ -53,11 +54,11 @@ def draw_epoch(seed: int, epoch: int, bounds: Ints, batch_size: int) -> Epoch:
     """Shuffle the runs of items that ``bounds`` marks, and take ``batch_size`` runs a step."""
     random = np.random.default_rng([seed, _ORDER, epoch])
     order = random.permutation(len(bounds) - 1)
-    sizes = np.diff(bounds)[order]
-    ends = np.cumsum([0, *sizes.tolist()])
-    items = np.arange(ends[-1]) + np.repeat(bounds[order] - ends[:-1], sizes)
+    items, ends = take_runs(bounds, order)
     steps = np.append(np.arange(0, len(order), batch_size), len(order))
-    return Epoch(items, ends[steps], np.diff(steps), random.integers(MASKS, size=len(items)), order, sizes)
+    return Epoch(
+        items, ends[steps], np.diff(steps), random.integers(MASKS, size=len(items)), order, np.diff(ends)
+    )
 
 
 def coding_order(examples: int) -> Ints:

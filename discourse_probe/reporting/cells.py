@@ -18,8 +18,12 @@ METRICS = {
 }
 
 
+def empty_table() -> Table:
+    return Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+
+
 def table_of(titles: Sequence[str], rows: Iterable[Sequence[str]], bold: int | None = None) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = empty_table()
     for title in titles:
         table.add_column(title, justify="right", no_wrap=True)
     for index, row in enumerate(rows):

@@ -6,7 +6,8 @@ from itertools import combinations
 from typing import Any
 
 from discourse_probe.errors import DprobeError
-from discourse_probe.options import format_layers
+from discourse_probe.options import flag, format_layers
+from discourse_probe.probing.problems import Doubles
 from discourse_probe.probing.settings import GRID_AXES
 from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.grids import Runs, best_on_dev, point, stored_winners
@@ -56,7 +57,7 @@ def compare_grids(sides: Sequence[Grid], layers: Sequence[int] | None, all_layer
     about, sample = sides[0][0].about, sample_of(sides[0][0], "test")
     runs = {(side, layer): by_layer[side][layer] for pair in pairs for side, layer in pair}
     scores = {key: own.example_scores("test") for key, own in runs.items()}
-    shown = {key: _side(names[key[0]], own, sample) for key, own in runs.items()}
+    shown = {key: _side(names[key[0]], own, scores[key], sample) for key, own in runs.items()}
     differences = [scores[a] - scores[b] for a, b in pairs]
     notes = [note for side in sides for note in notes_of(side[0], sample)]
     for index, (name, side) in enumerate(zip(names, sides, strict=True)):
@@ -110,9 +111,9 @@ def _check_same_data(sides: Sequence[Grid]) -> None:
         ):
             continue
         causes = [
-            f"{flag} {first.about[name] or 'none'} and {other.about[name] or 'none'}"
+            f"{flag(name)} {first.about[name] or 'none'} and {other.about[name] or 'none'}"
             for name in ("task", "data", "eval_data", "limit")
-            if first.about[name] != other.about[name] and (flag := f"--{name.replace('_', '-')}")
+            if first.about[name] != other.about[name]
         ]
         raise DprobeError(
             f"Cannot compare results from different data: {(causes or ['its texts or labels were changed'])[0]}. "
@@ -127,7 +128,7 @@ def _names(sides: Sequence[Grid]) -> list[str]:
     return names if len(set(names)) == len(names) else [side[0].path.name for side in sides]
 
 
-def _side(name: str, runs: Runs, sample: Sample) -> dict[str, Any]:
+def _side(name: str, runs: Runs, scores: Doubles, sample: Sample) -> dict[str, Any]:
     about: Mapping[str, Any] = runs.folder.about
     return {
         "name": name,
@@ -135,6 +136,6 @@ def _side(name: str, runs: Runs, sample: Sample) -> dict[str, Any]:
         "layer": runs.reads,
         "seeds": len(runs.seeds),
         "test": runs.score("test"),
-        "interval": sample.interval(sample.means(runs.example_scores("test"))),
+        "interval": sample.interval(sample.means(scores)),
         "path": str(runs.folder.path),
     }
