@@ -1,29 +1,101 @@
-"""Where work runs."""
+"""The devices of one machine, and what they can hold."""
 
+import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from discourse_probe.errors import DprobeError
 
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from torch import Tensor, device
+
+WEIGHTS_SHARE = 0.8
+"""The most of a GPU's memory that a model's weights may take. Its activations need the rest."""
+
+
+@dataclass(frozen=True)
+class Gpu:
+    memory: int
+    bf16: bool
+
+
+def parse_devices(names: str | None) -> list[str]:
+    """What ``--device`` lists, wherever those devices are."""
+    devices = [] if names is None else [name.strip() for name in names.split(",")]
+    for name in devices:
+        if not re.fullmatch(r"cpu|cuda(:(0|[1-9]\d*))?", name):
+            raise DprobeError(
+                f"Unknown device {name!r}. Choose cpu, cuda, or GPUs by number, as cuda:0,cuda:1."
+            )
+    if 0 < devices.count("cpu") < len(devices):
+        raise DprobeError(f"--device {names} mixes the CPU with GPUs. Choose one kind.")
+    return devices
+
+
+def resolve_devices(names: str | None) -> tuple[str, ...]:
+    """The torch devices to use. Importing torch takes seconds, so it happens only where a GPU is possible."""
+    devices = parse_devices(names) or ["cuda" if _gpus() else "cpu"]
+    for name in (name for name in devices if name != "cpu"):
+        if not (count := _gpus()):
+            cause = "the installed torch is a CPU build" if _cpu_build() else "torch finds no GPU"
+            raise DprobeError(f"Cannot use --device {name}: {cause}. Use --device cpu, or leave it out.")
+        if int(name.partition(":")[2] or 0) >= count:
+            raise DprobeError(f"Cannot use --device {name}: the last GPU here is cuda:{count - 1}.")
+    return tuple(devices)
+
 
 def resolve_device(name: str | None) -> str:
-    """The torch device to use. Importing torch takes seconds, so it happens only where a GPU is possible."""
-    if name == "cpu":
-        return name
-    if name is None:
-        return "cuda" if _gpus() else "cpu"
-    match = re.fullmatch(r"cuda(?::(0|[1-9]\d*))?", name)
-    if not match:
-        raise DprobeError(f"Unknown device {name!r}. Choose cpu, cuda, or cuda:N for one GPU of several.")
-    count = _gpus()
-    if not count:
-        cause = "the installed torch is a CPU build" if _cpu_build() else "torch finds no GPU"
-        raise DprobeError(f"Cannot use --device {name}: {cause}. Use --device cpu, or leave it out.")
-    if int(match[1] or 0) >= count:
-        raise DprobeError(f"Cannot use --device {name}: the last GPU here is cuda:{count - 1}.")
-    return name
+    if len(parse_devices(name)) > 1:
+        raise DprobeError(f"This command runs on one device, and --device {name} lists several.")
+    return resolve_devices(name)[0]
+
+
+def weakest_gpu(devices: Sequence[str]) -> Gpu | None:
+    """None on a CPU. Asking takes none of a GPU's memory."""
+    if devices[0] == "cpu":
+        return None
+    import torch
+
+    cards = [torch.cuda.get_device_properties(name) for name in devices]
+    return Gpu(min(card.total_memory for card in cards), all(card.major >= 8 for card in cards))
+
+
+def free_gpu_memory(gpu: "device") -> int:
+    """With what torch has reserved in this process and does not use."""
+    import torch
+
+    spare = torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)
+    return torch.cuda.mem_get_info(gpu)[0] + spare
+
+
+def host_memory(root: Path = Path("/")) -> int:
+    """The machine's memory, or the limit of the container or batch job that this process runs in."""
+    import psutil
+
+    limits = [psutil.virtual_memory().total]
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controller, group = line.split(":", 2)
+            name = {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller)
+            for folder in (Path(group), *Path(group).parents) if name else ():
+                with suppress(OSError, ValueError):
+                    path = os.path.join(root, f"sys/fs/cgroup/{controller}{folder}/{name}")
+                    limits.append(int(Path(path).read_text()))
+    return int(min(limits))
+
+
+def send(array: "NDArray[Any]", target: "device") -> "Tensor":
+    """From pinned memory, a copy to a GPU does not wait for the work that is queued there."""
+    import torch
+
+    tensor = torch.from_numpy(array)
+    return (tensor.pin_memory() if target.type == "cuda" else tensor).to(target, non_blocking=True)
 
 
 @contextmanager

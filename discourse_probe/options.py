@@ -15,7 +15,7 @@ Numbers = int | str | Iterable[int]
 Reals = float | str | Iterable[float]
 
 POOLINGS = ("cls", "mean", "last")
-PRECISIONS = ("fp32", "bf16", "fp16")
+PRECISIONS = ("fp32", "bf16", "fp16", "int8")
 PROBES = ("linear", "mlp", "crf")
 
 
@@ -62,6 +62,16 @@ def check_counts(**values: int | None) -> None:
     for name, value in values.items():
         if value is not None and (not isinstance(value, Integral) or value < 1):
             raise DprobeError(f"{flag(name)} must be a whole number from 1 up, not {value!r}.")
+
+
+def parse_memory(value: int | str | None) -> int | None:
+    """Bytes, from a number of them or from such as ``8GB``, ``1.5g`` or ``512MiB``."""
+    if value is None:
+        return None
+    match = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", str(value), re.IGNORECASE)
+    if not match or not float(match[1]):
+        raise DprobeError(f"Cannot read --max-memory {value}. Give a size, such as 8GB or 1500MB.")
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index((match[2] or " ").lower()))
 
 
 def parse_numbers(name: str, value: Reals) -> list[float]:

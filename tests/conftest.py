@@ -3,10 +3,15 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from click.testing import CliRunner
 
 from discourse_probe.cli import main
 from tests import tiny as tiny_models
+
+# Tiny models gain nothing from threads, and the tests already run in a process for each core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+torch.set_num_threads(1)
 
 
 @pytest.fixture(autouse=True)
@@ -56,8 +61,6 @@ def dprobe():
 
 @pytest.fixture(params=["cpu", "cuda"])
 def device(request):
-    import torch
-
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("no GPU")
     return request.param

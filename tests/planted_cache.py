@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from discourse_probe import extract
 from discourse_probe.extraction.encoder import Encoder
@@ -38,15 +39,15 @@ def plant(model, tokenizer, signals, rows=None, name="pairs", **options):
     """Extract noise, with the label added to each layer at its strength in ``signals``."""
     codes = {tokenizer.convert_tokens_to_ids(word): code for code, word in enumerate(WORDS[:3])}
 
-    def encode(self, batch, layers, poolings, cls):
+    def pool(self, batch, layers, poolings, cls):
         found = {(layer, pooling): [] for layer in layers for pooling in poolings}
-        for row in batch:
+        for row in batch.rows:
             for (layer, pooling), vectors in found.items():
                 rng = np.random.default_rng([int(row.key, 16), layer, len(pooling)])
                 vectors.append(rng.normal(size=(row.vectors(pooling), 16)).astype(np.float32))
                 vectors[-1][0, codes[row.ids[1]]] += signals[layer]
-        return {key: np.concatenate(vectors) for key, vectors in found.items()}
+        return {key: torch.from_numpy(np.concatenate(vectors)) for key, vectors in found.items()}
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Encoder, "encode", encode)
+        patch.setattr(Encoder, "pool", pool)
         extract(model, data=write_splits(Path(name), rows or pair_rows()), **options)

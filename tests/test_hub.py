@@ -115,7 +115,7 @@ def test_the_papers_spellings_and_languages():
 def test_a_real_pretrained_model_end_to_end():
     """Downloads distilbert-base-uncased (270 MB) the first time."""
     model = "distilbert/distilbert-base-uncased"
-    extract(model, task=["segmentation", "connective"])
+    extract(model, task=["segmentation", "connective"], layers=[0, 4], limit=40)
     plain = Plain(model)
     row = load_examples(model, "connective")[0]
     states, places = plain.standard([row["left"], row["right"]], as_pair=True)

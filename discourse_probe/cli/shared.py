@@ -27,7 +27,7 @@ column = click.option(
 precision = click.option(
     "--precision",
     metavar="|".join(PRECISIONS),
-    help="What the model computes in. [what is cached, else fp32]",
+    help="What the model computes in. [what is cached, else fp32 or what is safe on the GPU]",
 )
 max_tokens = click.option(
     "--max-tokens", metavar="N[+M]", help="Token limits, such as 450+50. [the protocol's]"
@@ -38,6 +38,17 @@ limit = click.option(
     "--limit", type=int, metavar="N", help="At most N examples a split, drawn by a stable hash."
 )
 device = click.option("--device", metavar="DEVICE", help="cpu, cuda or cuda:N. [a GPU if there is one]")
+devices = click.option(
+    "--device",
+    metavar="LIST",
+    help="cpu, cuda, or cuda:0,cuda:1 for a worker on each. [a GPU if there is one]",
+)
+scheduler = click.option(
+    "--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, as tcp://HOST:PORT."
+)
+max_memory = click.option(
+    "--max-memory", metavar="SIZE", help="Keep the probes within this, such as 8GB. [half the machine's]"
+)
 cache = click.option("--cache", metavar="DIR", help="The cache. [$DPROBE_CACHE, else ./cache]")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON array, and nothing else.")
 pooling = click.option(

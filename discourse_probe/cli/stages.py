@@ -27,8 +27,9 @@ from discourse_probe.options import POOLINGS, PROBES
     help="Make sure of this one. Only BERT's and ALBERT's means under paper need it.",
 )
 @shared.limit
-@shared.device
+@shared.devices
 @shared.threads
+@shared.scheduler
 @shared.cache
 @click.option("--yes", "-y", is_flag=True, help="Do not ask before a very large job.")
 @shared.as_json
@@ -104,8 +105,10 @@ def extract(yes: bool, as_json: bool, **options: Any) -> None:
 @click.option("--save-probe", is_flag=True, help="Keep the trained probes, for dprobe predict.")
 @shared.breakdown
 @shared.limit
-@shared.device
+@shared.devices
 @click.option("--jobs", type=int, metavar="N", help="Worker processes. [all cores; one on a GPU]")
+@shared.max_memory
+@shared.scheduler
 @shared.cache
 @shared.results
 @shared.as_json

@@ -1,179 +1,157 @@
-"""The part of ``extract`` that needs the model: tokenising, estimating, encoding and storing."""
+"""The part of ``extract`` that needs the model: estimating, sharing the rows out, and recording the outcome."""
 
-import shutil
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from discourse_probe.commands.inputs import address_of, examine, tokenise
+from discourse_probe.commands.inputs import address_of
+from discourse_probe.commands.parts import Model, NotFinite, Part, encode_part, try_out, unload
+from discourse_probe.commands.planning import Plan, Todo, check_space, plan_all
 from discourse_probe.commands.requests import Request, Work
 from discourse_probe.errors import DprobeError
-from discourse_probe.extraction.encoder import Encoder, Vectors
-from discourse_probe.extraction.families import Family
-from discourse_probe.extraction.inputs import Input
-from discourse_probe.extraction.loading import load_weights
-from discourse_probe.extraction.rows import Row
-from discourse_probe.extraction.tokens import Tokens
+from discourse_probe.extraction.batching import Batch, Batching
+from discourse_probe.extraction.loading import weight_bytes
 from discourse_probe.notices import counted, duration, log, progress, size
-from discourse_probe.storage import check_writable, digest
-from discourse_probe.store.catalog import Catalog, Entry, Index
-from discourse_probe.store.features import FeatureSet
-from discourse_probe.store.headed import DamagedFile
-from discourse_probe.store.shards import PER_ROW
+from discourse_probe.storage import check_writable
+from discourse_probe.store.catalog import Catalog, Index
+from discourse_probe.store.claims import Claims, exclusively
 from discourse_probe.store.snapshots import Snapshots
-from discourse_probe.store.writer import ShardWriter
+from discourse_probe.store.writer import SHARD_SECONDS
+from discourse_probe.workers import Workers
+from discourse_probe.workers.choice import Venue
 
 LARGE_BYTES = 20e9
 LARGE_SECONDS = 2 * 3600
-
-
-@dataclass
-class _Plan:
-    request: Request
-    work: Work
-    inputs: list[Input]
-    features: FeatureSet
-    todo: dict[tuple[int, ...], list[Row]]
-    """The rows to encode, by the layers that they lack."""
-
-    @property
-    def rows(self) -> list[Row]:
-        return [row for rows in self.todo.values() for row in rows]
+_PARTS_FOR_EACH_WORKER = 4
+_POLL_SECONDS = 0.5
 
 
 def encode(
-    requests: Sequence[Request], cache: Path, device: str, confirm: Callable[[str], bool] | None
+    requests: Sequence[Request], cache: Path, venue: Venue, confirm: Callable[[str], bool] | None
 ) -> list[Work]:
     """Serve the requests for one model. Its weights load only if some row is not stored yet."""
-    first = requests[0]
-    name = first.model.spec.name
-    family, tokens = examine(first.model, first.tokenizer)
     check_writable(cache)
-    sets: dict[str, FeatureSet] = {}
-    claimed: set[tuple[str, str]] = set()
-    plans = [_plan(request, tokens, family, cache, sets, claimed) for request in requests]
-    rows = [row for plan in plans for row in plan.rows]
-    total = sum(map(len, rows))
-    encoder = None
-    if rows:
-        needed = _bytes_needed(plans, family, cache)
-        deepest = max(layers[-1] for plan in plans for layers in plan.todo)
-        model = load_weights(first.model, first.precision)
-        encoder = Encoder(model, family, tokens, first.protocol.states, deepest, device)
-        seconds = total / encoder.tokens_per_second(rows)
-        estimate = f"about {size(needed)} on disk and {duration(seconds)} on {device}"
-        log.info(f"{name}: {counted(total, 'token')} to encode, {estimate}.")
-        large = needed > LARGE_BYTES or seconds > LARGE_SECONDS
-        if large and confirm and not confirm("This is a large job. Go on?"):
-            raise DprobeError("Stopped before encoding. --limit, --task and --layers make the job smaller.")
-    with progress(name, total, "tokens") as advance:
+    first, cache = requests[0], cache.absolute()
+    family, plans = plan_all(requests, cache)
+    with ExitStack() as stack:
+        encoding = None
+        if any(plan.todo for plan in plans):
+            check_space(needed := sum(plan.bytes(family) for plan in plans), cache)
+            workers = stack.enter_context(venue.for_model(weight_bytes(family.parameters, first.precision)))
+            encoding = _Encoding(plans, workers)
+            estimate = f"about {size(needed)} on disk and {duration(encoding.seconds)} on {workers.name}"
+            precision = "" if first.precision == "fp32" else f" in {first.precision}"
+            log.info(
+                f"{encoding.name}: {counted(encoding.tokens, 'token')} to encode{precision}, {estimate}."
+            )
+            large = needed > LARGE_BYTES or encoding.seconds > LARGE_SECONDS
+            if large and confirm and not confirm("This is a large job. Go on?"):
+                raise DprobeError(
+                    "Stopped before encoding. --limit, --task and --layers make the job smaller."
+                )
+            advance = stack.enter_context(progress(encoding.name, encoding.tokens, "tokens"))
         for plan in plans:
-            start = time.perf_counter()
-            entry, index = _register(plan, cache)
-            if encoder:
-                _encode(plan, encoder, advance)
-            shards = plan.features.shard_names(row for address in index.values() for row in address["rows"])
-            Catalog(cache).save(entry.after_run(plan.request.limit, plan.work.layers, shards), index)
+            start, entry = time.perf_counter(), plan.work.entry
+            examples = zip(plan.request.examples, plan.inputs, strict=True)
+            index: Index = {entry.example_key(example): address_of(own) for example, own in examples}
+            # It is entered before it runs, so that older features are never taken for its own.
+            Snapshots(cache).save(plan.request.dataset)
+            Catalog(cache).enter(entry, index)
+            plan.features.prepare(entry.model)
+            if encoding:
+                encoding.carry_out(plan, advance)
+            Catalog(cache).finish(entry, index, plan.request.limit, plan.work.layers, plan.features)
             plan.work.seconds += time.perf_counter() - start
     return [plan.work for plan in plans]
 
 
-def _plan(
-    request: Request,
-    tokens: Tokens,
-    family: Family,
-    cache: Path,
-    sets: dict[str, FeatureSet],
-    claimed: set[tuple[str, str]],
-) -> _Plan:
-    """Tokenise a request, and find the rows that are neither stored nor ``claimed`` by an earlier plan."""
-    start = time.perf_counter()
-    layers = request.layers_of(family.depth)
-    entry, inputs = tokenise(request, family, tokens)
-    key = digest(entry.features)
-    if key not in sets:
-        sets[key] = FeatureSet(cache, entry.features)
-        if sets[key].damaged:
-            log.warning(f"Ignoring {counted(len(sets[key].damaged), 'damaged shard')} in {sets[key].folder}.")
-    plan = _Plan(request, Work(entry, layers), inputs, sets[key], {})
-    stored = (0, *layers)  # layer 0 costs no time, and is every table's baseline
-    for row in (row for own in inputs for row in own.rows):
-        if (key, row.key) not in claimed and (missing := plan.features.missing_layers(row.key, stored)):
-            claimed.add((key, row.key))
-            plan.todo.setdefault(missing, []).append(row)
-    new = {row.key for row in plan.rows}
-    plan.work.encoded = sum(any(row.key in new for row in own.rows) for own in inputs)
-    plan.work.tokens = sum(map(len, plan.rows))
-    plan.work.seconds = time.perf_counter() - start
-    return plan
+class _Encoding:
+    """One model on some workers."""
+
+    def __init__(self, plans: Sequence[Plan], workers: Workers) -> None:
+        request, self._workers = plans[0].request, workers
+        deepest = max(layers[-1] for plan in plans for layers in plan.todo)
+        self.name = request.model.spec.name
+        self._model = Model(
+            request.model, request.tokenizer, request.precision, request.protocol.states, deepest
+        )
+        workers.tidy = unload
+        rows = sorted((row for plan in plans for row in plan.rows), key=len)
+        self._batching: Batching
+        [(self._batching, self._rate)] = workers.run([partial(try_out, self._model, rows[len(rows) // 2])])
+        groups = (own for plan in plans for own in plan.todo.values())
+        self.tokens = sum(batch.tokens for own in groups for batch in self._batching.batches(own))
+        self.seconds = self.tokens / self._rate / workers.count
+
+    def carry_out(self, plan: Plan, advance: Callable[[int], None]) -> None:
+        """Encode the rows that no other run has claimed, and wait for the rest or for that run's death."""
+        features, claims, rows = plan.features, Claims(plan.features.folder), plan.rows
+        encoded: set[str] = set()
+        told = False
+        while rows:
+            with ExitStack() as claim:
+                with exclusively(features.folder):
+                    taken = claims.taken()
+                    features.refresh()
+                    rows = [row for some in plan.lacking(rows).values() for row in some]
+                    if mine := {row.key: row for row in rows if row.key not in taken}:
+                        witness = claim.enter_context(claims.take(mine))
+                if mine:
+                    self._workers.check_sight(witness)
+                    self._encode(plan, plan.lacking(mine.values()), advance)
+                    encoded.update(mine)
+                    rows = [row for row in rows if row.key not in mine]
+                elif rows:
+                    if not told:
+                        log.info(
+                            f"Another run is encoding {counted(len(rows), 'of these row')}. Waiting for it."
+                        )
+                    told = True
+                    time.sleep(_POLL_SECONDS)
+        plan.work.encoded = plan.examples_among(encoded)
+
+    def _encode(self, plan: Plan, todo: Todo, advance: Callable[[int], None]) -> None:
+        entry, here = plan.work.entry, self._workers.in_this_process
+        parts = [
+            Part(plan.features.folder, batches, layers, entry.poolings, entry.features["cls_position"])
+            for layers, rows in todo.items()
+            for batches in self._divided(self._batching.batches(rows))
+        ]
+        tasks = [partial(encode_part, self._model, part, advance if here else None) for part in parts]
+        written = []
+        try:
+            for shards, tokens in self._workers.run(tasks):
+                written += shards
+                plan.work.tokens += tokens
+                advance(0 if here else tokens)
+        except NotFinite as error:
+            raise _not_finite(plan, *error.args) from None
+        plan.features.refresh(written)
+        if plan.features.damaged:
+            raise plan.features.damaged[0]
+        plan.work.bytes += sum(path.stat().st_size for path in written)
+
+    def _divided(self, batches: list[Batch]) -> Iterator[list[Batch]]:
+        """Parts of whole batches, so that any number of workers gives the same features."""
+        if self._workers.in_this_process:
+            yield batches
+            return
+        even = sum(batch.tokens for batch in batches) / (_PARTS_FOR_EACH_WORKER * self._workers.count)
+        start = held = 0
+        for end, batch in enumerate(batches, 1):
+            held += batch.tokens
+            if held >= min(even, self._rate * SHARD_SECONDS) or end == len(batches):
+                yield batches[start:end]
+                start, held = end, 0
 
 
-def _bytes_needed(plans: Sequence[_Plan], family: Family, cache: Path) -> int:
-    vectors = sum(
-        len(layers) * row.vectors(pooling)
-        for plan in plans
-        for layers, rows in plan.todo.items()
-        for row in rows
-        for pooling in plan.work.entry.poolings
+def _not_finite(plan: Plan, layer: int, key: str) -> DprobeError:
+    entry, examples = plan.work.entry, zip(plan.request.examples, plan.inputs, strict=True)
+    example = next(example for example, own in examples if any(row.key == key for row in own.rows))
+    cure = "Its weights may be damaged." if entry.precision == "fp32" else "Try --precision fp32."
+    return DprobeError(
+        f"{entry.model} gives NaN or infinity in layer {layer} for the {entry.task} example that begins "
+        f"{example.texts[0][:50]!r}. {cure}"
     )
-    needed, free = 2 * vectors * family.width, shutil.disk_usage(cache).free
-    if needed > free:
-        raise DprobeError(
-            f"The features need about {size(needed)}, and {cache} has {size(free)} free. "
-            f"Choose another --cache, or fewer --layers, or a --limit."
-        )
-    return needed
-
-
-def _register(plan: _Plan, cache: Path) -> tuple[Entry, Index]:
-    """Enter a plan in the catalog before it runs, so that older features are never taken for its own."""
-    catalog, entry = Catalog(cache), plan.work.entry
-    index: Index = {}
-    for old in catalog.entries():
-        if catalog.replaces(entry, old) and entry.same_rows(old):
-            with suppress(DamagedFile):
-                index = catalog.index(old)
-            entry = replace(entry, runs=old.runs, shards=old.shards)
-        elif catalog.replaces(entry, old) and old.commit != entry.commit:
-            log.info(f"{entry.model} has other weights now: {entry.commit[:8]} replaces {old.commit[:8]}.")
-    for example, own in zip(plan.request.examples, plan.inputs, strict=True):
-        index[entry.example_key(example)] = address_of(own)
-    Snapshots(cache).save(plan.request.dataset)
-    catalog.save(entry, index)
-    return entry, index
-
-
-def _encode(plan: _Plan, encoder: Encoder, advance: Callable[[int], None]) -> None:
-    entry = plan.work.entry
-    counted_pooling = next((pooling for pooling in entry.poolings if pooling not in PER_ROW), "mean")
-    for layers, rows in plan.todo.items():
-        with ShardWriter(plan.features) as writer:
-            for batch in encoder.batches(rows):
-                vectors = encoder.encode(batch, layers, entry.poolings, entry.features["cls_position"])
-                _check_finite(plan, batch, vectors)
-                writer.add(
-                    [row.key for row in batch], [row.vectors(counted_pooling) for row in batch], vectors
-                )
-                advance(sum(map(len, batch)))
-        plan.work.bytes += writer.bytes
-
-
-def _check_finite(plan: _Plan, batch: Sequence[Row], vectors: Vectors) -> None:
-    entry = plan.work.entry
-    for (layer, pooling), array in vectors.items():
-        if np.isfinite(array).all():
-            continue
-        owners = np.repeat(np.arange(len(batch)), [row.vectors(pooling) for row in batch])
-        row = batch[owners[np.isfinite(array).all(axis=1).argmin()]]
-        example = next(
-            e for e, own in zip(plan.request.examples, plan.inputs, strict=True) if row in own.rows
-        )
-        cure = "Its weights may be damaged." if entry.precision == "fp32" else "Try --precision fp32."
-        raise DprobeError(
-            f"{entry.model} gives NaN or infinity in layer {layer} for the {entry.task} example that begins "
-            f"{example.texts[0][:50]!r}. {cure}"
-        )

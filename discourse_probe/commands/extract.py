@@ -14,7 +14,6 @@ from discourse_probe.data.adequacy import obstacle
 from discourse_probe.data.datasets import SAMPLE, Dataset
 from discourse_probe.data.sample import DEMONSTRATION
 from discourse_probe.data.settings import Columns, Reading, parse_columns
-from discourse_probe.devices import resolve_device, torch_threads
 from discourse_probe.errors import DprobeError
 from discourse_probe.notices import log
 from discourse_probe.options import Names, Numbers, PathLike
@@ -24,6 +23,7 @@ from discourse_probe.store.features import ENCODING_VERSION, FeatureSet
 from discourse_probe.store.headed import DamagedFile
 from discourse_probe.store.snapshots import Snapshots
 from discourse_probe.tasks import TASKS, get_task
+from discourse_probe.workers.choice import Venue
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +73,7 @@ def extract(
     jobs: int | None = None,
     cache: PathLike | None = None,
     confirm: Callable[[str], bool] | None = None,
+    scheduler: str | None = None,
 ) -> list[Extraction]:
     """Run each model once over the data, and store every layer in the cache.
 
@@ -86,7 +87,7 @@ def extract(
     options.check_choice("precision", precision, options.PRECISIONS)
     options.check_choice("pooling", pooling, options.POOLINGS)
     options.check_counts(limit=limit, jobs=jobs, init_seed=init_seed)
-    device = device and resolve_device(device)
+    venue = Venue(device, jobs, scheduler)
     specs = model_specs(model)
     if init_seed and not random_init:
         raise DprobeError("--init-seed seeds untrained weights. Add --random-init, or leave it out.")
@@ -109,11 +110,12 @@ def extract(
     for spec, language in sources.items():
         checkpoint = resolve_model(spec, folder)
         chosen = precision or _cached_precision(entries, checkpoint, datasets[language], rules.name)
+        chosen = chosen or _safe_precision(checkpoint, venue)
         wishes = (max_tokens, pooling, bool(tasks), wanted_layers, limit)
         plans.append(
             [request_for(checkpoint, vocabulary, own, rules, chosen, *wishes) for own in datasets[language]]
         )
-    return [record for requests in plans for record in _serve(requests, folder, device, jobs, confirm)]
+    return [record for requests in plans for record in _serve(requests, folder, venue, confirm)]
 
 
 def request_for(
@@ -162,17 +164,25 @@ def read_datasets(specs: Sequence[str], tasks: Sequence[str], cache: Path, readi
 
 def _cached_precision(
     entries: Sequence[Entry], checkpoint: Checkpoint, datasets: Sequence[Dataset], protocol: str
-) -> str:
+) -> str | None:
     wanted = {(checkpoint.commit, dataset.name, dataset.task, protocol) for dataset in datasets}
     cached = {e.precision for e in entries if (e.commit, e.data, e.task, e.protocol) in wanted}
-    return next((precision for precision in options.PRECISIONS if precision in cached), "fp32")
+    return next((precision for precision in options.PRECISIONS if precision in cached), None)
+
+
+def _safe_precision(checkpoint: Checkpoint, venue: Venue) -> str:
+    if not (gpu := venue.gpu()):
+        return "fp32"
+    from discourse_probe.extraction.families import safe_precision
+    from discourse_probe.extraction.loading import load_config
+
+    return safe_precision(load_config(checkpoint), gpu.bf16)
 
 
 def _serve(
     requests: Sequence[Request],
     cache: Path,
-    device: str | None,
-    jobs: int | None,
+    venue: Venue,
     confirm: Callable[[str], bool] | None,
 ) -> list[Extraction]:
     """The requests for one model."""
@@ -183,8 +193,8 @@ def _serve(
     if misses:
         from discourse_probe.commands.encoding import encode  # imports torch and transformers
 
-        with torch_threads(jobs):
-            done = encode(misses, cache, resolve_device(device), confirm)
+        on_cpu = misses[0].precision == "int8" and not venue.device
+        done = encode(misses, cache, replace(venue, device="cpu") if on_cpu else venue, confirm)
     return [_record(request, hit or done.pop(0)) for request, hit in zip(requests, hits, strict=True)]
 
 
@@ -203,13 +213,12 @@ def _hit(request: Request, entries: Sequence[Entry], cache: Path) -> Work | None
         layers = request.layers_of(entry.depth)
         keys = [entry.example_key(example) for example in request.examples]
         features = FeatureSet(cache, entry.features)
-        if all(key in index and features.has(index[key]["rows"], layers) for key in keys):
+        if not features.damaged and all(
+            key in index and features.has(index[key]["rows"], layers) for key in keys
+        ):
             Snapshots(cache).save(request.dataset)
-            shards = features.shard_names(row for address in index.values() for row in address["rows"])
-            entry = replace(entry, source=request.model.spec.location).after_run(
-                request.limit, layers, shards
-            )
-            catalog.save(entry, index)
+            entry = replace(entry, source=request.model.spec.location)
+            catalog.finish(entry, index, request.limit, layers, features)
             return Work(entry, layers, seconds=time.perf_counter() - start)
     return None
 

@@ -38,7 +38,7 @@ def load_features(
         model, task, data, split, pooling, protocol, precision, max_tokens, layers, limit, cache
     )
     rows = [row for address in selection.addresses[split] for row in address["rows"]]
-    vectors = selection.features.read(rows, int(layer), selection.pooling).astype(np.float32)
+    vectors = selection.features.layer(rows, int(layer), selection.pooling).whole().astype(np.float32)
     if selection.pooling == "mean" and TASKS[task].shape in ("pair", "choice"):
         return vectors.reshape(len(rows), 2 * vectors.shape[1])
     return vectors

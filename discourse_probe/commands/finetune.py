@@ -122,7 +122,7 @@ def _serve(
         with progress("Fine-tuning", len(todo) * runs * all_settings[0].epochs, "examples") as advance:
             for folder, layer, seed in todo:
                 weights, settings = load_weights(request.model, request.precision), folders[folder]
-                encoder = Encoder(weights, family, tokens, request.protocol.states, layer, device)
+                encoder = Encoder(weights, family, tokens, request.protocol.states, layer, [device], None)
                 tuned = TunedModel(weights, encoder, rows, layer, pooling, entry.features["cls_position"])
                 tuner = FineTuner(tuned, experiment.problem, addresses, settings)
                 folder.save(layer, tuner.train(settings.at(layer, seed), advance))

@@ -31,7 +31,7 @@ from discourse_probe.probing.settings import MAX_CRF_SENTENCES
 from discourse_probe.probing.tables import Table
 from discourse_probe.protocols import PROTOCOLS
 from discourse_probe.results.weights import SavedProbe, load_probe
-from discourse_probe.store.shards import Floats, compact
+from discourse_probe.store.shards import Floats
 from discourse_probe.tasks import TASKS
 
 _TOKENS_AT_ONCE = 2**14
@@ -52,9 +52,9 @@ def predict(
     ``probe`` is a saved probe's file, or a folder of results. The keywords are the options of ``dprobe predict``.
     """
     options.check_counts(jobs=jobs)
-    device = resolve_device(device)
     saved = load_probe(Path(probe).expanduser())
     entry = saved.entry
+    device = resolve_device(device or ("cpu" if entry.precision == "int8" else None))
     task, protocol = TASKS[entry.task], PROTOCOLS[entry.protocol]
     if task.shape == "units" and not protocol.inputs.running_text:
         raise DprobeError(
@@ -85,7 +85,9 @@ def predict(
     records = []
     with torch_threads(jobs), progress(entry.model, sum(lengths), "tokens") as advance:
         weights = load_weights(checkpoint, entry.precision)
-        encoder = Encoder(weights, family, tokens, protocol.states, max(saved.layers), device)
+        encoder = Encoder(
+            weights, family, tokens, protocol.states, max(saved.layers), [device], entry.precision
+        )
         for start, end in pairwise([*starts, len(inputs)]):
             records += _apply(saved, encoder, examples[start:end], inputs[start:end])
             advance(sum(lengths[start:end]))
@@ -144,13 +146,11 @@ def _apply(
     problem = PROBLEMS[shape]({"new": examples}, addresses, pooling, heads, labels=saved.labels)
     items = problem.splits["new"]
     by_row: dict[str, Floats] = {}
-    for batch in encoder.batches({row.key: row for own in inputs for row in own.rows}.values()):
-        vectors = encoder.encode(batch, saved.layers, [pooling], entry.features["cls_position"])
-        stacked = compact(
-            np.stack([vectors[layer, pooling] for layer in saved.layers])
-        )  # as the cache rounds
-        ends = np.cumsum([row.vectors(pooling) for row in batch])
-        by_row.update(zip((row.key for row in batch), np.split(stacked, ends[:-1], axis=1), strict=True))
+    batches = encoder.batching.batches({row.key: row for own in inputs for row in own.rows}.values())
+    for batch, vectors in encoder.encode(batches, saved.layers, [pooling], entry.features["cls_position"]):
+        stacked = np.stack([vectors[layer, pooling] for layer in saved.layers])
+        ends = np.cumsum([row.vectors(pooling) for row in batch.rows])
+        by_row.update(zip((row.key for row in batch.rows), np.split(stacked, ends[:-1], axis=1), strict=True))
     values = torch.from_numpy(np.concatenate([by_row[row] for row in items.rows], axis=1))
     values = values.reshape(len(values), items.lines, values.shape[2] * problem.vectors_per_line)
     weights = {name: torch.tensor(array) for name, array in saved.weights.items()}

@@ -11,7 +11,6 @@ from discourse_probe.commands.studies import Errand, Extras, Study
 from discourse_probe.commands.transfer import with_eval_data
 from discourse_probe.data.adequacy import obstacle
 from discourse_probe.data.examples import Order
-from discourse_probe.devices import resolve_device
 from discourse_probe.errors import DprobeError
 from discourse_probe.notices import counted, log, progress
 from discourse_probe.options import Names, Numbers, PathLike, Reals
@@ -20,6 +19,7 @@ from discourse_probe.probing.sweep import sweep
 from discourse_probe.results.records import Result
 from discourse_probe.storage import check_writable
 from discourse_probe.tasks import TASKS
+from discourse_probe.workers.choice import Venue
 
 
 def probe(
@@ -53,6 +53,8 @@ def probe(
     jobs: int | None = None,
     cache: PathLike | None = None,
     results: PathLike | None = None,
+    max_memory: int | str | None = None,
+    scheduler: str | None = None,
 ) -> list[Result]:
     """Train a probe for each layer and seed on cached features, and store the results.
 
@@ -63,7 +65,7 @@ def probe(
     common = Overrides(probe, epochs=epochs, batch_size=batch_size, patience=patience)
     points = grid(common, lr=lr, weight_decay=weight_decay, hidden=hidden, dropout=dropout)
     options.check_counts(seeds=seeds, jobs=jobs)
-    device = device and resolve_device(device)
+    venue, memory = Venue(device, jobs, scheduler), options.parse_memory(max_memory)
     query = Query(
         cache=options.cache_folder(cache),
         models=options.names(model),
@@ -81,9 +83,9 @@ def probe(
     selections = _usable(query, probe, options.names(eval_data))
     extras = Extras(mix, control, mdl, save_probe)
     studies = [Study(selection, points, seeds, extras, query.cache, root) for selection in selections]
-    trained = _run("Training", [own for study in studies for own in study.probes()], root, device, jobs)
+    trained = _run("Training", [own for study in studies for own in study.probes()], root, venue, memory)
     trained += _run(
-        "Controls and codes", [own for study in studies for own in study.evidence()], root, device, jobs
+        "Controls and codes", [own for study in studies for own in study.evidence()], root, venue, memory
     )
     if reused := sum(study.reused for study in studies):
         log.info(f"Reused {counted(reused, 'stored result')}.")
@@ -110,11 +112,11 @@ def warn_of_failures(results: Sequence[Result]) -> None:
         )
 
 
-def _run(label: str, errands: Sequence[Errand], root: Path, device: str | None, jobs: int | None) -> int:
+def _run(label: str, errands: Sequence[Errand], root: Path, venue: Venue, memory: int | None) -> int:
     if total := sum(len(errand.places) for errand in errands):
         check_writable(root)
-        with progress(label, total, "probes") as advance:
-            for number, outcomes in sweep([errand.job for errand in errands], resolve_device(device), jobs):
+        with venue.for_probes() as workers, progress(label, total, "probes") as advance:
+            for number, outcomes in sweep([errand.job for errand in errands], workers, memory):
                 for outcome in outcomes:
                     errands[number].store(outcome)
                 advance(len(outcomes))

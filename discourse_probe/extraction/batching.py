@@ -1,24 +1,84 @@
-"""Batches of rows of about one length, so that almost no arithmetic goes to padding."""
+"""From rows to batches in which almost no arithmetic is done twice or goes to padding."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from discourse_probe.extraction.rows import Row
 
 
-def batches(rows: Iterable[Row], budget: int, padding: int) -> list[list[Row]]:
-    """Batches of at most ``budget`` tokens, of which at most ``padding`` are padding.
+@dataclass(frozen=True)
+class Pack:
+    """One sequence for the model: the first ``shared`` tokens that its rows have in common, and the rest of each."""
 
-    The longest rows come first, so that a lack of memory shows at once. A row over the budget goes alone.
-    """
-    made: list[list[Row]] = []
-    wasted = 0
-    for row in sorted(rows, key=len, reverse=True):
-        if made:
-            width = len(made[-1][0])
-            wasted += width - len(row)
-            if wasted <= padding and (len(made[-1]) + 1) * width <= budget:
-                made[-1].append(row)
-                continue
-        made.append([row])
+    rows: tuple[Row, ...]
+    shared: int = 0
+
+    def __len__(self) -> int:
+        return self.shared + sum(len(row) - self.shared for row in self.rows)
+
+
+@dataclass(frozen=True)
+class Batch:
+    packs: Sequence[Pack]
+    """The longest first. Either all have several rows, or none has."""
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for pack in self.packs for row in pack.rows]
+
+    @property
+    def tokens(self) -> int:
+        return sum(map(len, self.packs))
+
+    @property
+    def branched(self) -> bool:
+        return len(self.packs[0].rows) > 1
+
+    def smaller(self) -> list["Batch"]:
+        """The same rows in batches that take less memory. There are none for a single row."""
+        if middle := len(self.packs) // 2:
+            return [Batch(self.packs[:middle]), Batch(self.packs[middle:])]
+        return [Batch([Pack((row,))]) for row in self.rows] if self.branched else []
+
+
+@dataclass(frozen=True)
+class Batching:
+    """How rows are batched for one model on one device."""
+
+    budget: int
+    """The most tokens in a batch. A longer sequence goes alone."""
+    padding: int
+    """The most of them that are padding."""
+    branching: int
+    """The longest pack of several rows."""
+
+    def batches(self, rows: Iterable[Row]) -> list[Batch]:
+        """The longest come first, so that a lack of memory shows at once."""
+        made: list[list[Pack]] = []
         wasted = 0
-    return made
+        for pack in sorted(self._packs(rows), key=lambda own: (len(own.rows) > 1, len(own)), reverse=True):
+            if made and (len(made[-1][0].rows) > 1) == (len(pack.rows) > 1):
+                width = len(made[-1][0])
+                wasted += width - len(pack)
+                if wasted <= self.padding and (len(made[-1]) + 1) * width <= self.budget:
+                    made[-1].append(pack)
+                    continue
+            made.append([pack])
+            wasted = 0
+        return list(map(Batch, made))
+
+    def _packs(self, rows: Iterable[Row]) -> Iterator[Pack]:
+        """Rows with the same first text go together, as the candidates of one context do."""
+        growing: dict[bytes, Pack] = {}
+        for row in rows:
+            shared = row.spans[0][1] if len(row.spans) == 2 else 0
+            if not shared or len(row) >= self.branching or row.segments.any():
+                yield Pack((row,))
+                continue
+            start = row.ids[:shared].tobytes()
+            pack = growing.get(start)
+            if pack and len(pack) + len(row) - shared > self.branching:
+                yield pack
+                pack = None
+            growing[start] = Pack((*(pack.rows if pack else ()), row), shared)
+        yield from growing.values()

@@ -17,6 +17,13 @@ from discourse_probe.extraction.loading import auto_class, quietly
 # Where the decoder is not aligned with the text, these read it rotated right by one. Others read it as it is.
 _ROTATING_DECODERS = ("bart", "mbart", "mvp", "plbart")
 _DECODER_DEPTH_NAMES = ("decoder_layers", "num_decoder_layers")
+_WINDOW_NAMES = ("sliding_window", "sliding_window_size", "window_size", "attention_chunk_size")
+_LONGEST_BRANCHING = 1024  # beyond this, attention between branches costs more than sharing saves
+# Their states stay far below float16's largest value. T5's do not.
+_FLOAT16_FAMILIES = ("bert", "roberta", "xlm-roberta", "distilbert", "albert", "electra", "gpt2", "bart")
+
+ACTIVATED = {"dense": "intermediate_act_fn", "c_fc": "act", "lin1": "activation", "ffn": "activation"}
+"""The names of a linear map and of an activation beside it that nothing else goes through."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,9 @@ class Family:
     """The number of segment ids that the model has."""
     causal: bool
     """Whether the model, or its decoder, reads from left to right."""
+    parameters: int
+    branching: int
+    """The longest sequence in which several continuations of one text might be run side by side, or 0."""
 
     @property
     def depth(self) -> int:
@@ -59,6 +69,7 @@ def describe(name: str, config: Any) -> Family:
             config.model_type not in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
         )
         segments = getattr(text, "type_vocab_size", 2 if config.model_type == "xlnet" else 0)
+        causal = seq2seq or left_to_right or bool(getattr(text, "is_decoder", False))
         return Family(
             model_type=config.model_type,
             encoder_depth=encoder_depth,
@@ -67,7 +78,11 @@ def describe(name: str, config: Any) -> Family:
             vocabulary=text.vocab_size,
             positions=_positions(shell, text),
             segments=segments if "token_type_ids" in arguments else 0,
-            causal=seq2seq or left_to_right or bool(getattr(text, "is_decoder", False)),
+            causal=causal,
+            parameters=sum(weight.numel() for weight in shell.parameters()),
+            branching=_branching(shell, text)
+            if causal and not seq2seq and "position_ids" in arguments
+            else 0,
         )
     except Exception as error:
         raise not_a_text_model(name, error) from error
@@ -86,6 +101,23 @@ def _positions(model: Any, config: Any) -> int | None:
     return limit if isinstance(limit, int) and limit > 0 else None
 
 
+def _branching(model: Any, config: Any) -> int:
+    """A short trial cannot show what a model does by a token's index: a window, a bias or a stretched rotation."""
+    if getattr(config, "alibi", False):
+        return 0
+    rope = getattr(config, "rope_parameters", None) or {}
+    limits = [_positions(model, config), rope.get("original_max_position_embeddings"), _LONGEST_BRANCHING]
+    limits += [getattr(config, name, None) for name in _WINDOW_NAMES]
+    return min(limit for limit in limits if isinstance(limit, int) and limit > 0)
+
+
+def safe_precision(config: Any, bf16: bool) -> str:
+    """The fastest precision on a GPU that is known not to harm the model. ``bf16`` is whether the GPU has it."""
+    if config.model_type in _FLOAT16_FAMILIES:
+        return "fp16"
+    return "bf16" if bf16 and getattr(config, "dtype", None) == torch.bfloat16 else "fp32"
+
+
 def decoder_start(config: Any) -> int:
     for name in ("decoder_start_token_id", "bos_token_id", "pad_token_id"):
         if isinstance(token := getattr(config, name, None), int):
@@ -100,6 +132,16 @@ def norms_outside_blocks(stack: Any) -> list[torch.nn.Module]:
         for name, module in stack.named_modules()
         if "Norm" in type(module).__name__ and not any(part.isdigit() for part in name.split("."))
     ]
+
+
+def blocks_of(model: Any, family: Family) -> list[torch.nn.Module]:
+    depths = (family.encoder_depth, family.decoder_depth)
+    stacks = (own for own in model.modules() if isinstance(own, torch.nn.ModuleList) and len(own) in depths)
+    blocks: list[torch.nn.Module] = []
+    for stack in stacks:
+        if not any(stack is inner for block in blocks for inner in block.modules()):
+            blocks += stack
+    return blocks
 
 
 def keep_blocks(stack: Any, depth: int, keep: int) -> Callable[[], None]:

@@ -12,7 +12,7 @@ from transformers.utils import logging
 from discourse_probe.checkpoints import Checkpoint
 from discourse_probe.errors import DprobeError, first_line
 
-_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int8": torch.float32}
 
 
 @contextmanager
@@ -40,6 +40,10 @@ def load_tokenizer(checkpoint: Checkpoint) -> Any:
     if len(set(tokenizer.get_vocab()) - set(tokenizer.all_special_tokens)) < 5:
         raise DprobeError(f"{checkpoint.spec.name} has no tokenizer files.{cure}")
     return tokenizer
+
+
+def weight_bytes(parameters: int, precision: str) -> int:
+    return parameters * _DTYPES[precision].itemsize
 
 
 def auto_class(config: Any) -> Any:

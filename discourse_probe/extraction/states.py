@@ -28,20 +28,15 @@ class _Stack:
         self._norm_every_layer = norm_every_layer
         self._trial = trial
         self._norm = self._find_final_norm()
+        if self._norm:
+            self._norm.register_forward_hook(self._skip_final_norm)
 
     def __call__(self, **inputs: Any) -> tuple[list[Tensor], Tensor]:
         """The states from the embeddings up, and the stack's output."""
-        # transformers puts the last state through the final norm, but in a stack cut short it is not the last.
-        skip = self._norm if self._kept < self._depth else None
-        hook = skip.register_forward_hook(lambda _, given, __: given[0]) if skip else None
-        try:
-            output = self._run(inputs)
-        finally:
-            if hook:
-                hook.remove()
+        output = self._run(inputs)
         states = list(output.hidden_states)
         if self._norm and self._norm_every_layer:
-            states = [self._norm(s) if layer < self._depth else s for layer, s in enumerate(states)]
+            states = [self._norm.forward(s) if layer < self._depth else s for layer, s in enumerate(states)]
         return states, output.last_hidden_state
 
     def stop_after(self, layer: int) -> None:
@@ -59,6 +54,10 @@ class _Stack:
         if not same:
             undo()
             self._kept = self._depth
+
+    def _skip_final_norm(self, _: torch.nn.Module, given: tuple[Tensor], output: Tensor) -> Tensor:
+        """transformers puts the last state through the final norm, but in a stack cut short it is not the last."""
+        return given[0] if self._kept < self._depth else output
 
     def _run(self, inputs: dict[str, Any]) -> Any:
         return self._module(**inputs, output_hidden_states=True, return_dict=True)
@@ -85,6 +84,7 @@ class HiddenStates:
         self, model: Any, family: Family, settings: StateSettings, deepest: int, trial: Tensor
     ) -> None:
         self._family = family
+        self._dtype = model.dtype
         self._aligned = settings.aligned_decoder
         self._start = decoder_start(model.config)
         for module in model.modules():
@@ -123,3 +123,11 @@ class HiddenStates:
             encoder_attention_mask=mask,
         )
         return states + [state[:, -ids.shape[1] :] for state in decoded[1:]]
+
+    def branched(self, ids: Tensor, positions: Tensor, branches: Tensor) -> list[Tensor]:
+        """The same for a causal model, where a token sees only branch 0 and its own."""
+        seen = (branches[:, None] == 0) | (branches[:, None] == branches[:, :, None])
+        mask = torch.zeros_like(seen, dtype=self._dtype).masked_fill_(
+            ~seen.tril(), torch.finfo(self._dtype).min
+        )
+        return self._encoder(input_ids=ids, attention_mask=mask[:, None], position_ids=positions)[0]

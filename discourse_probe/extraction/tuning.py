@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from discourse_probe.extraction.batching import Batch, Batching
 from discourse_probe.extraction.encoder import Encoder
 from discourse_probe.extraction.loading import quietly
 from discourse_probe.extraction.rows import Row
@@ -30,13 +31,13 @@ class TunedModel:
         redo = torch.is_grad_enabled() and sum(map(len, rows)) > _TOKENS_AT_ONCE
         found: dict[str, Tensor] = {}
         # Every batch makes a gradient the size of the embedding table, which costs more than some padding.
-        for batch in self._encoder.batches(rows, _TOKENS_AT_ONCE, padding=1 / 8):
+        for batch in Batching(_TOKENS_AT_ONCE, _TOKENS_AT_ONCE // 8 * self._encoder.may_pad, 0).batches(rows):
             pooled = checkpoint(self._pooled, batch, use_reentrant=False) if redo else self._pooled(batch)
-            parts = pooled.split([row.vectors(self._pooling) for row in batch])
-            found.update(zip((row.key for row in batch), parts, strict=True))
+            parts = pooled.split([row.vectors(self._pooling) for row in batch.rows])
+            found.update(zip((row.key for row in batch.rows), parts, strict=True))
         return found
 
-    def _pooled(self, batch: Sequence[Row]) -> Tensor:
+    def _pooled(self, batch: Batch) -> Tensor:
         with quietly():
             return self._encoder.pool(batch, [self._layer], [self._pooling], self._cls)[
                 self._layer, self._pooling

@@ -18,6 +18,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from discourse_probe.devices import send
 from discourse_probe.probing.metrics import Ints
 from discourse_probe.probing.problems import Boundaries, Problem
 from discourse_probe.probing.settings import ADJACENCY_RANK, ADJACENCY_SCALE
@@ -88,8 +89,8 @@ class Chain(Crf):
         ends = sizes.cumsum(axis=1)
         first = np.zeros((len(sizes), logits.shape[2] + 1), dtype=bool)
         np.put_along_axis(first, ends - sizes, True, axis=1)
-        starts = torch.from_numpy(first[:, :-1]).to(logits.device)
-        real = torch.from_numpy(np.arange(logits.shape[2]) < ends[:, -1:]).to(logits.device)
+        starts = send(first[:, :-1], logits.device)
+        real = send(np.arange(logits.shape[2]) < ends[:, -1:], logits.device)
         transitions = weights["transitions"].double()[..., None]
         labels = torch.cat([torch.zeros_like(logits), logits], dim=1).double()
         steps = torch.where(starts[:, None, None], transitions[:, 1:], transitions) + labels[:, None]
@@ -154,7 +155,7 @@ class Permutations(Crf):
             most = max(1, _EDGES_AT_ONCE // (size * size * 2 ** (size - 2)))
             for at in range(0, len(probes), most):
                 some = slice(at, at + most)
-                yield torch.from_numpy(probes[some]).to(device), torch.from_numpy(items[some]).to(device)
+                yield send(probes[some], device), send(items[some], device)
 
     @staticmethod
     def _scores(logits: Tensor, probes: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from discourse_probe.devices import send
 from discourse_probe.probing.crf import Crf, crf_for
 from discourse_probe.probing.metrics import Ints
 from discourse_probe.probing.mixing import mix_gradient
@@ -19,6 +19,9 @@ from discourse_probe.probing.settings import Training
 from discourse_probe.probing.stack import Stack, forward, runs
 from discourse_probe.probing.tables import Table
 
+_LEAST_PART_VALUES = 2**17
+"""A smaller part would spend more on its calls than it saves."""
+
 
 @dataclass(frozen=True)
 class _Plan:
@@ -26,8 +29,9 @@ class _Plan:
 
     cuts: list[int]
     """Where each step starts."""
-    items: Tensor
-    """``[seeds, items]``, as are the next three."""
+    targets: Tensor
+    """``[seeds, items]``, as are the next four."""
+    allowed: Tensor | None
     lines: Tensor
     shares: Tensor
     """Of the loss."""
@@ -41,6 +45,8 @@ class _Plan:
     """A seed, its place among the seeds, and a run of probes that have it."""
 
     def by_probe(self, values: Tensor, chunk: slice) -> Tensor:
+        if len(self.seed_runs) == 1:
+            return values[:, chunk].expand(len(self.sizes), -1)
         return values[:, chunk].index_select(0, self.seed_of)
 
 
@@ -60,22 +66,35 @@ class EpochRunner:
         self._tapes: dict[int, Tensor] = {}
 
     def run(self, stack: Stack, epoch: int) -> None:
-        plan, batch_size = self._plan(stack, epoch), self._settings.batch_size
-        for step, (begin, end) in enumerate(pairwise(plan.cuts)):
-            chunks = list(self._table.chunks(stack.weights, begin, end))
-            if self._crf:
-                sizes = plan.sizes[:, step * batch_size : (step + 1) * batch_size]
-                self._whole_examples(self._crf, stack, plan, chunks, sizes)
-            else:
-                self._item_by_item(stack, plan, chunks)
+        planned, batch_size = (
+            [(part, self._plan(part, epoch)) for part in self._parts(stack)],
+            self._settings.batch_size,
+        )
+        for step in range(self._steps):
+            for part, plan in planned:
+                chunks = list(self._table.chunks(part.weights, plan.cuts[step], plan.cuts[step + 1]))
+                if self._crf:
+                    sizes = plan.sizes[:, step * batch_size : (step + 1) * batch_size]
+                    self._whole_examples(self._crf, part, plan, chunks, sizes)
+                else:
+                    self._item_by_item(part, plan, chunks)
             pace = self._settings.pace((epoch - 1) * self._steps + step, self._settings.epochs * self._steps)
             stack.step(pace, self._settings.clip)
+
+    def _parts(self, stack: Stack) -> list[Stack]:
+        """On a CPU each seed's probes go alone, so that their batch stays in its cache between the products."""
+        parts = [stack.part(own) for _, own in runs(stack.probes, lambda probe: probe.seed)]
+        values = len(stack.probes) * self._table.width * len(self._lines) // self._steps
+        apart = (
+            self._table.device.type == "cpu" and not self._crf and values >= _LEAST_PART_VALUES * len(parts)
+        )
+        return parts if apart else [stack]
 
     def _item_by_item(self, stack: Stack, plan: _Plan, chunks: Sequence[slice]) -> None:
         for index, chunk in enumerate(chunks):
             features, parts = self._features(stack, plan, chunk)
             values = forward(stack.weights, features)
-            error = self._error(values[-1], plan.by_probe(plan.items, chunk))
+            error = self._error(values[-1], plan, chunk)
             error.mul_(plan.by_probe(plan.shares, chunk)[:, None])
             self._backward(stack, plan, chunk, values, parts, error, first=not index)
 
@@ -88,7 +107,7 @@ class EpochRunner:
             features, parts = self._features(stack, plan, chunk)
             logits.append(forward(stack.weights, features)[-1])
         begin, end = chunks[0].start, chunks[-1].stop
-        targets = self._targets[plan.by_probe(plan.items, slice(begin, end))]
+        targets = plan.by_probe(plan.targets, slice(begin, end))
         error, own = crf.gradients(torch.cat(logits, dim=2), stack.weights, targets, sizes)
         error.div_(sizes.shape[1])
         for name, gradient in own.items():
@@ -138,7 +157,8 @@ class EpochRunner:
         sent = self._send(items)
         return _Plan(
             cuts=cuts.tolist(),
-            items=sent,
+            targets=self._targets[sent],
+            allowed=None if self._allowed is None else self._allowed[sent],
             lines=self._lines[sent],
             shares=self._send(shares),
             masks=self._send(masks),
@@ -148,13 +168,13 @@ class EpochRunner:
             seed_runs=[(seed, seeds.index(seed), own) for seed, own in runs(stack.probes, lambda p: p.seed)],
         )
 
-    def _error(self, logits: Tensor, items: Tensor) -> Tensor:
+    def _error(self, logits: Tensor, plan: _Plan, chunk: slice) -> Tensor:
         """The gradient of each item's cross-entropy by its logits, ``[probes, outputs, items]``."""
-        targets = self._targets[items][:, None]
+        targets = plan.by_probe(plan.targets, chunk)[:, None]
         if self._problem.binary:
             return logits.sigmoid_().sub_(targets)
-        if self._allowed is not None:
-            logits.masked_fill_(self._outputs >= self._allowed[items][:, None], -math.inf)
+        if plan.allowed is not None:
+            logits.masked_fill_(self._outputs >= plan.by_probe(plan.allowed, chunk)[:, None], -math.inf)
         return logits.softmax(dim=1).scatter_add_(1, targets, logits.new_full(targets.shape, -1))
 
     def _tape(self, seed: int) -> Tensor:
@@ -164,4 +184,4 @@ class EpochRunner:
         return self._tapes[seed]
 
     def _send(self, array: NDArray[np.generic]) -> Tensor:
-        return torch.from_numpy(array).to(self._table.device)
+        return send(array, self._table.device)

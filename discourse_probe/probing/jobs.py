@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from discourse_probe.probing.problems import Problem
-from discourse_probe.probing.settings import ADJACENCY_RANK, Probe, Training
+from discourse_probe.probing.settings import Probe, Training
 
 
 @dataclass(frozen=True)
@@ -29,24 +29,12 @@ class Job:
     code: bool = False
     """Measure the online code, not the scores."""
     keep_weights: bool = False
+    streamed: bool = False
+    """Read the features from the cache at each step, and hold none."""
 
     @property
     def layers(self) -> list[int]:
         return list(self.mix) or sorted({probe.layer for probe in self.probes if probe.layer is not None})
-
-    def layer_bytes(self, layer: int) -> int:
-        problem = self.problem
-        width = self.widths[layer] * problem.vectors_per_line
-        lines = sum(items.lines for items in problem.splits.values())
-        if self.mix:
-            return 2 * lines * width
-        adjacency = 2 * ADJACENCY_RANK * (self.settings.probe == "crf" and not problem.binary)
-        weights = width * problem.reach * (self.settings.hidden or problem.outputs + adjacency)
-        return 4 * (lines * width + 5 * weights * sum(probe.layer == layer for probe in self.probes))
-
-    @property
-    def bytes(self) -> int:
-        return sum(map(self.layer_bytes, self.layers))
 
 
 @dataclass(frozen=True)

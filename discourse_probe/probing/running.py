@@ -1,23 +1,55 @@
 """One stack, from the cache to its outcomes."""
 
+import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
+from discourse_probe.devices import torch_threads
+from discourse_probe.errors import DprobeError
 from discourse_probe.probing.crf import crf_for
 from discourse_probe.probing.inference import Verdicts
 from discourse_probe.probing.jobs import Job, Outcome
 from discourse_probe.probing.mdl import online_code
 from discourse_probe.probing.mixing import shares
-from discourse_probe.probing.tables import Table, read_layers, scaling_of
+from discourse_probe.probing.reading import StreamedTable, held_table
+from discourse_probe.probing.tables import Table
 from discourse_probe.probing.training import train
 from discourse_probe.store.features import FeatureSet
+from discourse_probe.workers import Place
 
 
-def run(job: Job, device: str) -> list[Outcome]:
-    problem, layers, mixing = job.problem, job.layers, bool(job.mix)
-    values = read_layers(FeatureSet(job.cache, job.features), problem, layers, job.pooling, device, mixing)
+def run(job: Job, place: Place) -> list[Outcome]:
+    device = torch.device(place.devices[0])
+    try:
+        with (
+            threadpool_limits(place.threads, "blas"),
+            torch_threads(place.threads),
+            torch.inference_mode(job.settings.probe != "crf"),
+            torch.enable_grad(),
+        ):
+            table = _table(job, device)
+            outcomes = _outcomes(job, table)
+    except torch.OutOfMemoryError as error:
+        raise DprobeError(
+            f"The probes ran out of memory on {device}. Try a --limit, or --device cpu."
+        ) from error
+    table.check()
+    return outcomes
+
+
+def _table(job: Job, device: torch.device) -> Table:
+    features = FeatureSet(job.cache, job.features, check="none")
+    rows = [row for items in job.problem.splits.values() for row in items.rows]
+    layers = [features.layer(rows, layer, job.pooling) for layer in job.layers]
     # The weights of a mix would mean nothing if its layers kept scales of their own.
-    scaling = scaling_of(values, problem) if job.settings.standardise or mixing else None
-    table = Table(values, problem.reach, scaling)
+    standardise = job.settings.standardise or bool(job.mix)
+    return (StreamedTable if job.streamed else held_table)(
+        layers, job.problem, device, standardise, bool(job.mix)
+    )
+
+
+def _outcomes(job: Job, table: Table) -> list[Outcome]:
+    problem, layers, mixing, scaling = job.problem, job.layers, bool(job.mix), table.scaling
     probes = [p if p.layer is None else p._replace(layer=layers.index(p.layer)) for p in job.probes]
     if job.code:
         codes = online_code(table, problem, job.settings, probes)

@@ -1,14 +1,16 @@
 """Many probes as one tensor problem. Each keeps its own weights, clipping and optimiser state."""
 
+import copy
+import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from itertools import groupby, product
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
+from discourse_probe.probing.products import product
 from discourse_probe.probing.randomness import initial_weights
 from discourse_probe.probing.settings import SCALAR_PACE, Probe
 
@@ -30,7 +32,7 @@ def forward(weights: Mapping[str, Tensor], features: Tensor) -> list[Tensor]:
     for index, (weight, bias) in enumerate(_maps(weights)):
         if index:
             values[-1].relu_()
-        values.append(torch.baddbmm(weights[bias], weights[weight], values[-1]))
+        values.append(product(weights[weight], values[-1]).add_(weights[bias]))
     return values
 
 
@@ -45,7 +47,7 @@ def starting_weights(seeds: Sequence[int], sizes: list[int], device: torch.devic
 def runs(probes: Sequence[Probe], key: Callable[[Probe], Key]) -> Iterator[tuple[Key, slice]]:
     """The stretches of neighbouring probes that share something."""
     start = 0
-    for value, run in groupby(probes, key):
+    for value, run in itertools.groupby(probes, key):
         yield value, slice(start, start := start + len(list(run)))
 
 
@@ -80,15 +82,18 @@ class Stack:
         Returns the gradient by the outputs of the first map.
         """
         for index, (weight, bias) in reversed(list(enumerate(_maps(self.weights)))):
-            self._gradients[weight].baddbmm_(error, values[index].mT, beta=0 if first else 1)
+            if first:
+                product(error, values[index].mT, self._gradients[weight])
+            else:
+                self._gradients[weight].add_(product(error, values[index].mT))
             self.add_gradient(bias, error.sum(dim=2, keepdim=True), first)
             if index:
-                error = torch.bmm(self.weights[weight].mT, error).mul_(values[index] > 0)
+                error = product(self.weights[weight].mT, error).mul_(values[index] > 0)
         return error
 
     def feature_gradient(self, error: Tensor) -> Tensor:
         """``[probes, items, width]``, from what ``backward`` returned."""
-        return torch.bmm(error.mT, self.weights[_maps(self.weights)[0][0]])
+        return product(error.mT, self.weights[_maps(self.weights)[0][0]])
 
     def add_gradient(self, name: str, gradient: Tensor, first: bool) -> None:
         (self._gradients[name].copy_ if first else self._gradients[name].add_)(gradient)
@@ -121,6 +126,16 @@ class Stack:
             )
         self._taken += 1
 
+    def part(self, own: slice) -> Self:
+        """A view of some probes, to find their gradients through."""
+        part = copy.copy(self)
+        part.probes = self.probes[own]
+        part.weights, part._gradients = (
+            {name: tensor[own] for name, tensor in tensors.items()}
+            for tensors in (self.weights, self._gradients)
+        )
+        return part
+
     def keep(self, places: Sequence[int]) -> None:
         """Drop the other probes, which have stopped."""
         self.probes = [self.probes[place] for place in places]
@@ -131,7 +146,7 @@ class Stack:
     def _group(self) -> None:
         """The fused optimiser takes one learning rate, so each run of one rate gets views of its own."""
         self._groups = []
-        for (lr, own), scalar in product(runs(self.probes, lambda probe: probe.lr), (False, True)):
+        for (lr, own), scalar in itertools.product(runs(self.probes, lambda probe: probe.lr), (False, True)):
             if names := [name for name in self.weights if (name in self._scalars) == scalar]:
                 state = [
                     [tensors[name][own] for name in names]

@@ -1,6 +1,6 @@
 """The catalog: which model has read which dataset, and which rows each example became."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
@@ -9,7 +9,9 @@ from discourse_probe.data.examples import Example, Units, text_key
 from discourse_probe.notices import log
 from discourse_probe.protocols import PROTOCOLS
 from discourse_probe.storage import digest, slug
-from discourse_probe.store.headed import DamagedFile, read_body, read_header, write_headed
+from discourse_probe.store.claims import exclusively
+from discourse_probe.store.features import FeatureSet
+from discourse_probe.store.headed import DamagedFile, read_body, read_headed, read_header, write_headed
 
 INPUT_VERSION = 1
 """Raise this when the same example would give other rows."""
@@ -94,6 +96,14 @@ def _covers(limit: int | None, other: int | None) -> bool:
     return limit is None or (other is not None and other <= limit)
 
 
+def _merged(entry: Entry, old: Entry | None) -> Entry:
+    return replace(entry, runs=old.runs, shards=old.shards) if old and entry.same_rows(old) else entry
+
+
+def rows_of(index: Index) -> list[str]:
+    return [row for address in index.values() for row in address["rows"]]
+
+
 class Catalog:
     def __init__(self, cache: Path) -> None:
         self._folder = cache / "catalog"
@@ -108,16 +118,46 @@ class Catalog:
         return found
 
     def index(self, entry: Entry) -> Index:
-        return dict(read_body(self._path(entry)))
+        return dict(read_body(self.path(entry)))
 
-    def save(self, entry: Entry, index: Mapping[str, Address]) -> None:
-        write_headed(self._path(entry), asdict(entry), index)
+    def enter(self, entry: Entry, index: Index) -> None:
+        """Add examples to an entry. If it had other weights or rows, it starts afresh."""
+        self._update(entry, index, lambda merged, _: merged)
 
-    def replaces(self, entry: Entry, other: Entry) -> bool:
-        """Whether saving one overwrites the other."""
-        return self._path(entry) == self._path(other)
+    def finish(
+        self, entry: Entry, index: Index, limit: int | None, layers: Sequence[int], features: FeatureSet
+    ) -> None:
+        """Record that the features of these examples are all stored."""
+        self._update(
+            entry,
+            index,
+            lambda merged, whole: merged.after_run(limit, layers, features.shard_names(rows_of(whole))),
+        )
 
-    def _path(self, entry: Entry) -> Path:
+    def _update(self, entry: Entry, index: Index, change: Callable[[Entry, Index], Entry]) -> None:
+        """Another run's examples are kept. Where nothing changes, as on a cache hit, no write access is needed."""
+        old, known = self._stored(entry)
+        if old and index.items() <= known.items() and change(_merged(entry, old), known) == old:
+            return
+        with exclusively(self._folder):
+            old, known = self._stored(entry)
+            if old and old.commit != entry.commit:
+                log.info(
+                    f"{entry.model} has other weights now: {entry.commit[:8]} replaces {old.commit[:8]}."
+                )
+            whole = {**known, **index}
+            write_headed(self.path(entry), asdict(change(_merged(entry, old), whole)), whole)
+
+    def _stored(self, entry: Entry) -> tuple[Entry | None, Index]:
+        """The entry in its place, and as much of the index as still holds."""
+        try:
+            header, body = read_headed(self.path(entry))
+        except DamagedFile:
+            return None, {}
+        old = Entry(**header)
+        return old, body if entry.same_rows(old) else {}
+
+    def path(self, entry: Entry) -> Path:
         names = [entry.model, entry.data, entry.task, entry.protocol]
         key = digest([*names, entry.precision, entry.max_tokens, sorted(entry.poolings)])[:12]
         return self._folder / f"{'-'.join(map(slug, names))}-{key}.jsonl"

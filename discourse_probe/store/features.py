@@ -1,23 +1,37 @@
 """A feature set: the shards that one model made under one set of settings, addressed by row."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from discourse_probe.errors import DprobeError
+from discourse_probe.notices import counted, log, size
 from discourse_probe.storage import FORMAT, check_format, digest, write_json
-from discourse_probe.store.shards import PER_ROW, DamagedShard, Floats, Shard, open_shard, write_shard
+from discourse_probe.store.checked import Checked, distrusting
+from discourse_probe.store.layers import Layer
+from discourse_probe.store.shards import PER_ROW, DamagedShard, Shard, check_shard, open_shard
 
 ENCODING_VERSION = 1
 """Raise this when the same token ids would give other features."""
+MANIFEST = "manifest.json"
+_QUIET_BYTES = 2e9
+
+Check = Literal["none", "changed", "all"]
+"""The shards that are read whole as they are opened. Whatever it is, every read checks its own array."""
 
 
 def feature_settings(
-    commit: str, precision: str, states: Mapping[str, Any], poolings: Iterable[str], cls: int | None
+    commit: str,
+    precision: str,
+    states: Mapping[str, Any],
+    poolings: Iterable[str],
+    cls: int | None,
+    code: str | None = None,
 ) -> dict[str, Any]:
     """All that changes a row's numbers, apart from the row's own tokens and spans."""
     return {
@@ -27,28 +41,77 @@ def feature_settings(
         "poolings": sorted(poolings),
         "cls_position": cls,
         "encoding": ENCODING_VERSION,
+        **({"code": code} if code else {}),
     }
 
 
+def set_folder(cache: Path, settings: Mapping[str, Any]) -> Path:
+    return cache / "features" / digest(settings)
+
+
+def shard_files(folder: Path) -> list[Path]:
+    """Any other file in a feature set's folder is not dprobe's, and is left alone."""
+    return sorted(path for path in folder.glob("*.h5") if re.fullmatch("[0-9a-f]{32}", path.stem))
+
+
+def read_manifest(folder: Path) -> dict[str, Any] | None:
+    """None for one that is missing or damaged. Nothing needs it but a person, and ``dprobe cache``."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        manifest = dict(json.loads((folder / MANIFEST).read_bytes()))
+        check_format(manifest["format"], folder / MANIFEST)
+        if (
+            digest({name: own for name, own in manifest.items() if name not in ("format", "model")})
+            == folder.name
+        ):
+            return manifest
+    return None
+
+
 class FeatureSet:
-    def __init__(self, cache: Path, settings: Mapping[str, Any]) -> None:
+    def __init__(self, cache: Path, settings: Mapping[str, Any], check: Check = "changed") -> None:
         self.settings = settings
-        self.key = digest(settings)
-        self.folder = cache / "features" / self.key
+        self.folder = set_folder(cache, settings)
         self.damaged: list[DamagedShard] = []
+        self._check = check
         self._shards: dict[str, Shard] = {}
         self._starts: dict[str, list[int]] = {}
         self._places: dict[str, list[tuple[str, int]]] = {}
         """For each row, the shards that hold it and its index in each."""
         self._layers: dict[str, set[int]] = {}
-        manifest = self.folder / "manifest.json"
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            check_format(json.loads(manifest.read_bytes())["format"], manifest)
-        for path in sorted(self.folder.glob("*.h5")):
+        read_manifest(self.folder)
+        self.refresh()
+
+    def refresh(self, written: Sequence[Path] = ()) -> None:
+        """Take in the shards that have come since. Those that this command has ``written`` need no check."""
+        checked = Checked(self.folder)
+        for path in written:
+            checked.remember(path)
+        new = sorted(path for path in {*shard_files(self.folder), *written} if path.name not in self._shards)
+        # Where the outcome cannot be remembered, every command would read the whole set again.
+        changed = self._check == "changed" and checked.writable
+        doubted = {path for path in new if self._check == "all" or (changed and not checked.unchanged(path))}
+        if (total := sum(path.stat().st_size for path in doubted if path.exists())) > _QUIET_BYTES:
+            log.info(f"Checking {counted(len(doubted), 'shard')}, {size(total)}, in {self.folder}.")
+        self.damaged = []
+        for path in new:
             try:
-                self._index(open_shard(path, self.key))
+                self._index(check_shard(path) if path in doubted else open_shard(path))
             except DamagedShard as error:
                 self.damaged.append(error)
+                checked.forget(path)
+            else:
+                if path in doubted:
+                    checked.remember(path)
+        checked.save()
+
+    def prepare(self, model: str) -> None:
+        """Make the set ready for new shards: give it a manifest, and delete the shards that are damaged."""
+        if not read_manifest(self.folder):
+            write_json(self.folder / MANIFEST, {"format": FORMAT, "model": model, **self.settings})
+        for error in self.damaged:
+            log.warning(f"Replacing the damaged shard {error.path}: {error.cause}.")
+            error.path.unlink(missing_ok=True)
+        self.damaged = []
 
     def missing_layers(self, row: str, layers: Iterable[int]) -> tuple[int, ...]:
         held = [self._layers[name] for name, _ in self._places.get(row, ())]
@@ -60,38 +123,22 @@ class FeatureSet:
     def shard_names(self, rows: Iterable[str]) -> list[str]:
         return sorted({name for row in rows for name, _ in self._places.get(row, ())})
 
-    def add(
-        self, rows: Sequence[str], counts: Sequence[int], arrays: Mapping[tuple[int, str], Floats]
-    ) -> int:
-        """Write a shard, and return its size in bytes."""
-        if not (self.folder / "manifest.json").exists():
-            write_json(self.folder / "manifest.json", {"format": FORMAT, **self.settings})
-        shard = write_shard(self.folder, self.key, rows, counts, arrays)
-        self._index(shard)
-        return shard.path.stat().st_size
-
     def width(self, row: str, layer: int, pooling: str) -> int:
-        return self._shards[self._locate(row, layer)[0]].width(layer, pooling)
+        return self.layer([row], layer, pooling).shape[1]
 
-    def read(self, rows: Sequence[str], layer: int, pooling: str) -> Floats:
-        """``[vectors, width]``: the vectors of some rows, one row after another, in the type that holds them."""
-        by_shard: dict[str, list[tuple[int, int, int]]] = {}
-        total = 0
+    def layer(self, rows: Sequence[str], layer: int, pooling: str) -> Layer:
+        """The vectors of some rows, one row after another."""
+        numbers: dict[str, int] = {}
+        runs = []
         for row in rows:
             name, index = self._locate(row, layer)
             start, end = (index, index + 1) if pooling in PER_ROW else self._starts[name][index : index + 2]
-            by_shard.setdefault(name, []).append((start, total, end - start))
-            total += end - start
-        vectors: Floats = np.empty((0, 0), dtype=np.float16)
-        for name, moves in by_shard.items():
-            stored = self._shards[name].read(layer, pooling)
-            if not vectors.shape[1]:
-                vectors = np.empty((total, stored.shape[1]), dtype=stored.dtype)
-            vectors = vectors.astype(np.promote_types(vectors.dtype, stored.dtype), copy=False)
-            sources, targets, counts = np.array(moves).T
-            within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-            vectors[np.repeat(targets, counts) + within] = stored[np.repeat(sources, counts) + within]
-        return vectors
+            runs.append((numbers.setdefault(name, len(numbers)), start, end - start))
+        owners, starts, counts = np.array(runs, dtype=np.int64).reshape(-1, 3).T
+        sources = np.arange(counts.sum()) + np.repeat(starts - np.cumsum(counts) + counts, counts)
+        with distrusting():
+            arrays = [self._shards[name].array(layer, pooling) for name in numbers]
+        return Layer(arrays, np.repeat(owners.astype(np.int32), counts), sources.astype(np.int32))
 
     def _locate(self, row: str, layer: int) -> tuple[str, int]:
         for name, index in self._places.get(row, ()):

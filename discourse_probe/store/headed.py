@@ -25,14 +25,14 @@ def write_headed(path: Path, header: Mapping[str, Any], body: Any) -> None:
 
 
 def read_header(path: Path) -> dict[str, Any]:
-    return _read(path, with_body=False)[0]
+    return read_headed(path, with_body=False)[0]
 
 
 def read_body(path: Path) -> Any:
-    return _read(path, with_body=True)[1]
+    return read_headed(path)[1]
 
 
-def _read(path: Path, with_body: bool) -> tuple[dict[str, Any], Any]:
+def read_headed(path: Path, with_body: bool = True) -> tuple[dict[str, Any], Any]:
     try:
         with path.open("rb") as file:
             header = dict(json.loads(file.readline()))

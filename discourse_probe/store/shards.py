@@ -1,11 +1,15 @@
 """A shard: one immutable HDF5 file that holds some layers of some rows."""
 
+import errno
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import h5py
 import numpy as np
@@ -18,13 +22,60 @@ Floats = NDArray[np.floating[Any]]
 
 PER_ROW = ("cls", "last")
 """The poolings with one vector a row. The others have a row's ``count`` of them."""
+BLOCK_BYTES = 2**21
 
+_SEAL = b"\ndprobe-sha256 "
+_SEAL_BYTES = len(_SEAL) + 64
 # What h5py raises depends on which part of a file is damaged.
-_UNREADABLE = (OSError, KeyError, ValueError, TypeError, RuntimeError, MemoryError)
+_UNREADABLE = (OSError, KeyError, ValueError, TypeError, RuntimeError, MemoryError, OverflowError)
+_NOT_DAMAGE = (errno.EACCES, errno.EPERM, errno.EIO, errno.ESTALE, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 class DamagedShard(DprobeError):
-    pass
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path, self.cause = path, cause
+
+    def __str__(self) -> str:
+        return f"The shard {self.path} is damaged: {self.cause}. Run dprobe extract again to repair it."
+
+
+@dataclass(frozen=True)
+class Array:
+    """Where one layer's vectors lie in a shard's file."""
+
+    path: Path
+    name: str
+    digest: str
+    offset: int
+    dtype: np.dtype[Any]
+    shape: tuple[int, int]
+
+    def blocks(self) -> Iterator[tuple[int, Floats]]:
+        """Runs of vectors, each with the index of its first. After the last, it fails if the digest is wrong."""
+        sha = _array_hash(self.dtype, self.shape)
+        step = math.ceil(BLOCK_BYTES / (self.shape[1] * self.dtype.itemsize))
+        with self.opened() as file:
+            for start in range(0, self.shape[0], step):
+                block = np.empty((min(step, self.shape[0] - start), self.shape[1]), self.dtype)
+                self.read_into(file, start, block)
+                sha.update(block.data)
+                yield start, block
+        if sha.hexdigest() != self.digest:
+            raise DamagedShard(self.path, f"{self.name} does not match its digest")
+
+    @contextmanager
+    def opened(self) -> Iterator[IO[bytes]]:
+        with _reading(self.path, f"{self.name} cannot be read"):
+            file = self.path.open("rb")
+        with file:
+            yield file
+
+    def read_into(self, file: Any, start: int, vectors: Floats) -> None:
+        with _reading(self.path, f"{self.name} cannot be read"):
+            file.seek(self.offset + start * self.shape[1] * self.dtype.itemsize)
+            if file.readinto(vectors.data) != vectors.nbytes:
+                raise ValueError("the file ends early")
 
 
 @dataclass(frozen=True)
@@ -34,87 +85,120 @@ class Shard:
     counts: list[int]
     digests: Mapping[str, str]
     """The SHA-256 of each array, by its name ``layers/LAYER/POOLING``."""
+    sealed: bool
 
     @property
     def layers(self) -> set[int]:
         return {int(name.split("/")[1]) for name in self.digests}
 
-    def width(self, layer: int, pooling: str) -> int:
-        try:
-            with h5py.File(self.path, "r", locking=False) as file:
-                return int(file[_array_name(layer, pooling)].shape[1])
-        except _UNREADABLE as error:
-            raise _damaged(self.path, f"layer {layer} cannot be read") from error
-
-    def read(self, layer: int, pooling: str) -> Floats:
-        """``[vectors, width]``, checked against its digest."""
+    def array(self, layer: int | str, pooling: str) -> Array:
         name = _array_name(layer, pooling)
-        try:
-            with h5py.File(self.path, "r", locking=False) as file:
-                array: Floats = file[name][()]
-        except _UNREADABLE as error:
-            raise _damaged(self.path, f"layer {layer} cannot be read") from error
-        if _array_digest(array) != self.digests[name]:
-            raise _damaged(self.path, f"layer {layer} does not match its digest")
-        return array
-
-
-def compact(array: Floats) -> Floats:
-    """As float16, unless a value would not fit."""
-    fits = max(array.max(initial=0), -array.min(initial=0)) <= np.finfo(np.float16).max
-    return array.astype("<f2" if fits else "<f4")
+        with _reading(self.path, f"layer {layer} cannot be read"), _hdf5(self.path) as file:
+            stored = file[name]
+            (length, width), offset = stored.shape, stored.id.get_offset() or 0
+            expected = len(self.rows) if pooling in PER_ROW else sum(self.counts)
+            whole = 0 < width * stored.dtype.itemsize * (length or 1) < 2**40 and length == expected
+            if not whole or stored.dtype.str not in ("<f2", "<f4"):
+                raise ValueError("another shape or type than was written")
+            return Array(
+                self.path, f"layer {layer}", self.digests[name], offset, stored.dtype, (length, width)
+            )
 
 
 def write_shard(
     folder: Path,
-    features: str,
     rows: Sequence[str],
     counts: Sequence[int],
-    arrays: Mapping[tuple[int, str], Floats],
-) -> Shard:
-    named = {_array_name(layer, pooling): array for (layer, pooling), array in arrays.items()}
-    digests = {name: _array_digest(array) for name, array in named.items()}
-    shard = Shard(folder / _file_name(features, rows, counts, digests), list(rows), list(counts), digests)
+    parts: Mapping[tuple[int, str], Sequence[Floats]],
+) -> Path:
+    """``parts`` has the pieces of each array. It is float16 if they all are."""
+    named = {_array_name(*key): pieces for key, pieces in parts.items()}
+    digests = {name: _array_digest(_joined(pieces)) for name, pieces in named.items()}
+    path = folder / _file_name(folder, rows, counts, digests)
     # Through a Python file a full disk is an OSError, where HDF5's own driver fails again on closing.
-    with atomic(shard.path) as temporary, temporary.open("w+b") as raw, h5py.File(raw, "w") as file:
-        file.attrs["format"] = FORMAT
-        file["rows"] = np.array(rows, dtype="S32")
-        file["counts"] = np.array(counts, dtype="<i4")
-        file["digests"] = np.bytes_(json.dumps(digests))
-        for name, array in named.items():
-            file[name] = array
-    return shard
+    with atomic(path) as temporary, temporary.open("w+b") as raw:
+        with h5py.File(raw, "w") as file:
+            file.attrs.update(format=FORMAT, sealed=1)
+            file["rows"] = np.array(rows, dtype="S32")
+            file["counts"] = np.array(counts, dtype="<i4")
+            file["digests"] = np.bytes_(json.dumps(digests))
+            for name, pieces in named.items():
+                file[name] = _joined(pieces)
+        raw.write(_seal(raw, raw.seek(0, 2)))
+    return path
 
 
-def open_shard(path: Path, features: str) -> Shard:
+def open_shard(path: Path) -> Shard:
     """A shard's index. The file is not kept open, so a shard is safe to hand to another process."""
-    try:
-        with h5py.File(path, "r", locking=False) as file:
-            check_format(int(file.attrs["format"]), path)
-            rows = [row.decode() for row in file["rows"][()].tolist()]
-            shard = Shard(path, rows, file["counts"][()].tolist(), json.loads(file["digests"][()]))
-    except PermissionError as error:
-        raise DprobeError(f"Cannot read {path}: permission denied.") from error
-    except _UNREADABLE as error:
-        raise _damaged(path, "it does not open") from error
-    if path.name != _file_name(features, shard.rows, shard.counts, shard.digests):
-        raise _damaged(path, "its contents do not match its name")
+    with _reading(path, "it does not open"), _hdf5(path) as file:
+        check_format(int(file.attrs["format"]), path)
+        rows = [row.decode() for row in file["rows"][()].tolist()]
+        digests = json.loads(file["digests"][()])
+        shard = Shard(path, rows, file["counts"][()].tolist(), digests, "sealed" in file.attrs)
+    if path.name != _file_name(path.parent, shard.rows, shard.counts, shard.digests):
+        raise DamagedShard(path, "its contents do not match its name")
     return shard
 
 
-def _file_name(features: str, rows: Sequence[str], counts: Sequence[int], digests: Mapping[str, str]) -> str:
-    return f"{digest([features, rows, counts, digests])}.h5"
+def check_shard(path: Path) -> Shard:
+    """Open a shard after reading all of it. The seal is checked first, so HDF5 never parses a damaged file."""
+    with _reading(path, "it does not open"), path.open("rb") as file:
+        length = file.seek(max(0, file.seek(0, 2) - _SEAL_BYTES))
+        seal = file.read()
+        if seal.startswith(_SEAL) and seal != _seal(file, length):
+            raise DamagedShard(path, "its bytes do not match their digest")
+    shard = open_shard(path)
+    if shard.sealed and not seal.startswith(_SEAL):
+        raise DamagedShard(path, "its end is not as it was written")
+    for name in () if shard.sealed else shard.digests:
+        for _ in shard.array(*name.split("/")[1:]).blocks():
+            pass
+    return shard
 
 
-def _array_name(layer: int, pooling: str) -> str:
+def _seal(file: IO[bytes], length: int) -> bytes:
+    """A digest of the first ``length`` bytes, to stand after them. HDF5 ignores what follows its own end."""
+    sha = hashlib.sha256()
+    file.seek(0)
+    for start in range(0, length, BLOCK_BYTES):
+        sha.update(file.read(min(BLOCK_BYTES, length - start)))
+    return _SEAL + sha.hexdigest().encode()
+
+
+def _hdf5(path: Path) -> Any:
+    return h5py.File(path, "r", locking=False)
+
+
+@contextmanager
+def _reading(path: Path, cause: str) -> Iterator[None]:
+    """A file that cannot be read just now is not damaged, and must not be replaced."""
+    try:
+        yield
+    except _UNREADABLE as error:
+        if isinstance(error, OSError) and error.errno in _NOT_DAMAGE:
+            raise DprobeError(f"Cannot read {path}: {os.strerror(error.errno).lower()}.") from error
+        raise DamagedShard(
+            path, "it is missing" if isinstance(error, FileNotFoundError) else cause
+        ) from error
+
+
+def _file_name(folder: Path, rows: Sequence[str], counts: Sequence[int], digests: Mapping[str, str]) -> str:
+    return f"{digest([folder.name, rows, counts, digests])}.h5"
+
+
+def _array_name(layer: int | str, pooling: str) -> str:
     return f"layers/{layer}/{pooling}"
 
 
+def _array_hash(dtype: np.dtype[Any], shape: Sequence[int]) -> "hashlib._Hash":
+    return hashlib.sha256(f"{dtype.str} {' '.join(map(str, shape))}\n".encode())
+
+
 def _array_digest(array: Floats) -> str:
-    sha = hashlib.sha256(f"{array.dtype.str} {' '.join(map(str, array.shape))}\n".encode())
-    sha.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    sha = _array_hash(array.dtype, array.shape)
+    sha.update(array.reshape(-1).view(np.uint8).data)
     return sha.hexdigest()
 
 
-def _damaged(path: Path, cause: str) -> DamagedShard:
-    return DamagedShard(f"The shard {path} is damaged: {cause}. Delete it, and run dprobe extract again.")
+def _joined(pieces: Sequence[Floats]) -> Floats:
+    return np.concatenate(pieces, dtype="<f2" if all(piece.itemsize == 2 for piece in pieces) else "<f4")

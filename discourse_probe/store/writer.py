@@ -2,13 +2,11 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from types import TracebackType
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import Self
 
-import numpy as np
-
-from discourse_probe.store.features import FeatureSet
-from discourse_probe.store.shards import Floats, compact
+from discourse_probe.store.shards import Floats, write_shard
 
 SHARD_BYTES = 128 * 2**20
 SHARD_SECONDS = 60.0
@@ -16,37 +14,52 @@ SHARD_SECONDS = 60.0
 
 
 class ShardWriter:
-    """Takes batches that have the same layers. It writes what it holds on leaving, after Ctrl-C too."""
+    """Takes batches that have the same layers, and writes each shard while the next is gathered.
 
-    def __init__(self, features: FeatureSet) -> None:
-        self.bytes = 0
-        self._features = features
-        self._batches: list[tuple[Sequence[str], Sequence[int], dict[tuple[int, str], Floats]]] = []
+    It writes what it holds on leaving, after Ctrl-C too.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._batches: list[tuple[Sequence[str], Sequence[int], Mapping[tuple[int, str], Floats]]] = []
         self._held = 0
         self._since = time.monotonic()
+        self._thread = ThreadPoolExecutor(1)
+        self._writes: list[Future[Path]] = []
+
+    @property
+    def shards(self) -> list[Path]:
+        return [write.result() for write in self._writes]
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        self._flush()
+    def __exit__(self, *_: object) -> None:
+        with self._thread:
+            self._flush()
+            self._wait()
 
     def add(
         self, rows: Sequence[str], counts: Sequence[int], vectors: Mapping[tuple[int, str], Floats]
     ) -> None:
-        stored = {key: compact(array) for key, array in vectors.items()}
-        self._batches.append((rows, counts, stored))
-        self._held += sum(array.nbytes for array in stored.values())
+        # A copy, so that a GPU's pinned memory is free for the next batch.
+        self._batches.append((rows, counts, {key: array.copy() for key, array in vectors.items()}))
+        self._held += sum(array.nbytes for array in vectors.values())
         if self._held >= SHARD_BYTES or time.monotonic() - self._since >= SHARD_SECONDS:
             self._flush()
+        elif self._writes and self._writes[-1].done():
+            self._wait()
+
+    def _wait(self) -> None:
+        """For the last shard, and fail if it did."""
+        if self._writes:
+            self._writes[-1].result()
 
     def _flush(self) -> None:
+        self._wait()
         batches, self._batches, self._held, self._since = self._batches, [], 0, time.monotonic()
         if batches:
-            rows, counts, vectors = zip(*batches, strict=True)
-            arrays = {key: np.concatenate([batch[key] for batch in vectors]) for key in vectors[0]}
-            self.bytes += self._features.add(
-                [row for some in rows for row in some], [count for some in counts for count in some], arrays
-            )
+            rows = [row for some, _, _ in batches for row in some]
+            counts = [count for _, some, _ in batches for count in some]
+            parts = {key: [vectors[key] for _, _, vectors in batches] for key in batches[0][2]}
+            self._writes.append(self._thread.submit(write_shard, self._folder, rows, counts, parts))

@@ -14,7 +14,6 @@ from sklearn.metrics import confusion_matrix, f1_score
 
 from discourse_probe import DprobeError, extract, load_examples, probe
 from discourse_probe.commands import studies
-from discourse_probe.probing import sweep
 from tests.planted_cache import LABELS, WORDS, pair_rows, plant
 from tests.rows import sample_rows, write_splits
 
@@ -304,14 +303,6 @@ def test_a_crf_states_its_limit(tiny):
     extract(tiny("bert"), data=write_splits(Path("long"), rows), layers=1)
     with pytest.raises(DprobeError, match="at most 12 sentences, and an example has 13"):
         probe(probe="crf")
-
-
-def test_a_mix_that_would_not_fit_is_refused_before_training(planted, monkeypatch):
-    planted([0, 0, 0, 0])
-    monkeypatch.setattr(sweep, "_memory", lambda: 10**5)
-    with pytest.raises(DprobeError, match="would hold 102 kB of features"):
-        probe(mix=True, **QUICK)
-    assert not Path("results").exists()
 
 
 def test_eval_data_changes_only_the_test_split(planted):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from discourse_probe import DprobeError, add_data, extract, load_examples, load_features, probe
-from discourse_probe.commands import encoding
+from discourse_probe.commands import encoding, parts
 from discourse_probe.extraction.encoder import Encoder
 from tests.rows import sample_rows, write_splits
 from tests.tiny import make_model
@@ -31,7 +31,7 @@ def encoded(*args, **options):
 
 
 def forbid_weights(monkeypatch):
-    monkeypatch.setattr(encoding, "load_weights", lambda *_: pytest.fail("the weights were loaded"))
+    monkeypatch.setattr(parts, "load_weights", lambda *_: pytest.fail("the weights were loaded"))
 
 
 def test_a_second_run_encodes_nothing_and_loads_no_weights(tiny, data, monkeypatch):
@@ -101,17 +101,17 @@ def test_the_cached_precision_is_the_default(tiny, data):
 
 
 def test_ctrl_c_keeps_what_was_encoded(tiny, monkeypatch):
-    real, seen = Encoder.encode, []
+    real, seen = Encoder.pool, []
 
-    def interrupted(self, rows, *args):
+    def interrupted(self, batch, *args):
         if len(seen) == 4:
             raise KeyboardInterrupt
-        seen.append(sum(map(len, rows)))
-        return real(self, rows, *args)
+        seen.append(batch.tokens)
+        return real(self, batch, *args)
 
     [whole] = extract(tiny("gpt2"), task="cloze", cache="whole", device="cpu")
     with monkeypatch.context() as patch:
-        patch.setattr(Encoder, "encode", interrupted)
+        patch.setattr(Encoder, "pool", interrupted)
         with pytest.raises(KeyboardInterrupt):
             extract(tiny("gpt2"), task="cloze", device="cpu")
     with pytest.raises(DprobeError, match="did not finish"):
@@ -141,7 +141,7 @@ def test_a_killed_run_resumes(tiny):
     assert killed.returncode == -signal.SIGKILL
     [whole] = extract(tiny("gpt2"), task="cloze", cache="whole")
     [rest] = extract(tiny("gpt2"), task="cloze")
-    assert whole.tokens - 2 * 1024 <= rest.tokens < whole.tokens - 512
+    assert whole.tokens - 2 * 2048 <= rest.tokens < whole.tokens - 512
     resumed, undisturbed = (
         load_features(tiny("gpt2"), "cloze", layer=3, cache=c) for c in ("cache", "whole")
     )

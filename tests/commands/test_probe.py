@@ -63,7 +63,7 @@ def test_workers_and_stack_sizes_change_no_result(data, monkeypatch):
     together = outcomes(probe(**QUICK))
     assert outcomes(probe(**QUICK | {"jobs": 2}, results="two")) == together
     assert outcomes(probe(**QUICK, layers=2, results="one layer")) == together[4:6]
-    monkeypatch.setattr(sweep, "STACK_BYTES", 1)
+    monkeypatch.setattr(sweep, "CPU_STACK_BYTES", 1)
     assert outcomes(probe(**QUICK, results="small")) == together
 
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from discourse_probe import extract, load_features
-from discourse_probe.extraction import encoder, kernels
+from discourse_probe.extraction import kernels, placement
 from tests.plain import Plain
 from tests.rows import sample_rows, write_splits
 from tests.tiny import FAMILIES
@@ -29,7 +29,7 @@ def sequences(row):
 @each_family
 @pytest.mark.parametrize("budget", [1, 8192], ids=["one by one", "padded"])
 def test_standard_features_whatever_the_batch(family, budget, device, tiny, tmp_path, monkeypatch):
-    monkeypatch.setitem(encoder.TOKEN_BUDGETS, device, budget)
+    monkeypatch.setitem(placement.TOKEN_BUDGETS, device, budget)
     plain = Plain(tiny(family))
     for task in ("connective", "cloze", "ordering"):
         rows = sample_rows(task, 5)["train"]
@@ -141,9 +141,9 @@ def test_blocks_after_the_deepest_layer_do_not_run(family, block, tiny, tmp_path
     assert len(ran) == 1
 
 
-@pytest.mark.parametrize("family", ["bert", "llama", "t5"])
+@pytest.mark.parametrize("family", ["bert", "albert", "distilbert", "gpt2", "llama", "t5"])
 def test_onednn_gives_the_same_features(family, tiny, monkeypatch):
-    if not kernels._has_avx512_kernel():
+    if not kernels._has_avx512_kernel(torch.float32):
         pytest.skip("oneDNN is used only with AVX-512")
     options, calls, kernel = {"task": "relation", "limit": 6, "device": "cpu"}, [], kernels._kernel
     extract(tiny(family), **options)
@@ -151,5 +151,5 @@ def test_onednn_gives_the_same_features(family, tiny, monkeypatch):
     monkeypatch.setattr(kernels, "_kernel", lambda *given: calls.append(1) or kernel(*given))
     extract(tiny(family), cache="fast", **options)
     plain, fast = (load_features(tiny(family), "relation", layer=3, cache=own) for own in ("cache", "fast"))
-    assert calls
+    assert len(calls) > 25  # more than the trial's, so the kernels stayed
     np.testing.assert_allclose(fast, plain, atol=1e-3, rtol=2e-3)

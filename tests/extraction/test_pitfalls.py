@@ -187,7 +187,7 @@ def test_nan_is_never_stored(saved, pairs, tmp_path):
     model.encoder.layer[1].output.dense.bias.data[0] = float("nan")
     with pytest.raises(DprobeError, match="NaN or infinity in layer 2 for the pair example that begins"):
         extract(saved(model), data=pairs)
-    assert not list(tmp_path.glob("cache/features/*/*"))
+    assert not list(tmp_path.glob("cache/features/*/*.h5"))
 
 
 @pytest.mark.parametrize(
@@ -203,13 +203,13 @@ def test_the_leak_is_told_from_the_data(family, text, leaks, tiny, tmp_path):
     ("family", "pads"), [("bert", True), ("llama", True), ("t5", True), ("convbert", False)]
 )
 def test_only_models_that_ignore_padding_get_it_in_any_precision(family, pads, tiny, pairs, monkeypatch):
-    real, uneven = Encoder.encode, []
+    real, uneven = Encoder.pool, []
 
-    def encode(self, rows, *args):
-        uneven.append(len(set(map(len, rows))) > 1)
-        return real(self, rows, *args)
+    def pool(self, batch, *args):
+        uneven.append(len(set(map(len, batch.packs))) > 1)
+        return real(self, batch, *args)
 
-    monkeypatch.setattr(Encoder, "encode", encode)
+    monkeypatch.setattr(Encoder, "pool", pool)
     extract(tiny(family), data=pairs, precision="bf16")
     assert any(uneven) == pads
 

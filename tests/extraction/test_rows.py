@@ -1,7 +1,7 @@
 import random
 from itertools import pairwise
 
-from discourse_probe.extraction.batching import batches
+from discourse_probe.extraction.batching import Batching
 from discourse_probe.extraction.rows import fit, make_row, windows
 from discourse_probe.extraction.tokens import Template
 
@@ -9,7 +9,7 @@ from discourse_probe.extraction.tokens import Template
 def test_batches_hold_every_row_once_within_the_budget():
     rng = random.Random(0)
     rows = [make_row(Template(), [[1] * rng.randint(1, 300)], 0) for _ in range(2000)]
-    made = batches(rows, budget=256, padding=16)
+    made = [batch.rows for batch in Batching(budget=256, padding=16, branching=0).batches(rows)]
     assert sorted(id(row) for batch in made for row in batch) == sorted(map(id, rows))
     for batch in made:
         padded = len(batch) * max(map(len, batch))

@@ -6,7 +6,7 @@ import torch
 
 from discourse_probe.data.examples import Choice, Order, Pair, Units
 from discourse_probe.probing.problems import PROBLEMS
-from discourse_probe.probing.tables import Table, scaling_of
+from discourse_probe.probing.tables import Moments, Table
 from discourse_probe.protocols import PROTOCOLS
 
 
@@ -32,7 +32,10 @@ def make_problem(shape, protocol="standard", count=40, seed=0):
 
 
 def make_table(values, problem, standardise=True):
-    return Table(values, problem.reach, scaling_of(values, problem) if standardise else None)
+    moments, lines = Moments(len(values), 1, values.shape[2], values.device), problem.splits["train"].lines
+    for number, layer in enumerate(values):
+        moments.add(number, 0, layer[:lines])
+    return Table(values, problem.reach, moments.scaling(lines) if standardise else None)
 
 
 def make_features(problem, signals, width=12):

@@ -172,3 +172,16 @@ def test_dropout_drops_each_feature_at_its_rate_and_independently():
 def test_small_data_gets_2000_steps_under_standard(protocol, examples, given, expected):
     settings = Overrides(**given).applied_to(protocol.recipe(TASKS["connective"]), examples)
     assert (settings.epochs, settings.patience, settings.check_every) == expected
+
+
+@pytest.mark.parametrize("shape", ["pair", "order", "units"])
+@pytest.mark.parametrize("mix", [False, True])
+def test_seeds_taken_one_by_one_train_as_they_do_together(shape, mix, monkeypatch):
+    problem = make_problem(shape)
+    table = make_table(make_features(problem, [0.5] * 3), problem)
+    probes = [SETTINGS.at(None, seed) for seed in (1, 2)] if mix else sorted(PROBES)
+    together = training.train(table, problem, SETTINGS, probes)
+    monkeypatch.setattr("discourse_probe.probing.epochs._LEAST_PART_VALUES", 0)
+    apart = training.train(table, problem, SETTINGS, probes)
+    assert apart.epochs == together.epochs
+    torch.testing.assert_close(apart.weights, together.weights, rtol=1e-3, atol=1e-4)

@@ -15,9 +15,10 @@ def vectors(row, layer):
 
 
 def add(features, rows, layers):
-    with ShardWriter(features) as writer:
+    with ShardWriter(features.folder) as writer:
         for row in rows:
             writer.add([f"{row:032}"], [row % 4], {(n, "tokens"): vectors(row, n) for n in layers})
+    features.refresh(writer.shards)
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def shard(tmp_path):
 
 def read_all(cache):
     features = FeatureSet(cache, SETTINGS)
-    return [features.read([f"{row:032}" for row in range(8)], layer, "tokens") for layer in (0, 1)]
+    return [features.layer([f"{row:032}" for row in range(8)], layer, "tokens").whole() for layer in (0, 1)]
 
 
 def test_rows_come_back_in_any_order_from_any_shards(tmp_path):
@@ -38,7 +39,7 @@ def test_rows_come_back_in_any_order_from_any_shards(tmp_path):
     add(features, range(20, 30), [0])
     rows = np.random.default_rng(0).integers(30, size=50).tolist()
     for layer in (0, 1):
-        read = FeatureSet(tmp_path, SETTINGS).read([f"{row:032}" for row in rows], layer, "tokens")
+        read = FeatureSet(tmp_path, SETTINGS).layer([f"{row:032}" for row in rows], layer, "tokens").whole()
         np.testing.assert_array_equal(read, np.concatenate([vectors(row, layer) for row in rows]))
     assert features.missing_layers(f"{25:032}", [0, 1, 2]) == (2,)
 
@@ -46,9 +47,12 @@ def test_rows_come_back_in_any_order_from_any_shards(tmp_path):
 def test_float16_and_float32_shards_read_together(tmp_path):
     features = FeatureSet(tmp_path, SETTINGS)
     for row, value in (("a", 1.5), ("b", 1e6), ("c", 2.5)):
-        with ShardWriter(features) as writer:
-            writer.add([row], [1], {(0, "mean"): np.full((1, 1), value, dtype=np.float32)})
-    assert features.read("abc", 0, "mean").ravel().tolist() == [1.5, 1e6, 2.5]
+        with ShardWriter(features.folder) as writer:
+            writer.add(
+                [row], [1], {(0, "mean"): np.full((1, 1), value, dtype="f4" if value > 65504 else "f2")}
+            )
+    features.refresh()
+    assert features.layer("abc", 0, "mean").whole().ravel().tolist() == [1.5, 1e6, 2.5]
 
 
 def test_a_layer_is_one_contiguous_float16_array(shard):
@@ -71,11 +75,12 @@ def test_a_shard_of_another_model_is_refused(shard, tmp_path):
     other.folder.mkdir()
     shard.rename(other.folder / shard.name)
     with pytest.raises(DprobeError, match="do not match its name"):
-        FeatureSet(tmp_path, {"commit": "other"}).read([f"{1:032}"], 0, "tokens")
+        FeatureSet(tmp_path, {"commit": "other"}).layer([f"{1:032}"], 0, "tokens").whole()
 
 
 def test_a_newer_format_asks_for_an_upgrade(shard, tmp_path):
     with h5py.File(shard, "r+") as file:
         file.attrs["format"] = 2
+    shard.write_bytes(shard.read_bytes().partition(b"\ndprobe-sha256")[0])
     with pytest.raises(DprobeError, match="Upgrade dprobe"):
         read_all(tmp_path)

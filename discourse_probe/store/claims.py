@@ -1,0 +1,68 @@
+"""How several runs share out the rows of a feature set.
+
+The locks are plain files, so they work without ``flock``. They only prevent doubled work: whatever becomes of
+them, no shard can be damaged.
+"""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import SoftFileLease, Timeout
+
+from discourse_probe.storage import atomic, cannot_write
+
+LEASE_SECONDS = 30.0
+"""How long the lock of a silent process counts. That of a dead one on this machine ends at once."""
+
+
+def _lease(path: Path) -> SoftFileLease:
+    return SoftFileLease(path, lease_duration=LEASE_SECONDS, heartbeat_interval=LEASE_SECONDS / 10)
+
+
+@contextmanager
+def exclusively(folder: Path) -> Iterator[None]:
+    """For a short change that depends on what a folder held just before."""
+    lease = _lease(folder / ".lock")
+    try:
+        lease.acquire()
+    except OSError as error:
+        raise cannot_write(folder, error) from error
+    try:
+        yield
+    finally:
+        lease.release()
+
+
+class Claims:
+    """Call ``taken`` and ``take`` within one ``exclusively`` of the folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._watched: dict[Path, SoftFileLease] = {}
+        """A lease runs out only for one who has watched it."""
+
+    def taken(self) -> set[str]:
+        """The rows that living runs are encoding. The claims of dead ones are removed."""
+        rows: set[str] = set()
+        for path in {own.with_suffix(".lease") for own in self._folder.glob(".claim-*.[lr]*")}:
+            try:
+                with self._watched.setdefault(path, _lease(path)).acquire(timeout=0):
+                    path.with_suffix(".rows").unlink(missing_ok=True)
+            except Timeout:
+                with suppress(OSError):
+                    rows.update(path.with_suffix(".rows").read_text("ascii", "ignore").split())
+        return rows
+
+    @contextmanager
+    def take(self, rows: Iterable[str]) -> Iterator[Path]:
+        """Yields the claim's file."""
+        path = self._folder / f".claim-{uuid.uuid4().hex}.rows"
+        with _lease(path.with_suffix(".lease")):
+            try:
+                with atomic(path) as temporary:
+                    temporary.write_text("\n".join(rows), "ascii")
+                yield path
+            finally:
+                path.unlink(missing_ok=True)

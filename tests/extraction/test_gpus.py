@@ -1,0 +1,162 @@
+"""What happens on GPUs. Fake tensors have a device and no values, so most of this runs without one."""
+
+import numpy as np
+import pytest
+import torch
+from torch._subclasses import FakeTensorMode
+
+from discourse_probe import DprobeError, extract, load_features, probe
+from discourse_probe.checkpoints import parse_model, resolve_model
+from discourse_probe.commands.inputs import examine
+from discourse_probe.devices import Gpu
+from discourse_probe.extraction import placement
+from discourse_probe.extraction.encoder import Encoder
+from discourse_probe.extraction.families import blocks_of, safe_precision
+from discourse_probe.extraction.loading import load_weights
+from discourse_probe.extraction.rows import make_row
+from discourse_probe.extraction.transfer import Transfer
+from discourse_probe.protocols import STANDARD
+from discourse_probe.workers import choice, local
+from tests.tiny import make_model
+
+CARDS = [torch.device("cuda", number) for number in range(2)]
+
+
+def loaded(folder):
+    checkpoint = resolve_model(parse_model(folder), None)
+    family, tokens = examine(checkpoint, None)
+    model = load_weights(checkpoint, "fp32")
+    encoder = Encoder(model, family, tokens, STANDARD.states, family.depth, ["cpu"], "fp32")
+    texts = [["It rained.", "We stayed in."], ["It rained.", "No."], ["So it is", "late"]]
+    rows = [make_row(tokens.pair or tokens.single, tokens.ids(own), tokens.pad) for own in texts]
+    return model, family, encoder, encoder.batching.batches(rows)
+
+
+@pytest.mark.parametrize("name", ["bert", "gpt2", "llama", "bart", "t5"])
+def test_a_spread_model_has_every_tensor_where_it_is_needed(name, tiny, monkeypatch):
+    model, family, encoder, batches = loaded(tiny(name))
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: tensor)
+    with FakeTensorMode(allow_non_fake_inputs=True) as mode:
+        for module in model.modules():
+            for tensors in (module._parameters, module._buffers):
+                tensors.update(
+                    {key: mode.from_tensor(own) for key, own in tensors.items() if own is not None}
+                )
+        blocks = blocks_of(model, family)
+        placement.spread(model, blocks, dict(zip(CARDS, (9, 2), strict=True)))
+        homes = [next(block.parameters()).device.index for block in blocks]
+        assert (len(homes), homes[-1], sorted(homes)) == (family.depth, 1, homes)
+        encoder._device = CARDS[0]
+        for batch in batches:
+            pooled = encoder.pool(batch, range(family.depth + 1), ["mean", "last"], None)
+            assert {vectors.device for vectors in pooled.values()} == {CARDS[0]}
+
+
+def test_blocks_are_dealt_out_by_room(tiny, monkeypatch):
+    blocks = torch.nn.Sequential(*(torch.nn.Linear(8, 8, device="meta") for _ in range(8)))
+    placement.spread(blocks, list(blocks), {torch.device("meta"): 300, torch.device("meta", 1): 100})
+    assert [bool(block._forward_pre_hooks) for block in blocks] == [False] * 6 + [True] * 2
+
+
+@pytest.mark.parametrize("name", ["bert", "gpt2", "llama", "t5"])
+def test_attention_is_fused(name, tiny):
+    _, _, encoder, batches = loaded(tiny(name))
+    with torch.profiler.profile() as profile:
+        list(encoder.encode(batches, [1], ["mean"], None))
+    assert "aten::scaled_dot_product_attention" in {event.key for event in profile.key_averages()}
+
+
+@pytest.mark.parametrize(
+    ("name", "saved", "bf16", "expected"),
+    [
+        ("bert", torch.float32, True, "fp16"),
+        ("t5", torch.float32, True, "fp32"),
+        ("t5", torch.float16, True, "fp32"),
+        ("t5", torch.bfloat16, True, "bf16"),
+        ("llama", torch.bfloat16, True, "bf16"),
+        ("llama", torch.bfloat16, False, "fp32"),
+    ],
+)
+def test_the_default_precision_on_a_gpu(name, saved, bf16, expected):
+    config = make_model(name).config
+    config.dtype = saved
+    assert safe_precision(config, bf16) == expected
+
+
+def test_the_default_applies_only_where_nothing_is_cached(tiny, monkeypatch):
+    extract(tiny("bert"), task="cloze", limit=2, device="cpu")
+    monkeypatch.setattr(choice.Venue, "gpu", lambda _: Gpu(2**30, bf16=True))
+    found = [
+        extract(tiny("bert"), task=task, limit=2, device="cpu")[0].precision for task in ("cloze", "nsp")
+    ]
+    assert found == ["fp32", "fp16"]
+
+
+def test_a_batch_takes_at_most_half_the_free_memory(tiny, monkeypatch):
+    family = loaded(tiny("bert"))[1]
+    states = 4 * family.width * (family.depth + 1)
+    for free in (10**6, 10**7):
+        monkeypatch.setattr(placement, "free_gpu_memory", {CARDS[0]: 10**12, CARDS[1]: free}.get)
+        assert free / 50 < placement.token_budget(family, CARDS) * states < free / 2
+
+
+@pytest.mark.parametrize(("weights", "workers"), [(700, 2), (900, 1)])
+def test_only_a_model_too_large_for_a_card_gets_them_all(weights, workers, monkeypatch):
+    monkeypatch.setattr("discourse_probe.devices._gpus", lambda: 2)
+    for module in (choice, local):
+        monkeypatch.setattr(module, "weakest_gpu", lambda _: Gpu(1000, bf16=True))
+    with choice.Venue("cuda:0,cuda:1", None, None).for_model(weights) as found:
+        assert found.count == workers
+        if workers == 1:
+            assert list(found.run([lambda place: place.devices])) == [("cuda:0", "cuda:1")]
+
+
+@pytest.mark.parametrize("name", ["bert", "gpt2"])
+def test_batches_shrink_after_running_out_of_memory(name, tiny, monkeypatch):
+    options, real, failures = {"task": "cloze", "limit": 30, "device": "cpu"}, Encoder.pool, []
+
+    def pool(self, batch, *args):
+        if batch.tokens > room:
+            failures.append(batch.tokens)
+            raise torch.OutOfMemoryError
+        return real(self, batch, *args)
+
+    extract(tiny(name), cache="whole", **options)
+    monkeypatch.setattr(Encoder, "pool", pool)
+    room = 250
+    extract(tiny(name), **options)
+    assert 0 < len(failures) <= 4  # the smaller size is remembered
+    small, whole = (load_features(tiny(name), "cloze", layer=3, cache=own) for own in ("cache", "whole"))
+    np.testing.assert_allclose(small, whole, rtol=2e-3, atol=1e-3)
+    room = 5
+    with pytest.raises(DprobeError, match="ran out of memory on cpu"):
+        extract(tiny(name), cache="none", **options)
+
+
+def test_only_what_fits_comes_back_as_float16(device):
+    values = {(0, "mean"): [[1.5, -2.0]], (1, "mean"): [[1.5, 1e6]]}
+    found = Transfer({key: torch.tensor(own, device=device) for key, own in values.items()}).result()
+    assert {key: array.tolist() for key, array in found.items()} == values
+    assert [array.dtype for array in found.values()] == [np.float16, np.float32]
+
+
+@pytest.mark.parametrize("devices", ["cpu,cpu", "cuda:0,cuda:1"])
+def test_a_worker_on_each_device_gives_what_one_does(devices, tiny):
+    if "cuda" in devices and torch.cuda.device_count() < 2:
+        pytest.skip("fewer than two GPUs")
+    found = []
+    for cache, device in (("one", devices.split(",")[0]), ("two", devices)):
+        [done] = extract(tiny("gpt2"), task="cloze", precision="fp32", device=device, cache=cache)
+        results = probe(epochs=2, seeds=1, jobs=1, device=device, cache=cache, results=f"{cache}/results")
+        features = load_features(tiny("gpt2"), "cloze", layer=3, cache=cache)
+        found.append((done.tokens, features.tolist(), [result.test for result in results]))
+    assert found[0] == found[1]
+
+
+@pytest.mark.parametrize(
+    ("devices", "message"),
+    [("cpu,cuda:0", "mixes the CPU"), ("cuda:0,", "Unknown device ''"), ("gpu", "Unknown")],
+)
+def test_bad_lists_of_devices(devices, message):
+    with pytest.raises(DprobeError, match=message):
+        probe(device=devices)
