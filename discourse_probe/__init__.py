@@ -17,7 +17,11 @@ if TYPE_CHECKING:
     from discourse_probe.commands.finetune import finetune
     from discourse_probe.commands.predict import predict
     from discourse_probe.commands.probe import probe
+    from discourse_probe.commands.report import Report, report
     from discourse_probe.data.summary import DataSummary
+    from discourse_probe.reporting.notebook import Results, plot
+    from discourse_probe.reporting.published import published_scores
+    from discourse_probe.results.frames import to_pandas
     from discourse_probe.results.records import Comparison, Result
 
 __version__ = "0.1.0"
@@ -27,7 +31,9 @@ __all__ = [
     "DprobeError",
     "Extraction",
     "IncompleteFetch",
+    "Report",
     "Result",
+    "Results",
     "add_data",
     "compare",
     "extract",
@@ -36,16 +42,22 @@ __all__ = [
     "list_data",
     "load_examples",
     "load_features",
+    "plot",
     "predict",
     "probe",
+    "published_scores",
+    "report",
     "show_data",
+    "to_pandas",
 ]
 
 _MODULES = {
     "Comparison": "results.records",
     "DataSummary": "data.summary",
     "Extraction": "commands.extract",
+    "Report": "commands.report",
     "Result": "results.records",
+    "Results": "reporting.notebook",
     "add_data": "commands.datasets",
     "compare": "commands.compare",
     "extract": "commands.extract",
@@ -54,9 +66,13 @@ _MODULES = {
     "list_data": "commands.datasets",
     "load_examples": "commands.features",
     "load_features": "commands.features",
+    "plot": "reporting.notebook",
     "predict": "commands.predict",
     "probe": "commands.probe",
+    "published_scores": "reporting.published",
+    "report": "commands.report",
     "show_data": "commands.datasets",
+    "to_pandas": "results.frames",
 }
 
 

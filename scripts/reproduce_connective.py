@@ -1,11 +1,10 @@
 """Rerun the paper's English connective experiment, and compare it with the published scores.
 
-DATA is the folder dissent/data/data_en of github.com/fajri91/discourse_probing. published_scores.csv holds
+DATA is the folder dissent/data/data_en of github.com/fajri91/discourse_probing. The scores are those of
 Tables 9-12 of Koto, Lau and Baldwin (NAACL 2021). The exit status is 1 if a model is too far from them.
 """
 
 import argparse
-import csv
 import sys
 from pathlib import Path
 from statistics import fmean
@@ -17,10 +16,9 @@ TOLERANCE = 0.015
 
 def published() -> dict[str, dict[int, float]]:
     scores: dict[str, dict[int, float]] = {}
-    with Path(__file__).with_name("published_scores.csv").open(encoding="utf-8") as file:
-        for row in csv.DictReader(file):
-            if (row["language"], row["task"]) == ("en", "connective"):
-                scores.setdefault(row["model"], {})[int(row["layer"])] = float(row["score"])
+    for row in discourse_probe.published_scores():
+        if (row["language"], row["task"]) == ("en", "connective"):
+            scores.setdefault(row["model"], {})[row["layer"]] = row["score"]
     return scores
 
 

@@ -7,6 +7,7 @@ import click
 from discourse_probe import __version__
 from discourse_probe.cli.analyses import compare, finetune, predict
 from discourse_probe.cli.data import data
+from discourse_probe.cli.report import report
 from discourse_probe.cli.stages import extract, probe
 from discourse_probe.errors import DprobeError
 
@@ -33,7 +34,7 @@ class _Group(click.Group):
 
 @click.group(
     cls=_Group,
-    commands=[extract, probe, compare, finetune, predict, data],
+    commands=[extract, probe, report, compare, finetune, predict, data],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="dprobe")
@@ -43,4 +44,5 @@ def main() -> None:
     \b
     dprobe extract --model roberta-base
     dprobe probe --task ordering --all-layers
+    dprobe report
     """

@@ -26,6 +26,7 @@ from discourse_probe.options import Names, Numbers, PathLike, Reals
 from discourse_probe.probing.finetuning import FineTuner
 from discourse_probe.probing.settings import Overrides, grid
 from discourse_probe.protocols import finetuning_recipe, get_protocol
+from discourse_probe.reporting.notebook import Results
 from discourse_probe.results.records import Result
 from discourse_probe.results.summaries import Summary
 from discourse_probe.storage import check_writable
@@ -57,7 +58,7 @@ def finetune(
     jobs: int | None = None,
     cache: PathLike | None = None,
     results: PathLike | None = None,
-) -> list[Result]:
+) -> Results:
     """Train the model, cut after each layer, together with a linear head, and store the results.
 
     The keywords are the options of ``dprobe finetune``. A result that is already stored is returned as it is.
@@ -93,7 +94,7 @@ def finetune(
             f"Finished results are kept."
         ) from error
     warn_of_failures(found)
-    return found
+    return Results(found)
 
 
 def _serve(

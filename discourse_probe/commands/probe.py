@@ -16,6 +16,7 @@ from discourse_probe.notices import counted, log, progress
 from discourse_probe.options import Names, Numbers, PathLike, Reals
 from discourse_probe.probing.settings import MAX_CRF_SENTENCES, Overrides, grid
 from discourse_probe.probing.sweep import sweep
+from discourse_probe.reporting.notebook import Results
 from discourse_probe.results.records import Result
 from discourse_probe.storage import check_writable
 from discourse_probe.tasks import TASKS
@@ -55,7 +56,7 @@ def probe(
     results: PathLike | None = None,
     max_memory: int | str | None = None,
     scheduler: str | None = None,
-) -> list[Result]:
+) -> Results:
     """Train a probe for each layer and seed on cached features, and store the results.
 
     The keywords are the options of ``dprobe probe``. A result that is already stored is returned as it is.
@@ -93,7 +94,7 @@ def probe(
         log.info(f"Trained {counted(trained, 'probe')}. The results are in {root}.")
     found = [result for study in studies for result in study.results()]
     warn_of_failures(found)
-    return found
+    return Results(found)
 
 
 def report_refusals(refusals: Sequence[str], fatal: bool) -> None:

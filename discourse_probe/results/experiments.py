@@ -66,7 +66,7 @@ class Experiment:
         }
         names = ("model", "data", "task", "protocol", "commit", "precision", "max_tokens", "features")
         return {
-            **{name: getattr(entry, name) for name in (*names, "depth", "encoder_depth")},
+            **{name: getattr(entry, name) for name in (*names, "source", "depth", "encoder_depth")},
             "eval_data": self.eval_data,
             "pooling": self.pooling,
             "metric": problem.metric,

@@ -104,11 +104,20 @@ def open_folder(path: Path) -> ResultFolder | None:
 
 
 def stored_folders(results: Path) -> Iterator[ResultFolder]:
+    # Every model and setting lists the same examples, and a whole study's copies would fill the memory.
+    splits: dict[str, Any] = {}
     for path in sorted(results.glob(f"*/*/*/*/{_ABOUT}")):
-        if folder := open_folder(path.parent):
-            yield folder
+        if about := _read(path):
+            if (known := splits.setdefault(about["data_digest"], about["splits"])) == about["splits"]:
+                about["splits"] = known
+            yield ResultFolder(path.parent, about)
         else:
             log.warning(f"{path} is damaged. The command that made it writes it again.")
+
+
+def model_folders(results: Path) -> set[str]:
+    """The slug of each model that has results."""
+    return {path.parents[3].name for path in results.glob(f"*/*/*/*/{_ABOUT}")}
 
 
 def _write(path: Path, contents: Mapping[str, Any]) -> Stored:

@@ -32,10 +32,12 @@ class Sample:
         resampled = [self._counts[some] @ by_group for some in self._slices(RESAMPLES)]
         return np.concatenate([columns.sum(axis=0, keepdims=True), *resampled])
 
-    def means(self, scores: Doubles) -> Doubles:
-        """The mean of a score for each example, in the order of ``sums``."""
-        totals = self.sums(np.stack([scores, np.ones_like(scores)], axis=1))
-        return totals[:, 0] / totals[:, 1]
+    def means(self, scores: Doubles, members: Doubles | None = None) -> Doubles:
+        """The mean of a score for each example, in the order of ``sums``. ``members`` is 1 for those that count."""
+        members = np.ones_like(scores) if members is None else members
+        totals = self.sums(np.stack([scores * members, members], axis=1))
+        with np.errstate(invalid="ignore"):
+            return totals[:, 0] / totals[:, 1]
 
     def interval(self, values: Doubles) -> Interval:
         """The middle 95% of a score's resamples. One document gives no interval."""

@@ -42,9 +42,11 @@ def notes_of(folder: ResultFolder, test: Sample) -> list[str]:
 class Summary:
     """``grid`` has a folder for each setting, and they all hold the probes in question."""
 
-    def __init__(self, grid: Sequence[ResultFolder], seeds: Sequence[int]) -> None:
+    def __init__(
+        self, grid: Sequence[ResultFolder], seeds: Sequence[int], samples: Mapping[str, Sample] | None = None
+    ) -> None:
         self._grid, self._seeds, self._first = grid, seeds, grid[0]
-        self._samples = {split: sample_of(grid[0], split) for split in SCORED}
+        self._samples = samples or {split: sample_of(grid[0], split) for split in SCORED}
 
     def results(
         self, asked: Sequence[Reads], *, layer_0: bool = False, control: bool = False, mdl: bool = False
@@ -57,7 +59,7 @@ class Summary:
             **{name: about[name] for name in (*_COPIED, "precision", "limit", "examples")},
             "signature": signature(about["subject"], [folder.about["settings"] for folder in self._grid]),
             "notes": notes_of(self._first, self._samples["test"]),
-            "baselines": self._baselines(layer_0, control),
+            "baselines": self.baselines(layer_0, control),
         }
         results = []
         for reads, runs in winners.items():
@@ -131,7 +133,7 @@ class Summary:
             {split: example_scores(shape, examples(split), predictions[split]) for split in SCORED}
         )
 
-    def _baselines(self, layer_0: bool, words: bool) -> dict[str, dict[str, Any]]:
+    def baselines(self, layer_0: bool, words: bool) -> dict[str, dict[str, Any]]:
         first, found = self._first, {}
         if first.shape in ("pair", "units"):
             answer = first.about["majority"] if first.shape == "pair" else []

@@ -1,0 +1,1 @@
+"""Figures. They are first described as plain charts, and only ``drawing`` and ``fonts`` need matplotlib."""

@@ -1,0 +1,45 @@
+"""The figures that set one model's results side by side."""
+
+from collections.abc import Iterator, Sequence
+
+from discourse_probe.reporting.figures.charts import Chart
+from discourse_probe.reporting.figures.palette import Palette
+from discourse_probe.reporting.figures.panels import ERRORS, Panels
+from discourse_probe.reporting.labels import by_data, by_facets, differing, notes_on, shared_method
+from discourse_probe.results.curves import Curve
+from discourse_probe.results.facets import DATA, METHOD, MODEL
+
+
+def contrasts(curves: Sequence[Curve], palette: Palette) -> Iterator[Chart]:
+    """The paper's Figures 9 and 11, and the like for every other setting."""
+    for own in by_facets(curves, "model", "commit"):
+        plain = [curve for curve in own if not curve.tuned]
+        alike = by_facets(plain, "task", *DATA, "protocol", "pooling")
+        mixed = [group for group in alike if len({_is_frozen(curve) for curve in group}) > 1]
+        yield from _chart("Frozen against fine-tuned", "finetuning", mixed, palette)
+
+        alike = by_facets(plain, *MODEL, "task", *DATA, *METHOD)
+        mixed = [group for group in alike if differing(group, ["pooling"])]
+        yield from _chart("[CLS] against mean pooling", "pooling", mixed, palette)
+
+        mixed = [g for g in by_data(filter(_is_frozen, plain)) if differing(g, (*MODEL, *METHOD))]
+        yield from _chart("Probes and settings", "settings", mixed, palette)
+
+
+def _is_frozen(curve: Curve) -> bool:
+    return bool(curve.about["probe"] != "finetune")
+
+
+def _chart(section: str, name: str, groups: Sequence[Sequence[Curve]], palette: Palette) -> Iterator[Chart]:
+    if curves := [curve for group in groups for curve in group]:
+        model = curves[0].about["model"]
+        title = ", ".join(filter(None, [model, shared_method(curves)]))
+        yield Chart(
+            section=section,
+            name=[name, model],
+            title=title,
+            caption=ERRORS,
+            notes=notes_on(curves),
+            legend_title=title,
+            panels=Panels(by_data(curves), palette, named=False).by_layer(),
+        )

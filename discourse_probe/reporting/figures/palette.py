@@ -1,0 +1,35 @@
+"""Each model's colour and marker."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from discourse_probe.reporting.figures.charts import Style
+from discourse_probe.results.folders import model_folders
+from discourse_probe.storage import slug
+
+# Okabe and Ito's colours without their yellow, and then some of Paul Tol's.
+COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
+    *("#882255", "#332288", "#999933", "#777777"),
+)
+# One more than the colours, so that a colour comes round again with another marker.
+_MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "h", "p")
+_DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (2.5, 2.5))
+
+
+class Palette:
+    def __init__(self, models: Iterable[str], results: Path) -> None:
+        """The folder's other models keep their places, so that a filter changes no colour."""
+        own = {(slug(model), model) for model in models}
+        others = {(name, "") for name in model_folders(results) - {name for name, _ in own}}
+        places = own | others if len(own | others) <= len(COLOURS) else own
+        self._places = {model: place for place, (_, model) in enumerate(sorted(places))}
+
+    def style(self, model: str, variant: int = 0) -> Style:
+        """The curves of one model have its colour, and differ in their dashes and markers."""
+        place = self._places[model]
+        return Style(
+            COLOURS[place % len(COLOURS)],
+            _MARKERS[(place + variant) % len(_MARKERS)],
+            _DASHES[variant % len(_DASHES)],
+        )

@@ -1,0 +1,61 @@
+"""Curves as the lines of a figure's panels."""
+
+from collections.abc import Iterable, Sequence
+
+from discourse_probe.reporting.cells import METRICS
+from discourse_probe.reporting.figures.charts import Line, Lines
+from discourse_probe.reporting.figures.palette import Palette
+from discourse_probe.reporting.labels import data_title, labels_of, task_title
+from discourse_probe.results.curves import Curve, Estimate
+
+ERRORS = (
+    "Test scores, as means over seeds. Bars are the standard deviation over seeds, and bands, in a figure of "
+    "up to three curves a panel, the 95% interval over test examples."
+)
+_BASELINES = {
+    "majority": "majority or chance",
+    "chance": "majority or chance",
+    "bag_of_words": "bag of words",
+}
+
+
+class Panels:
+    """Groups of curves that share a legend."""
+
+    def __init__(self, groups: Sequence[Sequence[Curve]], palette: Palette, named: bool = True) -> None:
+        self.groups = groups
+        self.curves = [curve for group in groups for curve in group]
+        self.labels = labels_of(groups, named)
+        self._palette = palette
+        self._variants: dict[str, list[str]] = {}
+        for curve, label in self.labels.items():
+            if label not in (known := self._variants.setdefault(curve.about["model"], [])):
+                known.append(label)
+
+    def line(self, curve: Curve, x: Iterable[float], y: Iterable[Estimate], scale: int | None = 1) -> Line:
+        """``scale`` is the layers in a unit of x, or None where x is not a depth."""
+        about, label = curve.about, self.labels[curve]
+        style = self._palette.style(about["model"], self._variants[about["model"]].index(label))
+        decoder = 0 < about["encoder_depth"] < about["depth"]
+        boundary = (about["encoder_depth"] + 0.5) / scale if decoder and scale else None
+        return Line(label, style, list(x), list(y), boundary)
+
+    def by_layer(self, relative: bool = False) -> list[Lines]:
+        return [self._panel(group, relative) for group in self.groups]
+
+    def _panel(self, group: Sequence[Curve], relative: bool) -> Lines:
+        lines = []
+        for curve in group:
+            scale = curve.about["depth"] if relative else 1
+            x = [layer / scale for layer in curve.points]
+            lines.append(self.line(curve, x, (point.test for point in curve.points.values()), scale))
+        datasets = dict.fromkeys(data_title(curve, self.curves) for curve in group)
+        baselines = {(_BASELINES[name], score) for curve in group for name, score in curve.baselines.items()}
+        return Lines(
+            title=task_title(group[0]),
+            subtitle="; ".join(datasets),
+            x_label="layer / depth" if relative else "layer",
+            y_label=METRICS[group[0].about["metric"]],
+            lines=lines,
+            baselines=sorted(baselines) if len(datasets) == 1 else (),
+        )

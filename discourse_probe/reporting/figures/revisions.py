@@ -1,0 +1,88 @@
+"""Heat maps of layer by checkpoint."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from discourse_probe.reporting.cells import METRICS
+from discourse_probe.reporting.figures.charts import Chart, HeatMap
+from discourse_probe.reporting.labels import (
+    by_data,
+    data_title,
+    differing,
+    grouped,
+    notes_on,
+    shared_method,
+    task_title,
+    words,
+)
+from discourse_probe.reporting.views import View
+from discourse_probe.results.curves import Curve
+from discourse_probe.results.facets import METHOD, MODEL
+
+_STEP = re.compile(
+    r"(.*?)[-_/.]?((?<![a-z])(?:checkpoint|ckpt|step|epoch|iter)s?[-_=]?\d+[kmb]?)", re.IGNORECASE
+)
+_NUMBER = re.compile(r"(\d+)([kmb](?![a-z]))?", re.IGNORECASE)
+_TIMES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
+
+
+def heat_maps(suite: View) -> Iterator[Chart]:
+    trained = [curve for curve in suite if not re.search(r"\+random\d+$", _source(curve.about))]
+    families = grouped(trained, lambda curve: (_revision(curve.about)[0], curve.about["depth"]))
+    for (family, _), own in families.items():
+        if groups := [group for group in by_data(own) if differing(group, ["commit"])]:
+            curves = [curve for group in groups for curve in group]
+            name = family.rpartition("/")[2] or "checkpoints"
+            title = f"{name} · {shared_method(curves)}"
+            yield Chart(
+                section="Checkpoints",
+                name=["checkpoints", title],
+                title=title,
+                caption="Test scores, as means over seeds. A blank cell has no result.",
+                notes=notes_on(curves),
+                panels=[_heat_map(group) for group in groups],
+            )
+
+
+def _source(about: Mapping[str, Any]) -> str:
+    return str(about.get("source", about["model"]))
+
+
+def _revision(about: Mapping[str, Any]) -> tuple[str, str]:
+    """A model, and which of its revisions or checkpoints this is."""
+    for spelling in (about["model"], _source(about)):
+        family, at, revision = spelling.partition("@")
+        if at:
+            return (_source(about).partition("@")[0] if "@" in _source(about) else family), revision
+    for spelling in (_source(about), about["model"]):
+        if step := _STEP.fullmatch(spelling):
+            return step[1], step[2]
+    return _source(about), "main" if about["model"] == _source(about) else about["model"]
+
+
+def _in_training_order(curve: Curve) -> tuple[bool, list[int], str]:
+    revision = _revision(curve.about)[1]
+    numbers = [int(digits) * _TIMES[unit.lower()] for digits, unit in _NUMBER.findall(revision)]
+    return not numbers, numbers, revision
+
+
+def _heat_map(group: Sequence[Curve]) -> HeatMap:
+    curves = sorted(group, key=_in_training_order)
+    revisions = [_revision(curve.about)[1] for curve in curves]
+    shown = differing(curves, (*MODEL[2:], *METHOD, "pooling"))
+    shown += ["model", "commit"] * (len(set(revisions)) < len(revisions))
+    layers = sorted({layer for curve in curves for layer in curve.points})
+    return HeatMap(
+        title=task_title(curves[0]),
+        subtitle=data_title(curves[0]),
+        x_label="layer",
+        rows=[
+            ", ".join(filter(None, [name, words(own, shown)]))
+            for name, own in zip(revisions, curves, strict=True)
+        ],
+        layers=layers,
+        values=[[own.points[n].test.mean if n in own.points else math.nan for n in layers] for own in curves],
+        unit=METRICS[curves[0].about["metric"]],
+    )

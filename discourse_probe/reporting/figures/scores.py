@@ -1,0 +1,125 @@
+"""The figures that set models side by side."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from discourse_probe.reporting.cells import METRICS
+from discourse_probe.reporting.figures.average import average_panel
+from discourse_probe.reporting.figures.charts import Chart, Line, Lines, Style
+from discourse_probe.reporting.figures.palette import Palette
+from discourse_probe.reporting.figures.panels import ERRORS, Panels
+from discourse_probe.reporting.labels import (
+    by_data,
+    by_facets,
+    data_title,
+    differing,
+    notes_on,
+    shared_method,
+    task_order,
+)
+from discourse_probe.reporting.published import CREDIT, is_bert, paper_model, published_for
+from discourse_probe.reporting.views import View, commonest_depth
+from discourse_probe.results.curves import Curve, Estimate
+
+_PUBLISHED = {True: ("published", (4, 1.5)), False: ("published, not comparable", (1, 1.5))}
+
+
+def chart_of(
+    section: str, name: str, curves: Sequence[Curve], panels: Sequence[Lines], caption: str, part: str = ""
+) -> Chart:
+    """``part`` says which of a method's curves these are."""
+    method = shared_method(curves)
+    if any(curve.tuned for curve in curves) and "by dev" not in method:
+        method += ", settings by dev"
+    poolings = sorted({curve.about["pooling"] for curve in curves} - {"mean", "tokens"})
+    datasets = dict.fromkeys(data_title(curve) for curve in curves)
+    named = [
+        part,
+        "; ".join(datasets) if len(datasets) < 4 else "",
+        method,
+        *(f"{p} pooling" for p in poolings),
+    ]
+    if "by dev" in method:
+        caption += " Where several settings are stored, each layer has the one that is best on dev."
+    for pooling in poolings:
+        tasks = dict.fromkeys(curve.about["task"] for curve in curves if curve.about["pooling"] == pooling)
+        caption += f" The {pooling} pooling applies to {', '.join(tasks)}."
+    return Chart(
+        section=section,
+        name=[name, *filter(None, named)],
+        title=" · ".join(filter(None, named)),
+        caption=caption,
+        notes=notes_on(curves),
+        legend_title=method,
+        panels=panels,
+    )
+
+
+def by_layer(curves: Sequence[Curve], palette: Palette, part: str = "") -> Chart:
+    """The paper's Figures 2 and 10."""
+    panels = Panels(by_data(curves), palette)
+    drawn, caption = panels.by_layer(), ERRORS
+    one_dataset_a_task = len(drawn) == len({curve.about["task"] for curve in curves})
+    if one_dataset_a_task and (average := average_panel(panels)):
+        drawn, caption = [*drawn, average[0]], f"{caption} {average[1]}"
+    return chart_of("Scores by layer", "layers", panels.curves, drawn, caption, part)
+
+
+def suite_charts(suite: View, palette: Palette) -> Iterator[Chart]:
+    if alike := commonest_depth(suite):
+        yield by_layer(alike, palette, f"{alike[0].about['depth']}-layer models")
+    yield by_layer(suite, palette)
+    yield from _against_published(suite, palette)
+    yield from _by_sentences(suite, palette)
+
+
+def by_depth(view: View, palette: Palette) -> Iterator[Chart]:
+    """The paper's Figure 3, which has only its BERTs."""
+    berts = [curve for curve in view if is_bert(paper_model(curve.about))]
+    for part, curves in {"the paper's BERTs": berts * (len(berts) < len(view)), "": view}.items():
+        groups = by_facets(sorted(curves, key=task_order), "task")
+        if any(len({(own.about["depth"], own.about["data"]) for own in group}) > 1 for group in groups):
+            caption = f"{ERRORS} Depth 0 is the embeddings, and 1 the last layer."
+            if any(differing(group, ["contents"]) for group in groups):
+                caption += (
+                    " Where a panel has several datasets, compare the curves' shapes, not their heights."
+                )
+                caption += "".join(
+                    f" {data_title(own[0])}: {', '.join(dict.fromkeys(curve.about['model'] for curve in own))}."
+                    for own in by_facets(curves, "data", "limit", "eval_data")
+                )
+            drawn = Panels(groups, palette).by_layer(relative=True)
+            yield chart_of("Sizes and languages", "depth", curves, drawn, caption, part)
+
+
+def _by_sentences(suite: View, palette: Palette) -> Iterator[Chart]:
+    """The paper's Figure 4."""
+    if not (curves := [curve for curve in suite if len(curve.by_sentences) > 1]):
+        return
+    panels, lines = Panels([curves], palette), []
+    for curve in curves:
+        line = panels.line(curve, curve.by_sentences, (own for _, own in curve.by_sentences.values()), None)
+        lines.append(replace(line, label=f"{line.label}, layer {curve.best}"))
+    panel = replace(panels.by_layer()[0], x_label="sentences", y_label=METRICS["spearman"], lines=lines)
+    caption = f"Each model at its best layer on dev. {ERRORS}"
+    yield chart_of("Ordering by number of sentences", "sentences", curves, [panel], caption)
+
+
+def _against_published(suite: View, palette: Palette) -> Iterator[Chart]:
+    theirs = {curve: found for curve in suite if (found := published_for(curve))}
+    if not theirs:
+        return
+    panels, drawn = Panels(by_data(theirs), palette), []
+    for group, panel in zip(panels.groups, panels.by_layer(), strict=True):
+        lines = list(panel.lines)
+        for curve, ours in zip(group, panel.lines, strict=True):
+            scores = theirs[curve].scores
+            label, dashes = _PUBLISHED[not theirs[curve].objections]
+            style = Style(ours.style.colour, dashes=dashes)
+            lines.append(Line(label, style, list(scores), [Estimate(own) for own in scores.values()]))
+        objections = dict.fromkeys(own for curve in group for own in theirs[curve].objections)
+        some = "" if all(theirs[curve].objections for curve in group) else "dotted: "
+        warning = f"{some}not comparable: {'; '.join(objections)}" * bool(objections)
+        drawn.append(replace(panel, lines=lines, warning=warning))
+    caption = f"Lines with markers are ours. {ERRORS} The published scores are from {CREDIT}."
+    yield chart_of("Against the published scores", "published", panels.curves, drawn, caption)

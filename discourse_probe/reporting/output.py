@@ -1,0 +1,56 @@
+"""The report's folder. A list in it says which files are ours, and no others are replaced or deleted."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from discourse_probe.errors import DprobeError
+from discourse_probe.notices import log
+from discourse_probe.storage import FORMAT, atomic, check_format, file_digest, write_json
+
+_LIST = ".dprobe-report.json"
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Write them in order, and remove what an earlier report wrote besides."""
+    earlier = _listed(folder)
+    digests = {name: [hashlib.sha256(contents).hexdigest()] for name, contents in files.items()}
+    for name in files:
+        if (folder / name).exists() and name not in earlier and not _is_one_of(folder / name, digests[name]):
+            raise DprobeError(
+                f"{folder / name} is not from an earlier report, and would be overwritten. Move it, or choose "
+                f"another --out."
+            )
+    # After an interruption each file is the old one or the new, and the next run must know both as ours.
+    _save(folder, {name: earlier.get(name, []) + digests.get(name, []) for name in {**earlier, **digests}})
+    for name in [name for name in earlier if name not in files]:
+        if _is_one_of(folder / name, earlier[name]):
+            (folder / name).unlink()
+        elif (folder / name).exists():
+            log.warning(f"{folder / name} is no part of the report any more. It was edited, so it is kept.")
+    for name, contents in files.items():
+        with atomic(folder / name) as temporary:
+            temporary.write_bytes(contents)
+    _save(folder, digests)
+
+
+def _is_one_of(path: Path, digests: list[str]) -> bool:
+    return path.is_file() and file_digest(path) in digests
+
+
+def _listed(folder: Path) -> dict[str, list[str]]:
+    try:
+        stored = json.loads((folder / _LIST).read_bytes())
+        check_format(stored["format"], folder / _LIST)
+        return {
+            name: list(digests)
+            for name, digests in stored["files"].items()
+            if not Path(name).is_absolute() and ".." not in Path(name).parts
+        }
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return {}
+
+
+def _save(folder: Path, digests: Mapping[str, list[str]]) -> None:
+    write_json(folder / _LIST, {"format": FORMAT, "files": digests})

@@ -1,0 +1,77 @@
+"""The files of a report: each figure and table, and the page that holds them all."""
+
+import base64
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import resources
+
+from jinja2 import Environment, StrictUndefined
+
+from discourse_probe.reporting.figures.charts import Chart
+from discourse_probe.reporting.figures.drawing import draw
+from discourse_probe.reporting.figures.fonts import warn_of_missing
+from discourse_probe.reporting.labels import grouped
+from discourse_probe.reporting.sheets import Sheet, as_csv, as_latex, shown
+
+PAGE = "report.html"
+SCORES = "tables/scores.csv"
+_LONGEST_NAME = 110
+_PIXELS_PER_INCH = 125
+
+
+@dataclass(frozen=True)
+class Part:
+    item: Chart | Sheet
+    files: dict[str, bytes]
+    """By path within the report's folder."""
+    image: str = ""
+    width: int = 0
+
+
+def render(items: Sequence[Chart | Sheet], advance: Callable[[int], None]) -> tuple[list[Part], list[str]]:
+    """Also returns the notices for the page."""
+    parts: list[Part] = []
+    taken: set[str] = set()
+    missing: set[str] = set()
+    for item in items:
+        stem = _stem(item, taken)
+        if isinstance(item, Sheet):
+            parts.append(
+                Part(item, {f"{stem}.csv": as_csv(item).encode(), f"{stem}.tex": as_latex(item).encode()})
+            )
+            continue
+        figure = draw(item)
+        png = figure.as_bytes("png")
+        figure.set_layout_engine("none")
+        files = {f"{stem}.pdf": figure.as_bytes("pdf"), f"{stem}.png": png}
+        width = round(figure.get_figwidth() * _PIXELS_PER_INCH)
+        parts.append(Part(item, files, base64.b64encode(png).decode(), width))
+        missing |= figure.fonts.missing
+        advance(1)
+    return parts, warn_of_missing(missing)
+
+
+def _stem(item: Chart | Sheet, taken: set[str]) -> str:
+    """Plain enough for LaTeX, a link and any file system."""
+    text = re.sub(r"\b(protocol|probe|pooling)\b(?<!^pooling)", "", " ".join(item.name).lower())
+    plain = re.sub("[^a-z0-9]+", "-", re.sub(r"(?<=\d)\.(?=\d)", "p", text))[:_LONGEST_NAME].strip("-")
+    stem = first = f"{'tables' if isinstance(item, Sheet) else 'figures'}/{plain}"
+    number = 1
+    while stem in taken:
+        number += 1
+        stem = f"{first}-{number}"
+    taken.add(stem)
+    return stem
+
+
+def as_html(parts: Sequence[Part], summary: str, notices: Sequence[str]) -> bytes:
+    source = resources.files(__package__).joinpath("page.html").read_text("utf-8")
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    sections = grouped(parts, lambda part: part.item.section)
+    page = environment.from_string(source)
+    return page.render(
+        sections=sections, summary=summary, notices=notices, shown=shown, scores=SCORES
+    ).encode()

@@ -1,0 +1,209 @@
+"""Curves: the scores of one experiment by layer, as far as they are stored."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+from discourse_probe.errors import DprobeError
+from discourse_probe.notices import muted
+from discourse_probe.options import format_layers
+from discourse_probe.probing.problems import Doubles
+from discourse_probe.results.experiments import signature
+from discourse_probe.results.facets import facets_of
+from discourse_probe.results.folders import SCORED, Kind, ResultFolder, open_folder
+from discourse_probe.results.grids import Runs, as_grids, best_on_dev, point, stored_winners
+from discourse_probe.results.records import Result
+from discourse_probe.results.scores import parts
+from discourse_probe.results.statistics import Interval, Sample
+from discourse_probe.results.summaries import Summary, notes_of, sample_of
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean over seeds. It is NaN if one of them failed."""
+
+    mean: float
+    sd: float | None = None
+    interval: Interval = None
+
+    @classmethod
+    def of(cls, values: Sequence[float], interval: Interval = None) -> "Estimate":
+        return cls(fmean(values), stdev(values) if len(values) > 1 else None, interval)
+
+
+@dataclass(frozen=True)
+class Point:
+    """One layer. What was not measured is None."""
+
+    seeds: int
+    settings: Mapping[str, Any]
+    """Those among which dev may choose."""
+    dev: Estimate
+    test: Estimate
+    selectivity: Estimate | None = None
+    code_bits: Estimate | None = None
+    compression: Estimate | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    grid: Sequence[ResultFolder]
+    """One folder, or those among whose settings dev chose at each layer."""
+    points: Mapping[int, Point]
+    best: int | None
+    """The best layer on dev, or None if all have failed."""
+    baselines: Mapping[str, float]
+    """On test."""
+    by_sentences: Mapping[int, tuple[int, Estimate]]
+    """For ordering at the best layer: the test examples with each number of sentences, and their score."""
+    notes: Sequence[str]
+
+    @property
+    def about(self) -> Mapping[str, Any]:
+        return self.grid[0].about
+
+    @property
+    def tuned(self) -> bool:
+        return len(self.grid) > 1
+
+    @property
+    def signature(self) -> str:
+        return signature(self.about["subject"], [folder.about["settings"] for folder in self.grid])
+
+    @cached_property
+    def facets(self) -> Mapping[str, str]:
+        return facets_of(self.grid)
+
+
+def stored_curves(folders: Sequence[ResultFolder]) -> Iterator[Curve]:
+    """A curve for each folder that has a probe, and one of dev's choices for each grid of several."""
+    digest, samples = None, {}
+    for alike in sorted(as_grids(folders), key=lambda grid: grid[0].about["data_digest"]):
+        if alike[0].about["data_digest"] != digest:
+            digest, samples = alike[0].about["data_digest"], _samples(alike[0])
+        # A folder remembers the predictions that it has read, so these copies do the reading and are dropped.
+        stored = {folder: folder.seeds_by_layer() for folder in map(_unread, alike)}
+        grid = [folder for folder in stored if stored[folder]]
+        for folder in grid:
+            runs = {layer: Runs(folder, layer, sorted(seeds)) for layer, seeds in stored[folder].items()}
+            yield _curve([folder], runs, samples)
+        with muted():
+            winners = stored_winners(grid) if len(grid) > 1 else {}
+        if winners:
+            yield _curve(grid, winners, samples)
+
+
+def curves_of(results: Iterable[Result]) -> Iterator[Curve]:
+    """Of just the layers and seeds that the records have."""
+    groups: dict[str, dict[int, dict[Path, set[int]]]] = {}
+    for result in results:
+        if result.layer is not None:
+            by_folder = groups.setdefault(result.signature, {}).setdefault(result.layer, {})
+            by_folder.setdefault(Path(result.path).parent, set()).add(result.seed)
+    for layers in groups.values():
+        folders = {path: _opened(path) for path in sorted({path for own in layers.values() for path in own})}
+        runs = {}
+        for layer, by_folder in layers.items():
+            rivals = {path: Runs(folders[path], layer, sorted(seeds)) for path, seeds in by_folder.items()}
+            runs[layer] = rivals[best_on_dev(rivals) or min(rivals)]
+            if not all(runs[layer].stored):
+                raise _gone(runs[layer].folder.path)
+        grid = list(folders.values())
+        yield _curve(grid, runs, _samples(grid[0]))
+
+
+def _opened(path: Path) -> ResultFolder:
+    if folder := open_folder(path):
+        return folder
+    raise _gone(path)
+
+
+def _gone(path: Path) -> DprobeError:
+    return DprobeError(f"The results in {path} are missing or damaged. Probe again to get them back.")
+
+
+def _unread(folder: ResultFolder) -> ResultFolder:
+    return ResultFolder(folder.path, folder.about)
+
+
+def _samples(folder: ResultFolder) -> dict[str, Sample]:
+    return {split: sample_of(folder, split) for split in SCORED}
+
+
+def _curve(grid: Sequence[ResultFolder], runs: Mapping[int, Runs], samples: Mapping[str, Sample]) -> Curve:
+    runs, test = dict(sorted(runs.items())), samples["test"]
+    best = best_on_dev(runs)
+    baselines = Summary(grid, (), samples).baselines(layer_0=False, words=True)
+    ordering = best is not None and grid[0].shape == "order"
+    return Curve(
+        grid=[_unread(folder) for folder in grid],
+        points={layer: _point(own, test) for layer, own in runs.items()},
+        best=best,
+        baselines={name: own["test"] for name, own in baselines.items()},
+        by_sentences=_by_sentences(runs[best or 0], test) if ordering else {},
+        notes=[*notes_of(grid[0], test), *_gaps(runs)],
+    )
+
+
+def _gaps(runs: Mapping[int, Runs]) -> Iterator[str]:
+    most = max(len(own.seeds) for own in runs.values())
+    if failed := [layer for layer, own in runs.items() if own.failed]:
+        yield f"There is no score where a probe failed: layer {format_layers(failed)}."
+    if fewer := [layer for layer, own in runs.items() if len(own.seeds) < most]:
+        yield f"Fewer than {most} seeds are stored for layer {format_layers(fewer)}."
+
+
+def _by_seed(runs: Runs, split: str) -> list[float]:
+    return [replace(runs, seeds=[seed]).score(split) for seed in runs.seeds]
+
+
+def _interval(scores: Doubles, test: Sample) -> Interval:
+    return test.interval(test.means(scores))
+
+
+def _point(runs: Runs, test: Sample) -> Point:
+    seeds, settings = len(runs.seeds), point(runs.folder)
+    if runs.failed:
+        return Point(seeds, settings, Estimate(math.nan), Estimate(math.nan))
+    codes = [own["code"] for own in _beside(runs, "mdl").stored]
+    coded = bool(codes) and all(codes)
+    return Point(
+        seeds,
+        settings,
+        dev=Estimate.of(_by_seed(runs, "dev")),
+        test=Estimate.of(_by_seed(runs, "test"), _interval(runs.example_scores("test"), test)),
+        selectivity=_selectivity(runs, test),
+        code_bits=Estimate.of([code["bits"] for code in codes]) if coded else None,
+        compression=Estimate.of([code["uniform_bits"] / code["bits"] for code in codes]) if coded else None,
+    )
+
+
+def _beside(runs: Runs, kind: Kind) -> Runs:
+    """Controls and codes may have been made with fewer seeds than the probes."""
+    return replace(
+        runs, kind=kind, seeds=[seed for seed in runs.seeds if runs.folder.load(runs.reads, seed, kind)]
+    )
+
+
+def _selectivity(runs: Runs, test: Sample) -> Estimate | None:
+    control = _beside(runs, "control")
+    if not control.seeds or control.failed or not runs.folder.read("control.json"):
+        return None
+    real = replace(runs, seeds=control.seeds)
+    gains = [a - b for a, b in zip(_by_seed(real, "test"), _by_seed(control, "test"), strict=True)]
+    return Estimate.of(gains, _interval(real.example_scores("test") - control.example_scores("test"), test))
+
+
+def _by_sentences(runs: Runs, test: Sample) -> dict[int, tuple[int, Estimate]]:
+    scores = runs.example_scores("test")
+    by_seed = [replace(runs, seeds=[seed]).example_scores("test") for seed in runs.seeds]
+    found = {}
+    for name, members in parts("order", runs.folder.examples("test")).items():
+        means = [float(own[members > 0].mean()) for own in by_seed]
+        interval = test.interval(test.means(scores, members))
+        found[int(name.partition("/")[2])] = int(members.sum()), Estimate.of(means, interval)
+    return found

@@ -1,0 +1,78 @@
+"""Stored results whose scores we choose."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from discourse_probe.probing.settings import Overrides
+from discourse_probe.protocols import PROTOCOLS, finetuning_recipe
+from discourse_probe.results.experiments import signature
+from discourse_probe.results.folders import ResultFolder
+from discourse_probe.storage import digest, slug
+from discourse_probe.tasks import SPLITS, TASKS
+
+SIZE = 100
+METRICS = {"pair": "accuracy", "choice": "accuracy", "order": "spearman", "units": "span_f1"}
+
+
+def examples(shape, labels, data):
+    """Half of the pairs have the first label. Orders have 3, 4, 5 and 6 sentences in turn."""
+
+    def answer(n):
+        if shape == "pair":
+            return {"gold": labels[0] if n % 2 else labels[1 + n // 2 % (len(labels) - 1)]}
+        if shape == "choice":
+            return {"gold": n % 4, "context": 2, "candidates": 4}
+        return {"gold": list(range(3 + n % 4)) if shape == "order" else [5]}
+
+    return {s: [{"id": f"{data}{s}{n}", "doc": None, **answer(n)} for n in range(SIZE)] for s in SPLITS}
+
+
+def predictions(shape, rows, score):
+    """The first examples are right, and the rest wrong: for an order, reversed."""
+    right = round(len(rows) * ((score + 1) / 2 if shape == "order" else score))
+    wrong = {
+        "pair": lambda gold: "?",
+        "choice": lambda gold: (gold + 1) % 4,
+        "order": lambda gold: gold[::-1],
+    }
+    spoil = wrong.get(shape, lambda gold: [3])
+    return [row["gold"] if n < right else spoil(row["gold"]) for n, row in enumerate(rows)]
+
+
+def store(model, task, test, *, dev=None, root="results", labels="xyz", settings=None, **given):
+    """``test`` has each layer's score, or one for each seed. None is a probe that failed."""
+    shape = TASKS[task].shape
+    about = {
+        **{"model": model, "data": "corpus", "task": task, "protocol": "standard", "probe": "linear"},
+        **{"commit": digest(model), "precision": "fp32", "eval_data": None, "limit": None, "trainer": 1},
+        **{"pooling": "tokens" if shape == "units" else "mean", "depth": max(test), "notes": []},
+        **{"metric": METRICS[shape], "majority": labels[0]},
+        **given,
+    }
+    protocol = PROTOCOLS.get(about["protocol"], PROTOCOLS["paper"])
+    recipe = finetuning_recipe(TASKS[task]) if about["probe"] == "finetune" else protocol.recipe(TASKS[task])
+    splits = about.setdefault("splits", examples(shape, labels, [about["data"], about["limit"]]))
+    size = len(splits["train"]) * (4 if shape == "choice" else 1)
+    about["settings"] = asdict(Overrides(about["probe"], **settings or {}).applied_to(recipe, size))
+    about.setdefault("encoder_depth", about["depth"])
+    about["max_tokens"] = list(protocol.max_tokens(TASKS[task]))
+    about["features"], about["data_digest"] = {"commit": about["commit"]}, digest(splits)
+    about["examples"] = {split: len(rows) for split, rows in splits.items()}
+    named = ("model", "data", "limit", "task", "protocol", "precision", "pooling")
+    about["subject"] = "|".join(f"{name}:{about[name]}" for name in named if about[name])
+    about["signature"] = signature(about["subject"], [about["settings"]])
+    name = f"{about['protocol']}-{about['probe']}-{digest(about)[:16]}"
+    folder = ResultFolder(Path(root, slug(model), slug(about["data"]), task, name), about)
+    save(folder, test, dev)
+    return folder
+
+
+def save(folder, test, dev=None, kind="probe"):
+    for layer, scores in test.items():
+        for seed, score in enumerate(np.atleast_1d(scores).tolist(), 1):
+            wanted = {} if score is None else {"dev": (dev or {}).get(layer, score), "test": score}
+            said = {s: predictions(folder.shape, folder.examples(s, kind), own) for s, own in wanted.items()}
+            stored = {"layer": layer, "seed": seed, "epoch": 1, "predictions": said}
+            folder.write(folder.file(layer, seed, kind).name, {**stored, "scores": folder.scores(said, kind)})
