@@ -1,5 +1,6 @@
 """``report``: a page, figures and tables from stored results alone."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -95,7 +96,8 @@ def _in_reading_order(curve: Curve) -> tuple[object, ...]:
         curve.tuned,
         about["settings"]["lr"],
     )
-    return about["model"], *method, curve.signature
+    name = re.sub(r"\d+", lambda digits: digits[0].zfill(12), about["model"])
+    return name, *method, curve.signature
 
 
 def _summary(curves: Sequence[Curve]) -> str:

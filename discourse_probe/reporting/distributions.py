@@ -20,7 +20,7 @@ def distributions(curves: Sequence[Curve]) -> Iterator[Chart | Sheet]:
     for curve, *_ in by_data(curve for curve in curves if curve.grid[0].shape == "pair"):
         counts = [Counter(example["gold"] for example in curve.about["splits"][split]) for split in SPLITS]
         labels = sorted(set().union(*counts), key=lambda label: (-counts[0][label], label))
-        drawn, data = labels[:_MOST_BARS], data_title(curve, curves)
+        drawn, data = labels[:_MOST_BARS], data_title(curve)
         name, title = ["labels", curve.about["task"], data], f"{task_title(curve)} · {data}"
         series = [
             (f"{split} ({own.total():,})", Style(grey), [100 * own[label] / own.total() for label in drawn])

@@ -20,7 +20,6 @@ _TASKS = {
     "segmentation": "Segmentation",
     "cloze": "Story cloze",
 }
-_LAST_RESORTS = ("contents", "commit", "key")
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
@@ -57,11 +56,8 @@ def task_title(curve: Curve) -> str:
     return _TASKS.get(task, task.capitalize())
 
 
-def data_title(curve: Curve, among: Iterable[Curve] = ()) -> str:
-    """With a digest, if a dataset of that name has had other contents too."""
-    names = ("task", "data", "limit", "eval_data")
-    namesakes = [own for own in among if not differing([own, curve], names)]
-    return words(curve, [*names[1:], *differing(namesakes, ["contents"])])
+def data_title(curve: Curve) -> str:
+    return words(curve, DATA)
 
 
 def shared_method(curves: Sequence[Curve]) -> str:
@@ -77,14 +73,13 @@ def labels_of(panels: Sequence[Sequence[Curve]], named: bool = True) -> dict[Cur
     """
     curves = [curve for panel in panels for curve in panel]
     common = {*differing(curves, ("precision", "trainer", *METHOD)), *["model"] * named}
-    labels = {}
+    labels: dict[Curve, str] = {}
     for own in by_facets(curves, "model"):
         rivals = [[curve for curve in panel if curve in own] for panel in panels]
-        shown = common | {name for some in rivals for name in differing(some, (*DATA[:-1], "pooling"))}
+        shown = common | {name for some in rivals for name in differing(some, (*DATA, "pooling"))}
         shown |= set(differing(own, ("commit", "tokenizer")))
-        for name in _LAST_RESORTS:
-            if any(_repeats(some, shown) and differing(some, [name]) for some in rivals):
-                shown.add(name)
+        if any(_repeats(some, shown) for some in rivals):
+            shown.add("key")
         order = [name for name in dict.fromkeys((*MODEL, *DATA, *METHOD, "pooling", "key")) if name in shown]
         # The paper reads BERT at [CLS] where a task allows it. That is one curve through all the panels.
         poolings = sorted({curve.about["pooling"] for curve in own} - {"mean", "tokens"})

@@ -33,7 +33,7 @@ def plot(results: Iterable[Result]) -> "Figure":
     from discourse_probe.reporting.figures.scores import by_layer
     from discourse_probe.results.curves import curves_of
 
-    if not (curves := list(curves_of(results))):
+    if not (curves := curves_of(results)):
         raise DprobeError(
             "There is no result of a single layer to plot. Give what probe or finetune returned."
         )

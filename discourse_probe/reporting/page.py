@@ -16,8 +16,8 @@ from discourse_probe.reporting.sheets import Sheet, as_csv, as_latex, shown
 
 PAGE = "report.html"
 SCORES = "tables/scores.csv"
-_LONGEST_NAME = 110
-_PIXELS_PER_INCH = 125
+_LONGEST_NAME = 130
+_PIXELS_PER_INCH = 140
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,9 @@ def render(items: Sequence[Chart | Sheet], advance: Callable[[int], None]) -> tu
 
 def _stem(item: Chart | Sheet, taken: set[str]) -> str:
     """Plain enough for LaTeX, a link and any file system."""
-    text = re.sub(r"\b(protocol|probe|pooling)\b(?<!^pooling)", "", " ".join(item.name).lower())
-    plain = re.sub("[^a-z0-9]+", "-", re.sub(r"(?<=\d)\.(?=\d)", "p", text))[:_LONGEST_NAME].strip("-")
+    text = re.sub(r"(?<= )(protocol|probe)\b", "", " ".join(item.name).lower())
+    words = re.sub(r"[\W_]+", "-", re.sub(r"(?<=\d)\.(?=\d)", "p", text))
+    plain = words.encode()[:_LONGEST_NAME].decode(errors="ignore").strip("-")
     stem = first = f"{'tables' if isinstance(item, Sheet) else 'figures'}/{plain}"
     number = 1
     while stem in taken:

@@ -108,7 +108,7 @@ def fingerprint(examples: Sequence[Mapping[str, Any]]) -> str:
 def _other_data(about: Mapping[str, Any], language: str) -> list[str]:
     theirs = _AUTHORS_DATA.get((language, about["task"]))
     if not theirs:
-        return ["not known to be the paper's data"]
+        return ["other or unverified data"]
     ours = about["splits"]
     differing = [
         split

@@ -55,7 +55,7 @@ def _identities(curves: Sequence[Curve]) -> dict[Curve, Row]:
             names = {
                 "model": curve.about["model"],
                 "task": curve.about["task"],
-                "data": data_title(curve, curves),
+                "data": data_title(curve),
             }
             found[curve] = {**names, "settings": words(curve, [*weights, *shown])}
     return {curve: found[curve] for curve in sorted(curves, key=lambda c: (task_order(c), c.about["data"]))}
@@ -134,7 +134,7 @@ def by_layer(curves: Sequence[Curve]) -> Iterator[Sheet]:
         namesakes = [curve for curve in curves if curve.about["model"] == own[0].about["model"]]
         title = f"{words(own[0], ['model', *differing(namesakes, MODEL)])} · {shared_method(own)}"
         columns = [
-            words(curve, ["task", *differing(same, (*DATA[:-1], "pooling"))])
+            words(curve, ["task", *differing(same, (*DATA, "pooling"))])
             for same in by_facets(own, "task")
             for curve in same
         ]
@@ -144,7 +144,7 @@ def by_layer(curves: Sequence[Curve]) -> Iterator[Sheet]:
         ]
         layers = sorted({layer for curve in own for layer in curve.points})
         legend = (
-            f"{name}: {METRICS[curve.about['metric']]} on {data_title(curve, own)}, {curve.facets['pooling']}."
+            f"{name}: {METRICS[curve.about['metric']]} on {data_title(curve)}, {curve.facets['pooling']}."
             for name, curve in zip(columns, own, strict=True)
         )
         yield Sheet(

@@ -14,8 +14,8 @@ _LARGEST_GRID = 4
 """The settings of a larger grid do not get a figure each."""
 
 
-def views_of(curves: Sequence[Curve]) -> Iterator[View]:
-    """The curves of each method: one for each model, task and dataset."""
+def views_of(curves: Sequence[Curve]) -> Iterator[tuple[str, View]]:
+    """The curves of each method, one for each model, task and dataset. Each view comes with its pooling."""
     for family in by_facets(curves, "protocol", "probe", *RECIPE):
         points = by_facets((curve for curve in family if not curve.tuned), *GRID_AXES)
         chosen = [max(own, key=lambda curve: curve.tuned) for own in _grids(family)]
@@ -28,17 +28,17 @@ def _grids(family: Sequence[Curve]) -> list[list[Curve]]:
     return list(grouped(family, lambda curve: grids.get(curve.grid[0].path, curve)).values())
 
 
-def _by_pooling(curves: View) -> Iterator[View]:
+def _by_pooling(curves: View) -> Iterator[tuple[str, View]]:
     """A view for each pooling that some model has beside another. A model that lacks it keeps its own."""
     rivals = by_facets(curves, *MODEL, "task", *DATA, *METHOD)
     choices = {curve.about["pooling"] for own in rivals if differing(own, ["pooling"]) for curve in own}
-    for pooling in sorted(choices) or [None]:
+    for pooling in sorted(choices) or [""]:
         view: View = []
         for own in rivals:
             held = [curve.about["pooling"] for curve in own]
             kept = next(name for name in (pooling, "mean", held[0]) if name in held)
             view += [curve for curve in own if curve.about["pooling"] == kept]
-        yield view
+        yield pooling and f"{pooling} pooling", view
 
 
 def suites_of(view: View) -> Iterator[View]:

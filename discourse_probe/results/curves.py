@@ -1,6 +1,7 @@
 """Curves: the scores of one experiment by layer, as far as they are stored."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -61,6 +62,8 @@ class Curve:
     by_sentences: Mapping[int, tuple[int, Estimate]]
     """For ordering at the best layer: the test examples with each number of sentences, and their score."""
     notes: Sequence[str]
+    edited: bool = False
+    """Whether its dataset's name stands for other examples in another curve."""
 
     @property
     def about(self) -> Mapping[str, Any]:
@@ -76,11 +79,29 @@ class Curve:
 
     @cached_property
     def facets(self) -> Mapping[str, str]:
-        return facets_of(self.grid)
+        facets = facets_of(self.grid)
+        return {**facets, "version": facets["contents"] * self.edited}
 
 
-def stored_curves(folders: Sequence[ResultFolder]) -> Iterator[Curve]:
+def stored_curves(folders: Sequence[ResultFolder]) -> list[Curve]:
     """A curve for each folder that has a probe, and one of dev's choices for each grid of several."""
+    return _with_versions(list(_stored(folders)))
+
+
+def curves_of(results: Iterable[Result]) -> list[Curve]:
+    """Of just the layers and seeds that the records have."""
+    return _with_versions(list(_recorded(results)))
+
+
+def _with_versions(curves: Sequence[Curve]) -> list[Curve]:
+    names = {
+        curve: tuple(curve.about[name] for name in ("task", "data", "limit", "eval_data")) for curve in curves
+    }
+    versions = Counter(name for name, _ in {(names[curve], curve.about["data_digest"]) for curve in curves})
+    return [replace(curve, edited=versions[names[curve]] > 1) for curve in curves]
+
+
+def _stored(folders: Sequence[ResultFolder]) -> Iterator[Curve]:
     digest, samples = None, {}
     for alike in sorted(as_grids(folders), key=lambda grid: grid[0].about["data_digest"]):
         if alike[0].about["data_digest"] != digest:
@@ -97,13 +118,13 @@ def stored_curves(folders: Sequence[ResultFolder]) -> Iterator[Curve]:
             yield _curve(grid, winners, samples)
 
 
-def curves_of(results: Iterable[Result]) -> Iterator[Curve]:
-    """Of just the layers and seeds that the records have."""
-    groups: dict[str, dict[int, dict[Path, set[int]]]] = {}
+def _recorded(results: Iterable[Result]) -> Iterator[Curve]:
+    groups: dict[object, dict[int, dict[Path, set[int]]]] = {}
     for result in results:
         if result.layer is not None:
-            by_folder = groups.setdefault(result.signature, {}).setdefault(result.layer, {})
-            by_folder.setdefault(Path(result.path).parent, set()).add(result.seed)
+            path = Path(result.path).parent
+            by_layer = groups.setdefault(result.signature if result.grid else path, {})
+            by_layer.setdefault(result.layer, {}).setdefault(path, set()).add(result.seed)
     for layers in groups.values():
         folders = {path: _opened(path) for path in sorted({path for own in layers.values() for path in own})}
         runs = {}

@@ -12,7 +12,7 @@ from discourse_probe.storage import digest
 from discourse_probe.tasks import TASKS
 
 MODEL = ("model", "commit", "tokenizer", "precision", "trainer")
-DATA = ("data", "limit", "eval_data", "contents")
+DATA = ("data", "limit", "eval_data", "version")
 RECIPE = ("epochs", "batch_size", "patience", "max_tokens")
 METHOD = ("protocol", "probe", *GRID_AXES, *RECIPE)
 

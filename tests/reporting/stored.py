@@ -7,8 +7,11 @@ import numpy as np
 
 from discourse_probe.probing.settings import Overrides
 from discourse_probe.protocols import PROTOCOLS, finetuning_recipe
+from discourse_probe.reporting.contents import contents_of
+from discourse_probe.reporting.figures.palette import Palette
+from discourse_probe.results.curves import stored_curves
 from discourse_probe.results.experiments import signature
-from discourse_probe.results.folders import ResultFolder
+from discourse_probe.results.folders import ResultFolder, stored_folders
 from discourse_probe.storage import digest, slug
 from discourse_probe.tasks import SPLITS, TASKS
 
@@ -76,3 +79,9 @@ def save(folder, test, dev=None, kind="probe"):
             said = {s: predictions(folder.shape, folder.examples(s, kind), own) for s, own in wanted.items()}
             stored = {"layer": layer, "seed": seed, "epoch": 1, "predictions": said}
             folder.write(folder.file(layer, seed, kind).name, {**stored, "scores": folder.scores(said, kind)})
+
+
+def contents(root=Path("results")):
+    """The report's charts and tables, without the time that drawing takes."""
+    curves = sorted(stored_curves(list(stored_folders(root))), key=lambda curve: curve.signature)
+    return contents_of(curves, Palette((curve.about["model"] for curve in curves), root))

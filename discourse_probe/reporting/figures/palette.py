@@ -1,5 +1,6 @@
 """Each model's colour and marker."""
 
+import colorsys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -14,6 +15,7 @@ COLOURS = (
 )
 # One more than the colours, so that a colour comes round again with another marker.
 _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "h", "p")
+_MOST_ALIKE = 3
 _DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (2.5, 2.5))
 
 
@@ -25,11 +27,21 @@ class Palette:
         places = own | others if len(own | others) <= len(COLOURS) else own
         self._places = {model: place for place, (_, model) in enumerate(sorted(places))}
 
-    def style(self, model: str, variant: int = 0) -> Style:
-        """The curves of one model have its colour, and differ in their dashes and markers."""
+    def style(self, model: str, variant: int = 0, shades: int = 0) -> Style:
+        """The curves of one model have its colour, and differ in their dashes and markers.
+
+        ``shades`` is their number, where no other model is drawn. Many then go from dark to light as well.
+        """
         place = self._places[model]
+        colour = COLOURS[place % len(COLOURS)]
         return Style(
-            COLOURS[place % len(COLOURS)],
+            _shaded(colour, variant / (shades - 1)) if shades > _MOST_ALIKE else colour,
             _MARKERS[(place + variant) % len(_MARKERS)],
             _DASHES[variant % len(_DASHES)],
         )
+
+
+def _shaded(colour: str, place: float) -> str:
+    hue, _, saturation = colorsys.rgb_to_hls(*(value / 255 for value in bytes.fromhex(colour[1:])))
+    shade = colorsys.hls_to_rgb(hue, 0.15 + 0.6 * place, saturation)
+    return "#" + bytes(round(255 * value) for value in shade).hex()

@@ -12,6 +12,7 @@ ERRORS = (
     "Test scores, as means over seeds. Bars are the standard deviation over seeds, and bands, in a figure of "
     "up to three curves a panel, the 95% interval over test examples."
 )
+_LEAK = "Boundary leak"
 _BASELINES = {
     "majority": "majority or chance",
     "chance": "majority or chance",
@@ -35,7 +36,10 @@ class Panels:
     def line(self, curve: Curve, x: Iterable[float], y: Iterable[Estimate], scale: int | None = 1) -> Line:
         """``scale`` is the layers in a unit of x, or None where x is not a depth."""
         about, label = curve.about, self.labels[curve]
-        style = self._palette.style(about["model"], self._variants[about["model"]].index(label))
+        variants = self._variants[about["model"]]
+        style = self._palette.style(
+            about["model"], variants.index(label), len(variants) * (len(self._variants) == 1)
+        )
         decoder = 0 < about["encoder_depth"] < about["depth"]
         boundary = (about["encoder_depth"] + 0.5) / scale if decoder and scale else None
         return Line(label, style, list(x), list(y), boundary)
@@ -49,13 +53,16 @@ class Panels:
             scale = curve.about["depth"] if relative else 1
             x = [layer / scale for layer in curve.points]
             lines.append(self.line(curve, x, (point.test for point in curve.points.values()), scale))
-        datasets = dict.fromkeys(data_title(curve, self.curves) for curve in group)
+        datasets = dict.fromkeys(data_title(curve) for curve in group)
         baselines = {(_BASELINES[name], score) for curve in group for name, score in curve.baselines.items()}
+        # A figure travels without its caption, and this note decides how its scores read.
+        leaking = {own.about["model"]: None for own in group for note in own.notes if note.startswith(_LEAK)}
         return Lines(
             title=task_title(group[0]),
             subtitle="; ".join(datasets),
             x_label="layer / depth" if relative else "layer",
             y_label=METRICS[group[0].about["metric"]],
             lines=lines,
+            warning=f"{_LEAK.lower()}: {', '.join(leaking)}" * bool(leaking),
             baselines=sorted(baselines) if len(datasets) == 1 else (),
         )

@@ -1,6 +1,6 @@
 """The figures that set models side by side."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from discourse_probe.reporting.cells import METRICS
@@ -17,28 +17,24 @@ from discourse_probe.reporting.labels import (
     shared_method,
     task_order,
 )
-from discourse_probe.reporting.published import CREDIT, is_bert, paper_model, published_for
+from discourse_probe.reporting.published import CREDIT, Published, is_bert, paper_model, published_for
 from discourse_probe.reporting.views import View, commonest_depth
 from discourse_probe.results.curves import Curve, Estimate
+from discourse_probe.results.facets import DATA
 
 _PUBLISHED = {True: ("published", (4, 1.5)), False: ("published, not comparable", (1, 1.5))}
 
 
 def chart_of(
-    section: str, name: str, curves: Sequence[Curve], panels: Sequence[Lines], caption: str, part: str = ""
+    section: str, name: str, curves: Sequence[Curve], panels: Sequence[Lines], caption: str, *parts: str
 ) -> Chart:
-    """``part`` says which of a method's curves these are."""
+    """``parts`` say which of a method's curves these are."""
     method = shared_method(curves)
     if any(curve.tuned for curve in curves) and "by dev" not in method:
         method += ", settings by dev"
     poolings = sorted({curve.about["pooling"] for curve in curves} - {"mean", "tokens"})
     datasets = dict.fromkeys(data_title(curve) for curve in curves)
-    named = [
-        part,
-        "; ".join(datasets) if len(datasets) < 4 else "",
-        method,
-        *(f"{p} pooling" for p in poolings),
-    ]
+    named = list(filter(None, [*parts, "; ".join(datasets) if len(datasets) < 4 else "", method]))
     if "by dev" in method:
         caption += " Where several settings are stored, each layer has the one that is best on dev."
     for pooling in poolings:
@@ -46,8 +42,8 @@ def chart_of(
         caption += f" The {pooling} pooling applies to {', '.join(tasks)}."
     return Chart(
         section=section,
-        name=[name, *filter(None, named)],
-        title=" · ".join(filter(None, named)),
+        name=[name, *named],
+        title=" · ".join(named),
         caption=caption,
         notes=notes_on(curves),
         legend_title=method,
@@ -55,28 +51,32 @@ def chart_of(
     )
 
 
-def by_layer(curves: Sequence[Curve], palette: Palette, part: str = "") -> Chart:
+def by_layer(curves: Sequence[Curve], palette: Palette, *parts: str) -> Chart:
     """The paper's Figures 2 and 10."""
     panels = Panels(by_data(curves), palette)
     drawn, caption = panels.by_layer(), ERRORS
     one_dataset_a_task = len(drawn) == len({curve.about["task"] for curve in curves})
     if one_dataset_a_task and (average := average_panel(panels)):
         drawn, caption = [*drawn, average[0]], f"{caption} {average[1]}"
-    return chart_of("Scores by layer", "layers", panels.curves, drawn, caption, part)
+    return chart_of("Scores by layer", "layers", panels.curves, drawn, caption, *parts)
 
 
-def suite_charts(suite: View, palette: Palette) -> Iterator[Chart]:
+def suite_charts(suite: View, palette: Palette, pooling: str) -> Iterator[Chart]:
     if alike := commonest_depth(suite):
-        yield by_layer(alike, palette, f"{alike[0].about['depth']}-layer models")
-    yield by_layer(suite, palette)
-    yield from _against_published(suite, palette)
+        yield by_layer(alike, palette, f"{alike[0].about['depth']}-layer models", pooling)
+    yield by_layer(suite, palette, pooling)
+    theirs = {curve: found for curve in suite if (found := published_for(curve))}
+    models = by_facets(theirs, "model")
+    # With two lines each, more models than two would hide one another.
+    for own in models if len(models) > 2 else filter(None, [list(theirs)]):
+        yield _against_published({curve: theirs[curve] for curve in own}, palette)
     yield from _by_sentences(suite, palette)
 
 
-def by_depth(view: View, palette: Palette) -> Iterator[Chart]:
+def by_depth(view: View, palette: Palette, pooling: str) -> Iterator[Chart]:
     """The paper's Figure 3, which has only its BERTs."""
     berts = [curve for curve in view if is_bert(paper_model(curve.about))]
-    for part, curves in {"the paper's BERTs": berts * (len(berts) < len(view)), "": view}.items():
+    for part, curves in {"BERT models": berts * (len(berts) < len(view)), "": view}.items():
         groups = by_facets(sorted(curves, key=task_order), "task")
         if any(len({(own.about["depth"], own.about["data"]) for own in group}) > 1 for group in groups):
             caption = f"{ERRORS} Depth 0 is the embeddings, and 1 the last layer."
@@ -86,10 +86,10 @@ def by_depth(view: View, palette: Palette) -> Iterator[Chart]:
                 )
                 caption += "".join(
                     f" {data_title(own[0])}: {', '.join(dict.fromkeys(curve.about['model'] for curve in own))}."
-                    for own in by_facets(curves, "data", "limit", "eval_data")
+                    for own in by_facets(curves, *DATA)
                 )
             drawn = Panels(groups, palette).by_layer(relative=True)
-            yield chart_of("Sizes and languages", "depth", curves, drawn, caption, part)
+            yield chart_of("Sizes and languages", "depth", curves, drawn, caption, part, pooling)
 
 
 def _by_sentences(suite: View, palette: Palette) -> Iterator[Chart]:
@@ -105,10 +105,7 @@ def _by_sentences(suite: View, palette: Palette) -> Iterator[Chart]:
     yield chart_of("Ordering by number of sentences", "sentences", curves, [panel], caption)
 
 
-def _against_published(suite: View, palette: Palette) -> Iterator[Chart]:
-    theirs = {curve: found for curve in suite if (found := published_for(curve))}
-    if not theirs:
-        return
+def _against_published(theirs: Mapping[Curve, Published], palette: Palette) -> Chart:
     panels, drawn = Panels(by_data(theirs), palette), []
     for group, panel in zip(panels.groups, panels.by_layer(), strict=True):
         lines = list(panel.lines)
@@ -120,6 +117,7 @@ def _against_published(suite: View, palette: Palette) -> Iterator[Chart]:
         objections = dict.fromkeys(own for curve in group for own in theirs[curve].objections)
         some = "" if all(theirs[curve].objections for curve in group) else "dotted: "
         warning = f"{some}not comparable: {'; '.join(objections)}" * bool(objections)
-        drawn.append(replace(panel, lines=lines, warning=warning))
+        drawn.append(replace(panel, lines=lines, warning="; ".join(filter(None, [warning, panel.warning]))))
     caption = f"Lines with markers are ours. {ERRORS} The published scores are from {CREDIT}."
-    yield chart_of("Against the published scores", "published", panels.curves, drawn, caption)
+    models = ", ".join(dict.fromkeys(panels.labels.values()))
+    return chart_of("Against the published scores", "published", panels.curves, drawn, caption, models)
