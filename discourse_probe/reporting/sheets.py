@@ -35,6 +35,8 @@ class Sheet:
     """Rows and columns."""
     long: int | None = None
     """A column of long texts, which must not widen the table."""
+    aside: Collection[int] = ()
+    """The columns that the page shows beneath their row."""
 
     def is_text(self, column: int) -> bool:
         return any(isinstance(row[column], str) for row in self.rows)

@@ -27,7 +27,7 @@ _ERRORS = "Means ± standard deviations over seeds, with [95% intervals] over te
 
 
 def _sheet(
-    section: str, name: str, caption: str, rows: Sequence[Row], notes: Sequence[str] = ()
+    section: str, name: str, caption: str, rows: Sequence[Row], notes: Sequence[str], *aside: str
 ) -> Iterator[Sheet]:
     """Without the columns that are empty."""
     if rows:
@@ -41,6 +41,7 @@ def _sheet(
             columns=columns,
             rows=[[row[column] for column in columns] for row in rows],
             long=columns.index("signature"),
+            aside=[columns.index(own) for own in (*aside, "signature") if own in columns],
         )
 
 
@@ -72,7 +73,7 @@ def best_layers(curves: Sequence[Curve]) -> Iterator[Sheet]:
             {
                 **identity,
                 "layer": curve.best,
-                "chosen": ", ".join(f"{name} {point.settings[name]:g}" for name in chosen),
+                "chosen": ", ".join(f"{name} {point.settings[name]:g} here" for name in chosen),
                 "metric": METRICS[curve.about["metric"]],
                 "dev": point.dev.mean,
                 "test": point.test,
@@ -87,7 +88,7 @@ def best_layers(curves: Sequence[Curve]) -> Iterator[Sheet]:
     caption = f"Each result at the layer with the best mean dev score. {_ERRORS} The baseline is majority or chance."
     method = shared_method(curves)
     caption += f" All rows: {method}." * bool(method)
-    return _sheet("Best layers", "best-layers", caption, rows, notes_on(curves))
+    return _sheet("Best layers", "best-layers", caption, rows, notes_on(curves), "settings", "chosen")
 
 
 def against_published(curves: Sequence[Curve]) -> Iterator[Sheet]:

@@ -136,6 +136,7 @@ def test_ordering_is_broken_down_at_the_best_layer_on_dev():
     # The first 52 are right: 13 of the 25 of each size.
     assert means(chart.panels[0]) == {"m, layer 1": [0.04] * 4}
     assert chart.panels[0].lines[0].x == [3, 4, 5, 6]
+    assert not chart.panels[0].baselines
 
 
 def test_label_shares_are_counted_by_split():

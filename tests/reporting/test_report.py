@@ -133,7 +133,7 @@ def test_a_font_is_found_for_what_the_usual_one_lacks(monkeypatch):
 
 
 def test_filters_narrow_a_report_which_then_keeps_nothing_stale(dprobe):
-    store("a", "nsp", {1: 0.5})
+    store("a", "nsp", {2: 0.5})
     damaged = store("b", "nsp", {1: [0.2, 0.9], 2: [0.4, 0.6]}, settings={"lr": 3e-3}).file(1, 2)
     damaged.write_text(damaged.read_text()[:-9])
     before = report(out="out").figures

@@ -56,7 +56,7 @@ class Panels:
         datasets = dict.fromkeys(data_title(curve) for curve in group)
         baselines = {(_BASELINES[name], score) for curve in group for name, score in curve.baselines.items()}
         # A figure travels without its caption, and this note decides how its scores read.
-        leaking = {own.about["model"]: None for own in group for note in own.notes if note.startswith(_LEAK)}
+        leaking = {self.labels[own]: None for own in group for note in own.notes if note.startswith(_LEAK)}
         return Lines(
             title=task_title(group[0]),
             subtitle="; ".join(datasets),

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from discourse_probe.reporting.cells import METRICS
 from discourse_probe.reporting.figures.average import average_panel
 from discourse_probe.reporting.figures.charts import Chart, Line, Lines, Style
 from discourse_probe.reporting.figures.palette import Palette
@@ -100,7 +99,8 @@ def _by_sentences(suite: View, palette: Palette) -> Iterator[Chart]:
     for curve in curves:
         line = panels.line(curve, curve.by_sentences, (own for _, own in curve.by_sentences.values()), None)
         lines.append(replace(line, label=f"{line.label}, layer {curve.best}"))
-    panel = replace(panels.by_layer()[0], x_label="sentences", y_label=METRICS["spearman"], lines=lines)
+    # The baselines are of all lengths together.
+    panel = replace(panels.by_layer()[0], x_label="sentences", lines=lines, baselines=())
     caption = f"Each model at its best layer on dev. {ERRORS}"
     yield chart_of("Ordering by number of sentences", "sentences", curves, [panel], caption)
 
