@@ -18,12 +18,12 @@ from discourse_probe.workers import cluster
 
 # Each worker notes every model that it loads. One with DIE_IN set kills itself in its second call of that function.
 PRELOAD = """
-import functools, os, pathlib, signal
+import functools, inspect, os, pathlib, signal
 from discourse_probe.commands import parts
 from discourse_probe.probing import running
 
 def noting(module, name):
-    real, calls = getattr(module, name), []
+    real, calls = inspect.unwrap(getattr(module, name)), []  # Dask imports this more than once
     @functools.wraps(real)
     def call(*args):
         calls.append(1)
@@ -59,8 +59,9 @@ def wait_for(condition):
 
 
 @pytest.fixture
-def scheduler():
-    with dask("scheduler", "--port=0", "--scheduler-file=scheduler.json") as process:
+def scheduler(request):
+    patience = {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": getattr(request, "param", "3")}
+    with dask("scheduler", "--port=0", "--scheduler-file=scheduler.json", **patience) as process:
         wait_for(lambda: Path("scheduler.json").exists() and Path("scheduler.json").read_text().endswith("}"))
         yield json.loads(Path("scheduler.json").read_text())["address"], process
 
@@ -116,13 +117,17 @@ def test_a_worker_that_cannot_see_the_cache_and_a_scheduler_that_dies(
 ):
     address, process = scheduler
     monkeypatch.setattr(cluster, "SIGHT_SECONDS", 0)
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 2)
     extract(tiny("bert"), task="cloze", limit=8)
     (tmp_path / "elsewhere").mkdir()
     with monkeypatch.context() as patch, ExitStack() as stack:
         patch.chdir("elsewhere")
         stack.enter_context(worker(address))
         patch.undo()
-        for command in (lambda **own: extract(tiny("bert"), task="nsp", **own), lambda **own: probe(**own)):
+        for command in (
+            lambda **own: extract(tiny("bert"), task="nsp", **own),
+            lambda **own: probe(task="cloze", **own),
+        ):
             with pytest.raises(DprobeError, match=r"worker tcp://127.0.0.1:\d+ .* cannot see the cache"):
                 command(cache="/proc/self/cwd/cache", scheduler=address)
         assert "has no worker yet" in capsys.readouterr().err
@@ -130,6 +135,13 @@ def test_a_worker_that_cannot_see_the_cache_and_a_scheduler_that_dies(
         threading.Timer(3, process.kill).start()
         with pytest.raises(DprobeError, match="Lost the scheduler"):
             probe(task="cloze", epochs=10**6, patience=10**6, scheduler=address)
+
+
+@pytest.mark.parametrize("scheduler", ["0"], indirect=True)
+def test_a_task_that_kills_every_worker_ends_the_run(scheduler):
+    failure = pytest.raises(DprobeError, match="killed several workers")
+    with worker(scheduler[0]), cluster.Cluster(scheduler[0], "cpu", None) as workers, failure:
+        list(workers.run([lambda _: os._exit(1)]))
 
 
 def test_an_unreachable_scheduler(tiny, dprobe, monkeypatch):

@@ -133,9 +133,12 @@ class Encoder:
     def _speed_up(self, model: Any, precision: str, trial: Tensor) -> None:
         run = partial(self._states, trial, torch.ones_like(trial))
         kernels.use_single_gelus(model)
+        if self._device.type != "cpu":
+            return
+        kernels.reuse_memory()
         if precision == "int8":
             use_int8(self._name, model, run)
-        elif self._device.type == "cpu":
+        else:
             kernels.use_onednn(model, run)
 
     def _out_of_memory(self) -> DprobeError:

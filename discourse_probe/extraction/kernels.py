@@ -4,6 +4,8 @@ torch leaves a CPU's matrix products to MKL, which does not use AVX-512 on AMD p
 also ships, does. It is faster still with weights in its own layout, and applies a GELU as it goes.
 """
 
+import ctypes
+import platform
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -18,6 +20,7 @@ from discourse_probe.extraction.states import agree
 SMALLEST_WEIGHT = 2**16
 """oneDNN compiles a kernel for each shape, which small products do not repay."""
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _GELUS = {"GELUActivation": "none", "NewGELUActivation": "tanh", "GELUTanh": "tanh"}
 
 Trial = Callable[[], list[Tensor]]
@@ -42,6 +45,13 @@ def matrix_of(linear: Any) -> Tensor:
     """``[outputs, inputs]``"""
     weight: Tensor = linear.weight.data
     return weight.T if isinstance(linear, Conv1D) else weight
+
+
+def reuse_memory() -> None:
+    """glibc hands each large activation back to the system, and faulting it in again takes a tenth of the time."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in ((_M_MMAP_THRESHOLD, 2**25), (_M_TRIM_THRESHOLD, 2**29)):
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def use_single_gelus(model: torch.nn.Module) -> None:

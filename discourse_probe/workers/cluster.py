@@ -17,7 +17,7 @@ from discourse_probe import __version__
 from discourse_probe.devices import Gpu, host_memory, resolve_devices, weakest_gpu
 from discourse_probe.errors import DprobeError, first_line
 from discourse_probe.notices import counted, log
-from discourse_probe.workers import Answer, Place, Workers
+from discourse_probe.workers import AS_THEY_END, Answer, Place, Workers
 
 CONNECT_SECONDS = 10
 SIGHT_SECONDS = 10
@@ -52,13 +52,13 @@ class Cluster(Workers):
     def run(self, tasks: Sequence[Callable[[Place], Answer]], most: int | None = None) -> Iterator[Answer]:
         from distributed import KilledWorker
 
+        from discourse_probe.workers.dask_backend import Backend
+
         # joblib would scatter a task's large arguments to one worker, and they would be lost with it.
         calls = (partial(_on_worker, task, self._device, self._threads, self._witness) for task in tasks)
         try:
-            with joblib.parallel_config("dask", client=self._client, wait_for_workers_timeout=10**6):
-                parallel = joblib.Parallel(
-                    _AT_ONCE, return_as="generator_unordered", batch_size=1, pre_dispatch=_AT_ONCE
-                )
+            backend = Backend(client=self._client)
+            parallel = joblib.Parallel(_AT_ONCE, backend, pre_dispatch=_AT_ONCE, **AS_THEY_END)
             yield from parallel(joblib.delayed(call)() for call in calls)
         except KilledWorker as error:
             raise DprobeError(

@@ -18,9 +18,7 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from discourse_probe.devices import weakest_gpu
 from discourse_probe.errors import DprobeError
-from discourse_probe.workers import Answer, Place, Workers
-
-_AS_THEY_END = {"return_as": "generator_unordered", "batch_size": 1}
+from discourse_probe.workers import AS_THEY_END, Answer, Place, Workers
 
 
 class _Local(Workers):
@@ -47,7 +45,7 @@ class Processes(_Local):
         if count <= 1:
             return (task(Place(self._devices, self._cores)) for task in tasks)
         place = Place(self._devices, self._threads(count))
-        parallel = joblib.Parallel(count, backend="loky", max_nbytes=None, **_AS_THEY_END)
+        parallel = joblib.Parallel(count, backend="loky", max_nbytes=None, **AS_THEY_END)
         return _explained(lambda: parallel(joblib.delayed(_in_worker)(task, place) for task in tasks))
 
     def close(self) -> None:
@@ -76,7 +74,7 @@ class OnePerDevice(_Local):
             finally:
                 idle.put(number)
 
-        parallel = joblib.Parallel(count, backend="threading", **_AS_THEY_END)
+        parallel = joblib.Parallel(count, backend="threading", **AS_THEY_END)
         return _explained(lambda: parallel(map(joblib.delayed(call), tasks)))
 
     def close(self) -> None:

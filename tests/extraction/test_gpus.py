@@ -33,23 +33,22 @@ def loaded(folder):
 
 
 @pytest.mark.parametrize("name", ["bert", "gpt2", "llama", "bart", "t5"])
-def test_a_spread_model_has_every_tensor_where_it_is_needed(name, tiny, monkeypatch):
+def test_a_spread_model_has_every_tensor_where_it_is_needed(name, tiny):
+    """A CPU build of torch cannot index a fake CUDA tensor, so two devices of another kind stand in."""
     model, family, encoder, batches = loaded(tiny(name))
-    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: tensor)
-    with FakeTensorMode(allow_non_fake_inputs=True) as mode:
-        for module in model.modules():
-            for tensors in (module._parameters, module._buffers):
-                tensors.update(
-                    {key: mode.from_tensor(own) for key, own in tensors.items() if own is not None}
-                )
+    cards = [torch.device("lazy", number) for number in range(2)]
+    with FakeTensorMode(allow_non_fake_inputs=True):
         blocks = blocks_of(model, family)
-        placement.spread(model, blocks, dict(zip(CARDS, (9, 2), strict=True)))
+        placement.spread(model, blocks, dict(zip(cards, (9, 2), strict=True)))
         homes = [next(block.parameters()).device.index for block in blocks]
         assert (len(homes), homes[-1], sorted(homes)) == (family.depth, 1, homes)
-        encoder._device = CARDS[0]
+        encoder._device = cards[0]
         for batch in batches:
             pooled = encoder.pool(batch, range(family.depth + 1), ["mean", "last"], None)
-            assert {vectors.device for vectors in pooled.values()} == {CARDS[0]}
+            assert {vectors.device for vectors in pooled.values()} == {cards[0]}
+        blocks[-1]._forward_pre_hooks.clear()
+        with pytest.raises(RuntimeError, match="device"):
+            encoder.pool(batches[0], [1], ["mean"], None)
 
 
 def test_blocks_are_dealt_out_by_room(tiny, monkeypatch):

@@ -52,7 +52,7 @@ def test_a_context_is_encoded_once_where_that_changes_no_feature(family, device,
         "last": [states[2, -1] for states, _ in flat],
     }
     for pooling, vectors in expected.items():
-        found = load_features("model", "nsp", layer=2, pooling=pooling, **options)
+        found = load_features("model", "choice", layer=2, pooling=pooling, **options)
         np.testing.assert_allclose(found, vectors, rtol=2e-3, atol=1e-3)
 
 

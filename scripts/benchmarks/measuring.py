@@ -1,0 +1,93 @@
+"""Running contenders in turn, and printing their medians."""
+
+import json
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import psutil
+
+Figures = dict[str, float]
+PEERS = ("minicons==0.3.39", "neurox==1.0.9", "wonderwords==3.0.1")
+
+
+@dataclass(frozen=True)
+class Bench:
+    authors: Path
+    scratch: Path
+    cache: Path
+    peers: Path
+    repeats: int
+
+    @property
+    def connective(self) -> dict[str, str]:
+        return {"data": str(self.authors / "dissent/data/data_en"), "task": "connective", "protocol": "paper"}
+
+    def new_folder(self) -> str:
+        return tempfile.mkdtemp(dir=self.scratch)
+
+    def peer_python(self) -> str:
+        """An environment with the peers, which sees this one's torch and transformers so that only they differ."""
+        python = str(self.peers / "bin/python")
+        link = Path(sysconfig.get_path("purelib", vars={"base": str(self.peers)}), "dprobe.pth")
+        if not link.exists():
+            subprocess.run([sys.executable, "-m", "venv", self.peers], check=True)
+            subprocess.run([python, "-m", "pip", "install", "--quiet", "--no-deps", *PEERS], check=True)
+            link.write_text(sysconfig.get_path("purelib"))
+        return python
+
+    def in_turn(self, contenders: Mapping[str, Callable[[], Figures]]) -> dict[str, Figures]:
+        """Prints and returns the median of each figure."""
+        rounds = [{name: run() for name, run in contenders.items()} for _ in range(self.repeats)]
+        medians = {}
+        for name, first in rounds[0].items():
+            medians[name] = {figure: median(own[name][figure] for own in rounds) for figure in first}
+            times = [own[name]["seconds"] for own in rounds]
+            shown = ", ".join(f"{figure} {value:,.5g}" for figure, value in medians[name].items())
+            print(f"{name:28} {shown} (seconds from {min(times):.3g} to {max(times):.3g})", flush=True)
+        return medians
+
+
+def timed(command: list[str]) -> tuple[Figures, str]:
+    """A command's wall time and the peak memory of all its processes together, and what it printed."""
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        start, peak = time.perf_counter(), 0
+        process = subprocess.Popen(command, stdout=out, stderr=errors)
+        family, listed = [psutil.Process(process.pid)], start
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                if time.perf_counter() - listed > 0.5:
+                    family, listed = [family[0], *family[0].children(recursive=True)], time.perf_counter()
+                peak = max(peak, sum(own.memory_info().rss for own in family))
+            time.sleep(0.02)
+        seconds = time.perf_counter() - start
+        out.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            sys.exit(f"{' '.join(command)} failed:\n{errors.read()}")
+        return {"seconds": seconds, "peak MB": peak / 1e6}, out.read()
+
+
+def dprobe(*words: str, **options: Any) -> tuple[Figures, str]:
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    return timed([sys.executable, "-m", "discourse_probe", *words, *flags])
+
+
+def contender(name: str, python: str = sys.executable, **options: Any) -> Figures:
+    """A function of contenders.py, which reports its own time."""
+    figures, printed = timed(
+        [python, str(Path(__file__).with_name("contenders.py")), name, json.dumps(options)]
+    )
+    return figures | json.loads(printed.splitlines()[-1])
+
+
+def ratio(label: str, more: float, less: float) -> None:
+    print(f"  {label}: {more / less:.2f}", flush=True)

@@ -1,0 +1,107 @@
+"""Extraction."""
+
+import json
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import discourse_probe
+from benchmarks.measuring import Bench, Figures, contender, ratio
+from discourse_probe.commands.extract import read_datasets
+from discourse_probe.data.examples import Example, to_json
+from discourse_probe.data.settings import Reading
+
+BERT = "bert-base-uncased"
+MODELS = (BERT, "gpt2")
+GFLOP_PER_TOKEN = 2 * 12 * 12 * 768**2 / 1e9
+"""The weight matrices of either model's 12 blocks. Attention's own products are not counted."""
+
+
+def pairs(bench: Bench, limit: int | None) -> list[Example]:
+    [dataset] = read_datasets([bench.connective["data"]], ["connective"], bench.scratch, Reading())
+    return [example for split in dataset.limited(limit).values() for example in split]
+
+
+def texts_file(bench: Bench, limit: int) -> str:
+    path = Path(bench.new_folder(), "texts.txt")
+    path.write_text("".join(" ".join(own.texts) + "\n" for own in pairs(bench, limit)), encoding="utf-8")
+    return str(path)
+
+
+def _extract(bench: Bench, **options: Any) -> Figures:
+    return contender("extract", **{**bench.connective, "cache": bench.new_folder(), **options})
+
+
+def peers(bench: Bench) -> None:
+    """every layer of 240 connective pairs, whole and as written"""
+    python, texts = bench.peer_python(), texts_file(bench, 80)
+    for model in MODELS:
+        found = bench.in_turn(
+            {
+                f"dprobe {model}": partial(
+                    _extract, bench, model=model, limit=80, protocol="standard", max_tokens=250
+                ),
+                "minicons": partial(contender, "minicons", python, model=model, texts=texts),
+                "NeuroX": partial(
+                    contender, "neurox", python, model=model, texts=texts, out=bench.new_folder()
+                ),
+            }
+        )
+        for peer in ("minicons", "NeuroX"):
+            ratio(f"times as fast as {peer}", found[peer]["seconds"], found[f"dprobe {model}"]["seconds"])
+
+
+def rate(bench: Bench) -> None:
+    """750 connective pairs against the bare matrix product, with fewer layers, and in lower precision"""
+
+    def against_products(model: str) -> Figures:
+        own = _extract(bench, model=model, limit=250, yardstick=True)
+        ours = own["tokens"] * GFLOP_PER_TOKEN / own["seconds"]
+        return own | {
+            "GFLOP/s": ours,
+            "share of the faster": ours / max(own["NumPy GFLOP/s"], own["torch GFLOP/s"]),
+        }
+
+    others = {"layers 1-4": {"layers": "1-4"}, "bf16": {"precision": "bf16"}, "int8": {"precision": "int8"}}
+    found = bench.in_turn(
+        {model: partial(against_products, model) for model in reversed(MODELS)}
+        | {name: partial(_extract, bench, model=BERT, limit=250, **own) for name, own in others.items()}
+    )
+    for name in others:
+        ratio(f"{name}, times as fast as all of BERT in fp32", found[BERT]["seconds"], found[name]["seconds"])
+
+
+def nsp(bench: Bench) -> None:
+    """GPT-2 on 36 of the authors' English examples, with each context encoded once or for every candidate"""
+    files, caches = bench.authors / "nsp_choice/data/data_en", {}
+
+    def run(share: bool) -> Figures:
+        cache = caches[share] = bench.new_folder()
+        discourse_probe.add_data("nsp", train=files / "dev.json", test=files / "test.json", cache=cache)
+        return contender("extract", model="gpt2", data="nsp", limit=12, share=share, cache=cache)
+
+    found = bench.in_turn({"shared": partial(run, True), "whole": partial(run, False)})
+    ratio("times as fast", found["whole"]["seconds"], found["shared"]["seconds"])
+    ratio("times fewer tokens", found["whole"]["tokens"], found["shared"]["tokens"])
+    shared, whole = (discourse_probe.load_features("gpt2", "nsp", layer=12, cache=c) for c in caches.values())
+    print(
+        f"  relative difference of the features: {np.linalg.norm(shared - whole) / np.linalg.norm(whole):.1e}"
+    )
+
+
+def growth(bench: Bench) -> None:
+    """BERT's first layer alone, which leaves the most to all that is not arithmetic"""
+    rows = [json.dumps(to_json(example)) + "\n" for example in pairs(bench, None)]
+
+    def run(count: int, cache: str | None = None) -> Figures:
+        path = bench.scratch / "pairs.jsonl"
+        path.write_text("".join(rows[:count]))
+        return _extract(bench, model=BERT, layers=1, data=str(path), cache=cache or bench.new_folder())
+
+    found = bench.in_turn({"1,000 examples": partial(run, 1000), "10,000 examples": partial(run, 10000)})
+    for figure in ("seconds", "peak MB"):
+        ratio(f"{figure}, ten times the examples", *(found[size][figure] for size in reversed(found)))
+    run(1000, cache := bench.new_folder())
+    print(f"  examples encoded after 1,000 grew to 1,010: {run(1010, cache)['examples']}")
