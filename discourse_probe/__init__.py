@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from discourse_probe.errors import DprobeError, IncompleteFetch
 
 if TYPE_CHECKING:
+    from discourse_probe.commands.cache import list_cache, verify_cache
     from discourse_probe.commands.compare import compare
     from discourse_probe.commands.datasets import add_data, list_data, show_data
     from discourse_probe.commands.extract import Extraction, extract
@@ -17,7 +18,9 @@ if TYPE_CHECKING:
     from discourse_probe.commands.finetune import finetune
     from discourse_probe.commands.predict import predict
     from discourse_probe.commands.probe import probe
+    from discourse_probe.commands.removal import remove_cached
     from discourse_probe.commands.report import Report, report
+    from discourse_probe.commands.run import Run, run
     from discourse_probe.data.summary import DataSummary
     from discourse_probe.reporting.notebook import Results, plot
     from discourse_probe.reporting.published import published_scores
@@ -34,11 +37,13 @@ __all__ = [
     "Report",
     "Result",
     "Results",
+    "Run",
     "add_data",
     "compare",
     "extract",
     "fetch_data",
     "finetune",
+    "list_cache",
     "list_data",
     "load_examples",
     "load_features",
@@ -46,9 +51,12 @@ __all__ = [
     "predict",
     "probe",
     "published_scores",
+    "remove_cached",
     "report",
+    "run",
     "show_data",
     "to_pandas",
+    "verify_cache",
 ]
 
 _MODULES = {
@@ -58,11 +66,13 @@ _MODULES = {
     "Report": "commands.report",
     "Result": "results.records",
     "Results": "reporting.notebook",
+    "Run": "commands.run",
     "add_data": "commands.datasets",
     "compare": "commands.compare",
     "extract": "commands.extract",
     "fetch_data": "commands.fetch",
     "finetune": "commands.finetune",
+    "list_cache": "commands.cache",
     "list_data": "commands.datasets",
     "load_examples": "commands.features",
     "load_features": "commands.features",
@@ -70,9 +80,12 @@ _MODULES = {
     "predict": "commands.predict",
     "probe": "commands.probe",
     "published_scores": "reporting.published",
+    "remove_cached": "commands.removal",
     "report": "commands.report",
+    "run": "commands.run",
     "show_data": "commands.datasets",
     "to_pandas": "results.frames",
+    "verify_cache": "commands.cache",
 }
 
 

@@ -62,6 +62,10 @@ class Checkpoint:
     spec: ModelSpec
     files: str
     """The Hub's commit, or a digest of the folder's weights, config and tokenizer."""
+    trusted: bool = False
+    """Whether code that comes with the model may run."""
+    code: str | None = None
+    """Identifies that code, if there is some and it may run."""
 
     @property
     def commit(self) -> str:
@@ -87,26 +91,44 @@ def parse_model(text: str) -> ModelSpec:
     return ModelSpec(name or source, _PAPER_SPELLINGS.get(repository, repository), revision or None, False)
 
 
-def resolve_model(spec: ModelSpec, cache: Path | None, marker: str = "config.json") -> Checkpoint:
+def resolve_model(
+    spec: ModelSpec, cache: Path | None, trusted: bool = False, marker: str = "config.json"
+) -> Checkpoint:
     """Pin a model to a commit. ``marker`` is a small file that it must have."""
     if not spec.local:
-        return Checkpoint(spec, _hub_commit(spec, marker))
+        snapshot = _hub_snapshot(spec, marker)
+        own_code = trusted and _names_code(snapshot / marker)
+        return Checkpoint(spec, snapshot.name, trusted, snapshot.name if own_code else None)
     folder = Path(spec.source)
     if not folder.is_dir():
         problem = "is a file, not a model's folder" if folder.exists() else "does not exist"
         raise DprobeError(f"{folder} {problem}. Give the folder that save_pretrained wrote, or a Hub id.")
     if not (folder / marker).is_file():
         raise DprobeError(f"{folder} has no {marker}. Give the folder that save_pretrained wrote.")
-    return Checkpoint(spec, _folder_commit(folder, cache))
+    own_code = trusted and any(map(_names_code, folder.glob("*config.json")))
+    code = _files_digest(sorted(folder.glob("*.py"))) if own_code else None
+    return Checkpoint(spec, _folder_commit(folder, cache), trusted, code)
 
 
-def resolve_tokenizer(text: str, cache: Path | None) -> Checkpoint:
+def newest_download(spec: ModelSpec) -> str | None:
+    """The commit that a Hub model's branch had when this machine last asked. It needs no network."""
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(spec.source, "config.json", revision=spec.revision)
+    return Path(found).parent.name if isinstance(found, str) else None
+
+
+def _names_code(config: Path) -> bool:
+    return b'"auto_map"' in config.read_bytes()
+
+
+def resolve_tokenizer(text: str, cache: Path | None, trusted: bool = False) -> Checkpoint:
     spec = parse_model(text)
     try:
-        return resolve_model(spec, cache)
+        return resolve_model(spec, cache, trusted)
     except DprobeError as error:
         with suppress(DprobeError):
-            return resolve_model(spec, cache, "tokenizer_config.json")
+            return resolve_model(spec, cache, trusted, "tokenizer_config.json")
         raise DprobeError(f"--tokenizer: {error}") from error
 
 
@@ -136,7 +158,7 @@ def _files_digest(files: list[Path]) -> str:
     return digest({path.name: file_digest(path) for path in files})
 
 
-def _hub_commit(spec: ModelSpec, marker: str) -> str:
+def _hub_snapshot(spec: ModelSpec, marker: str) -> Path:
     from huggingface_hub import hf_hub_download
 
     logger = logging.getLogger("huggingface_hub")
@@ -144,7 +166,7 @@ def _hub_commit(spec: ModelSpec, marker: str) -> str:
     logger.setLevel(logging.ERROR)
     try:
         # Without a network this answers from the Hub's local cache. The path is snapshots/COMMIT/FILE.
-        return Path(hf_hub_download(spec.source, marker, revision=spec.revision)).parent.name
+        return Path(hf_hub_download(spec.source, marker, revision=spec.revision)).parent
     except Exception as error:  # the client lets its HTTP library's errors through, whichever that is
         raise _hub_failure(spec, marker, error) from error
     finally:

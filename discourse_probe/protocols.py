@@ -1,7 +1,7 @@
-"""The two protocols. Every difference between them is a field here; docs/protocols.md gives the reasons."""
+"""The protocols. Every difference between them is a field here; docs/protocols.md gives the reasons."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from discourse_probe.errors import unknown
 from discourse_probe.tasks import Task
@@ -16,6 +16,8 @@ class InputSettings:
     """Tokenise texts as they run on, with the tokenizer's special tokens. Otherwise each alone, with none."""
     cls_families: tuple[str, ...]
     """The model types that get the pair template all the same, and are read at [CLS]."""
+    units_apart: bool = False
+    """Tokenise a document unit by unit, which can give its boundaries away."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,9 @@ STANDARD = Protocol(
 
 PAPER = Protocol(
     name="paper",
-    inputs=InputSettings(lower_case=True, running_text=False, cls_families=("bert", "albert")),
+    inputs=InputSettings(
+        lower_case=True, running_text=False, cls_families=("bert", "albert"), units_apart=True
+    ),
     states=StateSettings(norm_every_layer=True, aligned_decoder=False),
     heads=HeadSettings(both_sides=False, order_likelihood=False),
     limits={**STANDARD.limits, "connective": (25, 25)},
@@ -117,7 +121,9 @@ PAPER = Protocol(
     },
 )
 
-PROTOCOLS = {protocol.name: protocol for protocol in (STANDARD, PAPER)}
+PAPER_NO_LEAK = replace(PAPER, name="paper-no-leak", inputs=replace(PAPER.inputs, units_apart=False))
+
+PROTOCOLS = {protocol.name: protocol for protocol in (STANDARD, PAPER, PAPER_NO_LEAK)}
 
 
 def get_protocol(name: str) -> Protocol:

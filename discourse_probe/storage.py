@@ -4,13 +4,13 @@ import hashlib
 import json
 import os
 import re
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from discourse_probe.errors import DprobeError, first_line
+from discourse_probe.leftovers import temporary_name
 
 FORMAT = 1
 
@@ -37,10 +37,6 @@ def check_format(version: object, path: Path) -> None:
         raise DprobeError(
             f"{path} has format version {version}, and this dprobe reads up to {FORMAT}. Upgrade dprobe."
         )
-
-
-def temporary_name(path: Path) -> Path:
-    return path.with_name(f".{uuid.uuid4().hex}.tmp")
 
 
 @contextmanager
@@ -70,9 +66,11 @@ def check_writable(folder: Path) -> None:
     trial = temporary_name(folder / "trial")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        trial.touch()
+        trial.write_bytes(b"trial")
         trial.unlink()
     except OSError as error:
+        with suppress(OSError):
+            trial.unlink()
         raise cannot_write(folder, error) from error
 
 

@@ -6,8 +6,10 @@ import click
 
 from discourse_probe import __version__
 from discourse_probe.cli.analyses import compare, finetune, predict
+from discourse_probe.cli.cache import cache
 from discourse_probe.cli.data import data
 from discourse_probe.cli.report import report
+from discourse_probe.cli.run import run
 from discourse_probe.cli.stages import extract, probe
 from discourse_probe.errors import DprobeError
 
@@ -34,12 +36,17 @@ class _Group(click.Group):
 
 @click.group(
     cls=_Group,
-    commands=[extract, probe, report, compare, finetune, predict, data],
+    commands=[run, extract, probe, report, compare, finetune, predict, data, cache],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="dprobe")
 def main() -> None:
     """Find out which layers of a language model carry discourse structure.
+
+    \b
+    dprobe run --model roberta-base
+
+    That is these three in one:
 
     \b
     dprobe extract --model roberta-base

@@ -52,7 +52,7 @@ def compare(as_json: bool, **options: Any) -> None:
 
 
 @click.command()
-@shared.model_and_data
+@shared.reading(model_required=True)
 @shared.max_tokens
 @shared.layers
 @shared.all_layers
@@ -82,6 +82,7 @@ def finetune(as_json: bool, breakdown: bool, **options: Any) -> None:
 @shared.column
 @click.option("--model", help="Where the probe's model is now, if its folder has moved.")
 @click.option("--tokenizer", metavar="MODEL", help="Likewise, for a tokenizer that was given apart.")
+@shared.trust
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="A file to write. [stdout]")
 @shared.device
 @shared.threads

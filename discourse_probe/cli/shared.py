@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from discourse_probe.results.records import Result
+
+Decorator = Callable[[Any], Any]
 
 task = click.option(
     "--task", multiple=True, metavar="TASK", help=f"{', '.join(TASKS)}. Repeatable. [every task of the data]"
@@ -59,37 +62,72 @@ threads = click.option("--jobs", type=int, metavar="N", help="CPU threads. [all 
 results = click.option("--results", metavar="DIR", help="The results. [$DPROBE_RESULTS, else ./results]")
 breakdown = click.option("--breakdown", is_flag=True, help="Show the best layer by label or by length.")
 
-_MODEL_AND_DATA = (
+yes = click.option("--yes", "-y", is_flag=True, help="Do not ask before a very large job.")
+trust = click.option("--trust-remote-code", is_flag=True, help="Run the code that comes with a model.")
+
+
+def all_of(*options: Decorator) -> Decorator:
+    return lambda command: reduce(lambda own, option: option(own), reversed(options), command)
+
+
+def reading(model_required: bool) -> Decorator:
+    """The options of a command that runs a model over a dataset."""
+    return all_of(
+        click.option(
+            "--model",
+            multiple=True,
+            required=model_required,
+            help="A Hub id, ID@REVISION or a folder. NAME=... names it. Repeatable.",
+        ),
+        trust,
+        click.option(
+            "--tokenizer", metavar="MODEL", help="Where to find the tokenizer, for a checkpoint without one."
+        ),
+        click.option(
+            "--data",
+            multiple=True,
+            help="A dataset's name, or [NAME=]PATH. Repeatable. [those added, else sample]",
+        ),
+        task,
+        click.option(
+            "--lang",
+            metavar="CODE",
+            help="Picks the added datasets, and is the language of raw text. [en, or the model's]",
+        ),
+        column,
+        click.option("--protocol", metavar="standard|paper", help="How the model reads the data. [standard]"),
+    )
+
+
+training = all_of(
     click.option(
-        "--model",
-        multiple=True,
-        required=True,
-        help="A Hub id, ID@REVISION or a folder. NAME=... names it. Repeatable.",
+        "--lr", metavar="LIST", help="The peak learning rate. Dev picks among several. [the protocol's]"
+    ),
+    click.option("--weight-decay", metavar="LIST", help="AdamW's. Dev picks among several. [0]"),
+    click.option(
+        "--hidden", metavar="LIST", help="The width of an MLP's hidden layer. Dev picks among several. [256]"
     ),
     click.option(
-        "--tokenizer", metavar="MODEL", help="Where to find the tokenizer, for a checkpoint without one."
+        "--dropout", metavar="LIST", help="Dropout on the features. Dev picks among several. [the protocol's]"
     ),
+    click.option("--epochs", type=int, metavar="N", help="The most epochs. [the protocol's]"),
+    click.option("--batch-size", type=int, metavar="N", help="[the protocol's]"),
     click.option(
-        "--data",
-        multiple=True,
-        help="A dataset's name, or [NAME=]PATH. Repeatable. [those added, else sample]",
+        "--patience", type=int, metavar="N", help="Epochs without a better dev score. [the protocol's]"
     ),
-    task,
+    click.option("--mix", is_flag=True, help="Also train on a learned mix of the layers."),
     click.option(
-        "--lang",
-        metavar="CODE",
-        help="Picks the added datasets, and is the language of raw text. [en, or the model's]",
+        "--control", is_flag=True, help="Also a control task, selectivity and a bag-of-words baseline."
     ),
-    column,
-    click.option("--protocol", metavar="standard|paper", help="How the model reads the data. [standard]"),
+    click.option("--mdl", is_flag=True, help="Also the online code length and compression."),
+    click.option("--save-probe", is_flag=True, help="Keep the trained probes, for dprobe predict."),
 )
 
 
-def model_and_data(command: Callable[..., None]) -> Callable[..., None]:
-    """The options of a command that runs a model over a dataset."""
-    for option in reversed(_MODEL_AND_DATA):
-        command = option(command)
-    return command
+def asking(yes: bool) -> Callable[[str], bool] | None:
+    """How to ask before a very large job, if there is someone to ask."""
+    ask = not yes and sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+    return (lambda text: click.confirm(text, err=True)) if ask else None
 
 
 def print_results(found: Sequence["Result"], as_json: bool, breakdown: bool) -> None:
@@ -105,14 +143,16 @@ def print_json(records: Sequence[Any]) -> None:
     click.echo(json.dumps(records, indent=2, allow_nan=False))
 
 
-def show(parts: Iterable["RenderableType"]) -> None:
+def show(parts: Iterable["RenderableType"], stderr: bool = False) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")
-    console = Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 200)
+    console = Console(
+        stderr=stderr, highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 200
+    )
     width = console.width
     for part in parts:
         # A line of scores may run over the edge, but must never lose digits.
@@ -121,7 +161,9 @@ def show(parts: Iterable["RenderableType"]) -> None:
         console.print(part, soft_wrap=isinstance(part, Text))
 
 
-def show_table(names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def show_table(
+    names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]], stderr: bool = False
+) -> None:
     """A table with columns of names, and then of numbers."""
     from discourse_probe.reporting.cells import empty_table
 
@@ -132,4 +174,4 @@ def show_table(names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequ
         table.add_column(title, justify="right", no_wrap=True)
     for row in rows:
         table.add_row(*row)
-    show([table])
+    show([table], stderr)

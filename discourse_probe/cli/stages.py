@@ -1,6 +1,5 @@
 """``dprobe extract`` and ``dprobe probe``."""
 
-import sys
 from typing import Any
 
 import click
@@ -12,7 +11,7 @@ from discourse_probe.options import POOLINGS, PROBES
 
 
 @click.command()
-@shared.model_and_data
+@shared.reading(model_required=True)
 @click.option(
     "--random-init", is_flag=True, help="Untrained weights in the same architecture, as MODEL+random1."
 )
@@ -31,14 +30,11 @@ from discourse_probe.options import POOLINGS, PROBES
 @shared.threads
 @shared.scheduler
 @shared.cache
-@click.option("--yes", "-y", is_flag=True, help="Do not ask before a very large job.")
+@shared.yes
 @shared.as_json
 def extract(yes: bool, as_json: bool, **options: Any) -> None:
     """Stage one: run a model once, and cache every layer."""
-    ask = not yes and sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
-    done = discourse_probe.extract(
-        **options, confirm=(lambda text: click.confirm(text, err=True)) if ask else None
-    )
+    done = discourse_probe.extract(**options, confirm=shared.asking(yes))
     if as_json:
         shared.print_json([record.to_json() for record in done])
         return
@@ -86,23 +82,7 @@ def extract(yes: bool, as_json: bool, **options: Any) -> None:
     help="crf is for ordering and segmentation. [linear]",
 )
 @shared.seeds
-@click.option(
-    "--lr", metavar="LIST", help="The peak learning rate. Dev picks among several. [the protocol's]"
-)
-@click.option("--weight-decay", metavar="LIST", help="AdamW's. Dev picks among several. [0]")
-@click.option(
-    "--hidden", metavar="LIST", help="The width of an MLP's hidden layer. Dev picks among several. [256]"
-)
-@click.option(
-    "--dropout", metavar="LIST", help="Dropout on the features. Dev picks among several. [the protocol's]"
-)
-@click.option("--epochs", type=int, metavar="N", help="The most epochs. [the protocol's]")
-@click.option("--batch-size", type=int, metavar="N", help="[the protocol's]")
-@click.option("--patience", type=int, metavar="N", help="Epochs without a better dev score. [the protocol's]")
-@click.option("--mix", is_flag=True, help="Also train on a learned mix of the layers.")
-@click.option("--control", is_flag=True, help="Also a control task, selectivity and a bag-of-words baseline.")
-@click.option("--mdl", is_flag=True, help="Also the online code length and compression.")
-@click.option("--save-probe", is_flag=True, help="Keep the trained probes, for dprobe predict.")
+@shared.training
 @shared.breakdown
 @shared.limit
 @shared.devices

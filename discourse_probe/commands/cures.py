@@ -57,7 +57,7 @@ def command_for(entry: Entry, dataset: Dataset, query: Query, limit: int | None,
         ("layers", format_layers(query.layers) if query.layers else None),
         ("limit", limit),
     ]
-    return _command(flags, query.cache)
+    return _command(flags, query.cache) + " --trust-remote-code" * ("code" in entry.features)
 
 
 def _model_option(entry: Entry) -> str:

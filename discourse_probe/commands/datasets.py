@@ -17,7 +17,8 @@ from discourse_probe.data.summary import DataSummary, summarise
 from discourse_probe.errors import DprobeError
 from discourse_probe.notices import log
 from discourse_probe.options import Names, PathLike, cache_folder, names
-from discourse_probe.storage import check_writable
+from discourse_probe.storage import check_writable, digest, file_digest
+from discourse_probe.store.upkeep import tidy
 from discourse_probe.tasks import get_task
 
 _SAMPLE_ABOUT = {"lang": "en", "licence": "MIT", "note": DEMONSTRATION}
@@ -66,16 +67,29 @@ def add_data(
     named = {split: _paths(given) for split, given in (("train", train), ("dev", dev), ("test", test))}
     if not _paths(path) and not any(named.values()):
         raise DprobeError("Give the data's files or folder, or --train and --test.")
-    corpus = Corpus(find_files(_paths(path), named), tasks, reading)
+    files = find_files(_paths(path), named)
+    corpus = Corpus(files, tasks, reading)
     if lacking := [given for given in tasks if given not in corpus.tasks]:
         raise DprobeError(f"The files have no examples of {' or '.join(lacking)}.")
     added = AddedDatasets(cache_folder(cache))
-    if not replace and (taken := [own for own in added.tasks(name) if own in corpus.tasks]):
-        raise DprobeError(f"{name} already has {', '.join(taken)}. Add --replace, or choose another name.")
-    check_writable(added.root)
+    tidy(cache_folder(cache))
     source = [str(own.resolve()) for paths in (_paths(path), *named.values()) for own in paths]
-    about = {"lang": corpus.lang, "source": source, "licence": licence, "citation": citation}
-    sizes = added.save(name, corpus.examples(), {**about, "reading": asdict(reading)})
+    about = {
+        "lang": corpus.lang,
+        "source": source,
+        "licence": licence,
+        "citation": citation,
+        "reading": asdict(reading),
+    }
+    made_from = digest([about, [[file.name, split, file_digest(file)] for file, split in files]])
+    taken = [] if replace else [own for own in added.tasks(name) if own in corpus.tasks]
+    if other := [own for own in taken if added.about(name, own).get("made_from") != made_from]:
+        raise DprobeError(f"{name} already has {', '.join(other)}. Add --replace, or choose another name.")
+    if set(taken) == set(corpus.tasks):
+        log.info(f"{name} was already made from these very files. --replace makes it again.")
+        return listing(added, name, taken)
+    check_writable(added.root)
+    sizes = added.save(name, corpus.examples(), {**about, "made_from": made_from})
     for own, counts in sizes.items():
         if sum(counts.values()) <= _LARGEST_CHECKED:
             for note in _notes(added.load(name, own).splits):

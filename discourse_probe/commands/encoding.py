@@ -28,6 +28,15 @@ _PARTS_FOR_EACH_WORKER = 4
 _POLL_SECONDS = 0.5
 
 
+def foresee(requests: Sequence[Request], cache: Path) -> list[Work]:
+    """What ``encode`` would do at most: sharing a context may save some of the tokens."""
+    family, plans = plan_all(requests, cache, "none")
+    for plan in plans:
+        plan.work.encoded = plan.examples_among({row.key for row in plan.rows})
+        plan.work.tokens, plan.work.bytes = sum(map(len, plan.rows)), plan.bytes(family)
+    return [plan.work for plan in plans]
+
+
 def encode(
     requests: Sequence[Request], cache: Path, venue: Venue, confirm: Callable[[str], bool] | None
 ) -> list[Work]:
@@ -59,7 +68,7 @@ def encode(
             # It is entered before it runs, so that older features are never taken for its own.
             Snapshots(cache).save(plan.request.dataset)
             Catalog(cache).enter(entry, index)
-            plan.features.prepare(entry.model)
+            plan.features.prepare(entry.model, entry.features)
             if encoding:
                 encoding.carry_out(plan, advance)
             Catalog(cache).finish(entry, index, plan.request.limit, plan.work.layers, plan.features)

@@ -19,9 +19,10 @@ from discourse_probe.notices import log
 from discourse_probe.options import Names, Numbers, PathLike
 from discourse_probe.protocols import Protocol, get_protocol
 from discourse_probe.store.catalog import INPUT_VERSION, Catalog, Entry
-from discourse_probe.store.features import ENCODING_VERSION, FeatureSet
+from discourse_probe.store.features import ENCODING_VERSION, FeatureSet, read_manifest, set_folder
 from discourse_probe.store.headed import DamagedFile
 from discourse_probe.store.snapshots import Snapshots
+from discourse_probe.store.upkeep import tidy
 from discourse_probe.tasks import TASKS, get_task
 from discourse_probe.workers.choice import Venue
 
@@ -74,11 +75,13 @@ def extract(
     cache: PathLike | None = None,
     confirm: Callable[[str], bool] | None = None,
     scheduler: str | None = None,
+    trust_remote_code: bool = False,
+    dry_run: bool = False,
 ) -> list[Extraction]:
     """Run each model once over the data, and store every layer in the cache.
 
     The keywords are the options of ``dprobe extract``. Before a very large job ``confirm`` is called with a
-    question, and the job runs only if it returns true.
+    question, and the job runs only if it returns true. With ``dry_run`` the records say what would be done.
     """
     folder = options.cache_folder(cache)
     rules = get_protocol(protocol or "standard")
@@ -94,6 +97,9 @@ def extract(
     if random_init:
         specs = [spec.untrained(init_seed or 1) for spec in specs]
 
+    if not dry_run:
+        tidy(folder)
+    memory = folder if folder.exists() or not dry_run else None
     # Everything that can be checked quickly is checked before the first model runs.
     reading = Reading(lang=lang, columns=parse_columns(column))
     sources = {spec: (lang or spec.language) if not options.names(data) else "" for spec in specs}
@@ -104,17 +110,23 @@ def extract(
     for dataset in (dataset for own in datasets.values() for dataset in own):
         if why := obstacle(dataset.splits):
             log.warning(f"{dataset.task} on {dataset.name} cannot be probed: {why}.")
-    vocabulary = resolve_tokenizer(options.names(tokenizer)[0], folder) if tokenizer else None
+    vocabulary = (
+        resolve_tokenizer(options.names(tokenizer)[0], memory, trust_remote_code) if tokenizer else None
+    )
     entries = Catalog(folder).entries()
     plans = []
     for spec, language in sources.items():
-        checkpoint = resolve_model(spec, folder)
+        checkpoint = resolve_model(spec, memory, trust_remote_code)
         chosen = precision or _cached_precision(entries, checkpoint, datasets[language], rules.name)
         chosen = chosen or _safe_precision(checkpoint, venue)
         wishes = (max_tokens, pooling, bool(tasks), wanted_layers, limit)
         plans.append(
             [request_for(checkpoint, vocabulary, own, rules, chosen, *wishes) for own in datasets[language]]
         )
+    if dry_run:
+        from discourse_probe.commands.encoding import foresee
+
+        return [record for requests in plans for record in map(_record, requests, foresee(requests, folder))]
     return [record for requests in plans for record in _serve(requests, folder, venue, confirm)]
 
 
@@ -212,10 +224,9 @@ def _hit(request: Request, entries: Sequence[Entry], cache: Path) -> Work | None
             continue
         layers = request.layers_of(entry.depth)
         keys = [entry.example_key(example) for example in request.examples]
-        features = FeatureSet(cache, entry.features)
-        if not features.damaged and all(
-            key in index and features.has(index[key]["rows"], layers) for key in keys
-        ):
+        features = FeatureSet(set_folder(cache, entry.features))
+        sound = not features.damaged and read_manifest(features.folder)
+        if sound and all(key in index and features.has(index[key]["rows"], layers) for key in keys):
             Snapshots(cache).save(request.dataset)
             entry = replace(entry, source=request.model.spec.location)
             catalog.finish(entry, index, request.limit, layers, features)

@@ -15,6 +15,7 @@ from discourse_probe.errors import DprobeError, IncompleteFetch
 from discourse_probe.notices import counted, log
 from discourse_probe.options import Names, PathLike, cache_folder, names
 from discourse_probe.storage import check_writable
+from discourse_probe.store.upkeep import tidy
 from discourse_probe.tasks import TASKS, get_task
 
 _NAMED = 6
@@ -37,6 +38,7 @@ def fetch_data(
         raise DprobeError(f"There is no {' or '.join(lacking)} to fetch: {have}.")
     folder = cache_folder(cache)
     added = AddedDatasets(folder)
+    tidy(folder)
     records, problems = [], []
     for corpus, tasks in offered.items():
         tasks = [own for own in tasks if own in asked or not asked]

@@ -58,6 +58,7 @@ def finetune(
     jobs: int | None = None,
     cache: PathLike | None = None,
     results: PathLike | None = None,
+    trust_remote_code: bool = False,
 ) -> Results:
     """Train the model, cut after each layer, together with a linear head, and store the results.
 
@@ -72,10 +73,12 @@ def finetune(
     options.check_counts(seeds=seeds, limit=limit, jobs=jobs)
     device = resolve_device(device)
     reading = Reading(lang=lang, columns=parse_columns(column))
-    vocabulary = resolve_tokenizer(options.names(tokenizer)[0], None) if tokenizer else None
+    vocabulary = (
+        resolve_tokenizer(options.names(tokenizer)[0], None, trust_remote_code) if tokenizer else None
+    )
     requests, refusals = [], []
     for spec in model_specs(model):
-        checkpoint = resolve_model(spec, None)
+        checkpoint = resolve_model(spec, None, trust_remote_code)
         sources = options.names(data) or default_data(folder, lang or spec.language)
         for dataset in read_datasets(sources, tasks, folder, reading):
             if cause := obstacle(dataset.limited(limit)):

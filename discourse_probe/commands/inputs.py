@@ -18,7 +18,7 @@ from discourse_probe.tasks import TASKS
 
 def examine(model: Checkpoint, tokenizer: Checkpoint | None) -> tuple[Family, Tokens]:
     """Without loading the weights."""
-    family = describe(model.spec.name, load_config(model))
+    family = describe(model, load_config(model))
     return family, Tokens(model.spec.name, load_tokenizer(tokenizer or model), family)
 
 
@@ -69,6 +69,6 @@ def _entry(request: Request, builder: InputBuilder, family: Family) -> Entry:
         tokenizer_source=tokenizer.spec.location if tokenizer else None,
         depth=family.depth,
         encoder_depth=family.encoder_depth,
-        features=feature_settings(model.commit, request.precision, states, builder.poolings, cls),
+        features=feature_settings(model.commit, request.precision, states, builder.poolings, cls, model.code),
         caveats=builder.caveats(request.examples),
     )

@@ -14,7 +14,7 @@ from discourse_probe.extraction.inputs import Input
 from discourse_probe.extraction.rows import Row
 from discourse_probe.notices import size
 from discourse_probe.storage import digest
-from discourse_probe.store.features import FeatureSet
+from discourse_probe.store.features import Check, FeatureSet, set_folder
 
 Todo = dict[tuple[int, ...], list[Row]]
 """Rows to encode, by the layers that they lack."""
@@ -55,7 +55,7 @@ class Plan:
         return 2 * vectors * family.width
 
 
-def plan_all(requests: Sequence[Request], cache: Path) -> tuple[Family, list[Plan]]:
+def plan_all(requests: Sequence[Request], cache: Path, check: Check = "changed") -> tuple[Family, list[Plan]]:
     """For the requests of one model."""
     family, tokens = examine(requests[0].model, requests[0].tokenizer)
     sets: dict[str, tuple[FeatureSet, set[str]]] = {}
@@ -65,7 +65,7 @@ def plan_all(requests: Sequence[Request], cache: Path) -> tuple[Family, list[Pla
         layers = request.layers_of(family.depth)
         entry, inputs = tokenise(request, family, tokens)
         if (key := digest(entry.features)) not in sets:
-            sets[key] = FeatureSet(cache, entry.features), set()
+            sets[key] = FeatureSet(set_folder(cache, entry.features), check), set()
         features, planned = sets[key]
         plan = Plan(request, Work(entry, layers), inputs, features, {})
         rows = {row.key: row for own in inputs for row in own.rows if row.key not in planned}

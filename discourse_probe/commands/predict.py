@@ -1,6 +1,7 @@
 """``predict``: apply a saved probe to new texts. It runs the model itself, and needs no cache."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,7 @@ def predict(
     tokenizer: PathLike | None = None,
     device: str | None = None,
     jobs: int | None = None,
+    trust_remote_code: bool = False,
 ) -> list[dict[str, Any]]:
     """The texts of each row of a file, with a saved probe's ``prediction`` for them.
 
@@ -58,14 +60,22 @@ def predict(
     task, protocol = TASKS[entry.task], PROTOCOLS[entry.protocol]
     if task.shape == "units" and not protocol.inputs.running_text:
         raise DprobeError(
-            f"Under the {protocol.name} protocol a segmentation probe reads text that is already cut into units, "
-            f"so it cannot segment new text. Save one under --protocol standard."
+            f"Under the {protocol.name} protocol a segmentation probe reads only the start of a text, or text "
+            f"that is already cut into units, so it cannot segment new text. Save one under --protocol standard."
         )
     examples = _read(Path(path).expanduser(), saved, Reading(columns=parse_columns(column)))
-    checkpoint = _pinned("model", model, entry.source, entry.commit)
+    checkpoint = _pinned("model", model, entry.source, entry.commit, trust_remote_code)
+    if checkpoint.code != entry.features.get("code"):
+        cure = "Give the code that it had then" if checkpoint.code else "Add --trust-remote-code"
+        cure = cure if entry.features.get("code") else "Leave out --trust-remote-code"
+        raise DprobeError(
+            f"This probe was trained on features that other code of {entry.model} made. {cure}."
+        )
     vocabulary = None
     if entry.tokenizer and entry.tokenizer_source:
-        vocabulary = _pinned("tokenizer", tokenizer, entry.tokenizer_source, entry.tokenizer)
+        vocabulary = _pinned(
+            "tokenizer", tokenizer, entry.tokenizer_source, entry.tokenizer, trust_remote_code
+        )
     elif tokenizer:
         raise DprobeError("This probe was trained with the model's own tokenizer. Leave out --tokenizer.")
     family, tokens = examine(checkpoint, vocabulary)
@@ -118,16 +128,22 @@ def _read(path: Path, saved: SavedProbe, reading: Reading) -> list[Example]:
     return examples
 
 
-def _pinned(option: str, given: PathLike | None, source: str, commit: str) -> Checkpoint:
+def _pinned(option: str, given: PathLike | None, source: str, commit: str, trusted: bool) -> Checkpoint:
     """The very files that the probe was trained on, even where a Hub branch has moved on."""
     trained = parse_model(source)
     spec = parse_model(options.names(given)[0]) if given else trained
     if trained.random_seed:
         spec = spec.untrained(trained.random_seed)
     elif not given and not spec.local:
-        return Checkpoint(spec, commit)
+        if not trusted:
+            return Checkpoint(spec, commit)
+        spec = replace(spec, revision=commit)
     try:
-        found = resolve_model(spec, None) if option == "model" else resolve_tokenizer(spec.location, None)
+        found = (
+            resolve_model(spec, None, trusted)
+            if option == "model"
+            else resolve_tokenizer(spec.location, None, trusted)
+        )
     except DprobeError as error:
         raise DprobeError(f"{error} If the probe's {option} has moved, say where with --{option}.") from error
     if found.commit != commit:

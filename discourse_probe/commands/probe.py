@@ -12,6 +12,7 @@ from discourse_probe.commands.transfer import with_eval_data
 from discourse_probe.data.adequacy import obstacle
 from discourse_probe.data.examples import Order
 from discourse_probe.errors import DprobeError
+from discourse_probe.leftovers import clear_leftovers
 from discourse_probe.notices import counted, log, progress
 from discourse_probe.options import Names, Numbers, PathLike, Reals
 from discourse_probe.probing.settings import MAX_CRF_SENTENCES, Overrides, grid
@@ -81,6 +82,7 @@ def probe(
         lang=lang,
     )
     root = options.results_folder(results)
+    clear_leftovers(root)
     selections = _usable(query, probe, options.names(eval_data))
     extras = Extras(mix, control, mdl, save_probe)
     studies = [Study(selection, points, seeds, extras, query.cache, root) for selection in selections]

@@ -38,6 +38,7 @@ class Request:
     def matches(self, entry: Entry) -> bool:
         return (
             (entry.model, entry.commit) == (self.model.spec.name, self.model.commit)
+            and entry.features.get("code") == self.model.code
             and entry.tokenizer == (self.tokenizer.commit if self.tokenizer else None)
             and (entry.data, entry.task) == (self.dataset.name, self.dataset.task)
             and (entry.protocol, entry.precision) == (self.protocol.name, self.precision)

@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 
 from discourse_probe import options
-from discourse_probe.checkpoints import parse_model, resolve_model
+from discourse_probe.checkpoints import newest_download, parse_model, resolve_model
 from discourse_probe.commands.cures import command_for, not_cached, pooling_refusal, title
 from discourse_probe.commands.queries import Query, is_model
 from discourse_probe.commands.requests import check_layers
@@ -19,7 +19,7 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.notices import log
 from discourse_probe.options import format_layers, format_max_tokens
 from discourse_probe.store.catalog import Address, Catalog, Entry
-from discourse_probe.store.features import FeatureSet
+from discourse_probe.store.features import FeatureSet, set_folder
 from discourse_probe.store.snapshots import Snapshots
 from discourse_probe.tasks import TASKS
 
@@ -88,7 +88,7 @@ def select(entry: Entry, dataset: Dataset, query: Query) -> Selection:
     examples = dataset.limited(limit)
     index = Catalog(query.cache).index(entry)
     keys = {split: [entry.example_key(example) for example in own] for split, own in examples.items()}
-    features = FeatureSet(query.cache, entry.features)
+    features = FeatureSet(set_folder(query.cache, entry.features))
     known = [index[key] for own in keys.values() for key in own if key in index]
     unread = sum(map(len, keys.values())) - len(known)
     rows = [row for address in known for row in address["rows"]]
@@ -180,11 +180,18 @@ def _preferring(entries: list[Entry], wanted: Callable[[Entry], bool]) -> list[E
 
 
 def _warn_of_other_weights(entries: Sequence[Entry], cache: Path) -> None:
-    for model, source, commit in sorted({(e.model, e.source, e.commit) for e in entries if e.local}):
-        with suppress(OSError, DprobeError):
-            if resolve_model(parse_model(source), cache).commit != commit:
+    for entry in {(e.model, e.source, e.commit, e.features.get("code")): e for e in entries}.values():
+        spec, code = parse_model(entry.source), entry.features.get("code")
+        with suppress(OSError, ValueError, DprobeError):
+            if entry.local:
+                now = resolve_model(spec, cache, trusted=bool(code))
+                changed = (now.commit, now.code) != (entry.commit, code)
+            else:
+                changed = not spec.random_seed and newest_download(spec) not in (None, entry.commit)
+            if changed:
                 log.warning(
-                    f"{source} has changed since {model} was extracted. Using the earlier {commit[:8]}."
+                    f"{entry.source} has changed since {entry.model} was extracted. Using the earlier "
+                    f"{entry.commit[:8]}; dprobe extract makes features of the new."
                 )
     for model in sorted({entry.model for entry in entries}):
         if len(commits := sorted({e.commit[:8] for e in entries if e.model == model})) > 1:

@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,13 @@ from discourse_probe.data.examples import Example, from_json, to_json
 from discourse_probe.data.settings import Reading
 from discourse_probe.data.splits import Splits, limited
 from discourse_probe.errors import DprobeError
-from discourse_probe.storage import FORMAT, atomic, cannot_write, check_format, temporary_name, write_json
+from discourse_probe.leftovers import leftovers, temporary_name
+from discourse_probe.storage import FORMAT, atomic, cannot_write, check_format, write_json
 from discourse_probe.tasks import SPLITS, TASKS
 
 SAMPLE = "sample"
 ABOUT = "about.json"
+_READY = "ready.json"
 
 
 @dataclass(frozen=True)
@@ -101,14 +103,27 @@ class AddedDatasets:
                     sizes[task][split] += 1
             for task, own_sizes in sizes.items():
                 write_json(staging / "new" / task / ABOUT, {"format": FORMAT, **about, "sizes": own_sizes})
-            for task in sizes:
-                (self.root / name).mkdir(exist_ok=True)
-                _swap(staging / "new" / task, self.root / name / task, staging / task)
+            write_json(staging / _READY, name)
+            self._move_in(staging, name)
         except OSError as error:
             raise cannot_write(self.root, error) from error
         finally:
             shutil.rmtree(staging, ignore_errors=True)
         return {task: sizes[task] for task in TASKS if task in sizes}
+
+    def recover(self) -> None:
+        """Finish each ``save`` that was killed while it moved its tasks into place, and drop any other."""
+        for staging in list(leftovers(self.root)):
+            with suppress(OSError, ValueError, DprobeError):
+                if (staging / _READY).exists():
+                    check_name(name := str(json.loads((staging / _READY).read_bytes())))
+                    self._move_in(staging, name)
+                shutil.rmtree(staging) if staging.is_dir() else staging.unlink()
+
+    def _move_in(self, staging: Path, name: str) -> None:
+        for new in sorted(staging.glob("new/*")):
+            (self.root / name).mkdir(exist_ok=True)
+            _swap(new, self.root / name / new.name, staging / new.name)
 
 
 def _swap(new: Path, target: Path, aside: Path) -> None:

@@ -11,8 +11,9 @@ import torch
 import transformers
 from transformers.models.auto import modeling_auto
 
+from discourse_probe.checkpoints import Checkpoint
 from discourse_probe.errors import DprobeError, first_line
-from discourse_probe.extraction.loading import auto_class, quietly
+from discourse_probe.extraction.loading import auto_class, from_config, quietly
 
 # Where the decoder is not aligned with the text, these read it rotated right by one. Others read it as it is.
 _ROTATING_DECODERS = ("bart", "mbart", "mvp", "plbart")
@@ -53,11 +54,11 @@ class Family:
         return self.model_type in _ROTATING_DECODERS
 
 
-def describe(name: str, config: Any) -> Family:
+def describe(checkpoint: Checkpoint, config: Any) -> Family:
     """What a model is like, from an empty shell of it that holds no weights."""
     try:
         with quietly(), torch.device("meta"):
-            shell = auto_class(config).from_config(copy.deepcopy(config), trust_remote_code=False)
+            shell = from_config(checkpoint, copy.deepcopy(config)).base_model
         arguments = inspect.signature(shell.forward).parameters
         if "input_ids" not in arguments:
             raise ValueError("it takes no token ids")
@@ -68,6 +69,7 @@ def describe(name: str, config: Any) -> Family:
         left_to_right = config.model_type in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and (
             config.model_type not in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
         )
+        left_to_right |= "AutoModelForCausalLM" in (getattr(config, "auto_map", None) or ())
         segments = getattr(text, "type_vocab_size", 2 if config.model_type == "xlnet" else 0)
         causal = seq2seq or left_to_right or bool(getattr(text, "is_decoder", False))
         return Family(
@@ -84,8 +86,10 @@ def describe(name: str, config: Any) -> Family:
             if causal and not seq2seq and "position_ids" in arguments
             else 0,
         )
+    except DprobeError:
+        raise
     except Exception as error:
-        raise not_a_text_model(name, error) from error
+        raise not_a_text_model(checkpoint.spec.name, error) from error
 
 
 def not_a_text_model(name: str, error: Exception) -> DprobeError:

@@ -76,7 +76,7 @@ class InputBuilder:
 
         if min(self._limits) <= (self._template.specials(1) if task.shape == "units" else 0):
             raise DprobeError(f"--max-tokens leaves no room for text in {task.name}. Give a larger limit.")
-        if task.shape == "units" and settings.running_text and not tokens.has_offsets:
+        if task.shape == "units" and not settings.units_apart and not tokens.has_offsets:
             raise DprobeError(
                 f"The tokenizer of {tokens.name} gives no character offsets, which segmentation needs to "
                 f"find the boundaries in running text. Give a fast one with --tokenizer, or choose other tasks."
@@ -97,7 +97,7 @@ class InputBuilder:
         units = (
             pair for e in examples if isinstance(e, Units) for pair in pairwise(map(self._normal, e.units))
         )
-        junctions = [] if self._settings.running_text else list(islice(units, _EXAMPLES_AT_ONCE))
+        junctions = list(islice(units, _EXAMPLES_AT_ONCE)) if self._settings.units_apart else []
         marked = 0
         for left, right in junctions:
             first, second, running = self._tokens.ids([left.strip(), right.strip(), (left + right).strip()])
@@ -161,12 +161,16 @@ class InputBuilder:
 
     def _document(self, example: Units) -> Input:
         size = min(self._limits[0], self._longest or self._limits[0]) - self._template.specials(1)
-        if self._settings.running_text:
-            [(ids, offsets)] = self._tokens.ids_with_offsets(example.texts)
-            whole = len(ids)
-        else:
+        if self._settings.units_apart:
             ids, offsets = self._unit_by_unit(example.units)
-            whole, ids, offsets = len(ids), ids[:size], offsets[:size]
+        else:
+            [text] = example.texts
+            # Lower-casing must not move an offset, and "İ" becomes two characters.
+            text = text.replace("İ", "I").lower() if self._settings.lower_case else text
+            [(ids, offsets)] = self._tokens.ids_with_offsets([text])
+        whole = len(ids)
+        if not self._settings.running_text:
+            ids, offsets = ids[:size], offsets[:size]
         rows = [
             make_row(self._template, [ids[start:end]], self._tokens.pad, (first - start, last - start))
             for (start, end), (first, last) in windows(len(ids), size)

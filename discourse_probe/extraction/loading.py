@@ -47,18 +47,31 @@ def weight_bytes(parameters: int, precision: str) -> int:
 
 
 def auto_class(config: Any) -> Any:
-    """AutoModel, but for a T5 that was saved without its decoder."""
+    """AutoModel, but for a T5 that was saved without its decoder, and for code that offers only a model with a head."""
+    offered = getattr(config, "auto_map", None) or {}
+    if offered and "AutoModel" not in offered and type(config) not in transformers.MODEL_MAPPING:
+        heads = ("AutoModelForCausalLM", "AutoModelForMaskedLM")
+        return getattr(transformers, next((name for name in heads if name in offered), "AutoModel"))
     saved = (config.architectures or [""])[0]
     alone = "T5" in saved and saved.endswith(("EncoderModel", "ForTokenClassification"))
     return transformers.AutoModelForTextEncoding if alone else transformers.AutoModel
 
 
+def from_config(checkpoint: Checkpoint, config: Any, **options: Any) -> Any:
+    """The model with fresh weights."""
+    if checkpoint.code and not checkpoint.spec.local:
+        options["code_revision"] = checkpoint.files
+    try:
+        return auto_class(config).from_config(config, trust_remote_code=checkpoint.trusted, **options)
+    except ValueError as error:
+        _refuse_own_code(checkpoint, error)
+        raise
+
+
 def load_weights(checkpoint: Checkpoint, precision: str) -> Any:
     config = load_config(checkpoint)
     if checkpoint.spec.random_seed:
-        return (
-            _untrained(config, checkpoint.spec.random_seed, _DTYPES[precision]).eval().requires_grad_(False)
-        )
+        return _untrained(checkpoint, config, _DTYPES[precision]).base_model.eval().requires_grad_(False)
     options = {"dtype": _DTYPES[precision], "output_loading_info": True, "ignore_mismatched_sizes": True}
     model, report = _load(auto_class(config), checkpoint, "weights", "", **options)
     saved = getattr(transformers, (config.architectures or ["absent"])[0], None)
@@ -78,14 +91,14 @@ def load_weights(checkpoint: Checkpoint, precision: str) -> Any:
                 f"The weights of {checkpoint.spec.name} do not all load: {len(keys)} {problem}, such as "
                 f"{min(keys)}. Check that its config.json belongs to them, and save the whole model again."
             )
-    return model.eval().requires_grad_(False)
+    return model.base_model.eval().requires_grad_(False)
 
 
-def _untrained(config: Any, seed: int, dtype: torch.dtype) -> Any:
+def _untrained(checkpoint: Checkpoint, config: Any, dtype: torch.dtype) -> Any:
     """As transformers initialises the architecture. A seed gives the same weights in every precision."""
-    build = partial(auto_class(config).from_config, config, trust_remote_code=False)
+    build = partial(from_config, checkpoint, config)
     with quietly(), torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+        torch.default_generator.manual_seed(checkpoint.spec.random_seed or 0)
         model = build(dtype=torch.float32)
         if dtype != torch.float32:
             weights, model = model.state_dict(), build(dtype=dtype)
@@ -113,8 +126,17 @@ def _load(loader: Any, checkpoint: Checkpoint, part: str, cure: str, **options: 
     revision = None if spec.local else checkpoint.files
     try:
         with quietly():
-            return loader.from_pretrained(spec.source, revision=revision, trust_remote_code=False, **options)
+            return loader.from_pretrained(
+                spec.source, revision=revision, trust_remote_code=checkpoint.trusted, **options
+            )
     except Exception as error:  # safetensors, tokenizers and the Hub client each raise types of their own
-        if "trust_remote_code" in str(error):
-            raise DprobeError(f"{spec.name} needs code of its own to load, and dprobe runs none.") from error
+        _refuse_own_code(checkpoint, error)
         raise DprobeError(f"Cannot load the {part} of {spec.name}: {first_line(error)}.{cure}") from error
+
+
+def _refuse_own_code(checkpoint: Checkpoint, error: Exception) -> None:
+    if "trust_remote_code" in str(error) and not checkpoint.trusted:
+        raise DprobeError(
+            f"{checkpoint.spec.name} needs code of its own to load. If you have read that code and trust it, add "
+            f"--trust-remote-code."
+        ) from error

@@ -14,7 +14,7 @@ from discourse_probe.probing.mixing import shares
 from discourse_probe.probing.reading import StreamedTable, held_table
 from discourse_probe.probing.tables import Table
 from discourse_probe.probing.training import train
-from discourse_probe.store.features import FeatureSet
+from discourse_probe.store.features import FeatureSet, set_folder
 from discourse_probe.workers import Place
 
 
@@ -38,7 +38,7 @@ def run(job: Job, place: Place) -> list[Outcome]:
 
 
 def _table(job: Job, device: torch.device) -> Table:
-    features = FeatureSet(job.cache, job.features, check="none")
+    features = FeatureSet(set_folder(job.cache, job.features), check="none")
     rows = [row for items in job.problem.splits.values() for row in items.rows]
     layers = [features.layer(rows, layer, job.pooling) for layer in job.layers]
     # The weights of a mix would mean nothing if its layers kept scales of their own.

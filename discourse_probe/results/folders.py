@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from discourse_probe.leftovers import clear_leftovers
 from discourse_probe.notices import log
 from discourse_probe.probing.jobs import Outcome
 from discourse_probe.results.scores import Examples, all_scores
@@ -92,9 +93,11 @@ class ResultFolder:
         self._files[name] = _write(self.path / name, {"signature": self.about["signature"], **contents})
 
     def describe(self) -> None:
-        """Write ``experiment.json``, unless a sound one is there."""
-        if not self._described and not _read(self.path / _ABOUT):
-            _write(self.path / _ABOUT, self.about)
+        """Write ``experiment.json``, unless a sound one is there, and clear away what a killed run left."""
+        if not self._described:
+            clear_leftovers(self.path)
+            if not _read(self.path / _ABOUT):
+                _write(self.path / _ABOUT, self.about)
         self._described = True
 
 

@@ -61,10 +61,11 @@ class Entry:
     runs: list[Run] = field(default_factory=list)
     """The extractions that finished."""
     shards: list[str] = field(default_factory=list)
+    """Those that held its rows when the last one finished. There are none while another is unfinished."""
 
     def example_key(self, example: Example) -> str:
         """Identifies what the model reads of an example. That includes unit boundaries only if they show."""
-        if isinstance(example, Units) and not PROTOCOLS[self.protocol].inputs.running_text:
+        if isinstance(example, Units) and PROTOCOLS[self.protocol].inputs.units_apart:
             return digest(["units", example.units])
         return text_key(example)
 
@@ -122,7 +123,7 @@ class Catalog:
 
     def enter(self, entry: Entry, index: Index) -> None:
         """Add examples to an entry. If it had other weights or rows, it starts afresh."""
-        self._update(entry, index, lambda merged, _: merged)
+        self._update(entry, index, lambda merged, _: replace(merged, shards=[]))
 
     def finish(
         self, entry: Entry, index: Index, limit: int | None, layers: Sequence[int], features: FeatureSet

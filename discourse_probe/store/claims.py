@@ -22,11 +22,11 @@ def _lease(path: Path) -> SoftFileLease:
 
 
 @contextmanager
-def exclusively(folder: Path) -> Iterator[None]:
+def exclusively(folder: Path, wait: bool = True) -> Iterator[None]:
     """For a short change that depends on what a folder held just before."""
     lease = _lease(folder / ".lock")
     try:
-        lease.acquire()
+        lease.acquire(timeout=-1 if wait else 0)
     except OSError as error:
         raise cannot_write(folder, error) from error
     try:

@@ -68,9 +68,8 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
 
 
 class FeatureSet:
-    def __init__(self, cache: Path, settings: Mapping[str, Any], check: Check = "changed") -> None:
-        self.settings = settings
-        self.folder = set_folder(cache, settings)
+    def __init__(self, folder: Path, check: Check = "changed") -> None:
+        self.folder = folder
         self.damaged: list[DamagedShard] = []
         self._check = check
         self._shards: dict[str, Shard] = {}
@@ -104,10 +103,10 @@ class FeatureSet:
                     checked.remember(path)
         checked.save()
 
-    def prepare(self, model: str) -> None:
+    def prepare(self, model: str, settings: Mapping[str, Any]) -> None:
         """Make the set ready for new shards: give it a manifest, and delete the shards that are damaged."""
         if not read_manifest(self.folder):
-            write_json(self.folder / MANIFEST, {"format": FORMAT, "model": model, **self.settings})
+            write_json(self.folder / MANIFEST, {"format": FORMAT, "model": model, **settings})
         for error in self.damaged:
             log.warning(f"Replacing the damaged shard {error.path}: {error.cause}.")
             error.path.unlink(missing_ok=True)

@@ -28,10 +28,10 @@ class Snapshots:
         }
         header["reading"] = asdict(dataset.reading)
         body = {split: [to_json(e) for e in examples] for split, examples in dataset.splits.items()}
-        write_headed(self._path(dataset.name, dataset.task), header, body)
+        write_headed(self.path(dataset.name, dataset.task), header, body)
 
     def load(self, name: str, task: str) -> Dataset:
-        path = self._path(name, task)
+        path = self.path(name, task)
         header, shape = read_header(path), TASKS[task].shape
         splits = {split: [from_json(shape, row) for row in rows] for split, rows in read_body(path).items()}
         return Dataset(name, task, splits, header["origin"], header["files"], Reading(**header["reading"]))
@@ -54,5 +54,5 @@ class Snapshots:
                 )
         return found
 
-    def _path(self, name: str, task: str) -> Path:
+    def path(self, name: str, task: str) -> Path:
         return self._folder / f"{slug(name)}-{task}-{digest(name)[:8]}.jsonl"

@@ -13,7 +13,7 @@ from benchmarks.stage_one import BERT, pairs, texts_file
 from discourse_probe.commands.queries import Query
 from discourse_probe.commands.selection import find_entries
 from discourse_probe.store.catalog import Catalog, rows_of
-from discourse_probe.store.features import FeatureSet
+from discourse_probe.store.features import FeatureSet, set_folder
 
 _RECIPE = {"layers": "0-11", "seeds": 3, "epochs": 20, "patience": 20, "batch_size": 64}
 """Nothing stops early, so all contenders take the same steps. Layer 0 is among the 12, as dprobe would add it."""
@@ -71,7 +71,7 @@ def latency(bench: Bench) -> None:
     [(entry, _)] = find_entries(
         Query(bench.cache, [BERT], [where["data"]], ["connective"], "paper", "fp32", *[None] * 4)
     )
-    features = FeatureSet(bench.cache, entry.features)
+    features = FeatureSet(set_folder(bench.cache, entry.features))
     layers = [features.layer(rows_of(Catalog(bench.cache).index(entry)), layer, "cls") for layer in range(12)]
 
     def check() -> Figures:

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from discourse_probe import DprobeError
-from discourse_probe.store.features import FeatureSet
+from discourse_probe.store.features import FeatureSet, set_folder
 from discourse_probe.store.writer import ShardWriter
 
 SETTINGS = {"commit": "abc"}
@@ -23,29 +23,33 @@ def add(features, rows, layers):
 
 @pytest.fixture
 def shard(tmp_path):
-    add(FeatureSet(tmp_path, SETTINGS), range(8), [0, 1])
+    add(FeatureSet(set_folder(tmp_path, SETTINGS)), range(8), [0, 1])
     return next(tmp_path.glob("features/*/*.h5"))
 
 
 def read_all(cache):
-    features = FeatureSet(cache, SETTINGS)
+    features = FeatureSet(set_folder(cache, SETTINGS))
     return [features.layer([f"{row:032}" for row in range(8)], layer, "tokens").whole() for layer in (0, 1)]
 
 
 def test_rows_come_back_in_any_order_from_any_shards(tmp_path):
-    features = FeatureSet(tmp_path, SETTINGS)
+    features = FeatureSet(set_folder(tmp_path, SETTINGS))
     add(features, range(0, 20), [0, 1])
     add(features, range(15, 30), [1])
     add(features, range(20, 30), [0])
     rows = np.random.default_rng(0).integers(30, size=50).tolist()
     for layer in (0, 1):
-        read = FeatureSet(tmp_path, SETTINGS).layer([f"{row:032}" for row in rows], layer, "tokens").whole()
+        read = (
+            FeatureSet(set_folder(tmp_path, SETTINGS))
+            .layer([f"{row:032}" for row in rows], layer, "tokens")
+            .whole()
+        )
         np.testing.assert_array_equal(read, np.concatenate([vectors(row, layer) for row in rows]))
     assert features.missing_layers(f"{25:032}", [0, 1, 2]) == (2,)
 
 
 def test_float16_and_float32_shards_read_together(tmp_path):
-    features = FeatureSet(tmp_path, SETTINGS)
+    features = FeatureSet(set_folder(tmp_path, SETTINGS))
     for row, value in (("a", 1.5), ("b", 1e6), ("c", 2.5)):
         with ShardWriter(features.folder) as writer:
             writer.add(
@@ -71,11 +75,11 @@ def test_a_damaged_shard_is_refused_by_name(damage, shard, tmp_path):
 
 
 def test_a_shard_of_another_model_is_refused(shard, tmp_path):
-    other = FeatureSet(tmp_path, {"commit": "other"})
+    other = FeatureSet(set_folder(tmp_path, {"commit": "other"}))
     other.folder.mkdir()
     shard.rename(other.folder / shard.name)
     with pytest.raises(DprobeError, match="do not match its name"):
-        FeatureSet(tmp_path, {"commit": "other"}).layer([f"{1:032}"], 0, "tokens").whole()
+        FeatureSet(set_folder(tmp_path, {"commit": "other"})).layer([f"{1:032}"], 0, "tokens").whole()
 
 
 def test_a_newer_format_asks_for_an_upgrade(shard, tmp_path):

@@ -1,0 +1,92 @@
+"""``dprobe cache``."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+import discourse_probe
+from discourse_probe.cli import shared
+from discourse_probe.notices import counted, log, size
+from discourse_probe.options import format_layers
+
+_choosing = shared.all_of(
+    click.option("--model", multiple=True, help="Only this model's features. Repeatable."),
+    click.option("--data", multiple=True, help="Only this dataset's. Repeatable."),
+    click.option("--task", multiple=True, metavar="TASK", help="Only this task's. Repeatable."),
+    shared.cache,
+    shared.as_json,
+)
+
+
+@click.group()
+def cache() -> None:
+    """List, verify and remove cached features."""
+
+
+@cache.command("list")
+@_choosing
+def list_(as_json: bool, **options: Any) -> None:
+    """List the cached features. Tasks that share their features each show the whole size."""
+    records = discourse_probe.list_cache(**options)
+    if as_json:
+        shared.print_json(records)
+    elif records:
+        _show(records)
+    else:
+        log.info("There are no such features in the cache.")
+
+
+@cache.command()
+@_choosing
+def verify(as_json: bool, **options: Any) -> None:
+    """Read everything, check every digest, and name what is damaged."""
+    problems = discourse_probe.verify_cache(**options)
+    if as_json:
+        shared.print_json(problems)
+    for own in () if as_json else problems:
+        click.echo(f"{own['path']}: {own['problem']}")
+    if problems:
+        raise click.ClickException(
+            f"{counted(len(problems), 'file')} damaged or missing. The dprobe extract that made features repairs them."
+        )
+    log.info("Nothing is damaged.")
+
+
+@cache.command()
+@_choosing
+@click.option(
+    "--unused", is_flag=True, help="Only the features that nothing refers to, as of replaced weights."
+)
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+def rm(as_json: bool, yes: bool, **options: Any) -> None:
+    """Remove features. Those that other entries share stay, and so do datasets and results."""
+
+    def confirm(records: list[dict[str, Any]], freed: int) -> bool:
+        _show(records, stderr=as_json)
+        log.info(f"This frees {size(freed)}.")
+        return yes or click.confirm("Remove these?", err=True)
+
+    records = discourse_probe.remove_cached(**options, confirm=confirm)
+    if as_json:
+        shared.print_json(records)
+    elif not records:
+        log.info("Every feature set is in use.")
+
+
+def _show(records: Sequence[dict[str, Any]], stderr: bool = False) -> None:
+    cells: dict[str, Callable[[Any], str]] = dict.fromkeys(
+        ("model", "commit", "data", "task", "protocol"), str
+    )
+    cells |= {
+        "commit": lambda own: own[:8],
+        "precision": str,
+        "layers": format_layers,
+        "limit": str,
+        "status": str,
+    }
+    rows = (
+        [*(show(own[name]) if own[name] else "" for name, show in cells.items()), size(own["bytes"])]
+        for own in records
+    )
+    shared.show_table(list(cells), ["size"], rows, stderr)

@@ -1,0 +1,225 @@
+"""``run``: extract, probe and report, going on past whatever fails."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from discourse_probe import options
+from discourse_probe.checkpoints import parse_model
+from discourse_probe.commands.extract import Extraction, extract, model_specs
+from discourse_probe.commands.fetch import fetch_data
+from discourse_probe.commands.probe import probe as train_probes
+from discourse_probe.commands.report import Report, report
+from discourse_probe.commands.sources import default_data, read_data
+from discourse_probe.commands.study_files import Settings, experiments_of
+from discourse_probe.data.datasets import AddedDatasets
+from discourse_probe.data.fetching.corpora import CORPORA
+from discourse_probe.data.settings import Columns, Reading, parse_columns
+from discourse_probe.errors import DprobeError, first_line
+from discourse_probe.notices import log, muted
+from discourse_probe.options import Names, Numbers, PathLike, Reals
+from discourse_probe.probing.settings import Overrides, grid
+from discourse_probe.protocols import get_protocol
+from discourse_probe.reporting.notebook import Results
+from discourse_probe.storage import check_writable
+from discourse_probe.tasks import TASKS, get_task
+from discourse_probe.workers.choice import Venue
+
+
+@dataclass
+class Run:
+    """What ``run`` did, or with ``dry_run`` would do."""
+
+    extractions: list[Extraction] = field(default_factory=list)
+    probes: list[int] = field(default_factory=list)
+    """The number that each extraction is for, stored or not."""
+    results: Results = field(default_factory=Results)
+    left_out: list[dict[str, str]] = field(default_factory=list)
+    """``what`` did not run, and ``why``."""
+    to_fetch: list[str] = field(default_factory=list)
+    """In a dry run, the public corpora that would be downloaded first. Their work is not counted."""
+    report: Report | None = None
+
+    def to_json(self) -> list[dict[str, Any]]:
+        planned = zip(self.extractions, self.probes, strict=True)
+        return [
+            *({"kind": "extraction", **own.to_json(), "probes": count} for own, count in planned),
+            *({"kind": "result", **own.to_json()} for own in self.results),
+            *({"kind": "left_out", **own} for own in self.left_out),
+            *({"kind": "fetch", "data": name} for name in self.to_fetch),
+            *(self.report.to_json()[:1] if self.report else ()),
+        ]
+
+
+def run(
+    study: PathLike | None = None,
+    *,
+    model: Names | None = None,
+    revision: Names | None = None,
+    tokenizer: PathLike | None = None,
+    trust_remote_code: bool = False,
+    data: Names | None = None,
+    task: Names | None = None,
+    lang: str | None = None,
+    column: Columns | None = None,
+    protocol: str | None = None,
+    precision: str | None = None,
+    max_tokens: Numbers | None = None,
+    layers: Numbers | None = None,
+    all_layers: bool = False,
+    pooling: str | None = None,
+    probe: Names | None = None,
+    hidden: Numbers | None = None,
+    seeds: int | None = None,
+    lr: Reals | None = None,
+    weight_decay: Reals | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    patience: int | None = None,
+    dropout: Reals | None = None,
+    mix: bool = False,
+    control: bool = False,
+    mdl: bool = False,
+    save_probe: bool = False,
+    limit: int | None = None,
+    device: str | None = None,
+    jobs: int | None = None,
+    max_memory: int | str | None = None,
+    scheduler: str | None = None,
+    cache: PathLike | None = None,
+    results: PathLike | None = None,
+    out: PathLike | None = None,
+    dry_run: bool = False,
+    confirm: Callable[[str], bool] | None = None,
+) -> Run:
+    """Extract, probe and report, from the keywords or from a study's TOML file.
+
+    The keywords are the options of ``dprobe run``. A model or dataset that fails is listed in ``left_out``.
+    """
+    given = {
+        name: own for name, own in locals().items() if own is not None and own is not False and own != ()
+    }
+    experiments = experiments_of(Path(study).expanduser() if study else None, given)
+    for settings in experiments:
+        if all_layers and layers is None:
+            settings.pop("layers", None)
+        _check(settings)
+    done, common = Run(), experiments[0]
+    if not dry_run:
+        check_writable(options.results_folder(common.get("results")))
+    for settings in experiments:
+        _Experiment(settings, done).run()
+    if done.results:
+        with _going_on(done, "the report"):
+            done.report = report(results=common.get("results"), out=common.get("out"))
+    return done
+
+
+class _Experiment:
+    def __init__(self, settings: Settings, done: Run) -> None:
+        self._settings, self._done = settings, done
+        self._cache, self._dry = options.cache_folder(settings.get("cache")), settings.get("dry_run", False)
+        self._tasks = options.names(settings.get("task"))
+
+    def run(self) -> None:
+        named = options.names(self._settings.get("data"))
+        available = {spec: tasks for spec in named if (tasks := self._tasks_of(spec))}
+        for model in self._settings["model"] if available or not named else ():
+            spec, extractions = parse_model(model), []
+            with _going_on(self._done, spec.name):
+                language = self._settings.get("lang") or spec.language
+                data = available or {own: self._tasks_of(own) for own in default_data(self._cache, language)}
+                tasks = [own for own in self._tasks if any(own in some for some in data.values())]
+                if any(data.values()):
+                    chosen = {"model": model, "data": [own for own in data if data[own]], "task": tasks}
+                    extractions = extract(**_taken_by(extract, self._settings) | chosen)
+            for extraction in extractions:
+                self._probe(extraction)
+
+    def _tasks_of(self, spec: str) -> list[str]:
+        """Those that are wanted and that a dataset has, once a public corpus has been fetched."""
+        found: list[str] = []
+        if spec in CORPORA:
+            offered = {task for file in CORPORA[spec].files for task in file.tasks}
+            held = AddedDatasets(self._cache).tasks(spec)
+            absent = [own for own in self._tasks or sorted(offered) if own in offered and own not in held]
+            if absent and self._dry:
+                self._done.to_fetch += [spec] * (spec not in self._done.to_fetch)
+            elif absent:
+                with _going_on(self._done, spec):
+                    fetch_data(spec, task=absent, cache=self._cache)
+            if absent and not set(AddedDatasets(self._cache).tasks(spec)) & set(self._tasks or offered):
+                return found
+        reading = Reading(
+            lang=self._settings.get("lang"), columns=parse_columns(self._settings.get("column"))
+        )
+        with _going_on(self._done, spec):
+            with muted():  # extract reads it again, and says what there is to say
+                found = [own.task for own in read_data(spec, self._tasks, self._cache, reading)]
+            if not found and spec in options.names(self._settings.get("data")):
+                raise DprobeError(f"It has no examples of {' or '.join(self._tasks)}.")
+        return found
+
+    def _probe(self, extraction: Extraction) -> None:
+        settings, shape = self._settings, TASKS[extraction.task].shape
+        kinds = [own for own in _kinds(settings) if own != "crf" or shape in ("order", "units")]
+        self._done.extractions.append(extraction)
+        points = sum(len(_grid(settings, kind)) for kind in kinds)
+        self._done.probes.append(points * settings.get("seeds", 3) * len(extraction.layers))
+        chosen = {
+            name: getattr(extraction, name) for name in ("model", "data", "task", "protocol", "precision")
+        }
+        chosen["pooling"] = settings.get("pooling") if shape in ("pair", "choice") else None
+        for kind in () if self._dry else kinds:
+            what = f"{extraction.model} for {extraction.task} on {extraction.data}"
+            log.info(f"{what}: {kind} probes.")
+            with _going_on(self._done, what):
+                own = {"probe": kind, "hidden": settings.get("hidden") if kind == "mlp" else None}
+                self._done.results += train_probes(**_taken_by(train_probes, settings) | chosen | own)
+
+
+@contextmanager
+def _going_on(done: Run, what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # a model's own code can raise anything, and must not end a week's study
+        why = (
+            str(error) if isinstance(error, DprobeError) else f"{type(error).__name__}: {first_line(error)}."
+        )
+        if {"what": what, "why": why} not in done.left_out:
+            log.warning(f"Leaving out {what}, and going on.")
+            done.left_out.append({"what": what, "why": why})
+
+
+def _taken_by(function: Callable[..., object], settings: Mapping[str, Any]) -> Settings:
+    return {name: own for name, own in settings.items() if name in inspect.signature(function).parameters}
+
+
+def _kinds(settings: Settings) -> list[str]:
+    return options.names(settings.get("probe", "linear"))
+
+
+def _grid(settings: Settings, kind: str) -> list[Overrides]:
+    common = Overrides(kind, **{name: settings.get(name) for name in ("epochs", "batch_size", "patience")})
+    axes = ("lr", "weight_decay", "dropout", *["hidden"] * (kind == "mlp" or "mlp" not in _kinds(settings)))
+    return grid(common, **{name: settings.get(name) for name in axes})
+
+
+def _check(settings: Settings) -> None:
+    """A slip in the last experiment should not wait for the first to end."""
+    model_specs(settings["model"])
+    get_protocol(settings.get("protocol", "standard"))
+    for name in options.names(settings.get("task")):
+        get_task(name)
+    for kind in _kinds(settings):
+        options.check_choice("probe", kind, options.PROBES)
+        _grid(settings, kind)
+    options.check_choice("precision", settings.get("precision"), options.PRECISIONS)
+    options.check_choice("pooling", settings.get("pooling"), options.POOLINGS)
+    options.check_counts(**{name: settings.get(name) for name in ("seeds", "limit", "jobs")})
+    options.parse_layers(settings.get("layers"), settings.get("all_layers", False))
+    options.parse_memory(settings.get("max_memory"))
+    Venue(settings.get("device"), settings.get("jobs"), settings.get("scheduler"))

@@ -1,0 +1,41 @@
+"""What the cache holds, and whether it is whole."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from discourse_probe.store.catalog import Catalog, Entry, rows_of
+from discourse_probe.store.features import FeatureSet
+from discourse_probe.store.snapshots import Snapshots
+
+
+def set_folders(cache: Path) -> list[Path]:
+    return sorted(cache.glob(f"features/{'[0-9a-f]' * 32}/"))
+
+
+def bytes_of(paths: Iterable[Path]) -> int:
+    total = 0
+    for path in paths:
+        with suppress(OSError):
+            total += path.stat().st_size
+    return total
+
+
+def shards_of(entry: Entry, features: FeatureSet, cache: Path) -> list[Path]:
+    return [features.folder / name for name in features.shard_names(rows_of(Catalog(cache).index(entry)))]
+
+
+def lacks_rows(entry: Entry, features: FeatureSet, cache: Path) -> bool:
+    """Whether features that a finished extraction stored are gone."""
+    return bool(entry.shards) and not all(
+        features.has(rows, layers) for rows, layers in _finished(entry, cache)
+    )
+
+
+def _finished(entry: Entry, cache: Path) -> Iterator[tuple[list[str], list[int]]]:
+    index, dataset = Catalog(cache).index(entry), Snapshots(cache).load(entry.data, entry.task)
+    for run in entry.runs:
+        keys = (
+            entry.example_key(example) for own in dataset.limited(run["limit"]).values() for example in own
+        )
+        yield rows_of({key: index[key] for key in keys if key in index}), run["layers"]
