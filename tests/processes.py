@@ -19,7 +19,7 @@ class Child:
             except (DprobeError, KeyboardInterrupt) as error:
                 sending.send(error)
 
-        self.process = multiprocessing.get_context("fork").Process(target=main)
+        self.process = multiprocessing.get_context("fork").Process(target=main, daemon=True)
         self.process.start()
         sending.close()
 

@@ -66,17 +66,20 @@ def hub(tiny, tokenizer_of, tmp_path):
 
 
 def run_extract(hub, *models):
+    return run(hub, "extract", "--task=cloze", "--limit=6", *(f"--model={model}" for model in models))
+
+
+def run(hub, *words):
     settings = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": os.path.abspath("hf")}
     settings |= {"HF_HUB_CACHE": os.path.abspath("hf/hub"), "HF_HUB_OFFLINE": "0", "NO_PROXY": "127.0.0.1"}
-    command = [sys.executable, "-m", "discourse_probe", "extract", "--task=cloze", "--limit=2", "--json"]
-    command += [f"--model={model}" for model in models]
+    command = [sys.executable, "-m", "discourse_probe", *words, "--json"]
     return subprocess.run(command, env=os.environ | settings, capture_output=True, text=True, check=False)
 
 
 def test_revisions_are_pinned_and_work_without_the_hub_afterwards(hub, tiny):
     done = run_extract(hub, "owner/tiny", "owner/tiny@step1")
-    assert [(r["commit"], r["encoded"]) for r in json.loads(done.stdout)] == [(NEW, 6), (OLD, 6)]
-    extract([tiny("bert"), "new"], task="cloze", limit=2)
+    assert [(r["commit"], r["encoded"]) for r in json.loads(done.stdout)] == [(NEW, 18), (OLD, 18)]
+    extract([tiny("bert"), "new"], task="cloze", limit=6)
     for name, folder in (("owner/tiny@step1", tiny("bert")), ("owner/tiny", "new")):
         np.testing.assert_allclose(*(load_features(m, "cloze", layer=3) for m in (name, folder)), atol=2e-3)
     hub.shutdown()
@@ -84,6 +87,20 @@ def test_revisions_are_pinned_and_work_without_the_hub_afterwards(hub, tiny):
     assert [(r["commit"], r["encoded"]) for r in json.loads(run_extract(hub, "owner/tiny").stdout)] == [
         (NEW, 0)
     ]
+
+
+def test_when_main_moves_probe_says_which_weights_it_has(hub):
+    def probed():
+        done = run(hub, "probe", "--epochs=1", "--seeds=1", "--jobs=1")
+        return {own["commit"] for own in json.loads(done.stdout)}, "Using the earlier 11111111" in done.stderr
+
+    hub.branches["main"] = OLD
+    run_extract(hub, "owner/tiny")
+    hub.branches["main"] = NEW
+    run(hub, "extract", "--model=owner/tiny", "--task=cloze", "--layers=99")  # it fails, having seen the move
+    assert probed() == ({OLD}, True)
+    assert [own["encoded"] for own in json.loads(run_extract(hub, "owner/tiny").stdout)] == [18]
+    assert {own.commit for own in probe(epochs=1, seeds=1, jobs=1)} == {NEW}
 
 
 @pytest.mark.parametrize(

@@ -97,12 +97,12 @@ def select(entry: Entry, dataset: Dataset, query: Query) -> Selection:
             raise features.damaged[0]
         if lost := [name for name in entry.shards if not (features.folder / name).exists()]:
             cause = f"the shard {features.folder / lost[0]} is missing"
-        elif unread:
+        elif unread and entry.shards:
             cause = f"{unread:,} of the examples are new, changed or beyond the --limit of the extraction"
-        elif entry.layers_at(limit) and not set(layers) <= entry.layers_at(limit):
+        elif entry.shards and entry.layers_at(limit) and not set(layers) <= entry.layers_at(limit):
             cause = f"only layers {format_layers(entry.layers_at(limit))} were extracted"
         else:
-            cause = "the extraction did not finish"
+            cause = "the extraction did not finish, or is still running"
         command = command_for(entry, dataset, query, limit, query.pooling)
         raise DprobeError(f"The cache lacks features of {title(entry)}: {cause}. Run:\n  {command}")
     addresses = {split: [index[key] for key in own] for split, own in keys.items()}

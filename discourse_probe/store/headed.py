@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ def write_headed(path: Path, header: Mapping[str, Any], body: Any) -> None:
     fields = {"format": FORMAT, **header, "body": hashlib.sha256(text).hexdigest()}
     whole = json.dumps({**fields, "digest": digest(fields)}).encode() + b"\n" + text
     if not path.is_file() or path.read_bytes() != whole:
+        with suppress(DamagedFile):
+            read_header(path)  # one of a newer version is refused
         with atomic(path) as temporary:
             temporary.write_bytes(whole)
 

@@ -239,8 +239,8 @@ def test_extraction_holds_no_more_features_for_more_data(tiny, tokenizer_of, mon
     make_model("bert", hidden_size=256).save_pretrained("wide")
     tokenizer_of("wordpiece").save_pretrained("wide")
     extract("wide", task="cloze", limit=1, device="cpu")
-    rows = [{"units": [f"{n}", " the and of" * 30]} for n in range(400)]
-    data = write_splits(Path("data"), rows)
+    rows = [{"units": ["so", " the" * n + " and" + " of" * (200 - n)]} for n in range(200)]
+    data = write_splits(Path("data"), {"train": rows[2:], "dev": rows[:1], "test": rows[1:2]})
     tracemalloc.start()
     [done] = extract("wide", data=data, device="cpu")
     peak = tracemalloc.get_traced_memory()[1]

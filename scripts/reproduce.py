@@ -1,0 +1,159 @@
+"""Rerun what can be rerun of Koto, Lau and Baldwin (NAACL 2021), and set it beside their Tables 9-12.
+
+AUTHORS is a clone of github.com/fajri91/discourse_probing. It prints the tables of docs/reproduction.md, and
+exits with 1 if a model is too far from the published English connective scores.
+"""
+
+import argparse
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import correlation, fmean
+from typing import Any
+
+from matplotlib.figure import Figure
+
+import discourse_probe
+
+TOLERANCE = 0.015
+BERT, ROBERTA, CHINESE = "bert-base-uncased", "roberta-base", "bert-base-chinese"
+Scores = dict[int, float]
+
+
+@dataclass(frozen=True)
+class Column:
+    """One of the paper's columns. ``bf16`` and the limits keep the whole script within two hours of two cores."""
+
+    model: str
+    task: str
+    data: str
+    options: dict[str, Any] = field(default_factory=dict)
+    seeds: int = 3
+
+
+FAST = {"precision": "bf16"}
+COLUMNS = [
+    *(
+        Column(model, "connective", "koto-en")
+        for model in (BERT, ROBERTA, "albert-base-v2", "gpt2", "facebook/bart-base", "t5-small")
+    ),
+    Column("bert-large-uncased", "connective", "koto-en", FAST),
+    Column(BERT, "ordering", "koto-en-dev", FAST),
+    Column(CHINESE, "ordering", "koto-zh-dev", FAST | {"limit": 500}),
+    Column(BERT, "nsp", "koto-en-dev", FAST | {"limit": 300}),
+    Column(CHINESE, "nsp", "koto-zh-dev", FAST | {"limit": 200}),
+    *(
+        Column(model, task, "gum", FAST | {"limit": 1000})
+        for task in ("nuclearity", "relation")
+        for model in (BERT, ROBERTA)
+    ),
+    *(Column(model, "segmentation", "gum", FAST, seeds=1) for model in (BERT, ROBERTA)),
+]
+
+
+def add(column: Column, authors: Path, cache: str | None) -> None:
+    if not column.data.endswith("-dev"):
+        discourse_probe.fetch_data(column.data, task=column.task, cache=cache)
+        return
+    folder = {"nsp": "nsp_choice"}.get(column.task, column.task)
+    files = authors / folder / "data" / f"data_{column.data.split('-')[1]}"
+    discourse_probe.add_data(
+        column.data, train=files / "dev.json", test=files / "test.json", replace=True, cache=cache
+    )
+
+
+def ours(column: Column, protocol: str, args: argparse.Namespace) -> Scores:
+    where = {"data": column.data, "task": column.task, "protocol": protocol, "cache": args.cache}
+    where |= {
+        "precision": "fp32",
+        **column.options,
+        **({"precision": args.precision} if args.precision else {}),
+    }
+    discourse_probe.extract(column.model, **where)
+    results = discourse_probe.probe(column.model, seeds=column.seeds, results=args.results, **where)
+    layers = sorted({own.layer for own in results if own.layer})
+    return {layer: fmean(own.test for own in results if own.layer == layer) for layer in layers}
+
+
+def published(column: Column) -> Scores:
+    rows = discourse_probe.published_scores()
+    return {
+        row["layer"]: row["score"]
+        for row in rows
+        if (row["model"], row["task"]) == (column.model, column.task)
+    }
+
+
+def difference(first: Scores, second: Scores) -> float:
+    return fmean(abs(first[layer] - second[layer]) for layer in first)
+
+
+def show(column: Column, curves: dict[str, Scores]) -> None:
+    theirs = curves["published"]
+    for name, own in curves.items():
+        digits, best = 2 if own is theirs else 3, max(own, key=own.__getitem__)
+        scores = " ".join(f"{score:.{digits}f}".replace("0.", ".") for score in own.values())
+        shape = correlation(list(own.values()), list(theirs.values()))
+        against = " | " if own is theirs else f"{difference(own, theirs):.4f} | {shape:.2f}"
+        print(f"| {column.model}, {column.task} | {name} | {scores} | {best} | {against} |", flush=True)
+
+
+def draw(found: list[tuple[Column, dict[str, Scores]]], path: Path) -> None:
+    rows = -(-len(found) // 6)
+    figure = Figure(figsize=(15, 2.5 * rows + 0.4), layout="constrained")
+    styles = {"published": ("#555555", "--"), "paper": ("#0072B2", "o-"), "paper-no-leak": ("#D55E00", "s-")}
+    lines = {}
+    for number, (column, curves) in enumerate(found, 1):
+        axes = figure.add_subplot(rows, 6, number)
+        for name, own in curves.items():
+            colour, style = styles[name]
+            [lines[name]] = axes.plot(list(own), list(own.values()), style, color=colour, markersize=3)
+        remark = "" if column.task == "connective" else ", other data"
+        axes.set_title(f"{column.model}\n{column.task}{remark}", fontsize=10)
+        axes.set_xticks([1, *range(4, len(own) + 1, 4)])
+    figure.legend(
+        lines.values(),
+        [own if own == "published" else f"dprobe, {own}" for own in lines],
+        loc="outside upper center",
+        ncols=3,
+    )
+    figure.supxlabel("layer")
+    figure.supylabel("test score")
+    figure.savefig(path, dpi=80)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("authors", type=Path)
+    parser.add_argument("--model", action="append", help="only this model's columns; repeatable")
+    parser.add_argument("--task", action="append", help="likewise")
+    parser.add_argument("--precision", help="for every column, in place of its own")
+    parser.add_argument("--figure", type=Path, default="reproduction.png")
+    parser.add_argument("--cache")
+    parser.add_argument("--results")
+    args = parser.parse_args()
+    columns = [
+        own
+        for own in COLUMNS
+        if own.model in (args.model or [own.model]) and own.task in (args.task or [own.task])
+    ]
+    if not columns:
+        parser.error("no column has that model and task")
+    found = []
+    print("| column | source | score by layer, from 1 | highest | mean absolute difference | correlation |")
+    for column in columns:
+        add(column, args.authors, args.cache)
+        protocols = ["paper", *["paper-no-leak"] * (column.task == "segmentation")]
+        curves = {"published": published(column)} | {own: ours(column, own, args) for own in protocols}
+        show(column, curves)
+        found.append((column, curves))
+    draw(found, args.figure)
+    connective = [curves for column, curves in found if column.task == "connective"]
+    return int(not all(difference(own["paper"], own["published"]) <= TOLERANCE for own in connective))
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except discourse_probe.DprobeError as error:
+        sys.exit(str(error))
