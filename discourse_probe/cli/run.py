@@ -83,7 +83,8 @@ def _show_plan(done: "Run") -> None:
 def _show_outcome(done: "Run") -> None:
     from discourse_probe.reporting.cells import METRICS, estimate
 
-    rows, notes = [], {}
+    rows = []
+    notes: dict[str, None] = {}
     for _, same in groupby((own for own in done.results if own.best), lambda own: own.signature):
         first, *_ = seeds = list(same)
         score = estimate([own.test for own in seeds], first.intervals["test"][first.metric])

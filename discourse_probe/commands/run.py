@@ -177,7 +177,7 @@ class _Experiment:
             what = f"{extraction.model} for {extraction.task} on {extraction.data}"
             log.info(f"{what}: {kind} probes.")
             with _going_on(self._done, what):
-                own = {"probe": kind, "hidden": settings.get("hidden") if kind == "mlp" else None}
+                own: Settings = {"probe": kind, "hidden": settings.get("hidden") if kind == "mlp" else None}
                 self._done.results += train_probes(**_taken_by(train_probes, settings) | chosen | own)
 
 

@@ -1,5 +1,6 @@
 """Each folder of tests/fixtures was written by the release that began its format, and never changes."""
 
+import hashlib
 import json
 import re
 import shutil
@@ -74,6 +75,12 @@ def test_a_newer_version_is_refused_and_left_alone(pattern, expected):
     with pytest.raises(dp.DprobeError, match=r"format version 99.*Upgrade dprobe"):
         dp.verify_cache() if "snapshots" in pattern else dp.probe(**AS_STORED)
     assert all(path.read_bytes() == text for path, text in newer.items())
+
+
+def test_a_new_shard_is_sealed_as_specified(tiny):
+    dp.extract(tiny("bert"), task="cloze", limit=2)
+    body, _, seal = next(Path("cache").rglob("*.h5")).read_bytes().rpartition(b"\ndprobe-sha256 ")
+    assert seal.decode() == hashlib.sha256(body).hexdigest()
 
 
 def test_the_specifications_example_reads_old_and_new(expected, tiny):
