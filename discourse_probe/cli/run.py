@@ -1,6 +1,5 @@
 """``dprobe run``."""
 
-from itertools import groupby
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +12,7 @@ from discourse_probe.options import PROBES
 
 if TYPE_CHECKING:
     from discourse_probe.commands.run import Run
+    from discourse_probe.results.records import Result
 
 
 @click.command()
@@ -83,27 +83,34 @@ def _show_plan(done: "Run") -> None:
 def _show_outcome(done: "Run") -> None:
     from discourse_probe.reporting.cells import METRICS, estimate
 
-    rows = []
-    notes: dict[str, None] = {}
-    for _, same in groupby((own for own in done.results if own.best), lambda own: own.signature):
-        first, *_ = seeds = list(same)
-        score = estimate([own.test for own in seeds], first.intervals["test"][first.metric])
-        dev = f"{fmean(own.dev for own in seeds):.3f}"
-        rows.append(
-            (
-                first.model,
-                first.data,
-                first.task,
-                first.probe,
+    bests: dict[tuple[str, int | None], dict[int, Result]] = {}
+    for own in (own for own in done.results if own.best):
+        bests.setdefault((own.signature, own.layer), {})[own.seed] = own
+    firsts = [next(reversed(seeds.values())) for seeds in bests.values()]
+    optional = ("protocol", "precision", "pooling", "limit")
+    names = ["model", "data", "task", "probe"]
+    names += [
+        name
+        for name in optional
+        if len({(r.model, r.task, getattr(r, name)) for r in firsts})
+        > len({(r.model, r.task) for r in firsts})
+    ]
+    rows = [
+        (
+            *(str(getattr(first, name) or "") for name in names),
+            *(
                 METRICS[first.metric],
                 str(first.layer),
-                dev,
-                score,
-            )
+                f"{first.settings['lr']:g}",
+                f"{fmean(r.dev for r in seeds.values()):.3f}",
+            ),
+            estimate([r.test for r in seeds.values()], first.intervals["test"][first.metric]),
         )
-        notes |= dict.fromkeys(first.notes)
+        for first, seeds in zip(firsts, bests.values(), strict=True)
+    ]
     if rows:
-        shared.show_table(("model", "data", "task", "probe", "metric"), ("best layer", "dev", "test"), rows)
+        shared.show_table((*names, "metric"), ("best layer", "lr", "dev", "test"), rows)
+    notes = dict.fromkeys(note for first in firsts for note in first.notes)
     for note in notes:
         click.echo(note)
     if done.report:

@@ -127,7 +127,14 @@ training = all_of(
 def asking(yes: bool) -> Callable[[str], bool] | None:
     """How to ask before a very large job, if there is someone to ask."""
     ask = not yes and sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
-    return (lambda text: click.confirm(text, err=True)) if ask else None
+    return _confirm if ask else None
+
+
+def _confirm(question: str) -> bool:
+    try:
+        return click.confirm(question, err=True)
+    except click.Abort:
+        raise KeyboardInterrupt from None
 
 
 def print_results(found: Sequence["Result"], as_json: bool, breakdown: bool) -> None:

@@ -56,6 +56,10 @@ def choose(cache: Path, model: Names | None, data: Names | None, task: Names | N
     return Chosen(entries, [entry for entry in everything if entry not in entries], unused)
 
 
+def nothing_chosen(cache: Path) -> DprobeError:
+    return DprobeError(f"The cache in {cache} has no such features. dprobe cache list shows what it has.")
+
+
 def list_cache(
     *,
     model: Names | None = None,
@@ -104,10 +108,12 @@ def verify_cache(
 ) -> list[dict[str, Any]]:
     """Read everything, and check every digest. Returns the ``path`` and ``problem`` of each damaged file."""
     folder = options.cache_folder(cache)
-    if not folder.is_dir():
+    if not any((folder / name).is_dir() for name in ("catalog", "features", "datasets")):
         raise DprobeError(f"There is no cache in {folder}. Name it with --cache.")
     chosen = choose(folder, model, data, task)
     problems = dict(_damaged_records(folder))
+    if (model or data or task) and not (chosen.entries or chosen.unused or problems):
+        raise nothing_chosen(folder)
     sets: dict[Path, list[Entry]] = {own: [] for own in chosen.unused}
     for entry in chosen.entries:
         sets.setdefault(set_folder(folder, entry.features), []).append(entry)

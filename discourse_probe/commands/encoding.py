@@ -71,7 +71,9 @@ def encode(
             plan.features.prepare(entry.model, entry.features)
             if encoding:
                 encoding.carry_out(plan, advance)
-            Catalog(cache).finish(entry, index, plan.request.limit, plan.work.layers, plan.features)
+            Catalog(cache).finish(
+                entry, index, plan.request.dataset, plan.request.run_of(entry.depth), plan.features
+            )
             plan.work.seconds += time.perf_counter() - start
     return [plan.work for plan in plans]
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -117,12 +118,16 @@ def extract(
     plans = []
     for spec, language in sources.items():
         checkpoint = resolve_model(spec, memory, trust_remote_code)
-        chosen = precision or _cached_precision(entries, checkpoint, datasets[language], rules.name)
-        chosen = chosen or _safe_precision(checkpoint, venue)
-        wishes = (max_tokens, pooling, bool(tasks), wanted_layers, limit)
-        plans.append(
-            [request_for(checkpoint, vocabulary, own, rules, chosen, *wishes) for own in datasets[language]]
+        own = datasets[language]
+        chosen = (
+            [precision] * len(own) if precision else _precisions(entries, checkpoint, own, rules.name, venue)
         )
+        wishes = (max_tokens, pooling, bool(tasks), wanted_layers, limit)
+        requests = [
+            request_for(checkpoint, vocabulary, dataset, rules, its, *wishes)
+            for dataset, its in zip(own, chosen, strict=True)
+        ]
+        plans += [list(same) for _, same in groupby(requests, lambda request: request.precision)]
     if dry_run:
         from discourse_probe.commands.encoding import foresee
 
@@ -174,12 +179,18 @@ def read_datasets(specs: Sequence[str], tasks: Sequence[str], cache: Path, readi
     return list(found.values())
 
 
-def _cached_precision(
-    entries: Sequence[Entry], checkpoint: Checkpoint, datasets: Sequence[Dataset], protocol: str
-) -> str | None:
-    wanted = {(checkpoint.commit, dataset.name, dataset.task, protocol) for dataset in datasets}
-    cached = {e.precision for e in entries if (e.commit, e.data, e.task, e.protocol) in wanted}
-    return next((precision for precision in options.PRECISIONS if precision in cached), None)
+def _precisions(
+    entries: Sequence[Entry], checkpoint: Checkpoint, datasets: Sequence[Dataset], protocol: str, venue: Venue
+) -> list[str]:
+    """For each dataset, what is cached. One that has nothing follows the others, but never into int8."""
+    ranked = sorted(entries, key=lambda entry: (not entry.runs, options.PRECISIONS.index(entry.precision)))
+    cached = [
+        next((e.precision for e in ranked if (e.commit, e.data, e.task, e.protocol) == wanted), None)
+        for wanted in ((checkpoint.commit, dataset.name, dataset.task, protocol) for dataset in datasets)
+    ]
+    usual = next((own for own in options.PRECISIONS if own in cached and own != "int8"), None)
+    usual = usual or ("" if all(cached) else _safe_precision(checkpoint, venue))
+    return [own or usual for own in cached]
 
 
 def _safe_precision(checkpoint: Checkpoint, venue: Venue) -> str:
@@ -226,10 +237,10 @@ def _hit(request: Request, entries: Sequence[Entry], cache: Path) -> Work | None
         keys = [entry.example_key(example) for example in request.examples]
         features = FeatureSet(set_folder(cache, entry.features))
         sound = not features.damaged and read_manifest(features.folder)
-        if sound and all(key in index and features.has(index[key]["rows"], layers) for key in keys):
+        if sound and all(key in index and features.has(index[key]["rows"], (0, *layers)) for key in keys):
             Snapshots(cache).save(request.dataset)
             entry = replace(entry, source=request.model.spec.location)
-            catalog.finish(entry, index, request.limit, layers, features)
+            catalog.finish(entry, index, request.dataset, request.run_of(entry.depth), features)
             return Work(entry, layers, seconds=time.perf_counter() - start)
     return None
 

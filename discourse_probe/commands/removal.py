@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from discourse_probe import options
-from discourse_probe.commands.cache import Chosen, choose, listing
+from discourse_probe.commands.cache import Chosen, choose, listing, nothing_chosen
 from discourse_probe.errors import DprobeError
 from discourse_probe.notices import counted, log, size
 from discourse_probe.options import Names, PathLike
@@ -49,7 +49,7 @@ def remove_cached(
     if not (records := listing(chosen, folder)):
         if unused:
             return []
-        raise DprobeError(f"The cache in {folder} has no such features. dprobe cache list shows what it has.")
+        raise nothing_chosen(folder)
     check_writable(folder)
     sets = sorted({*chosen.unused, *(set_folder(folder, entry.features) for entry in chosen.entries)})
     files = _files(chosen, sets, folder)

@@ -10,7 +10,7 @@ from discourse_probe.data.examples import Example
 from discourse_probe.errors import DprobeError
 from discourse_probe.options import format_layers
 from discourse_probe.protocols import Protocol
-from discourse_probe.store.catalog import Entry
+from discourse_probe.store.catalog import Entry, Run
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,9 @@ class Request:
     def layers_of(self, depth: int) -> tuple[int, ...]:
         check_layers(self.model.spec.name, self.layers or (), depth)
         return self.layers or tuple(range(depth + 1))
+
+    def run_of(self, depth: int) -> Run:
+        return Run(limit=self.limit, layers=list(self.layers_of(depth)))
 
     def matches(self, entry: Entry) -> bool:
         return (

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from discourse_probe.probing.settings import Overrides, grid
 from discourse_probe.protocols import get_protocol
 from discourse_probe.reporting.notebook import Results
 from discourse_probe.storage import check_writable
+from discourse_probe.store.snapshots import Snapshots
 from discourse_probe.tasks import TASKS, get_task
 from discourse_probe.workers.choice import Venue
 
@@ -99,14 +100,14 @@ def run(
 
     The keywords are the options of ``dprobe run``. A model or dataset that fails is listed in ``left_out``.
     """
-    given = {
-        name: own for name, own in locals().items() if own is not None and own is not False and own != ()
-    }
+    given = {name: own for name, own in locals().items() if _is_set(own)}
     experiments = experiments_of(Path(study).expanduser() if study else None, given)
     for settings in experiments:
         if all_layers and layers is None:
             settings.pop("layers", None)
         _check(settings)
+    if not any("mlp" in _kinds(own) for own in experiments) and any("hidden" in own for own in experiments):
+        raise DprobeError("--hidden sizes the hidden layer of an MLP. Add --probe mlp, or leave it out.")
     done, common = Run(), experiments[0]
     if not dry_run:
         check_writable(options.results_folder(common.get("results")))
@@ -166,6 +167,17 @@ class _Experiment:
     def _probe(self, extraction: Extraction) -> None:
         settings, shape = self._settings, TASKS[extraction.task].shape
         kinds = [own for own in _kinds(settings) if own != "crf" or shape in ("order", "units")]
+        what = f"{extraction.model} for {extraction.task} on {extraction.data}"
+        if not kinds:
+            self._done.left_out.append(
+                {"what": what, "why": "A CRF applies only to ordering and segmentation."}
+            )
+        if (
+            self._dry
+            and extraction.bytes
+            and any(_same_work(own, extraction) for own in self._done.extractions)
+        ):
+            extraction = replace(extraction, encoded=0, tokens=0, bytes=0)
         self._done.extractions.append(extraction)
         points = sum(len(_grid(settings, kind)) for kind in kinds)
         self._done.probes.append(points * settings.get("seeds", 3) * len(extraction.layers))
@@ -173,12 +185,14 @@ class _Experiment:
             name: getattr(extraction, name) for name in ("model", "data", "task", "protocol", "precision")
         }
         chosen["pooling"] = settings.get("pooling") if shape in ("pair", "choice") else None
+        for own in Snapshots(self._cache).outlines():
+            if own.origin and (own.name, own.task) == (extraction.data, extraction.task):
+                chosen["data"] = f"{own.name}={own.origin}"  # a bare name could be taken for a folder
         for kind in () if self._dry else kinds:
-            what = f"{extraction.model} for {extraction.task} on {extraction.data}"
             log.info(f"{what}: {kind} probes.")
             with _going_on(self._done, what):
-                own: Settings = {"probe": kind, "hidden": settings.get("hidden") if kind == "mlp" else None}
-                self._done.results += train_probes(**_taken_by(train_probes, settings) | chosen | own)
+                its: Settings = {"probe": kind, "hidden": settings.get("hidden") if kind == "mlp" else None}
+                self._done.results += train_probes(**_taken_by(train_probes, settings) | chosen | its)
 
 
 @contextmanager
@@ -194,6 +208,15 @@ def _going_on(done: Run, what: str) -> Iterator[None]:
             done.left_out.append({"what": what, "why": why})
 
 
+def _is_set(value: object) -> bool:
+    return value is not None and value is not False and not (isinstance(value, tuple) and not value)
+
+
+def _same_work(first: Extraction, second: Extraction) -> bool:
+    names = ("commit", "precision", "protocol", "data", "task", "layers", "poolings", "examples", "tokens")
+    return all(getattr(first, name) == getattr(second, name) for name in names)
+
+
 def _taken_by(function: Callable[..., object], settings: Mapping[str, Any]) -> Settings:
     return {name: own for name, own in settings.items() if name in inspect.signature(function).parameters}
 
@@ -204,7 +227,7 @@ def _kinds(settings: Settings) -> list[str]:
 
 def _grid(settings: Settings, kind: str) -> list[Overrides]:
     common = Overrides(kind, **{name: settings.get(name) for name in ("epochs", "batch_size", "patience")})
-    axes = ("lr", "weight_decay", "dropout", *["hidden"] * (kind == "mlp" or "mlp" not in _kinds(settings)))
+    axes = ("lr", "weight_decay", "dropout", *["hidden"] * (kind == "mlp"))
     return grid(common, **{name: settings.get(name) for name in axes})
 
 
@@ -221,5 +244,7 @@ def _check(settings: Settings) -> None:
     options.check_choice("pooling", settings.get("pooling"), options.POOLINGS)
     options.check_counts(**{name: settings.get(name) for name in ("seeds", "limit", "jobs")})
     options.parse_layers(settings.get("layers"), settings.get("all_layers", False))
+    options.parse_max_tokens(settings.get("max_tokens"), "a task", (1, 1))
+    parse_columns(settings.get("column"))
     options.parse_memory(settings.get("max_memory"))
     Venue(settings.get("device"), settings.get("jobs"), settings.get("scheduler"))

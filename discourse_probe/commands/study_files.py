@@ -45,13 +45,16 @@ def experiments_of(study: Path | None, given: Mapping[str, Any]) -> list[Setting
     for settings in stated:
         merged = {**settings, **given}
         for key in (key for key in _NARROWING if key in settings and key in given):
-            wanted = {_name(key, own) for own in options.names(given[key])}
-            merged[key] = [own for own in settings[key] if _name(key, own) in wanted]
-            matched |= {(key, _name(key, own)) for own in merged[key]}
+            wanted = {alias for own in options.names(given[key]) for alias in _aliases(key, own)[:2]}
+            merged[key] = [own for own in settings[key] if wanted & set(_aliases(key, own))]
+            matched |= {(key, alias) for own in merged[key] for alias in _aliases(key, own)}
         if all(merged.get(key, True) for key in _NARROWING):
             experiments.append(_with_revisions(merged))
     for key in (key for key in _NARROWING if key in given and all(key in own for own in stated)):
-        if absent := [own for own in options.names(given[key]) if (key, _name(key, own)) not in matched]:
+        asked = options.names(given[key])
+        if absent := [
+            own for own in asked if not matched & {(key, alias) for alias in _aliases(key, own)[:2]}
+        ]:
             raise DprobeError(
                 f"{study} has no {key} {absent[0]}. With a study, --{key} chooses among its own."
             )
@@ -60,11 +63,30 @@ def experiments_of(study: Path | None, given: Mapping[str, Any]) -> list[Setting
     if not all(own.get("model") for own in experiments):
         where = f"Every experiment of {study} needs `models`, or else" if study else "Give a study file, or"
         raise DprobeError(f"{where} name a model with --model, such as --model roberta-base.")
+    _check_columns(experiments)
     return experiments
 
 
-def _name(key: str, spec: str) -> str:
-    return parse_model(spec).name if key == "model" else options.split_name(spec)[0] or spec
+def _aliases(key: str, spec: str) -> list[str]:
+    """Its name, where it is, and what a path is called for short."""
+    name, source = options.split_name(spec)
+    if key == "model":
+        return [name or source, parse_model(spec).location]
+    path = Path(source).expanduser()
+    return [name or source, *([str(path.resolve()), path.stem] if key == "data" and path.exists() else ())]
+
+
+def _check_columns(experiments: list[Settings]) -> None:
+    """A path remembers its columns, so one that is read in two ways would mix them up on the next run."""
+    ways: dict[str, set[tuple[str | None, str]]] = {}
+    for settings in experiments:
+        for name, source in map(options.split_name, options.names(settings.get("data"))):
+            if (path := Path(source).expanduser()).exists():
+                ways.setdefault(str(path.resolve()), set()).add((name, str(settings.get("column"))))
+    for where, own in ways.items():
+        names = {name for name, _ in own}
+        if len({columns for _, columns in own}) > 1 and (None in names or len(names) < len(own)):
+            raise DprobeError(f"{where} is read with different columns. Name each reading, as NAME=PATH.")
 
 
 def _with_revisions(settings: Settings) -> Settings:
@@ -115,16 +137,17 @@ def _checked(
                 f"{path}: give {written} once, as {kind}{' or a list' * repeatable}, not {value!r}."
             )
         if key in ("model", "data", "tokenizer", "cache", "results", "out"):
-            values = [_beside(own, path.parent, always=key in _OF_STUDY) for own in values]
+            values = [_beside(key, own, path.parent) for own in values]
         listed = key in _NARROWING or isinstance(value, list)
         settings[key] = values if listed else values[0]
     return settings
 
 
-def _beside(spec: str, folder: Path, always: bool) -> str:
-    """A path counts from the study's own folder. Of a model or dataset, a bare name stays a name."""
-    name, source = (None, spec) if always else options.split_name(spec)
+def _beside(key: str, spec: str, folder: Path) -> str:
+    """A path counts from the study's own folder, and so does a model's name. A bare name stays a name."""
+    name, source = (None, spec) if key in _OF_STUDY else options.split_name(spec)
     path = folder / os.path.expanduser(source)
-    if always or source.startswith(".") or path.is_file() or (os.sep in source and path.exists()):
+    if key in _OF_STUDY or source.startswith(".") or path.is_file() or (os.sep in source and path.exists()):
+        name = name or (Path(source).as_posix() if key == "model" else None)
         return f"{name}={path.absolute()}" if name else str(path.absolute())
     return spec

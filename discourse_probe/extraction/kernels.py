@@ -27,10 +27,14 @@ Trial = Callable[[], list[Tensor]]
 
 
 def linear_maps(model: torch.nn.Module, trial: Trial) -> tuple[list[Tensor], dict[Any, Tensor]]:
-    """A trial's states, and the linear maps that it calls, each with an input of it."""
+    """A trial's states, and the linear maps that it calls, each with its input."""
     inputs: dict[Any, Tensor] = {}
+
+    def note(linear: torch.nn.Module, given: tuple[Tensor]) -> None:
+        inputs.setdefault(linear, given[0])  # the first, since ALBERT's last depends on where it is cut
+
     hooks = [
-        module.register_forward_pre_hook(lambda own, given: inputs.__setitem__(own, given[0]))
+        module.register_forward_pre_hook(note)
         for module in model.modules()
         if type(module) in (torch.nn.Linear, Conv1D)
     ]

@@ -1,5 +1,8 @@
 """One stack, from the cache to its outcomes."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 import torch
 from threadpoolctl import threadpool_limits
 from torch import Tensor
@@ -19,20 +22,30 @@ from discourse_probe.workers import Place
 
 
 def run(job: Job, place: Place) -> list[Outcome]:
-    device = torch.device(place.devices[0])
-    try:
-        with (
-            threadpool_limits(place.threads, "blas"),
-            torch_threads(place.threads),
-            torch.inference_mode(job.settings.probe != "crf"),
-            torch.enable_grad(),
-        ):
-            table = _table(job, device)
-            outcomes = _outcomes(job, table)
-    except torch.OutOfMemoryError as error:
+    """Other programs may share a GPU. A stack that does not fit is halved, and at last streamed."""
+    with suppress(torch.OutOfMemoryError):
+        return _run(job, place)
+    if not job.mix and len(job.layers) > 1:
+        halves = (job.layers[::2], job.layers[1::2])
+        smaller = [replace(job, probes=[own for own in job.probes if own.layer in half]) for half in halves]
+    elif not job.streamed:
+        smaller = [replace(job, streamed=True)]
+    else:
         raise DprobeError(
-            f"The probes ran out of memory on {device}. Try a --limit, or --device cpu."
-        ) from error
+            f"The probes ran out of memory on {place.devices[0]}. Try fewer --seeds, or --device cpu."
+        )
+    return [outcome for own in smaller for outcome in run(own, place)]
+
+
+def _run(job: Job, place: Place) -> list[Outcome]:
+    with (
+        threadpool_limits(place.threads, "blas"),
+        torch_threads(place.threads),
+        torch.inference_mode(job.settings.probe != "crf"),
+        torch.enable_grad(),
+    ):
+        table = _table(job, torch.device(place.devices[0]))
+        outcomes = _outcomes(job, table)
     table.check()
     return outcomes
 

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
+from discourse_probe.data.datasets import Dataset
 from discourse_probe.data.examples import Example, Units, text_key
 from discourse_probe.notices import log
 from discourse_probe.protocols import PROTOCOLS
@@ -83,6 +84,18 @@ class Entry:
         runs = [r for r in self.runs if not (_covers(limit, r["limit"]) and set(r["layers"]) <= set(layers))]
         return replace(self, runs=[*runs, run], shards=list(shards))
 
+    def lacks_rows(self, index: Index, dataset: Dataset, features: FeatureSet) -> bool:
+        """Whether features that a finished extraction stored are gone."""
+        for run in self.runs:
+            keys = (
+                self.example_key(example) for own in dataset.limited(run["limit"]).values() for example in own
+            )
+            if not features.has(
+                rows_of({key: index[key] for key in keys if key in index}), (0, *run["layers"])
+            ):
+                return True
+        return False
+
     def layers_at(self, limit: int | None) -> set[int]:
         """The layers that were extracted for at least that many examples."""
         return {layer for run in self.runs if _covers(run["limit"], limit) for layer in run["layers"]}
@@ -125,15 +138,19 @@ class Catalog:
         """Add examples to an entry. If it had other weights or rows, it starts afresh."""
         self._update(entry, index, lambda merged, _: replace(merged, shards=[]))
 
-    def finish(
-        self, entry: Entry, index: Index, limit: int | None, layers: Sequence[int], features: FeatureSet
-    ) -> None:
-        """Record that the features of these examples are all stored."""
-        self._update(
-            entry,
-            index,
-            lambda merged, whole: merged.after_run(limit, layers, features.shard_names(rows_of(whole))),
-        )
+    def finish(self, entry: Entry, index: Index, dataset: Dataset, run: Run, features: FeatureSet) -> None:
+        """Record that the features of these examples are all stored. It is whole only if earlier runs' still are."""
+
+        def change(merged: Entry, whole: Index) -> Entry:
+            after = merged.after_run(run["limit"], run["layers"], features.shard_names(rows_of(whole)))
+            earlier = replace(after, runs=[own for own in after.runs if own != run])
+            return (
+                replace(after, shards=merged.shards)
+                if earlier.lacks_rows(whole, dataset, features)
+                else after
+            )
+
+        self._update(entry, index, change)
 
     def _update(self, entry: Entry, index: Index, change: Callable[[Entry, Index], Entry]) -> None:
         """Another run's examples are kept. Where nothing changes, as on a cache hit, no write access is needed."""

@@ -4,6 +4,7 @@ The locks are plain files, so they work without ``flock``. They only prevent dou
 them, no shard can be damaged.
 """
 
+import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +16,8 @@ from discourse_probe.storage import atomic, cannot_write
 
 LEASE_SECONDS = 30.0
 """How long the lock of a silent process counts. That of a dead one on this machine ends at once."""
+_STALE_SECONDS = 600
+"""A claim that is older by its time stamp needs no watching. The margin is for clocks that differ."""
 
 
 def _lease(path: Path) -> SoftFileLease:
@@ -47,6 +50,9 @@ class Claims:
         """The rows that living runs are encoding. The claims of dead ones are removed."""
         rows: set[str] = set()
         for path in {own.with_suffix(".lease") for own in self._folder.glob(".claim-*.[lr]*")}:
+            with suppress(OSError):
+                if time.time() - path.stat().st_mtime > _STALE_SECONDS:
+                    path.unlink()
             try:
                 with self._watched.setdefault(path, _lease(path)).acquire(timeout=0):
                     path.with_suffix(".rows").unlink(missing_ok=True)

@@ -13,6 +13,7 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.notices import counted, log, size
 from discourse_probe.storage import FORMAT, check_format, digest, write_json
 from discourse_probe.store.checked import Checked, distrusting
+from discourse_probe.store.claims import exclusively
 from discourse_probe.store.layers import Layer
 from discourse_probe.store.shards import PER_ROW, DamagedShard, Shard, check_shard, open_shard
 
@@ -107,9 +108,13 @@ class FeatureSet:
         """Make the set ready for new shards: give it a manifest, and delete the shards that are damaged."""
         if not read_manifest(self.folder):
             write_json(self.folder / MANIFEST, {"format": FORMAT, "model": model, **settings})
-        for error in self.damaged:
-            log.warning(f"Replacing the damaged shard {error.path}: {error.cause}.")
-            error.path.unlink(missing_ok=True)
+        for path in (error.path for error in self.damaged):
+            with exclusively(self.folder):
+                try:
+                    check_shard(path)  # another run may have made it again since, under the same name
+                except DamagedShard as error:
+                    log.warning(f"Replacing the damaged shard {path}: {error.cause}.")
+                    path.unlink(missing_ok=True)
         self.damaged = []
 
     def missing_layers(self, row: str, layers: Iterable[int]) -> tuple[int, ...]:

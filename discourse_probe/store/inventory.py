@@ -1,6 +1,6 @@
 """What the cache holds, and whether it is whole."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,16 +26,6 @@ def shards_of(entry: Entry, features: FeatureSet, cache: Path) -> list[Path]:
 
 
 def lacks_rows(entry: Entry, features: FeatureSet, cache: Path) -> bool:
-    """Whether features that a finished extraction stored are gone."""
-    return bool(entry.shards) and not all(
-        features.has(rows, layers) for rows, layers in _finished(entry, cache)
-    )
-
-
-def _finished(entry: Entry, cache: Path) -> Iterator[tuple[list[str], list[int]]]:
+    """An unfinished entry lacks nothing that it ever had."""
     index, dataset = Catalog(cache).index(entry), Snapshots(cache).load(entry.data, entry.task)
-    for run in entry.runs:
-        keys = (
-            entry.example_key(example) for own in dataset.limited(run["limit"]).values() for example in own
-        )
-        yield rows_of({key: index[key] for key in keys if key in index}), run["layers"]
+    return bool(entry.shards) and entry.lacks_rows(index, dataset, features)

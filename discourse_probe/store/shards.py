@@ -27,8 +27,12 @@ BLOCK_BYTES = 2**21
 _SEAL = b"\ndprobe-sha256 "
 _SEAL_BYTES = len(_SEAL) + 64
 # What h5py raises depends on which part of a file is damaged.
-_UNREADABLE = (OSError, KeyError, ValueError, TypeError, RuntimeError, MemoryError, OverflowError)
-_NOT_DAMAGE = (errno.EACCES, errno.EPERM, errno.EIO, errno.ESTALE, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+_UNREADABLE = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError)
+_OF_DAMAGE = (
+    None,
+    errno.ENOENT,
+    errno.EINVAL,
+)  # HDF5's own errors have no number, and a wild offset is invalid
 
 
 class DamagedShard(DprobeError):
@@ -174,9 +178,11 @@ def _reading(path: Path, cause: str) -> Iterator[None]:
     """A file that cannot be read just now is not damaged, and must not be replaced."""
     try:
         yield
+    except MemoryError as error:
+        raise DprobeError(f"Cannot read {path}: out of memory. dprobe cache verify checks it.") from error
     except _UNREADABLE as error:
-        if isinstance(error, OSError) and error.errno in _NOT_DAMAGE:
-            raise DprobeError(f"Cannot read {path}: {os.strerror(error.errno).lower()}.") from error
+        if isinstance(error, OSError) and error.errno not in _OF_DAMAGE:
+            raise DprobeError(f"Cannot read {path}: {os.strerror(error.errno or 0).lower()}.") from error
         raise DamagedShard(
             path, "it is missing" if isinstance(error, FileNotFoundError) else cause
         ) from error

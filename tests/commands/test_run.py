@@ -5,6 +5,7 @@ import shlex
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 
@@ -92,6 +93,37 @@ def test_a_dry_run_foretells_the_work_and_writes_nothing(study, dprobe, no_figur
     assert "In all: 0 tokens, 0 B and 28 probes." in dprobe("run", study, "--model=bert", "--dry-run").stdout
 
 
+def test_experiments_that_overlap_stay_apart(study, dprobe, no_figures):
+    Path("s.toml").write_text(
+        'models = "./study/bert"\ndatasets = "./study/pairs"\nepochs = 2\njobs = 1\n'
+        + "".join(f"[[experiment]]\nlayers = {layer}\n" for layer in (1, 3, 3))
+    )
+    plan = dp.run("s.toml", dry_run=True)
+    assert [own.encoded for own in plan.extractions] == [30, 30, 0]
+    rows = [
+        line.split() for line in dprobe("run", "s.toml").stdout.splitlines() if line.startswith("study/bert")
+    ]
+    expected = [f"{fmean(r.test for r in dp.probe(layers=layer, epochs=2, jobs=1)):.3f}" for layer in (1, 3)]
+    assert [(row[5], row[8]) for row in rows] == list(zip("13", expected, strict=True))
+
+
+def test_a_file_and_a_folder_of_one_name_are_both_probed(tiny, no_figures):
+    write_splits(Path("q"), sample_rows("nuclearity", 10))
+    Path("q.jsonl").write_text(
+        "".join(json.dumps(row) + "\n" for row in sample_rows("connective", 200)["train"])
+    )
+    done = dp.run(model=tiny("bert"), data=["q.jsonl", "./q"], layers=1, epochs=1, seeds=1, jobs=1)
+    assert [sum(own.examples.values()) for own in done.results] == [own.examples for own in done.extractions]
+
+
+def test_a_study_means_the_same_from_any_folder(study, monkeypatch):
+    Path(study).write_text('models = "./bert"\ndatasets = ["./pairs", "sample"]')
+    [outside] = experiments_of(Path(study), {"data": "pairs", "model": "study/bert"})
+    monkeypatch.chdir("study")
+    assert experiments_of(Path("study.toml"), {"data": "./pairs"}) == [outside]
+    assert outside == {"model": [f"bert={Path('bert').absolute()}"], "data": [str(Path("pairs").absolute())]}
+
+
 def test_revisions_and_options_over_a_file():
     Path("s.toml").write_text(
         'models = ["p=owner/pythia", "gpt2"]\nrevisions = ["step1", "step2"]\nseeds = 5'
@@ -111,6 +143,10 @@ def test_revisions_and_options_over_a_file():
         ('models = "gpt2"\n[[experiment]]\ncache = "x"', "cache is for the whole study"),
         ('models = "gpt2"\n[[experiment]]\n[[experiment]]\ntasks = "ordring"', "Unknown task 'ordring'"),
         ('models = "gpt2"\nlr = -1', "--lr must be above 0"),
+        (
+            'models = "a"\ndata = "s.toml"\n[[experiment]]\n[[experiment]]\ncolumn = "label=b"',
+            "different columns",
+        ),
         ('tasks = "nsp"', "needs `models`"),
     ],
 )

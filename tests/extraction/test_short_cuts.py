@@ -108,6 +108,12 @@ def test_int8_on_a_processor_without_vnni(tiny):
     assert int8_error(tiny("bert"), "old") < 0.1
 
 
+def test_int8_never_spreads_to_a_task_that_did_not_ask_for_it(tiny):
+    extract(tiny("bert"), task="cloze", limit=2, precision="int8")
+    done = extract(tiny("bert"), task=["cloze", "ordering"], limit=2, device="cpu")
+    assert [(own.precision, own.encoded) for own in done] == [("int8", 0), ("fp32", 6)]
+
+
 def test_int8_is_refused_on_a_gpu(tiny, monkeypatch):
     monkeypatch.setattr("discourse_probe.devices._gpus", lambda: 1)
     monkeypatch.setattr("discourse_probe.workers.choice.weakest_gpu", lambda _: None)

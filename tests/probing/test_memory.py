@@ -40,6 +40,19 @@ def test_streamed_features_give_the_same_probes(task, options, protocol, device,
     assert [(r.epoch, r.predictions()) for r in streamed] == [(r.epoch, r.predictions()) for r in held]
 
 
+def test_a_stack_that_runs_out_of_memory_is_halved_and_then_streamed(tiny, monkeypatch):
+    extract(tiny("bert"), task="cloze", limit=8)
+    expected, sizes = probe(epochs=2, jobs=1, results="roomy"), []
+
+    def full(layers, *_):
+        sizes.append(len(layers))
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr("discourse_probe.probing.running.held_table", full)
+    assert [r.predictions() for r in probe(epochs=2, jobs=1)] == [r.predictions() for r in expected]
+    assert sizes == [4, 2, 1, 1, 2, 1, 1]
+
+
 def test_a_shard_that_changes_while_it_is_streamed_gives_no_score(tiny, monkeypatch):
     extract(tiny("bert"), task="segmentation", layers=0)
     [shard] = Path("cache").rglob("*.h5")

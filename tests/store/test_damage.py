@@ -1,5 +1,6 @@
 """Damaged and stale features never give a score, and ``dprobe cache`` finds and removes what it should."""
 
+import errno
 import json
 import os
 import random
@@ -22,6 +23,8 @@ from discourse_probe import (
     verify_cache,
 )
 from discourse_probe.store import checked, writer
+from discourse_probe.store.claims import Claims
+from discourse_probe.store.features import FeatureSet
 from discourse_probe.store.shards import open_shard
 from tests.processes import Child, contents
 from tests.rows import sample_rows, write_splits
@@ -117,15 +120,45 @@ def test_a_damaged_record_is_named_and_costs_no_encoding(pattern, encode):
     assert not verify_cache()
 
 
-def test_a_shard_that_cannot_be_read_just_now_is_not_replaced(encode, monkeypatch):
+@pytest.mark.parametrize("error", [OSError(errno.EIO, ""), OSError(errno.ETIMEDOUT, ""), MemoryError()])
+def test_a_shard_that_cannot_be_read_just_now_is_not_replaced(error, encode, monkeypatch):
     def failing(*_):
-        raise OSError(5, "Input/output error")
+        raise error
 
     before = shards()
     monkeypatch.setattr("discourse_probe.store.shards._hdf5", failing)
-    with pytest.raises(DprobeError, match=r"Cannot read .*: input/output error"):
+    with pytest.raises(DprobeError, match="Cannot read"):
         encode()
     assert shards() == before
+
+
+def test_a_shard_that_another_run_has_repaired_stays(encode):
+    victim = shards()[0]
+    flip(victim, 100)
+    slow = FeatureSet(victim.parent)
+    flip(victim, 100)
+    slow.prepare("bert", {})
+    assert victim.exists()
+
+
+def test_repairing_some_layers_does_not_make_an_entry_complete(encode):
+    flip(shards()[0], 100)
+    encode(layers=1)
+    assert [own["status"] for own in list_cache()] == ["partial"]
+    encode()
+    assert [own["status"] for own in list_cache()] == ["complete"]
+
+
+def test_verify_does_not_pass_on_nothing(encode):
+    for options in ({"model": "typo"}, {"cache": "."}):
+        with pytest.raises(DprobeError, match=r"no such features|no cache"):
+            verify_cache(**options)
+
+
+def test_an_old_claim_of_another_machine_does_not_stop_rm(encode):
+    with Claims(shards()[0].parent).take(["row"]) as claim:  # alive, as far as its process number shows
+        os.utime(claim.with_suffix(".lease"), (0, 0))
+        assert len(remove_cached(model="bert")) == 1
 
 
 def test_list(encode, tiny, dprobe):
