@@ -197,4 +197,4 @@ def test_the_readmes_examples(tiny, mirror, dprobe, monkeypatch):
     for block in re.findall(r"```python\n(.*?)```", readme, re.DOTALL):
         exec(block, {})
     assert Path("ordering.pdf").read_bytes().startswith(b"%PDF")
-    assert all((ROOT / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", readme))
+    assert all((ROOT / link).exists() for link in re.findall(r'(?:\]\(|src=")(?!http)([^)#"]+)', readme))
