@@ -68,6 +68,8 @@ def compare_grids(sides: Sequence[Grid], layers: Sequence[int] | None, all_layer
                 if at == index
             ]
             notes.append(f"For {name}, dev chose among the stored settings: {', '.join(won)}.")
+    if all_layers and len(sides) > 1 and not layers:
+        notes.append("The results share no layer, so each is taken at its best layer on dev.")
     if len(counts := sorted({len(own.seeds) for own in runs.values()})) > 1:
         notes.append(f"These are means of different numbers of seeds, from {counts[0]} to {counts[-1]}.")
     return [

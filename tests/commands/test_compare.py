@@ -57,6 +57,16 @@ def test_models_meet_at_their_best_layers_or_layer_by_layer(results):
     assert [c.p_corrected for c in found] == holm([c.p for c in found])
 
 
+def test_layer_by_layer_says_when_no_layer_is_shared(results):
+    assert not any("share no layer" in note for note in compare(model=["a", "b"], all_layers=True)[0].notes)
+    for own in results:
+        if (own.model == "a") == (own.layer < 2):
+            Path(own.path).unlink()
+    [found] = compare(model=["a", "b"], all_layers=True)
+    assert sides([found]) == [("a", 2, "b", 1)]
+    assert "share no layer" in found.notes[-1]
+
+
 def test_poolings_probes_and_folders(results, dprobe):
     mlp = probe("a", **QUICK | {"lr": [0.001, 0.02]}, probe="mlp", hidden=8)
     probe("a", pooling="cls", **QUICK)
