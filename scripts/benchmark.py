@@ -8,7 +8,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import stage_one, stage_two
+from benchmarks import precision, stage_one, stage_two
 from benchmarks.measuring import Bench
 
 SECTIONS = {
@@ -19,6 +19,8 @@ SECTIONS = {
     "probes": stage_two.probes,
     "latency": stage_two.latency,
     "memory": stage_two.memory,
+    "error": precision.error,
+    "scores": precision.scores,
 }
 
 

@@ -1,0 +1,47 @@
+"""What lower precision does to features and scores."""
+
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+import discourse_probe
+from benchmarks.measuring import Bench
+from benchmarks.stage_one import BERT
+
+PRECISIONS = ("fp32", "bf16", "int8")
+
+
+def error(bench: Bench) -> None:
+    """the distance from fp32 features, over their distance from their own mean, for 50 pairs in layers 1-12"""
+    for model in (BERT, "roberta-base", "gpt2"):
+        where: dict[str, Any] = {**bench.connective, "protocol": "standard", "cache": bench.new_folder()}
+        features = {}
+        for precision in PRECISIONS:
+            discourse_probe.extract(model, precision=precision, limit=50, device="cpu", **where)
+            features[precision] = [
+                discourse_probe.load_features(model, precision=precision, layer=layer, **where)
+                for layer in range(1, 13)
+            ]
+        exact = features.pop("fp32")
+        for precision, layers in features.items():
+            errors = [
+                np.linalg.norm(own - true) / np.linalg.norm(true - true.mean(axis=0))
+                for own, true in zip(layers, exact, strict=True)
+            ]
+            print(f"{model} {precision}: median {np.median(errors):.3f}, most {max(errors):.3f}", flush=True)
+
+
+def scores(bench: Bench) -> None:
+    """BERT's accuracy on the 1,000 test connectives in layers 1-12, as means of 3 seeds"""
+    curves = {}
+    for precision in PRECISIONS:
+        where: dict[str, Any] = {**bench.connective, "precision": precision, "cache": bench.cache}
+        discourse_probe.extract(BERT, device="cpu", **where)
+        results = discourse_probe.probe(BERT, device="cpu", results=bench.new_folder(), **where)
+        own = np.array([fmean(own.test for own in results if own.layer == layer) for layer in range(1, 13)])
+        curves[precision] = own
+        gaps = np.abs(own - curves["fp32"])
+        best = next(result.layer for result in results if result.best)
+        print(f"{precision}: {own.round(3)}, best on dev {best}")
+        print(f"  difference from fp32: mean {gaps.mean():.4f}, most {gaps.max():.4f}", flush=True)
