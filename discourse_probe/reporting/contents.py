@@ -11,7 +11,7 @@ from discourse_probe.reporting.figures.revisions import heat_maps
 from discourse_probe.reporting.figures.scores import by_depth, suite_charts
 from discourse_probe.reporting.labels import grouped
 from discourse_probe.reporting.sheets import Sheet
-from discourse_probe.reporting.views import View, suites_of, views_of
+from discourse_probe.reporting.views import View, is_demonstration, suites_of, views_of
 from discourse_probe.results.curves import Curve
 
 
@@ -40,7 +40,7 @@ def contents_of(curves: Sequence[Curve], palette: Palette) -> list[Chart | Sheet
 
 
 def _distinct(views: Sequence[tuple[str, View]]) -> list[tuple[str, View]]:
-    """The largest first. One that is the same under every pooling is named for none."""
+    """Real data first, then the largest. One that is the same under every pooling is named for none."""
     alike = grouped(views, lambda own: frozenset(own[1])).values()
     found = [(own[0][0] * (len({pooling for pooling, _ in own}) == 1), own[0][1]) for own in alike]
-    return sorted(found, key=lambda own: -len(own[1]))
+    return sorted(found, key=lambda own: (is_demonstration(own[1][0]), -len(own[1])))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from discourse_probe.data.datasets import SAMPLE
 from discourse_probe.probing.settings import GRID_AXES
 from discourse_probe.reporting.labels import by_data, by_facets, differing, grouped
 from discourse_probe.results.curves import Curve
@@ -16,11 +17,17 @@ _LARGEST_GRID = 4
 
 def views_of(curves: Sequence[Curve]) -> Iterator[tuple[str, View]]:
     """The curves of each method, one for each model, task and dataset. Each view comes with its pooling."""
-    for family in by_facets(curves, "protocol", "probe", *RECIPE):
+    kinds = grouped(curves, is_demonstration).values()
+    for family in (own for kind in kinds for own in by_facets(kind, "protocol", "probe", *RECIPE)):
         points = by_facets((curve for curve in family if not curve.tuned), *GRID_AXES)
         chosen = [max(own, key=lambda curve: curve.tuned) for own in _grids(family)]
         for view in [*[chosen] * (len(points) != 1), *points * (len(points) <= _LARGEST_GRID)]:
             yield from _by_pooling(view)
+
+
+def is_demonstration(curve: Curve) -> bool:
+    """The first run leaves such curves in most results folders. They never share a figure with real ones."""
+    return SAMPLE in (curve.about["data"], curve.about["eval_data"])
 
 
 def _grids(family: Sequence[Curve]) -> list[list[Curve]]:

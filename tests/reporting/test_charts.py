@@ -87,6 +87,17 @@ def test_other_settings_are_never_merged_and_are_named(change, word):
     assert word in min(seen, key=seen.get)
 
 
+def test_the_sample_stays_apart_from_real_data_and_comes_last():
+    for task in ("nsp", "relation"):
+        store("m", task, RISING, data="sample")
+    for task in ("pair", "relation"):
+        store("m", task, RISING, probe="mlp" if task == "relation" else "linear")
+    store("m", "relation", RISING, data="sample", probe="mlp")
+    shown = [[panel.subtitle for panel in chart.panels] for chart in charts("Scores by layer")]
+    assert shown == [["corpus"], ["corpus"], ["sample", "sample", "of 2 tasks"], ["sample"]]
+    assert not charts("Sizes and languages")
+
+
 def test_each_learning_rate_has_a_figure_and_dev_chooses_between_them():
     store("m", "nsp", {1: 0.9, 2: 0.3}, dev={1: 0.4, 2: 0.7})
     store("m", "nsp", {1: 0.5, 2: 0.8}, dev={1: 0.6, 2: 0.5}, settings={"lr": 3e-3})
