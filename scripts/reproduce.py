@@ -6,7 +6,7 @@ exits with 1 if a model is too far from the published English connective scores.
 
 import argparse
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import correlation, fmean
 from typing import Any
@@ -17,37 +17,33 @@ import discourse_probe
 
 TOLERANCE = 0.015
 BERT, ROBERTA, CHINESE = "bert-base-uncased", "roberta-base", "bert-base-chinese"
+OTHERS = ("albert-base-v2", "gpt2", "facebook/bart-base", "t5-small", "bert-large-uncased")
 Scores = dict[int, float]
 
 
 @dataclass(frozen=True)
 class Column:
-    """One of the paper's columns. ``bf16`` and the limits keep the whole script within two hours of two cores."""
+    """One of the paper's columns. The limits keep the whole script within three hours of two cores."""
 
     model: str
     task: str
     data: str
-    options: dict[str, Any] = field(default_factory=dict)
+    limit: int | None = None
     seeds: int = 3
 
 
-FAST = {"precision": "bf16"}
 COLUMNS = [
+    *(Column(model, "connective", "koto-en") for model in (BERT, ROBERTA, *OTHERS)),
+    Column(BERT, "ordering", "koto-en-dev"),
+    Column(CHINESE, "ordering", "koto-zh-dev", limit=500),
+    Column(BERT, "nsp", "koto-en-dev", limit=300),
+    Column(CHINESE, "nsp", "koto-zh-dev", limit=200),
     *(
-        Column(model, "connective", "koto-en")
-        for model in (BERT, ROBERTA, "albert-base-v2", "gpt2", "facebook/bart-base", "t5-small")
-    ),
-    Column("bert-large-uncased", "connective", "koto-en", FAST),
-    Column(BERT, "ordering", "koto-en-dev", FAST),
-    Column(CHINESE, "ordering", "koto-zh-dev", FAST | {"limit": 500}),
-    Column(BERT, "nsp", "koto-en-dev", FAST | {"limit": 300}),
-    Column(CHINESE, "nsp", "koto-zh-dev", FAST | {"limit": 200}),
-    *(
-        Column(model, task, "gum", FAST | {"limit": 1000})
+        Column(model, task, "gum", limit=1000)
         for task in ("nuclearity", "relation")
         for model in (BERT, ROBERTA)
     ),
-    *(Column(model, "segmentation", "gum", FAST, seeds=1) for model in (BERT, ROBERTA)),
+    *(Column(model, "segmentation", "gum", seeds=1) for model in (BERT, ROBERTA)),
 ]
 
 
@@ -63,12 +59,8 @@ def add(column: Column, authors: Path, cache: str | None) -> None:
 
 
 def ours(column: Column, protocol: str, args: argparse.Namespace) -> Scores:
-    where = {"data": column.data, "task": column.task, "protocol": protocol, "cache": args.cache}
-    where |= {
-        "precision": "fp32",
-        **column.options,
-        **({"precision": args.precision} if args.precision else {}),
-    }
+    where: dict[str, Any] = {"data": column.data, "task": column.task, "limit": column.limit}
+    where |= {"protocol": protocol, "precision": args.precision, "cache": args.cache}
     discourse_probe.extract(column.model, **where)
     results = discourse_probe.probe(column.model, seeds=column.seeds, results=args.results, **where)
     layers = sorted({own.layer for own in results if own.layer})
@@ -127,7 +119,7 @@ def main() -> int:
     parser.add_argument("authors", type=Path)
     parser.add_argument("--model", action="append", help="only this model's columns; repeatable")
     parser.add_argument("--task", action="append", help="likewise")
-    parser.add_argument("--precision", help="for every column, in place of its own")
+    parser.add_argument("--precision", default="fp32")
     parser.add_argument("--figure", type=Path, default="reproduction.png")
     parser.add_argument("--cache")
     parser.add_argument("--results")
