@@ -14,6 +14,7 @@ from statistics import median
 from typing import Any
 
 import psutil
+import torch
 
 Figures = dict[str, float]
 PEERS = ("minicons==0.3.39", "neurox==1.0.9", "wonderwords==3.0.1")
@@ -54,6 +55,14 @@ class Bench:
             shown = ", ".join(f"{figure} {value:,.5g}" for figure, value in medians[name].items())
             print(f"{name:28} {shown} (seconds from {min(times):.3g} to {max(times):.3g})", flush=True)
         return medians
+
+
+def lower_precisions() -> list[str]:
+    """A processor without instructions for bf16 emulates it, several times slower than fp32."""
+    has = torch.cpu.get_capabilities()
+    return (
+        ["bf16", "int8"] if any(has.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16")) else ["int8"]
+    )
 
 
 def timed(command: list[str]) -> tuple[Figures, str]:

@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 
 import discourse_probe
-from benchmarks.measuring import Bench
+from benchmarks.measuring import Bench, lower_precisions
 from benchmarks.stage_one import BERT
-
-PRECISIONS = ("fp32", "bf16", "int8")
 
 
 def error(bench: Bench) -> None:
@@ -17,7 +15,7 @@ def error(bench: Bench) -> None:
     for model in (BERT, "roberta-base", "gpt2"):
         where: dict[str, Any] = {**bench.connective, "protocol": "standard", "cache": bench.new_folder()}
         features = {}
-        for precision in PRECISIONS:
+        for precision in ("fp32", "bf16", "int8"):
             discourse_probe.extract(model, precision=precision, limit=50, device="cpu", **where)
             features[precision] = [
                 discourse_probe.load_features(model, precision=precision, layer=layer, **where)
@@ -35,7 +33,7 @@ def error(bench: Bench) -> None:
 def scores(bench: Bench) -> None:
     """BERT's accuracy on the 1,000 test connectives in layers 1-12, as means of 3 seeds"""
     curves = {}
-    for precision in PRECISIONS:
+    for precision in ("fp32", *lower_precisions()):
         where: dict[str, Any] = {**bench.connective, "precision": precision, "cache": bench.cache}
         discourse_probe.extract(BERT, device="cpu", **where)
         results = discourse_probe.probe(BERT, device="cpu", results=bench.new_folder(), **where)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import discourse_probe
-from benchmarks.measuring import Bench, Figures, contender, ratio
+from benchmarks.measuring import Bench, Figures, contender, lower_precisions, ratio
 from discourse_probe.commands.extract import read_datasets
 from discourse_probe.data.examples import Example, to_json
 from discourse_probe.data.settings import Reading
@@ -64,7 +64,7 @@ def rate(bench: Bench) -> None:
             "share of the faster": ours / max(own["NumPy GFLOP/s"], own["torch GFLOP/s"]),
         }
 
-    others = {"layers 1-4": {"layers": "1-4"}, "bf16": {"precision": "bf16"}, "int8": {"precision": "int8"}}
+    others = {"layers 1-4": {"layers": "1-4"}} | {own: {"precision": own} for own in lower_precisions()}
     found = bench.in_turn(
         {model: partial(against_products, model) for model in reversed(MODELS)}
         | {name: partial(_extract, bench, model=BERT, limit=250, **own) for name, own in others.items()}
