@@ -14,12 +14,17 @@ EPOCHS, BATCH_SIZE = 20, 64
 
 
 def product_rates(seconds: float = 1.0) -> Figures:
-    """The sustained float32 GFLOP/s of a 1024 x 768 x 3072 product."""
+    """The sustained float32 GFLOP/s of a 1024 x 768 x 3072 product, in each library."""
     left, right, out = torch.rand(1024, 768), torch.rand(768, 3072), torch.empty(1024, 3072)
     products = {
         "NumPy GFLOP/s": lambda: np.matmul(left.numpy(), right.numpy(), out=out.numpy()),
         "torch GFLOP/s": lambda: torch.mm(left, right, out=out),
     }
+    if torch.backends.mkldnn.is_available():
+        packed = torch.ops.mkldnn._reorder_linear_weight(right.T.contiguous(), len(left))
+        products["oneDNN GFLOP/s"] = lambda: torch.ops.mkldnn._linear_pointwise(
+            left, packed, None, "none", [], ""
+        )
     rates = {}
     for name, product in products.items():
         product()

@@ -59,10 +59,8 @@ def rate(bench: Bench) -> None:
     def against_products(model: str) -> Figures:
         own = _extract(bench, model=model, limit=250, yardstick=True)
         ours = own["tokens"] * GFLOP_PER_TOKEN / own["seconds"]
-        return own | {
-            "GFLOP/s": ours,
-            "share of the faster": ours / max(own["NumPy GFLOP/s"], own["torch GFLOP/s"]),
-        }
+        fastest = max(value for name, value in own.items() if name.endswith("GFLOP/s"))
+        return own | {"GFLOP/s": ours, "share of the fastest": ours / fastest}
 
     others = {"layers 1-4": {"layers": "1-4"}} | {own: {"precision": own} for own in lower_precisions()}
     found = bench.in_turn(
@@ -93,7 +91,13 @@ def nsp(bench: Bench) -> None:
 
 def growth(bench: Bench) -> None:
     """BERT's first layer alone, which leaves the most to all that is not arithmetic"""
-    rows = [json.dumps(to_json(example)) + "\n" for example in pairs(bench, None)]
+    real = [to_json(example) for example in pairs(bench, None)]
+    # Beyond the real 12,000, each left text meets other pairs' right texts.
+    rows = [
+        json.dumps(row | {"right": real[at - shift]["right"]}) + "\n"
+        for shift in range(9)
+        for at, row in enumerate(real)
+    ]
 
     def run(count: int, cache: str | None = None) -> Figures:
         path = bench.scratch / "pairs.jsonl"
@@ -103,5 +107,7 @@ def growth(bench: Bench) -> None:
     found = bench.in_turn({"1,000 examples": partial(run, 1000), "10,000 examples": partial(run, 10000)})
     for figure in ("seconds", "peak MB"):
         ratio(f"{figure}, ten times the examples", *(found[size][figure] for size in reversed(found)))
+    most = run(100_000)
+    print(f"  100,000 examples, once: {most['seconds']:.0f} s, peak {most['peak MB']:,.0f} MB")
     run(1000, cache := bench.new_folder())
     print(f"  examples encoded after 1,000 grew to 1,010: {run(1010, cache)['examples']}")
