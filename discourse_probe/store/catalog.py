@@ -89,6 +89,12 @@ class Entry:
     """Attention has none below 1."""
     versions: dict[str, str] | None = None
     """Those of the packages that extracted it, where they are known."""
+    tokenizer_files: str | None = None
+    """A digest of the files that shape its rows and that the commit leaves out, such as a chat template."""
+    checks: int = 0
+    """The ``CHECKS_VERSION`` under which it was last examined for wrongly stored features."""
+    user_named: bool = False
+    """Whether ``model`` was given as ``NAME=``, and not made from a path or an id."""
 
     @classmethod
     def from_header(cls, header: Mapping[str, Any]) -> "Entry":
@@ -123,7 +129,9 @@ class Entry:
         """Whether an example has the same rows, in the same feature set, in both."""
         names = ("features", "tokenizer", "protocol", "max_tokens", "input_version", "context", "prompt")
         same_corrections = (self.corrections or []) == (other.corrections or [])
-        return same_corrections and all(getattr(self, name) == getattr(other, name) for name in names)
+        recorded_files = {self.tokenizer_files, other.tokenizer_files} - {None}
+        same_settings = all(getattr(self, name) == getattr(other, name) for name in names)
+        return same_corrections and same_settings and len(recorded_files) < 2
 
     def after_run(self, limit: int | None, layers: Sequence[int], shards: Sequence[str]) -> "Entry":
         run = Run(limit=limit, layers=sorted(layers))
