@@ -63,6 +63,8 @@ class Batching:
     """The size of a row's features, where a batch's are to stay within ``OUTPUT_BYTES``."""
     end_to_end: bool = False
     """Whether a batch is one row of sequences, which needs no padding."""
+    longest_padded: int | None = None
+    """A sequence that is longer than this is batched only with others of its own length."""
 
     def batches(self, rows: Iterable[Row]) -> list[Batch]:
         """The longest come first, so that a lack of memory shows at once."""
@@ -70,7 +72,7 @@ class Batching:
         tokens = output = 0
         for pack in sorted(self._packs(rows), key=lambda pack: (pack.branched, len(pack)), reverse=True):
             its_output = sum(map(self.row_bytes, pack.rows)) if self.row_bytes else 0
-            if made and made[-1][0].branched == pack.branched:
+            if made and self._may_join(made[-1][0], pack):
                 tokens += len(pack)
                 output += its_output
                 padded = tokens if self.end_to_end else (len(made[-1]) + 1) * len(made[-1][0])
@@ -80,6 +82,10 @@ class Batching:
             made.append([pack])
             tokens, output = len(pack), its_output
         return list(map(Batch, made))
+
+    def _may_join(self, longest: Pack, pack: Pack) -> bool:
+        may_pad = self.longest_padded is None or len(longest) <= self.longest_padded
+        return longest.branched == pack.branched and (may_pad or len(longest) == len(pack))
 
     def _packs(self, rows: Iterable[Row]) -> Iterator[Pack]:
         """Rows with the same first text go together, as the candidates of one context do. So do those of a window."""

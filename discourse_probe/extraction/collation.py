@@ -39,7 +39,7 @@ class Collated:
         """For ``embedding_bag``: the flat places of each vector's tokens, and where each vector's start."""
         bags = []
         for row, places in self._places:
-            runs = pooling.token_runs(len(row) - row.trailing, row.spans, cls_position)
+            runs = row.token_runs(pooling, len(row) - row.trailing, cls_position)
             bags += [places[start:end] for start, end in runs]
         members = np.concatenate([np.empty(0, dtype=np.int64), *bags])
         return members, np.cumsum([0, *map(len, bags)], dtype=np.int64)[:-1]

@@ -109,7 +109,7 @@ class Dispatcher:
 
     def announce(self, needed: int, confirm: Callable[[str], bool] | None) -> None:
         """Say what the job will take, and ask before a large one. ``needed`` is its size on disk."""
-        seconds, precision = self.tokens / self._rate / self._workers.count, self._model.precision
+        seconds, precision = self.tokens / self._rate / self._workers.processes, self._model.precision
         if self.tokens:
             estimate = f"about {size(needed)} on disk and {duration(seconds)} on {self._workers.name}"
             in_precision = "" if precision == "fp32" else f" in {precision}"
@@ -205,7 +205,7 @@ class Dispatcher:
         if self._workers.in_this_process:
             yield batches
             return
-        even = sum(batch.tokens for batch in batches) / (_PARTS_FOR_EACH_WORKER * self._workers.count)
+        even = sum(batch.tokens for batch in batches) / (_PARTS_FOR_EACH_WORKER * self._workers.processes)
         start = held = 0
         for end, batch in enumerate(batches, 1):
             held += batch.tokens

@@ -94,7 +94,8 @@ class Encoder:
         if self._end_to_end:
             self.batching = Batching(max(1, budget // _SMALLER_UNPADDED), 0, branching, end_to_end=True)
         else:
-            self.batching = Batching(budget, budget // 64 if self.may_pad else 0, branching)
+            padding = budget // 64 if self.may_pad else 0
+            self.batching = Batching(budget, padding, branching, longest_padded=family.rotary_limit)
         self._most = self.batching.budget
 
     def encode(

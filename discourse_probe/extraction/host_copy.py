@@ -13,7 +13,7 @@ Vectors = dict[tuple[int, str], NDArray[np.floating[Any]]]
 
 
 class HostCopy:
-    """From a GPU the copy goes into pinned memory, and nothing waits for it until ``result``."""
+    """From a CUDA GPU the copy goes into pinned memory, and nothing waits for it until ``result``."""
 
     def __init__(self, pooled: Mapping[tuple[int, str], Tensor]) -> None:
         self._pooled = pooled
@@ -36,5 +36,5 @@ class HostCopy:
 
 def _to_host(tensor: Tensor) -> Tensor:
     if not tensor.is_cuda:
-        return tensor
+        return tensor.cpu()
     return torch.empty(tensor.shape, dtype=tensor.dtype, pin_memory=True).copy_(tensor, non_blocking=True)

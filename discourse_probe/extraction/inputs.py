@@ -1,6 +1,7 @@
 """From the examples of a task to rows, under a protocol's input settings."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain, islice, pairwise
 
 from discourse_probe.config.framing import PLAIN, Framing
@@ -9,7 +10,7 @@ from discourse_probe.extraction.poolings import RowForm, applying_poolings, get_
 from discourse_probe.extraction.prompts import Prompt
 from discourse_probe.extraction.rows import Input, Windows, fit, make_row
 from discourse_probe.extraction.spans import SpanInputs
-from discourse_probe.models.corrections import ONE_BOS
+from discourse_probe.models.corrections import FIRST_TOKEN, ONE_BOS
 from discourse_probe.models.families import Family
 from discourse_probe.models.tokenizer import Span, Template, Tokenizer
 from discourse_probe.tasks.examples import Example
@@ -19,6 +20,7 @@ from discourse_probe.tasks.shape import Shape
 _EXAMPLES_AT_ONCE = 256
 _MANY_UNKNOWN = 0.1
 _AT_CLS = "cls"
+_READS_WORDS = "tags"
 
 
 class InputBuilder:
@@ -87,13 +89,19 @@ class InputBuilder:
 
     @property
     def corrections(self) -> list[str]:
-        """Those that change the rows."""
+        """Those that change the rows, or which of their tokens are read."""
+        corrections = []
         is_plain_pair = self._two_texts and not (self._reads_spans or self.prompt)
-        return (
-            [ONE_BOS]
-            if self._tokens.drops_second_bos and is_plain_pair and self._settings.running_text
-            else []
-        )
+        if self._tokens.drops_second_bos and is_plain_pair and self._settings.running_text:
+            corrections.append(ONE_BOS)
+        if self._passes_spaces or (self._shape.name == _READS_WORDS and self._tokens.puts_spaces_on_letters):
+            corrections.append(FIRST_TOKEN)
+        return corrections
+
+    @property
+    def _passes_spaces(self) -> bool:
+        reads_first_tokens = any(get_pooling(name).reads_first_token for name in self.poolings)
+        return reads_first_tokens and bool(self._tokens.bare_spaces)
 
     @property
     def window(self) -> int:
@@ -132,6 +140,14 @@ class InputBuilder:
         return 2 * marked > len(junctions)
 
     def build(self, examples: Sequence[Example]) -> list[Input]:
+        inputs = self._inputs(examples)
+        if self._passes_spaces:
+            for number, model_input in enumerate(inputs):
+                rows = [row.past_spaces(self._tokens.bare_spaces) for row in model_input.rows]
+                inputs[number] = replace(model_input, rows=rows)
+        return inputs
+
+    def _inputs(self, examples: Sequence[Example]) -> list[Input]:
         if self._reads_spans:
             self._tokens.require_offsets(self._task, "choose other tasks, without --context document")
             size = self.window - self._template.specials(1)
@@ -204,6 +220,7 @@ class InputBuilder:
             # Lower-casing must not move an offset, and "İ" becomes two characters.
             text = text.replace("İ", "I").lower() if self._settings.lower_case else text
             [(ids, offsets)] = self._tokens.ids_with_offsets([text])
+            offsets = self._tokens.off_letters(text, ids, offsets)
         whole = len(ids)
         if example.pieces and not self._settings.running_text:  # as the paper does
             ids, offsets = ids[:size], offsets[:size]

@@ -1,31 +1,95 @@
-"""Features that were stored before dprobe made its corrections. The model's JSON files tell if they needed any."""
+"""Stored features that must not be used: their model's files have changed, or an earlier dprobe made them wrongly.
 
+All of it is told from the catalog and from the model's files, without transformers.
+"""
+
+import re
+from collections.abc import Mapping
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from discourse_probe.errors import DprobeError
+from discourse_probe.extraction.poolings import get_pooling
 from discourse_probe.models import hub
-from discourse_probe.models.checkpoints import CONFIG, TOKENIZER_CONFIG, Checkpoint, parse_model, read_config
-from discourse_probe.models.corrections import FAULTS, ONE_BOS, corrections_for
-from discourse_probe.store.catalog import Entry
+from discourse_probe.models.checkpoints import (
+    CONFIG,
+    TOKENIZER_CONFIG,
+    Checkpoint,
+    parse_model,
+    read_config,
+    resolve_model,
+    resolve_tokenizer,
+)
+from discourse_probe.models.corrections import (
+    CHECKS_VERSION,
+    FAULTS,
+    FIRST_TOKEN,
+    ONE_BOS,
+    corrections_for,
+    rotary_limit,
+    rotation_corrections,
+)
+from discourse_probe.store.catalog import Catalog, Entry
 from discourse_probe.tasks.protocols import PROTOCOLS
+
+_PROJECTION_BIAS = re.compile(r"(?:model\.)?layers\.\d+\.(self_attn|mlp)\.\w+_proj\.bias")
+_BIAS_SWITCHES = {"self_attn": "attention_bias", "mlp": "mlp_bias"}
+_NEVER_BIASED = ("mistral", "mixtral")
+
+
+def changed_source(entry: Entry, cache: Path) -> str | None:
+    """The folder, of the model or of its tokenizer, whose files have changed since an entry was made.
+
+    None if neither has, or if that cannot be told: a cache is often probed where its model is not.
+    """
+    trusted = bool(entry.features.get("code"))
+    model = tokenizer = None
+    with suppress(OSError, ValueError, DprobeError):
+        model = resolve_model(parse_model(entry.source), cache, trusted) if entry.local else None
+    if model and (model.commit != entry.commit or not is_same_code(model, entry)):
+        return entry.source
+    if not entry.tokenizer_source:
+        return entry.source if model and _has_other_tokenizer_files(model, entry, cache) else None
+    with suppress(OSError, ValueError, DprobeError):
+        spec = parse_model(entry.tokenizer_source)
+        tokenizer = resolve_tokenizer(spec, cache, trusted) if spec.local else None
+    if tokenizer and (
+        tokenizer.commit != entry.tokenizer or _has_other_tokenizer_files(tokenizer, entry, cache)
+    ):
+        return entry.tokenizer_source
+    return None
+
+
+def storage_fault(entry: Entry, cache: Path) -> str | None:
+    """A clause that says what is wrong with an entry from an earlier dprobe. ``extract`` corrects or clears it."""
+    if entry.checks >= CHECKS_VERSION:
+        return None
+    config = _stored_json(CONFIG, entry.source, entry.commit) or {}
+    lacking = list(rotation_corrections(rotary_limit(config), sum(entry.max_tokens)))
+    if entry.corrections is None:
+        lacking += corrections_for(config)
+        if _is_decoder_on_two_texts(entry, config) and _adds_bos(entry):
+            lacking.append(ONE_BOS)
+    if _reads_bare_spaces(entry, cache):
+        lacking.append(FIRST_TOKEN)
+    faults = [FAULTS[correction] for correction in lacking]
+    if _may_drop_weights(entry, config):
+        faults.append("the model may have been loaded without some of its scales or biases")
+    return f"an earlier dprobe made these features, and {faults[0]}" if faults else None
 
 
 def outdated_notes(entry: Entry) -> list[str]:
-    """What must be said beside the scores of an entry that lacks a correction, or may."""
+    """What must be said beside the scores of an entry of which it cannot be told whether it lacks a correction."""
     if entry.corrections is not None:
         return []
-    config = _stored_json(CONFIG, entry.source, entry.commit)
-    faults = [FAULTS[name] for name in corrections_for(config or {})]
-    if _is_decoder_on_two_texts(entry, config or {}):
-        adds_bos = _adds_bos(entry.tokenizer_source or entry.source, entry.tokenizer or entry.commit)
-        if adds_bos is None:
-            faults.append(f"{FAULTS[ONE_BOS]}, if the model's tokenizer adds one")
-        elif adds_bos:
-            faults.append(FAULTS[ONE_BOS])
+    config = _stored_json(CONFIG, entry.source, entry.commit) or {}
+    if not _is_decoder_on_two_texts(entry, config) or _adds_bos(entry) is not None:
+        return []
     return [
-        f"An earlier dprobe made these features, and {fault}. Run dprobe extract again." for fault in faults
+        f"An earlier dprobe made these features, and {FAULTS[ONE_BOS]}, if the model's tokenizer adds one. "
+        f"Run dprobe extract again."
     ]
 
 
@@ -36,18 +100,26 @@ def is_same_code(model: Checkpoint, entry: Entry) -> bool:
     return model.code == entry.features.get("code")
 
 
-def _is_decoder_on_two_texts(entry: Entry, config: dict[str, Any]) -> bool:
+def _has_other_tokenizer_files(checkpoint: Checkpoint, entry: Entry, cache: Path) -> bool:
+    """An old entry did not record their digest, so their times have to tell."""
+    if entry.tokenizer_files:
+        return checkpoint.tokenizer_files(entry.chat) != entry.tokenizer_files
+    entered = Catalog(cache).path(entry).stat().st_mtime_ns
+    return any(path.stat().st_mtime_ns > entered for path in checkpoint.tokenizer_paths(entry.chat))
+
+
+def _is_decoder_on_two_texts(entry: Entry, config: Mapping[str, Any]) -> bool:
     decoder = ("last" in entry.poolings or "text_config" in config) and entry.depth == entry.encoder_depth
     two_texts = entry.shape.texts_per_row == 2
     return decoder and two_texts and PROTOCOLS[entry.protocol].inputs.running_text
 
 
-def _adds_bos(source: str, commit: str) -> bool | None:
+def _adds_bos(entry: Entry) -> bool | None:
     """None where the tokenizer's files are not on this machine."""
-    settings = _stored_json(TOKENIZER_CONFIG, source, commit) or {}
+    settings = _tokenizer_json(TOKENIZER_CONFIG, entry) or {}
     if settings.get("add_bos_token"):
         return True
-    tokenizer = _stored_json("tokenizer.json", source, commit)
+    tokenizer = _tokenizer_json("tokenizer.json", entry)
     if tokenizer is None:
         return False if "add_bos_token" in settings else None
     processor = tokenizer.get("post_processor") or {}
@@ -58,10 +130,68 @@ def _adds_bos(source: str, commit: str) -> bool | None:
     return False
 
 
+def _reads_bare_spaces(entry: Entry, cache: Path) -> bool:
+    """Whether the first token of a word or a text may have been a bare space."""
+    reads_first_tokens = any(get_pooling(name).reads_first_token for name in entry.poolings)
+    if not (reads_first_tokens or entry.shape.name == "tags"):
+        return False
+    spaces = _space_tokens(entry)
+    if reads_first_tokens:
+        return bool(spaces)
+    for address in Catalog(cache).index(entry).values():
+        for token, (span, following) in zip(address["tokens"], pairwise(address["offsets"]), strict=False):
+            shares_letter = following[0] <= span[0] < span[1]
+            if shares_letter and (spaces is None or token in spaces):
+                return True
+    return False
+
+
+def _space_tokens(entry: Entry) -> set[int] | None:
+    """The ids of the tokens that are only a space. None where the vocabulary is not on this machine."""
+    tokenizer = _tokenizer_json("tokenizer.json", entry)
+    if tokenizer is None:
+        return None
+    vocabulary = tokenizer["model"]["vocab"]
+    if isinstance(vocabulary, list):  # a unigram model's pieces, each with its score
+        vocabulary = {piece: number for number, (piece, _) in enumerate(vocabulary)}
+    if tokenizer["model"].get("type") == "WordPiece":
+        return set()
+    return {vocabulary[mark] for mark in ("▁", "Ġ") if mark in vocabulary}
+
+
+def _may_drop_weights(entry: Entry, config: Mapping[str, Any]) -> bool:
+    """Whether the checkpoint has the scales of quantised weights, or biases that its config does not ask for."""
+    from safetensors import SafetensorError, safe_open
+
+    config_path = _stored_path(CONFIG, entry.source, entry.commit)
+    if not config_path or parse_model(entry.source).random_seed:
+        return False
+    keys: list[str] = []
+    for path in config_path.parent.glob("*.safetensors"):
+        with suppress(OSError, SafetensorError), safe_open(path, "numpy") as weights:
+            keys += weights.keys()
+    is_biased_by_default = config.get("model_type") not in _NEVER_BIASED
+    for key in keys:
+        bias = _PROJECTION_BIAS.fullmatch(key)
+        if "weight_scale" in key or (bias and not config.get(_BIAS_SWITCHES[bias[1]], is_biased_by_default)):
+            return True
+    return False
+
+
+def _tokenizer_json(name: str, entry: Entry) -> dict[str, Any] | None:
+    return _stored_json(name, entry.tokenizer_source or entry.source, entry.tokenizer or entry.commit)
+
+
 def _stored_json(name: str, source: str, commit: str) -> dict[str, Any] | None:
+    path = _stored_path(name, source, commit)
+    with suppress(DprobeError):
+        return read_config(path) if path else None
+    return None
+
+
+def _stored_path(name: str, source: str, commit: str) -> Path | None:
     spec = parse_model(source)
     revision = commit if len(commit) == hub.COMMIT_LENGTH else spec.revision
-    with suppress(DprobeError, ValueError):
-        path = Path(spec.source, name) if spec.local else hub.downloaded(name, spec.source, revision)
-        return read_config(path) if path else None
+    with suppress(ValueError):
+        return Path(spec.source, name) if spec.local else hub.downloaded(name, spec.source, revision)
     return None

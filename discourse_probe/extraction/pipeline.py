@@ -15,7 +15,7 @@ from discourse_probe.data.sample import DEMONSTRATION
 from discourse_probe.errors import DprobeError
 from discourse_probe.extraction.context_notes import context_notes
 from discourse_probe.extraction.fitting import fitting_datasets
-from discourse_probe.extraction.outdated import outdated_notes
+from discourse_probe.extraction.outdated import outdated_notes, storage_fault
 from discourse_probe.extraction.poolings import are_usual
 from discourse_probe.extraction.records import Extraction
 from discourse_probe.extraction.requests import Request, Work
@@ -28,6 +28,7 @@ from discourse_probe.models.checkpoints import (
     resolve_model,
     resolve_tokenizer,
 )
+from discourse_probe.models.corrections import CHECKS_VERSION
 from discourse_probe.models.naming import with_free_model_name
 from discourse_probe.parallel.resources import Resources
 from discourse_probe.store.catalog import INPUT_VERSION, Catalog, Entry, rows_of
@@ -232,7 +233,7 @@ def _hit(request: Request, entries: Sequence[Entry], cache: Path) -> Work | None
     """Serve a request from the catalog alone, if every row of it is stored."""
     start = time.perf_counter()
     catalog = Catalog(cache)
-    if request.framing.chat:  # a commit need not cover the chat template
+    if request.framing.chat:  # a loaded tokenizer's digest does not cover its chat template
         return None
     matching = list(filter(request.matches, entries))
     # Another pass may have the usual poolings too, but stage two takes it only where there is no usual one.
@@ -241,7 +242,9 @@ def _hit(request: Request, entries: Sequence[Entry], cache: Path) -> Work | None
         if not current:
             continue
         # Tokenising once more shows whether an old entry needs correcting, and the entry then records that.
-        if entry.corrections is None and (os.access(cache / "catalog", os.W_OK) or outdated_notes(entry)):
+        if entry.checks < CHECKS_VERSION and (
+            os.access(cache / "catalog", os.W_OK) or storage_fault(entry, cache) or outdated_notes(entry)
+        ):
             continue
         try:
             index = catalog.index(entry)
@@ -258,7 +261,7 @@ def _hit(request: Request, entries: Sequence[Entry], cache: Path) -> Work | None
             and features.has(rows_of(addresses), entry.with_baseline(layers))
         ):
             Snapshots(cache).save(request.dataset)
-            entry = replace(entry, source=request.model.spec.location)
+            entry = replace(entry, source=request.model.spec.location, user_named=request.model.spec.named)
             catalog.finish(entry, index, request.dataset, request.run_of(entry.depth), features)
             return Work(request, entry, layers, index, seconds=time.perf_counter() - start)
     return None

@@ -9,9 +9,11 @@ from discourse_probe.extraction.rows import Input, SpanRow
 from discourse_probe.files.versions import installed_versions
 from discourse_probe.log import counted, log
 from discourse_probe.models.checkpoints import Checkpoint
+from discourse_probe.models.corrections import CHECKS_VERSION, rotation_corrections
 from discourse_probe.models.families import Family, describe
 from discourse_probe.models.loading import load_config, load_tokenizer
 from discourse_probe.models.tokenizer import Tokenizer
+from discourse_probe.parallel.torch_state import running_model
 from discourse_probe.store.catalog import Entry
 from discourse_probe.store.features import feature_settings
 from discourse_probe.tasks import shape_of
@@ -22,8 +24,9 @@ def examine(
     model: Checkpoint, tokenizer: Checkpoint | None, one_bos: bool = True
 ) -> tuple[Family, Tokenizer]:
     """Without loading the weights."""
-    family = describe(model, load_config(model))
-    return family, Tokenizer(model.spec.name, load_tokenizer(tokenizer or model), family, one_bos)
+    with running_model(None):
+        family = describe(model, load_config(model))
+        return family, Tokenizer(model.spec.name, load_tokenizer(tokenizer or model), family, one_bos)
 
 
 def tokenise(request: Request, family: Family, tokens: Tokenizer) -> tuple[Entry, list[Input]]:
@@ -75,6 +78,10 @@ def _entry(request: Request, builder: InputBuilder, family: Family, inputs: Sequ
     model, tokenizer = request.model, request.tokenizer
     leaks = builder.leaks(request.examples)
     states = request.protocol.states.key()
+    corrections = family.corrections
+    if family.rotary_limit:
+        rows = (row for model_input in inputs for row in (model_input.document or model_input).rows)
+        corrections += rotation_corrections(family.rotary_limit, max(map(len, rows), default=0))
     return Entry(
         model=model.spec.name,
         data=request.dataset.name,
@@ -86,6 +93,7 @@ def _entry(request: Request, builder: InputBuilder, family: Family, inputs: Sequ
         default_pooling=builder.default_pooling,
         source=model.spec.location,
         local=model.spec.local,
+        user_named=model.spec.named,
         commit=model.commit,
         tokenizer=tokenizer.commit if tokenizer else None,
         tokenizer_source=tokenizer.spec.location if tokenizer else None,
@@ -98,13 +106,15 @@ def _entry(request: Request, builder: InputBuilder, family: Family, inputs: Sequ
             builder.poolings,
             builder.stored_cls_position,
             model.code,
-            family.corrections,
+            corrections,
         ),
         caveats=builder.caveats(inputs, leaks),
         shape_name=shape_of(request.dataset.shape.task).name,
         offered_poolings=builder.offered_poolings,
         leaks_boundaries=leaks,
-        corrections=[*builder.corrections, *family.corrections],
+        corrections=[*builder.corrections, *corrections],
+        checks=CHECKS_VERSION,
+        tokenizer_files=request.tokenizer_files,
         **vars(request.framing),
         prompt=builder.prompt.text if builder.prompt else None,
         window=builder.window if request.framing.in_context and request.dataset.shape.span_fields else None,

@@ -35,6 +35,10 @@ class Request:
     def examples(self) -> list[Example]:
         return [example for split in self.dataset.limited(self.limit).values() for example in split]
 
+    @cached_property
+    def tokenizer_files(self) -> str:
+        return (self.tokenizer or self.model).tokenizer_files(self.framing.chat)
+
     @property
     def reads_attention(self) -> bool:
         return self.pooling is not None and get_pooling(self.pooling).reads_attention
@@ -55,6 +59,7 @@ class Request:
             (entry.model, entry.commit) == (self.model.spec.name, self.model.commit)
             and entry.features.get("code") == self.model.code
             and entry.tokenizer == (self.tokenizer.commit if self.tokenizer else None)
+            and entry.tokenizer_files in (None, self.tokenizer_files)
             and (entry.data, entry.task) == (self.dataset.name, self.dataset.task)
             and (entry.protocol, entry.precision) == (self.protocol.name, self.precision)
             and tuple(entry.max_tokens) == self.max_tokens

@@ -2,9 +2,10 @@
 
 import hashlib
 from bisect import bisect_right
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +31,8 @@ class Row:
     """The key of a window whose tokens these are, where many rows read that one sequence."""
     runs: tuple[Runs, ...] | None = field(default=None, kw_only=True)
     """Each text's tokens, where they may have gaps."""
+    spaced: tuple[Span, ...] = field(default=(), kw_only=True)
+    """For a pooling that reads first tokens, the spans whose first is a bare space."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -37,6 +40,23 @@ class Row:
     def vectors(self, pooling: Pooling) -> int:
         """The number of vectors that the row has in each layer."""
         return pooling.vectors(pooling.count(self.spans))
+
+    def token_runs(self, pooling: Pooling, length: int, cls_position: int | None) -> Sequence[Span]:
+        """For each of its vectors, the tokens that it is the mean of. ``length`` is the row's, as pooled."""
+        runs = pooling.token_runs(length, self.spans, cls_position)
+        if not (self.spaced and pooling.reads_first_token):
+            return runs
+        moved = {(start, start + 1): (start + 1, start + 2) for start, _ in self.spaced}
+        return [moved.get(run, run) for run in runs]
+
+    def first_token(self, span: Span) -> int:
+        return int(self.ids[span[0]])
+
+    def past_spaces(self, bare_spaces: Collection[int]) -> Self:
+        """The row for a pooling that reads first tokens. It keeps its key unless a text begins with a bare space."""
+        long_spans = [(start, end) for start, end in self.spans if end - start > 1]
+        spaced = tuple(span for span in long_spans if self.first_token(span) in bare_spaces)
+        return replace(self, key=digest([self.key, spaced]), spaced=spaced) if spaced else self
 
 
 def make_row(template: Template, texts: Sequence[Sequence[int]], pad: int, only: Span | None = None) -> Row:
@@ -124,6 +144,12 @@ class SpanRow(Row):
     def of(cls, document: Windows, runs: Runs) -> "SpanRow":
         length = sum(end - start for start, end in runs)
         return cls(digest([document.key, runs]), _NO_IDS, _NO_SEGMENTS, ((0, length),), document, runs)
+
+    def first_token(self, span: Span) -> int:
+        token = self.in_document[0][0]
+        number = self.document.answering_for(token)
+        window = self.document.rows[number]
+        return int(window.ids[window.spans[0][0] + token - self.document.bounds[number]])
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ def pool_spans(
 def _runs_of_vectors(row: SpanRow, pooling: Pooling) -> list[Runs]:
     """For each of a span's vectors, the document's tokens that it is the mean of."""
     [(_, length)], vectors = row.spans, []
-    for low, high in pooling.token_runs(length, row.spans, None):
+    for low, high in row.token_runs(pooling, length, None):
         runs, before = [], 0
         for start, end in row.in_document:
             runs.append((max(start, start + low - before), min(end, start + high - before)))

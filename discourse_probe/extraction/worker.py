@@ -1,6 +1,5 @@
 """What a worker does in stage one: load a model once, and turn batches of rows into shards."""
 
-import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -19,8 +18,9 @@ from discourse_probe.extraction.rows import Row
 from discourse_probe.models.checkpoints import Checkpoint
 from discourse_probe.models.families import Family
 from discourse_probe.models.tokenizer import Tokenizer
-from discourse_probe.parallel.devices import release_gpu_memory, torch_threads
+from discourse_probe.parallel.devices import TORCH_LOCK, release_gpu_memory
 from discourse_probe.parallel.executor import Place
+from discourse_probe.parallel.torch_state import running_model
 from discourse_probe.store.writer import ShardWriter
 from discourse_probe.tasks.protocols import StateSettings
 
@@ -63,12 +63,11 @@ class NotFinite(DprobeError):
 
 
 _loaded: dict[tuple[Model, tuple[str, ...]], Encoder] = {}
-_loading = threading.Lock()
 
 
 def try_out(model: Model, row: Row, place: Place) -> tuple[Batching, float]:
     """How the model batches, and about how many tokens it encodes in a second."""
-    with torch_threads(place.threads):
+    with running_model(place.all_threads):
         encoder = _encoder(model, place)
         return encoder.batching, encoder.tokens_per_second(row)
 
@@ -78,7 +77,7 @@ def encode_part(
 ) -> tuple[list[Path], int]:
     """The shards that it wrote, and the tokens that it ran."""
     pooling, tokens = get_pooling(part.poolings[0]), 0
-    with torch_threads(place.threads), ShardWriter(part.folder) as writer:
+    with running_model(place.all_threads), ShardWriter(part.folder) as writer:
         for batch, vectors in _encoder(model, place).encode(
             part.batches, part.layers, part.poolings, part.cls
         ):
@@ -96,7 +95,7 @@ def pool_documents(
 ) -> tuple[list[Path], int]:
     """The same for the spans of some documents. The model loads only if a window has to be encoded."""
     tokens, writers = sum(bundle.tokens for bundle in part.bundles), dict[Output, ShardWriter]()
-    with torch_threads(place.threads), ExitStack() as writing:
+    with running_model(place.all_threads), ExitStack() as writing:
         encoder = _encoder(model, place) if tokens else None
         states = WindowStates(part.bundles, part.layers, encoder, part.token_set, advance)
         for output, rows, vectors in pooled_spans(part.bundles, states):
@@ -109,29 +108,34 @@ def pool_documents(
 
 
 def unload() -> None:
-    if _loaded:
-        [(_, devices)] = _loaded
-        _loaded.clear()
-        release_gpu_memory(devices[0])
+    """Free the model, unless another thread is at work. Waiting for that one would stall a Dask worker."""
+    if not TORCH_LOCK.acquire(blocking=False):
+        return
+    try:
+        if _loaded:
+            [(_, devices)] = _loaded
+            _loaded.clear()
+            release_gpu_memory(devices[0])
+    finally:
+        TORCH_LOCK.release()
 
 
 def _encoder(model: Model, place: Place) -> Encoder:
-    """The threads of a Dask worker share it."""
-    with _loading:
-        if (model, place.devices) not in _loaded:
-            unload()
-            family, tokens = model.examined or examine(model.checkpoint, model.tokenizer)
-            _loaded[model, place.devices] = Encoder(
-                model.checkpoint,
-                family,
-                tokens,
-                model.states,
-                model.deepest,
-                place.devices,
-                model.precision,
-                with_attention=model.with_attention,
-            )
-        return _loaded[model, place.devices]
+    """This process's one copy of the model. The caller must be within ``running_model``."""
+    if (model, place.devices) not in _loaded:
+        unload()
+        family, tokens = model.examined or examine(model.checkpoint, model.tokenizer)
+        _loaded[model, place.devices] = Encoder(
+            model.checkpoint,
+            family,
+            tokens,
+            model.states,
+            model.deepest,
+            place.devices,
+            model.precision,
+            with_attention=model.with_attention,
+        )
+    return _loaded[model, place.devices]
 
 
 def _check_finite(rows: Sequence[Row], vectors: Vectors) -> None:

@@ -1,12 +1,13 @@
 """A model that is cut after one layer, and gives that layer's vectors with their gradients."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from discourse_probe.extraction.batching import Batch, Batching
+from discourse_probe.extraction.batching import Batch
 from discourse_probe.extraction.encoder import Encoder
 from discourse_probe.extraction.poolings import get_pooling
 from discourse_probe.extraction.rows import Row
@@ -31,7 +32,8 @@ class TunedModel:
         redo = torch.is_grad_enabled() and sum(map(len, rows)) > _TOKENS_AT_ONCE
         found: dict[str, Tensor] = {}
         # Every batch makes a gradient the size of the embedding table, which costs more than some padding.
-        for batch in Batching(_TOKENS_AT_ONCE, _TOKENS_AT_ONCE // 8 * self._encoder.may_pad, 0).batches(rows):
+        padding = _TOKENS_AT_ONCE // 8 * self._encoder.may_pad
+        for batch in replace(self._encoder.batching, budget=_TOKENS_AT_ONCE, padding=padding).batches(rows):
             pooled = checkpoint(self._pooled, batch, use_reentrant=False) if redo else self._pooled(batch)
             parts = pooled.split([row.vectors(get_pooling(self._pooling)) for row in batch.rows])
             found.update(zip((row.key for row in batch.rows), parts, strict=True))

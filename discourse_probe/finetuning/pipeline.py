@@ -27,8 +27,8 @@ from discourse_probe.parallel.devices import (
     is_out_of_memory,
     release_gpu_memory,
     resolve_device,
-    torch_threads,
 )
+from discourse_probe.parallel.torch_state import running_model
 from discourse_probe.probing.experiments import Subject
 from discourse_probe.probing.pipeline import report_refusals, warn_of_failures
 from discourse_probe.probing.sources import check_labels_apply
@@ -64,7 +64,7 @@ def finetune_models(options: Options) -> list[Result]:
         )
     report_refusals(refusals, fatal=bool(options.data.task) or not requests)
     try:
-        with torch_threads(options.compute.jobs), explaining_gpu_failures(device):
+        with running_model(options.compute.jobs), explaining_gpu_failures(device):
             results = [result for request in requests for result in _serve(request, options, device)]
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):

@@ -1,14 +1,23 @@
-"""Merging a peft adapter, such as a LoRA, into the weights of the model that it adapts."""
+"""peft adapters: merging one, such as a LoRA, into the model that it adapts, and refusing those that cannot be."""
 
+import re
 import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import torch
+import transformers
+from torch import Tensor
 
 from discourse_probe.errors import DprobeError, first_line
 from discourse_probe.models.checkpoints import Checkpoint
 
 _PEFT_PREFIX = "base_model.model."
+# peft's wrapper steers these at each call, or runs a network of its own beside the model.
+_STEERED_TYPES = ("XLORA", "POLY", "SHADOW")
+# AdaLoRA's constant, which peft does not save.
+_NEVER_SAVED = "ranknum"
 
 
 def import_peft(adapter: Checkpoint) -> Any:
@@ -22,12 +31,40 @@ def import_peft(adapter: Checkpoint) -> Any:
     return peft
 
 
+def wrapper_effect(config: Any) -> str | None:
+    """What an adapter does in the ``forward`` of peft's wrapper, which dprobe does not call. None for most."""
+    if config.is_prompt_learning:
+        return "adds tokens to the input, and changes no weight"
+    if getattr(config, "alora_invocation_tokens", None):
+        return "acts only after its invocation tokens"
+    if config.peft_type in _STEERED_TYPES:
+        return "acts through peft's wrapper, and not within the model"
+    return None
+
+
 def merge_adapter(body: Any, adapter: Checkpoint) -> Any:
     """``body`` is the model without a head. The adapter's weights for a head are left out, and no others."""
+    with _applying(adapter) as peft:
+        config = peft.PeftConfig.from_pretrained(adapter.spec.source, **_revision(adapter))
+        effect = wrapper_effect(config)
+        if effect:
+            raise ValueError(f"it {effect}")
+        return _merged(peft, body, config, _saved_weights(peft, adapter))
+
+
+def adapted_vocabulary(body: Any, adapter: Checkpoint) -> int | None:
+    """The number of tokens in the embeddings that an adapter saved, as peft does once tokens have been added."""
+    with _applying(adapter) as peft:
+        return _saved_vocabulary(body, _saved_weights(peft, adapter))
+
+
+@contextmanager
+def _applying(adapter: Checkpoint) -> Iterator[Any]:
+    """Yield peft, and turn whatever goes wrong with the adapter into one message."""
     peft = import_peft(adapter)
     try:
         with warnings.catch_warnings(action="ignore"), torch.random.fork_rng(devices=[]):
-            return _merged(peft, body, adapter)
+            yield peft
     except Exception as error:  # peft, safetensors and the Hub client each raise types of their own
         raise DprobeError(
             f"Cannot apply the adapter of {adapter.spec.name}: {first_line(error)}. If it cannot be merged into "
@@ -35,38 +72,72 @@ def merge_adapter(body: Any, adapter: Checkpoint) -> Any:
         ) from error
 
 
-def _merged(peft: Any, body: Any, adapter: Checkpoint) -> Any:
-    source = {"revision": adapter.revision} if adapter.revision else {}
-    config = peft.PeftConfig.from_pretrained(adapter.spec.source, **source)
-    if config.is_prompt_learning:
-        raise ValueError("it adds tokens to the input, and changes no weight")
-    weights = peft.load_peft_weights(adapter.spec.source, device="cpu", **source)
-    holder = _as_it_was_trained(body, [key.removeprefix(_PEFT_PREFIX) for key in weights])
+def _revision(adapter: Checkpoint) -> dict[str, str]:
+    return {"revision": adapter.revision} if adapter.revision else {}
+
+
+def _saved_weights(peft: Any, adapter: Checkpoint) -> dict[str, Tensor]:
+    return dict(peft.load_peft_weights(adapter.spec.source, device="cpu", **_revision(adapter)))
+
+
+def _saved_vocabulary(body: Any, weights: Mapping[str, Tensor]) -> int | None:
+    try:
+        embeddings = body.get_input_embeddings()
+    except NotImplementedError:  # then nobody can have resized them either
+        return None
+    for path, module in body.named_modules():
+        if module is not embeddings:
+            continue
+        name = path.rpartition(".")[2]
+        for key, weight in weights.items():
+            if re.search(rf"\.{name}(\.token_adapter)?(\.base_layer)?\.weight$", key):
+                return len(weight)
+    return None
+
+
+def _merged(peft: Any, body: Any, config: Any, weights: Mapping[str, Tensor]) -> Any:
+    vocabulary = _saved_vocabulary(body, weights)
+    if vocabulary:
+        body.resize_token_embeddings(vocabulary, mean_resizing=False)
+    prefix = body.base_model_prefix
+    had_head = not hasattr(body, prefix) and any(
+        key.startswith(f"{_PEFT_PREFIX}{prefix}.") for key in weights
+    )
+    holder = _WithoutHead(body) if had_head else body
     parts = {name for name, _ in holder.named_children()}
-    weights = {key: weight for key, weight in weights.items() if _part_of(key) in parts}
-    if not weights:
+    body_weights = {}
+    for key, weight in weights.items():
+        # Weights outside the prefix are shared by all layers, as VeRA's projections are.
+        if not key.startswith(_PEFT_PREFIX) or key.removeprefix(_PEFT_PREFIX).partition(".")[0] in parts:
+            body_weights[key] = weight
+    if not body_weights:
         raise ValueError("none of its weights belongs to the base model's body")
     config.task_type, config.inference_mode = None, True
     adapted = peft.get_peft_model(holder, config)
-    report = peft.set_peft_model_state_dict(adapted, weights)
-    lost = [key for key in report.unexpected_keys if "pooler" not in key.split(".")]
-    lost += [key for key in report.missing_keys if ".default" in key and "pooler" not in key.split(".")]
+    _check_loaded(adapted, peft.set_peft_model_state_dict(adapted, body_weights))
+    return adapted.merge_and_unload().base_model if had_head else adapted.merge_and_unload()
+
+
+def _check_loaded(adapted: Any, report: Any) -> None:
+    """A weight that the layers share is reported as missing under each name but the one that it was saved by."""
+    weights, missing = adapted.state_dict(keep_vars=True), set(report.missing_keys)
+    loaded = {id(weight) for key, weight in weights.items() if key not in missing}
+    lost = list(report.unexpected_keys)
+    for key in missing:
+        if ".default" in key and _NEVER_SAVED not in key and id(weights[key]) not in loaded:
+            lost.append(key)
+    lost = [key for key in lost if "pooler" not in key.split(".")]
     if lost:
         raise ValueError(f"{len(lost)} of its weights do not fit the base model, such as {min(lost)}")
-    merged = adapted.merge_and_unload()
-    return merged if holder is body else getattr(merged, body.base_model_prefix)
 
 
-def _as_it_was_trained(body: Any, keys: list[str]) -> Any:
-    """An adapter that was trained with a head names its weights as they stand in the model with that head."""
-    prefix = body.base_model_prefix
-    if hasattr(body, prefix) or not any(key.startswith(f"{prefix}.") for key in keys):
-        return body
-    holder = torch.nn.Module()
-    holder.add_module(prefix, body)
-    holder.config = body.config
-    return holder
+class _WithoutHead(transformers.PreTrainedModel):
+    """Holds a body as a model with a head does, since an adapter that was trained on one names its weights so."""
 
+    def __init__(self, body: Any) -> None:
+        torch.nn.Module.__init__(self)  # transformers would check the config's attention against this class
+        self.config, self.base_model_prefix = body.config, body.base_model_prefix
+        self.add_module(body.base_model_prefix, body)
 
-def _part_of(key: str) -> str:
-    return key.removeprefix(_PEFT_PREFIX).partition(".")[0]
+    def get_input_embeddings(self) -> Any:
+        return self.base_model.get_input_embeddings()

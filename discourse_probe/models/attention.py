@@ -4,11 +4,11 @@ transformers would keep those of every layer. A trial shows which module gives e
 hands it on, and leaves an empty tensor in its place.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,8 +17,21 @@ from torch.nn import Module
 from discourse_probe.errors import DprobeError
 from discourse_probe.models.states import HiddenStates
 
-_Sources = dict[Module, int]
-"""The modules that return a matrix, each with the matrix's place in its output."""
+_SAME_AXES = (0, 1, 2, 3)
+_FROM_TOKENS_FIRST = (2, 3, 0, 1)
+"""XLNet's blocks give ``[tokens, tokens, rows, heads]``."""
+
+
+class _Source(NamedTuple):
+    """Where a matrix comes from: a module, the matrix's place in its output, and the order of its axes."""
+
+    module: Module
+    place: int
+    axes: tuple[int, ...]
+
+
+_Returned = dict[int, tuple[Module, int, Tensor]]
+"""By a tensor's id: the innermost module that returned it, its place in that output, and the tensor."""
 
 
 class AttentionReader:
@@ -26,9 +39,8 @@ class AttentionReader:
 
     def __init__(self, name: str, model: Any, states: HiddenStates, trial: Tensor) -> None:
         self._states = states
-        self._cross: _Sources = {}
         model.set_attn_implementation("eager")
-        returned: dict[int, tuple[Module, int, Tensor]] = {}
+        returned: _Returned = {}
         outputs: list[Any] = []
         with self._asking(), ExitStack() as hooks:
             for module in model.modules():
@@ -37,16 +49,17 @@ class AttentionReader:
                 hooks.enter_context(stack.register_forward_hook(lambda _, __, output: outputs.append(output)))
             depth = len(states(trial, torch.ones_like(trial))) - 1
         matrices = [matrix for output in outputs for matrix in getattr(output, "attentions", None) or ()]
-        if len(matrices) != depth or not all(
-            _is_square(matrix) and id(matrix) in returned for matrix in matrices
-        ):
+        sources = [_source_of(matrix, returned) if _is_square(matrix) else None for matrix in matrices]
+        if len(sources) != depth or None in sources:
             raise DprobeError(
                 f"{name} does not have a matrix of attention between its tokens in every layer, or does not show "
                 f"them. Choose another --pooling."
             )
-        self._own = _sources(matrices, returned)
+        self._own = set(filter(None, sources))
+        self._cross: set[_Source] = set()
         for output in outputs:
-            self._cross |= _sources(getattr(output, "cross_attentions", None) or (), returned)
+            crossing = getattr(output, "cross_attentions", None) or ()
+            self._cross.update(filter(None, (_source_of(matrix, returned) for matrix in crossing)))
 
     def read(
         self, ids: Tensor, mask: Tensor, segments: Tensor | None, take: Callable[[int, Tensor], None]
@@ -62,9 +75,9 @@ class AttentionReader:
 
         with self._asking(), ExitStack() as hooks:
             for sources, use in ((self._own, hand_on), (self._cross, None)):
-                for module, place in sources.items():
-                    hook = partial(_take_out, place, use)
-                    hooks.enter_context(module.register_forward_hook(hook, prepend=True))
+                for source in sources:
+                    hook = partial(_take_out, source, use)
+                    hooks.enter_context(source.module.register_forward_hook(hook, prepend=True))
             self._states(ids, mask, segments)
 
     @contextmanager
@@ -80,17 +93,22 @@ class AttentionReader:
             yield
 
 
-def _note_tensors(
-    returned: dict[int, tuple[Module, int, Tensor]], module: Module, _: Any, output: Any
-) -> None:
+def _note_tensors(returned: _Returned, module: Module, _: Any, output: Any) -> None:
     """Record the innermost module that returns each tensor. Keeping the tensor keeps its id its own."""
     for place, value in enumerate(output if isinstance(output, tuple) else ()):
         if isinstance(value, Tensor):
             returned.setdefault(id(value), (module, place, value))
 
 
-def _sources(matrices: Sequence[Any], returned: dict[int, tuple[Module, int, Tensor]]) -> _Sources:
-    return dict(returned[id(matrix)][:2] for matrix in matrices if id(matrix) in returned)
+def _source_of(matrix: Any, returned: _Returned) -> _Source | None:
+    """The module that returned this very matrix, or else the one that the model has made it from."""
+    if id(matrix) in returned:
+        module, place, _ = returned[id(matrix)]
+        return _Source(module, place, _SAME_AXES)
+    for module, place, tensor in returned.values() if isinstance(matrix, Tensor) else ():
+        if tensor.dim() == 4 and torch.equal(tensor.permute(_FROM_TOKENS_FIRST), matrix):
+            return _Source(module, place, _FROM_TOKENS_FIRST)
+    return None
 
 
 def _is_square(matrix: Any) -> bool:
@@ -98,8 +116,9 @@ def _is_square(matrix: Any) -> bool:
 
 
 def _take_out(
-    place: int, use: Callable[[Tensor], None] | None, _: Module, __: Any, output: tuple[Any, ...]
+    source: _Source, use: Callable[[Tensor], None] | None, _: Module, __: Any, output: tuple[Any, ...]
 ) -> tuple[Any, ...]:
+    matrix = output[source.place]
     if use:
-        use(output[place])
-    return *output[:place], output[place].new_empty(0), *output[place + 1 :]
+        use(matrix.permute(source.axes))
+    return *output[: source.place], matrix.new_empty(0, 0, 0, 0), *output[source.place + 1 :]

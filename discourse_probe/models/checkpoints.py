@@ -39,6 +39,8 @@ _WEIGHTS = (
     *("pytorch_model.bin", "pytorch_model.bin.index.json"),
 )
 _MODEL_SUFFIXES = {".safetensors", ".bin", ".json", ".txt", ".model", ".spm", ".codes", ".tiktoken"}
+_OTHER_VOCABULARIES = ("*.tokenizer", "tokenizer.model.*")
+_CHAT_TEMPLATES = ("chat_template.jinja", "additional_chat_templates/*.jinja")
 _TRAINING_FILES = ("optimizer", "scheduler", "trainer_state", "training_args", "rng_state")
 
 
@@ -96,6 +98,23 @@ class Checkpoint:
     @property
     def revision(self) -> str | None:
         return None if self.spec.local else self.files
+
+    @property
+    def with_tokenizer(self) -> "Checkpoint":
+        """Itself, or for an adapter without a tokenizer its base."""
+        return self.base if self.base and not self.has(TOKENIZER_CONFIG) else self
+
+    def tokenizer_paths(self, chat: bool) -> list[Path]:
+        """The files of a folder that shape a model's input, and that its commit leaves out."""
+        spec = self.with_tokenizer.spec
+        paths: list[Path] = []
+        for pattern in (*_OTHER_VOCABULARIES, *(_CHAT_TEMPLATES if chat else ())) if spec.local else ():
+            paths += sorted(Path(spec.source).glob(pattern))
+        return paths
+
+    def tokenizer_files(self, chat: bool) -> str:
+        """A digest of the ``tokenizer_paths``."""
+        return _files_digest(self.tokenizer_paths(chat))
 
     def has(self, name: str) -> bool:
         if self.spec.local:

@@ -10,8 +10,9 @@ import transformers
 from transformers.models.auto import modeling_auto
 
 from discourse_probe.errors import DprobeError, first_line
+from discourse_probe.models.adapters import adapted_vocabulary
 from discourse_probe.models.checkpoints import Checkpoint
-from discourse_probe.models.corrections import SPARSE_ATTENTION, corrections_for
+from discourse_probe.models.corrections import SPARSE_ATTENTION, corrections_for, rotary_limit
 from discourse_probe.models.in_memory import unwrapped
 from discourse_probe.models.loading import auto_class, from_config, quietly, text_model
 
@@ -59,6 +60,8 @@ class Family:
     """The ways in which its states are not simply what the whole model reports."""
     heads: int = 0
     """The attention heads of a block, where its config tells."""
+    rotary_limit: int | None = None
+    """The length of a batch beyond which all its sequences get other rotary positions, as with LongRoPE."""
 
     @property
     def depth(self) -> int:
@@ -78,6 +81,8 @@ def describe(checkpoint: Checkpoint, config: Any) -> Family:
     """What a model is like, from an empty shell of it that holds no weights."""
     try:
         shell = text_model(_shell_of(checkpoint, config).base_model)
+        is_adapted = checkpoint.base and not checkpoint.spec.random_seed
+        vocabulary = adapted_vocabulary(shell, checkpoint) if is_adapted else None
         arguments = inspect.signature(shell.forward).parameters
         if "input_ids" not in arguments:
             raise ValueError("it takes no token ids")
@@ -92,7 +97,7 @@ def describe(checkpoint: Checkpoint, config: Any) -> Family:
             encoder_depth=text.num_hidden_layers,
             decoder_depth=_decoder_depth(config, text) if seq2seq else 0,
             width=text.hidden_size,
-            vocabulary=text.vocab_size,
+            vocabulary=vocabulary or text.vocab_size,
             positions=_positions(shell, text),
             segments=segments if "token_type_ids" in arguments else 0,
             causal=causal,
@@ -100,6 +105,7 @@ def describe(checkpoint: Checkpoint, config: Any) -> Family:
             branching=_branching(shell, text) if may_branch else 0,
             corrections=corrections_for(config.to_dict()),
             heads=heads if isinstance(heads, int) else 0,
+            rotary_limit=rotary_limit(config.to_dict()),
         )
     except DprobeError:
         raise
@@ -172,6 +178,7 @@ def _branching(model: Any, config: Any) -> int:
         return 0
     rope = getattr(config, "rope_parameters", None) or {}
     limits = [_positions(model, config), rope.get("original_max_position_embeddings"), _LONGEST_BRANCHING]
+    limits.append(rotary_limit(config.to_dict()))
     limits += [getattr(config, name, None) for name in _WINDOW_NAMES]
     return min(limit for limit in limits if isinstance(limit, int) and limit > 0)
 

@@ -13,6 +13,7 @@ from discourse_probe.config.objects import Loaded
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.digests import digest
 from discourse_probe.log import log
+from discourse_probe.models.adapters import wrapper_effect
 
 _NOT_THE_MODEL = (
     "_name_or_path",
@@ -45,12 +46,47 @@ def name_of(loaded: Loaded) -> str:
 def unwrapped(model: Any) -> Any:
     """The transformers model within a compiled or a peft one. An adapter's layers are part of it."""
     model = getattr(model, "_orig_mod", model)
-    model = model.get_base_model() if hasattr(model, "get_base_model") else model
-    if not isinstance(model, transformers.PreTrainedModel):
+    inner = model.get_base_model() if hasattr(model, "get_base_model") else model
+    if not isinstance(inner, transformers.PreTrainedModel):
         raise DprobeError(
-            f"A {type(model).__name__} is no transformers model. Give one, or a Hub id or a folder."
+            f"A {type(inner).__name__} is no transformers model. Give one, or a Hub id or a folder."
         )
-    return model
+    _check_adapters(model)
+    _check_unquantised(inner)
+    return inner
+
+
+def _check_adapters(model: torch.nn.Module) -> None:
+    """Refuse an adapter that would have no effect without peft's wrapper, unless it is switched off."""
+    for module in model.modules():
+        configs = getattr(module, "peft_config", None)
+        if not isinstance(configs, dict):
+            continue
+        if not getattr(module, "has_active_enabled_adapter", True):
+            return
+        active = getattr(module, "active_adapters", None)
+        for name in active if isinstance(active, list) else configs:
+            effect = wrapper_effect(configs[name])
+            if effect:
+                raise DprobeError(
+                    f"The loaded model's adapter {name!r} {effect}, so dprobe cannot probe it. For the states "
+                    f"without it, give the base model."
+                )
+        return
+
+
+def _check_unquantised(model: Any) -> None:
+    """A quantised layer keeps its weights in a form of its own, which can be neither copied nor cast."""
+    is_quantised = getattr(model, "is_quantized", False)
+    for values in model.base_model.state_dict().values():
+        is_quantised |= type(values) is not torch.Tensor or values.is_quantized
+    for weight in model.base_model.parameters():
+        is_quantised |= weight.dtype != torch.bool and weight.dtype.itemsize == 1
+    if is_quantised:
+        raise DprobeError(
+            "The loaded model is quantised, and dprobe cannot copy such weights. Give it unquantised, with "
+            "precision='bf16' or 'int8' to save memory."
+        )
 
 
 def copy_of_tokenizer(tokenizer: Any) -> Any:

@@ -13,7 +13,8 @@ from transformers.utils import logging
 
 from discourse_probe.errors import DprobeError, first_line
 from discourse_probe.models.adapters import import_peft, merge_adapter
-from discourse_probe.models.checkpoints import TOKENIZER_CONFIG, Checkpoint
+from discourse_probe.models.checkpoints import Checkpoint
+from discourse_probe.models.completeness import IncompleteWeights, check_complete
 from discourse_probe.models.corrections import corrections_for
 from discourse_probe.models.in_memory import copy_of_model, copy_of_tokenizer, unwrapped
 from discourse_probe.models.placement import Placement
@@ -48,8 +49,7 @@ def load_tokenizer(checkpoint: Checkpoint) -> Any:
     if checkpoint.spec.loaded is not None:
         return copy_of_tokenizer(checkpoint.spec.loaded)
     cure = " Name its tokenizer with --tokenizer."
-    if checkpoint.base and not checkpoint.has(TOKENIZER_CONFIG):
-        checkpoint = checkpoint.base
+    checkpoint = checkpoint.with_tokenizer
     tokenizer = _load(transformers.AutoTokenizer, checkpoint, "tokenizer", cure)
     # Given a folder without a vocabulary, transformers builds a tokenizer that knows only special tokens.
     if len(set(tokenizer.get_vocab()) - set(tokenizer.all_special_tokens)) < 5:
@@ -112,18 +112,29 @@ def load_weights(checkpoint: Checkpoint, precision: str, placement: Placement, t
         changes_weights = to_train or bool(corrections_for(config.to_dict()))
         body = placement.place(copy_of_model(checkpoint.spec.loaded, dtype, changes_weights))
     else:
-        body = _trained(checkpoint.base or checkpoint, config, dtype, bool(checkpoint.base), placement)
+        body = _trained(checkpoint, config, dtype=dtype, **placement.loading_options())
         body = merge_adapter(body, checkpoint) if checkpoint.base else body
     return text_model(body).eval().requires_grad_(False)
 
 
-def _trained(
-    checkpoint: Checkpoint, config: Any, dtype: torch.dtype, adapted: bool, placement: Placement
-) -> Any:
-    options: dict[str, Any] = {"dtype": dtype, "output_loading_info": True, "ignore_mismatched_sizes": True}
-    options |= placement.loading_options()
+def check_weights(checkpoint: Checkpoint) -> None:
+    """Fail if a checkpoint that is on this machine does not load whole. Its weights take no memory."""
+    if checkpoint.spec.random_seed or checkpoint.spec.loaded is not None:
+        return
+    try:
+        _trained(checkpoint, load_config(checkpoint), device_map="meta", local_files_only=True)
+    except IncompleteWeights:
+        raise
+    except DprobeError:  # a cache is often used where the weights are not
+        return
+
+
+def _trained(checkpoint: Checkpoint, config: Any, **options: Any) -> Any:
+    """The body as it was saved, or for an adapter that of its base."""
+    options |= {"output_loading_info": True, "ignore_mismatched_sizes": True}
     options["use_kernels"] = False  # on a GPU, transformers would download native code and run it
-    if adapted:
+    if checkpoint.base:
+        checkpoint = checkpoint.base
         # transformers would load an adapter beside the weights too, and miss those of one that had a head.
         options["adapter_kwargs"] = {"subfolder": "no-adapter"}
     model, report = _load(auto_class(config), checkpoint, "weights", "", **options)
@@ -132,18 +143,7 @@ def _trained(
         # Some task classes keep their body under a name that only they know.
         model, report = _load(saved, checkpoint, "weights", "", **options)
         model = model.base_model
-    # No hidden state passes through the pooler, and RoBERTa's own checkpoint has none.
-    problems = {
-        "are missing": [key for key in report["missing_keys"] if "pooler" not in key.split(".")],
-        "have another shape than the config gives": [key for key, *_ in report["mismatched_keys"]],
-        "have no place in the model": [key for key in report["unexpected_keys"] if _is_lost(model, key)],
-    }
-    for problem, keys in problems.items():
-        if keys:
-            raise DprobeError(
-                f"The weights of {checkpoint.spec.name} do not all load: {len(keys)} {problem}, such as "
-                f"{min(keys)}. Check that its config.json belongs to them, and save the whole model again."
-            )
+    check_complete(checkpoint.spec.name, model, report)
     return model.base_model
 
 
@@ -157,21 +157,6 @@ def _untrained(checkpoint: Checkpoint, config: Any, dtype: torch.dtype) -> Any:
             weights, model = model.state_dict(), build(dtype=dtype)
             model.load_state_dict(weights)
     return model
-
-
-def _is_lost(model: Any, key: str) -> bool:
-    """Whether an unused weight lies within the model's body, as a dropped block or an adapter does.
-
-    The weights of a task's head lie outside it, and are rightly left out.
-    """
-    *path, name = key.removeprefix(f"{model.base_model_prefix}.").split(".")
-    if name != "weight" or not path or not isinstance(getattr(model, path[0], None), torch.nn.Module):
-        return False
-    try:
-        model.get_submodule(".".join(path))
-    except AttributeError:
-        return "pooler" not in path
-    return False
 
 
 def _load(loader: Any, checkpoint: Checkpoint, part: str, cure: str, **options: Any) -> Any:

@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
@@ -17,6 +18,9 @@ Span = tuple[int, int]
 _TODAY = re.compile(r"""strftime_now\(\s*(['"])(.*?)\1\s*\)""")
 _DAY_OF_CHATS = datetime(2025, 1, 1)
 """Some chat templates write today's date, which would give other features every day."""
+_RARE_WORDS = "\ua66e \ua66e"
+"""No vocabulary joins this letter to a space, so each word has a bare space token before it, if any has."""
+_SAMPLE = "Où est le café?"
 
 
 @dataclass(frozen=True)
@@ -66,9 +70,34 @@ class Tokenizer:
         self.pair = pair if pair.between and not self.drops_second_bos else None
         self.unknown: int | None = tokenizer.unk_token_id
 
-    @property
+    @cached_property
     def has_offsets(self) -> bool:
-        return bool(self._tokenizer.is_fast)
+        """A slow tokenizer gives none. They follow all the same where it reads byte by byte, as ByT5's does."""
+        return bool(self._tokenizer.is_fast) or self._by_character(_SAMPLE)[0] == self.ids([_SAMPLE])[0]
+
+    @cached_property
+    def bare_spaces(self) -> frozenset[int]:
+        """The tokens that are only the space before a word: SentencePiece's ``▁``, or a byte-level ``Ġ``."""
+        before_words, alone = self._tokenizer([_RARE_WORDS, " "], add_special_tokens=False)["input_ids"]
+        marks = [token for token in before_words if self._tokenizer.convert_ids_to_tokens(token) == "▁"]
+        return frozenset([*marks, *alone]) - {self.unknown}
+
+    @cached_property
+    def puts_spaces_on_letters(self) -> bool:
+        """Whether a bare space token may be given the offsets of the letter after it."""
+        if not self._tokenizer.is_fast:
+            return False
+        encoded = self._tokenizer(_RARE_WORDS, add_special_tokens=False, return_offsets_mapping=True)
+        offsets = encoded["offset_mapping"]
+        return self.off_letters(_RARE_WORDS, encoded["input_ids"], offsets) != offsets
+
+    def off_letters(self, text: str, ids: Sequence[int], offsets: Sequence[Span]) -> list[Span]:
+        """Offsets in which no bare space token holds a letter, so that no word is taken to begin with one."""
+        corrected = []
+        for token, (start, end) in zip(ids, offsets, strict=True):
+            holds_letter = token in self.bare_spaces and text[start:end].strip()
+            corrected.append((start, start if holds_letter else end))
+        return corrected
 
     def require_offsets(self, needer: str, cure: str) -> None:
         if not self.has_offsets:
@@ -83,6 +112,8 @@ class Tokenizer:
 
     def ids_with_offsets(self, texts: Sequence[str]) -> list[tuple[list[int], list[Span]]]:
         """Each text's tokens, and their places in it without the white space that they begin with."""
+        if not self._tokenizer.is_fast:
+            return list(map(self._by_character, texts))
         encoded = self._encode(texts, return_offsets_mapping=True)
         tokenised = []
         for text, ids, offsets in zip(texts, encoded["input_ids"], encoded["offset_mapping"], strict=True):
@@ -92,7 +123,7 @@ class Tokenizer:
     def running(self, groups: Sequence[Sequence[str]]) -> list[list[list[int]]]:
         """For each group of texts, the tokens of each text when they are tokenised as one running text."""
         pieces = [run_on(texts) for texts in groups]
-        if not self.has_offsets:
+        if not self._tokenizer.is_fast:
             return [self.ids(texts) for texts in pieces]
         divided = []
         tokenised = self.ids_with_offsets(list(map("".join, pieces)))
@@ -123,6 +154,17 @@ class Tokenizer:
         except Exception as error:  # a template is a program, and may fail in any way
             raise DprobeError(f"The chat template of {self.name} fails: {first_line(error)}.") from error
         return str(rendered)
+
+    def _by_character(self, text: str) -> tuple[list[int], list[Span]]:
+        """The tokens of each character on its own, and their places."""
+        characters = list(set(text))
+        tokens_of = dict(zip(characters, self.ids(characters), strict=True)) if text else {}
+        ids: list[int] = []
+        offsets: list[Span] = []
+        for place, character in enumerate(text):
+            ids += tokens_of[character]
+            offsets += [(place, place + 1)] * len(tokens_of[character])
+        return ids, offsets
 
     def _encode(self, texts: Sequence[str], **options: bool) -> Any:
         encoded = self._tokenizer(

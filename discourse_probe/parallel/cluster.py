@@ -44,7 +44,7 @@ class Cluster(Executor):
         except BaseException:
             self._client.close()
             raise
-        self.count = sum(threads_of.values())
+        self.count, self.processes = sum(threads_of.values()), len(surveys)
         self.name = counted(len(surveys), "worker")
         memory_per_thread = []
         tasks_on: Counter[str] = Counter()
@@ -76,7 +76,10 @@ class Cluster(Executor):
         try:
             submit(_AT_ONCE)
             for future in running:
-                yield future.result()
+                answer = future.result()
+                if isinstance(answer, _TaskFailure):
+                    raise DprobeError(answer.message)
+                yield answer
                 submit(1)
         except KilledWorker as error:
             raise DprobeError(
@@ -162,6 +165,12 @@ class _Survey(NamedTuple):
     """Identifies the GPU across processes and machines."""
 
 
+class _TaskFailure(NamedTuple):
+    """A task's own ``OSError``. Dask raises one too when it loses a connection, so this is returned and not raised."""
+
+    message: str
+
+
 def _survey(device: str | None, dask_worker: Any) -> _Survey:
     devices = resolve_devices(device)
     memory = dask_worker.memory_manager.memory_limit or host_memory()
@@ -182,8 +191,15 @@ def _check_sight(path: Path, seconds: float) -> None:
 
 def _on_worker(
     task: Callable[[Place], Answer], device: str | None, threads: int, path: Path | None
-) -> Answer:
+) -> Answer | _TaskFailure:
     """Run a task, once this worker can see ``path``."""
+    from distributed import get_worker
+
     if path:
         _check_sight(path, SIGHT_SECONDS)
-    return task(Place(resolve_devices(device), threads))
+    try:
+        return task(Place(resolve_devices(device), threads, get_worker().state.nthreads))
+    except OSError as error:
+        return _TaskFailure(
+            f"A task failed on {socket.gethostname()}: {first_line(error)}. Finished work is kept."
+        )

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import re
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -20,6 +21,12 @@ if TYPE_CHECKING:
 
 WEIGHTS_SHARE = 0.8
 """The most of a GPU's memory that a model's weights may take. Its activations need the rest."""
+TORCH_LOCK = threading.RLock()
+"""Held while a thread loads or runs a model, or draws from torch's generator.
+
+The threads of a process share a model's hooks and buffers, the generator, and the default dtype, which transformers
+changes as it loads.
+"""
 _DRIVER_FILES = ("/dev/nvidiactl", "/proc/driver/nvidia", "/dev/nvmap", "/dev/dxg", "/dev/kfd")
 """Those of NVIDIA's cards and Jetsons, of WSL and of ROCm."""
 _OUT_OF_MEMORY = re.compile(r"out of memory|_STATUS_ALLOC_FAILED|can't allocate memory|not enough memory")
@@ -200,9 +207,8 @@ def seeded(seed: int, target: "device") -> Iterator[None]:
     import torch
 
     on_cpu = target.type == "cpu"
-    with torch.random.fork_rng(
-        devices=[] if on_cpu else [target], device_type="cuda" if on_cpu else target.type
-    ):
+    devices, device_type = ([], "cuda") if on_cpu else ([target], target.type)
+    with TORCH_LOCK, torch.random.fork_rng(devices=devices, device_type=device_type):
         torch.default_generator.manual_seed(seed) if on_cpu else torch.manual_seed(seed)
         yield
 

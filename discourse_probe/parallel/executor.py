@@ -17,11 +17,20 @@ class Place:
 
     devices: tuple[str, ...]
     threads: int | None
+    slots: int = 1
+    """How many tasks its process may be given at once."""
+
+    @property
+    def all_threads(self) -> int | None:
+        """The threads of all the slots, for a task that keeps the others waiting."""
+        return self.threads and self.threads * self.slots
 
 
 class Executor(ABC):
     count: int
     """How many tasks can run at once."""
+    processes: int
+    """How many models can run at once."""
     gpu: Gpu | None
     sharing: int
     """The most tasks that share a device."""

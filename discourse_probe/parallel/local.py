@@ -22,7 +22,7 @@ from discourse_probe.parallel.executor import Answer, Executor, Place
 class _Local(Executor):
     def __init__(self, devices: tuple[str, ...], count: int, cores: int | None) -> None:
         self.count, self.gpu, self.name = count, weakest_gpu(devices), ",".join(devices)
-        self.sharing = max(1, count // len(devices))
+        self.processes, self.sharing = count, max(1, count // len(devices))
         self._devices, self._cores, self.in_this_process = devices, cores, count == 1
 
     def memory_of_each(self) -> None:

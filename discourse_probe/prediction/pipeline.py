@@ -24,7 +24,8 @@ from discourse_probe.extraction.rows import Input
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.log import log, progress
 from discourse_probe.models.corrections import FAULTS, ONE_BOS
-from discourse_probe.parallel.devices import resolve_device, torch_threads
+from discourse_probe.parallel.devices import resolve_device
+from discourse_probe.parallel.torch_state import running_model
 from discourse_probe.prediction.checkpoints import checkpoints_of
 from discourse_probe.prediction.features import vectors_by_row
 from discourse_probe.probing.constituent_labels import Labeller, UnitFeatures
@@ -86,7 +87,7 @@ def predict_examples(probe_path: Path, source: Path | Rows, options: Options) ->
     lengths = _lengths(inputs)
     starts = np.unique(np.cumsum(lengths) // _TOKENS_AT_ONCE, return_index=True)[1].tolist()
     records = []
-    with torch_threads(options.compute.jobs), progress(entry.model, sum(lengths), "tokens") as advance:
+    with running_model(options.compute.jobs), progress(entry.model, sum(lengths), "tokens") as advance:
         encoder = Encoder(
             model,
             family,

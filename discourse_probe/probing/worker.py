@@ -1,6 +1,7 @@
 """One stack, from the cache to its outcomes."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import chain
 from statistics import median_low
@@ -16,6 +17,7 @@ from discourse_probe.parallel.devices import (
     release_gpu_memory,
 )
 from discourse_probe.parallel.executor import Place
+from discourse_probe.parallel.torch_state import torch_defaults
 from discourse_probe.probing.divisions import Division, Round
 from discourse_probe.probing.jobs import Job
 from discourse_probe.probing.mdl import online_code
@@ -53,7 +55,8 @@ def _run(job: Job, place: Place) -> list[Outcome]:
     if job.probe.uses_torch:
         import_torch_quickly()
     solver, device = job.probe.solver(), place.devices[0]
-    with solver.working(job, place):
+    uses_torch = job.probe.uses_torch or device != "cpu"
+    with torch_defaults() if uses_torch else nullcontext(), solver.working(job, place):
         if job.code:
             problem = job.plan.plain()
             codes = online_code(solver, solver.table(job, problem, device), problem, job.settings, job.fits)

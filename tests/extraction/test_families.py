@@ -1,6 +1,7 @@
 """Models that transformers reports in ways of their own."""
 
 import json
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,8 @@ import transformers as hf
 
 from discourse_probe import DprobeError, extract, load_examples, load_features, predict, probe
 from discourse_probe.extraction import preparation as inputs
-from discourse_probe.files.checksummed import read_checksummed, write_checksummed
 from discourse_probe.models import families
+from tests.earlier_release import forget_in_catalog
 from tests.plain import Plain
 from tests.rows import sample_rows, write_splits
 from tests.tiny import VOCABULARY, perturbed
@@ -52,7 +53,7 @@ def assert_last_states(expected, **options):
 
 
 def extract_as_the_first_release(model, monkeypatch, **options):
-    """Without any correction, and with catalog entries that do not know of them."""
+    """Without any correction, and with catalog entries that do not know of them. Returns a result of those."""
     real = inputs.Tokenizer
     with monkeypatch.context() as patch:
         patch.setattr(
@@ -61,9 +62,9 @@ def extract_as_the_first_release(model, monkeypatch, **options):
         patch.setattr(families, "corrections_for", lambda _: ())
         patch.setattr("discourse_probe.models.states.misnumbered_layer", lambda *_: None)
         extract(model, **options)
-    for path in Path("cache/catalog").glob("*.jsonl"):
-        header, body = read_checksummed(path)
-        write_checksummed(path, {key: header[key] for key in header if key != "corrections"}, body)
+    [result] = probe(**QUICK, save_probe=True)
+    forget_in_catalog("corrections", "checks")
+    return result
 
 
 def test_a_decoder_reads_running_text_after_one_bos(saved, pairs, tokenizer_of):
@@ -74,10 +75,10 @@ def test_a_decoder_reads_running_text_after_one_bos(saved, pairs, tokenizer_of):
 
 
 @pytest.mark.parametrize(("family", "fault"), [("llama", "a second BOS"), ("gpt2", None), ("bert", None)])
-def test_only_features_with_a_second_bos_are_noted_and_made_again(family, fault, tiny, pairs, monkeypatch):
-    extract_as_the_first_release(tiny(family), monkeypatch, data=pairs)
-    [old] = probe(**QUICK, save_probe=True)
-    assert [fault in note for note in old.notes if "earlier dprobe" in note] == [True] * bool(fault)
+def test_only_features_with_a_second_bos_are_refused_and_made_again(family, fault, tiny, pairs, monkeypatch):
+    old = extract_as_the_first_release(tiny(family), monkeypatch, data=pairs)
+    with pytest.raises(DprobeError, match=fault) if fault else nullcontext():
+        probe(**QUICK)
     assert extract(tiny(family), data=pairs)[0].encoded == 18 * bool(fault)
     [new] = probe(**QUICK)
     assert not any("earlier dprobe" in note for note in new.notes)
@@ -116,9 +117,9 @@ def test_layer_0_is_the_embeddings_where_transformers_leaves_them_out(
 
 def test_misnumbered_features_never_pass_for_the_right_ones(saved, pairs, monkeypatch):
     saved("mamba", "gpt2", **SIZES, state_size=4)
-    extract_as_the_first_release("model", monkeypatch, data=pairs)
-    [old] = probe(**QUICK, save_probe=True)
-    assert any("numbered wrongly" in note for note in old.notes)
+    old = extract_as_the_first_release("model", monkeypatch, data=pairs)
+    with pytest.raises(DprobeError, match="numbered wrongly"):
+        probe(**QUICK)
     with pytest.raises(DprobeError, match="numbered wrongly"):
         predict(old.probe_file, "pairs/test.jsonl")
     assert extract("model", data=pairs)[0].encoded == 18

@@ -39,6 +39,8 @@ class Pooling(ABC):
     """Whether every extraction stores it. A feature set's key lists those, so a new pooling must not."""
     reads_attention: ClassVar[bool] = False
     """Whether its features come from the blocks' attention. They have no layer 0, and are also probed together."""
+    reads_first_token: ClassVar[bool] = False
+    """Whether a run of only a text's first token moves past a bare space token, which says nothing of the text."""
 
     @property
     def lowest_layer(self) -> int:

@@ -7,6 +7,7 @@ from discourse_probe.extraction.poolings import Pooling, RowForm, Span
 
 class Edges(Pooling):
     name = "edges"
+    reads_first_token = True
 
     def applies_to(self, form: RowForm) -> bool:
         return not form.per_token
