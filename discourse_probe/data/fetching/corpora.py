@@ -218,6 +218,7 @@ _DISRPT_CORPORA = (
         "pt",
         "mendes2022",
         "Mendes and Lejeune (2022). CRPC-DB a Discourse Bank for Portuguese. PROPOR.",
+        "CC BY-NC-ND 4.0",
     ),
     _disrpt("por.pdtb.tedm", "pt", "zeyrek2019", _TEDM, "CC BY 4.0"),
     _disrpt(

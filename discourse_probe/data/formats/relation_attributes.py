@@ -5,11 +5,13 @@ from collections.abc import Mapping
 
 from discourse_probe.tasks.examples import Attributes
 
-FINE_LABEL, COARSE_LABEL = "fine_label", "coarse_label"
+FINE_LABEL, COARSE_LABEL = "dprobe:fine_label", "dprobe:coarse_label"
 """Where a corpus has a relation under two names: the one that is not the example's label."""
 
 _NAMED_FOR_GENRE = re.compile(r"(?:GUM|GENTLE|gcdt)_([a-z]+)_.+")
 _DIRECTIONS = {"1>2": "forward", "1<2": "backward"}
+_HAS_MARKER = {"explicit": True, "implicit": False}
+"""By ``rel_type``. Its other values say neither: ``none`` is for a corpus that does not annotate markers."""
 
 
 def genre_of(document: str | None) -> Attributes:
@@ -44,7 +46,7 @@ def of_rels_row(row: Mapping[str, str]) -> dict[str, str]:
         arrow=row["dir"],
         is_within_sentence=len(sentences[0] | sentences[1]) == 1 if all(sentences) else None,
         distance=max(0, min(gaps)) if gaps else None,
-        has_marker=kind == "explicit" if kind else None,
+        has_marker=_HAS_MARKER.get(kind),
     )
     return {**attributes, "rel_type": kind} if kind else attributes
 

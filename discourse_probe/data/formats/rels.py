@@ -9,6 +9,7 @@ from discourse_probe.data.formats.companions import Companions
 from discourse_probe.data.formats.contents import PARAGRAPH_MARK, Contents, is_blanked
 from discourse_probe.data.formats.nuclearity import is_rst, multinuclear_among
 from discourse_probe.data.formats.relation_attributes import COARSE_LABEL, FINE_LABEL, of_rels_row
+from discourse_probe.data.formats.rels_cells import sense_named_by, senses, unquoted, without_csv_quoting
 from discourse_probe.data.formats.rels_places import find_places
 from discourse_probe.data.formats.rows import KEPT
 from discourse_probe.files.decoding import malformed
@@ -26,6 +27,7 @@ _OF_THE_FORMAT = (
     *("u1_raw", "u2_raw", "rel_type"),
 )
 _FIELDS = ("left", "right", "doc", "label", "relation", "nuclearity")
+_SEVERAL_SENSES = "In {}, several senses count as one class, since the column label names none of them alone"
 
 
 def is_rels(text: str) -> bool:
@@ -65,6 +67,8 @@ def read_rels(path: Path, text: str, reading: Reading, remarks: Remarks) -> Cont
             raise malformed(path, line, f"dir must be 1>2 or 1<2, but is {row['dir']!r}")
         if not all(labels.values()):
             raise malformed(path, line, "a label is empty")
+        if len(senses(labels["relation"])) > 1:
+            remarks.add(_SEVERAL_SENSES, "row", path, sample=labels["relation"], warn=True, task="relation")
         doc = row[source["doc"]] or None
         attributes = of_rels_row(row) | {name: row[name] for name in _extra_columns(row, source) if row[name]}
         for task, label in labels.items():
@@ -104,7 +108,8 @@ def _rows(path: Path, text: str, columns: Columns, remarks: Remarks) -> tuple[di
     lines = [(number, line.split("\t")) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     start = next((index for index, (_, cells) in enumerate(lines[:20]) if is_rels("".join(cells))), 0)
     remarks.add("Skipped {} above the header", "line", path, start)
-    header = [cell.strip().lower() for cell in "\t".join(lines[start][1]).rstrip().split("\t")]
+    header_cells = [cell.strip() for cell in "\t".join(lines[start][1]).rstrip().split("\t")]
+    header = [unquoted(cell).lower() for cell in header_cells]
     try:
         source = _source_columns(header, columns)
     except Malformed as error:
@@ -113,14 +118,14 @@ def _rows(path: Path, text: str, columns: Columns, remarks: Remarks) -> tuple[di
     if extra:
         remarks.add(KEPT, place=path, names=extra)
     rows = {}
-    for line, cells in lines[start + 1 :]:
-        if len(cells) < len(header) or any(cell.strip() for cell in cells[len(header) :]):
-            raise malformed(path, line, f"expected {len(header)} fields, but found {len(cells)}")
-        row = {name: cell.strip() for name, cell in zip(header, cells, strict=False)}
-        if [cell.lower() for cell in row.values()] == header:
-            continue
+    for line, cells in _values(path, header_cells, lines[start + 1 :], remarks).items():
+        row = dict(zip(header, cells, strict=True))
         if not row["orig_label"] or not row["label"]:
             raise malformed(path, line, "a label is empty")
+        sense = sense_named_by(row["label"], row["orig_label"])
+        if len(senses(row["orig_label"])) > len(senses(sense)):
+            remarks.add("Of several senses in orig_label, took the one that label names in {}", "row", path)
+            row["orig_label"] = sense
         absent = [unit for unit in ("unit1", "unit2") if row.get(f"{unit}_toks") == row[f"{unit}_txt"] == "_"]
         if len(absent) == 1:  # as LUNA has for an utterance that breaks off
             row[f"{absent[0]}_txt"] = ""
@@ -130,6 +135,26 @@ def _rows(path: Path, text: str, columns: Columns, remarks: Remarks) -> tuple[di
         else:
             rows[line] = row
     return source, rows
+
+
+def _values(
+    path: Path, header: Sequence[str], lines: Iterable[tuple[int, list[str]]], remarks: Remarks
+) -> dict[int, tuple[str, ...]]:
+    """The values in each line's cells, by the line's number. A repeated header is left out."""
+    names = [cell.lower() for cell in header]
+    cells_by_line = {}
+    for line, cells in lines:
+        cells = [cell.strip() for cell in cells]
+        if len(cells) < len(header) or any(cells[len(header) :]):
+            raise malformed(path, line, f"expected {len(header)} fields, but found {len(cells)}")
+        if [cell.lower() for cell in cells[: len(header)]] != names:
+            cells_by_line[line] = cells
+    columns = []
+    for index, name in enumerate(header):
+        cells = [cells[index] for cells in cells_by_line.values()]
+        columns.append(without_csv_quoting(cells, is_header_quoted=unquoted(name) != name))
+        remarks.add("Removed CSV quoting from {}", "cell", path, sum(map(str.__ne__, cells, columns[-1])))
+    return dict(zip(cells_by_line, zip(*columns, strict=True), strict=True))
 
 
 def _source_columns(header: Sequence[str], columns: Columns) -> dict[str, str]:
