@@ -1,52 +1,51 @@
 """Predicted trees as .rs3 files, which RSTTool, rstWeb and dprobe itself read."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
 
 from lxml import etree
 
 from discourse_probe.errors import DprobeError
-from discourse_probe.files.atomic import atomic, check_writable
 from discourse_probe.files.names import slug
 from discourse_probe.tasks.constituents import Constituent
 
 _UNLABELLED = ("NN", "unlabelled")
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_NOT_IN_A_NAME = re.compile("[:;,]")
+"""rstWeb drops these from a declared relation, and then no longer finds the relation."""
 
 
 def is_tree(record: Mapping[str, Any]) -> bool:
     return "units" in record and isinstance(record.get("prediction"), list)
 
 
-def write_rs3_files(
-    records: Sequence[Mapping[str, Any]], path: Path, keep: Sequence[Path] = ()
-) -> list[Path]:
-    """One tree goes to ``path``, and several beside it, each under its document's name. Those to ``keep`` stay."""
+def rs3_files(records: Sequence[Mapping[str, Any]], path: Path) -> dict[Path, bytes]:
+    """The files for some predicted trees. One goes to ``path``, and several beside it, under their documents' names."""
     if not all(map(is_tree, records)):
         raise DprobeError("Only the predictions of a probe for the task tree can be written as .rs3.")
     names = [slug(str(record.get("doc") or number)) for number, record in enumerate(records, 1)]
     if len({name.casefold() for name in names}) < len(names):
         names = [f"{name}-{number}" for number, name in enumerate(names, 1)]
     paths = [path] if len(records) == 1 else [path.with_stem(f"{path.stem}-{name}") for name in names]
-    for target in paths:
-        if target.resolve() in keep:
-            raise DprobeError(f"That would overwrite {target}, which is an input. Choose another name.")
-    check_writable(path.parent)
+    files = {}
     for record, target in zip(records, paths, strict=True):
-        with atomic(target) as temporary:
-            temporary.write_bytes(as_rs3(record["units"], record["prediction"]))
-    return paths
+        files[target] = as_rs3(record["units"], record["prediction"])
+    return files
 
 
 def as_rs3(units: Sequence[str], tree: Sequence[Constituent]) -> bytes:
+    """A binary tree as the bytes of an .rs3 file."""
+    labels = [tuple(constituent[2:]) or _UNLABELLED for constituent in tree]
+    names = _names_in_rs3({relation for _, relation in labels})
+    multinuclear = {names[relation] for nuclearity, relation in labels if nuclearity == "NN"}
     root = etree.Element("rst")
     declared = etree.SubElement(etree.SubElement(root, "header"), "relations")
     body, elements, kinds = etree.SubElement(root, "body"), {}, set()
     for number, unit in enumerate(units):
         elements[number, number + 1] = segment = etree.SubElement(body, "segment", id=str(number + 1))
-        segment.text = _NOT_IN_XML.sub(" ", unit).strip()
+        segment.text = _NOT_IN_XML.sub(" ", unit).strip() or "\ufffd"  # readers skip an empty segment
     count = len(units)
 
     def new_group(kind: str) -> Any:
@@ -55,9 +54,8 @@ def as_rs3(units: Sequence[str], tree: Sequence[Constituent]) -> bytes:
         return etree.SubElement(body, "group", id=str(count), type=kind)
 
     for gap in sorted(range(len(tree)), key=lambda gap: tree[gap][1] - tree[gap][0]):
-        start, end, *labels = tree[gap]
-        nuclearity, relation = labels or _UNLABELLED
-        relation = _NOT_IN_XML.sub(" ", relation)
+        start, end = tree[gap][:2]
+        nuclearity, relation = labels[gap][0], names[labels[gap][1]]
         left, right = elements[start, gap + 1], elements[gap + 1, end]
         kinds.add((relation, "multinuc" if nuclearity == "NN" else "rst"))
         elements[start, end] = group = new_group("multinuc" if nuclearity == "NN" else "span")
@@ -66,8 +64,8 @@ def as_rs3(units: Sequence[str], tree: Sequence[Constituent]) -> bytes:
             _attach(right, group, relation)
             continue
         nucleus, satellite = (left, right) if nuclearity == "NS" else (right, left)
-        if nucleus.get("type") == "multinuc" and (relation, "multinuc") in kinds:
-            # Or the satellite could be taken for one more of its nuclei.
+        if nucleus.get("type") == "multinuc" and relation in multinuclear:
+            # A child of a multinuc group counts as a nucleus if its relation is multinuclear anywhere in the file.
             inner, nucleus = nucleus, new_group("span")
             _attach(inner, nucleus, "span")
         _attach(nucleus, group, "span")
@@ -75,6 +73,19 @@ def as_rs3(units: Sequence[str], tree: Sequence[Constituent]) -> bytes:
     for name, kind in sorted(kinds):
         etree.SubElement(declared, "rel", name=name, type=kind)
     return bytes(etree.tostring(root, encoding="utf-8", xml_declaration=True, pretty_print=True))
+
+
+def _names_in_rs3(relations: Set[str]) -> dict[str, str]:
+    """A distinct name for each relation that the format can hold. Most relations keep theirs."""
+    names, taken = {}, {"span", *relations}  # "span" is the format's word for a nucleus
+    for relation in sorted(relations):
+        name = _NOT_IN_A_NAME.sub("-", _NOT_IN_XML.sub(" ", relation))
+        if name != relation or name == "span":
+            while name in taken:
+                name += "_"
+        names[relation] = name
+        taken.add(name)
+    return names
 
 
 def _attach(child: Any, parent: Any, relation: str) -> None:
