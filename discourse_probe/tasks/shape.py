@@ -209,6 +209,14 @@ class Shape(ABC):
         """The name of the main metric."""
         return "accuracy"
 
+    def can_score(self, metric: str, answers: Answers) -> bool:
+        """Whether it can score again a stored result that has this main metric."""
+        return metric == self.metric(answers)
+
+    def scoring_key(self, answers: Answers) -> list[str]:
+        """What a result's key needs beyond the answers, where an earlier release scored them by another metric."""
+        return []
+
     def outline(self, example: Any, gold: Any) -> Outline:
         return Outline(id=digest(example.identity()), doc=example.doc, gold=gold)
 

@@ -18,12 +18,14 @@ from discourse_probe.tasks.labelled import confusion_matrix, macro_f1, majority
 from discourse_probe.tasks.scores import Outline, Scores, Sums, answers_of, ratio, ratios
 from discourse_probe.tasks.shape import Addresses, Answers, Head, Shape, softmax
 from discourse_probe.tasks.spacing import from_words
+from discourse_probe.tasks.span_tags import OUTSIDE, is_outside, marks_spans, spans, tags_off_scheme
 
 Tags = Sequence[str]
 
-OUTSIDE = "O"
-_SPAN_TAG = re.compile(r"([BIESLU])(?:[-_](.+))?")
-_OPENING, _CLOSING = "BSU", "ESLU"
+__all__ = ["OUTSIDE", "SHAPE", "Tagged", "marks_no_span"]
+
+_FIRST_SCHEMES = re.compile(r"O|[BIESLU](?:[-_].+)?")
+"""The tags that every release has scored as spans."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +45,7 @@ class Tagged(Example):
 
 
 class TagsShape(Shape):
-    """Each word is an item, read at its first token. The score is span F1 for B-/I-/O tags, and else accuracy."""
+    """Each word is an item, read at its first token. The score is span F1 for span tags, and else accuracy."""
 
     name = task = "tags"
     fields = list_fields = ("tokens", "tags")
@@ -68,14 +70,24 @@ class TagsShape(Shape):
         return [OUTSIDE] * len(row["tokens"]) if isinstance(row["tokens"], list) else []
 
     def doubts(self, splits: Splits) -> list[str]:
-        tags = {tag for example in splits["train"] for tag in example.classes}
-        if all(map(str.isdigit, tags)):
+        counts = self.label_counts([example.classes for example in splits["train"]])
+        if all(map(str.isdigit, counts)):
             return [
                 "The tags are numbers, so the score is accuracy. Span F1 needs their names, such as B-PER."
             ]
-        strangers = sorted(tag for tag in tags if tag != OUTSIDE and not _SPAN_TAG.fullmatch(tag))
-        if OUTSIDE in tags and 0 < 2 * len(strangers) < len(tags) - 1:
-            return [f"The score is accuracy and not span F1, because {strangers[0]!r} is no B-, I- or O tag."]
+        strangers = tags_off_scheme(counts)
+        if not (strangers and any(map(is_outside, counts))):
+            return []
+        if 2 * len(strangers) < len(counts) - 1:
+            return [
+                f"The score is accuracy and not span F1, because {strangers[0]!r} is not in the span scheme of "
+                f"the other tags."
+            ]
+        if is_outside(majority(counts)):
+            return [
+                f"The score is accuracy, which counts the words tagged O too. For span F1, tags such as "
+                f"{strangers[0]!r} need a position, as in 'I-{strangers[0]}'."
+            ]
         return []
 
     def trivial_score(self, train: Sequence[Tagged], examples: Sequence[Tagged]) -> tuple[str, float]:
@@ -115,7 +127,7 @@ class TagsShape(Shape):
 
     def decode(self, head: Head, items: Items, logits: Logits) -> list[list[str]]:
         tags = [head.labels[code] for code in logits.argmax(axis=1).tolist()]
-        unseen = OUTSIDE if OUTSIDE in head.labels else head.labels[0]  # for a text without any token
+        unseen = next(filter(is_outside, head.labels), head.labels[0])  # for a text without any token
         predictions = []
         for (start, end), gold in zip(pairwise(items.bounds.tolist()), items.gold, strict=True):
             predictions.append(tags[start:end] or [unseen] * len(gold))
@@ -140,9 +152,15 @@ class TagsShape(Shape):
         return [[word] for word in _words(example)] if address["offsets"] else []
 
     def metric(self, answers: Mapping[str, Sequence[Tags]]) -> str:
-        tags = set(self.label_counts(answers.get("train", ()))) - {OUTSIDE}
-        marks_spans = all(map(_SPAN_TAG.fullmatch, tags)) and any(tag[0] in "BI" for tag in tags)
-        return "span_f1" if marks_spans else "accuracy"
+        return "span_f1" if marks_spans(self.label_counts(answers.get("train", ()))) else "accuracy"
+
+    def can_score(self, metric: str, answers: Mapping[str, Sequence[Tags]]) -> bool:
+        return metric in ("span_f1", "accuracy")
+
+    def scoring_key(self, answers: Mapping[str, Sequence[Tags]]) -> list[str]:
+        tags = self.label_counts(answers.get("train", ()))
+        was_accuracy = marks_spans(tags) and not all(map(_FIRST_SCHEMES.fullmatch, tags))
+        return ["span_f1"] if was_accuracy else []
 
     def example_scores(self, metric: str, gold: Sequence[Tags], predictions: Sequence[Tags]) -> Doubles:
         """The metric is a ratio of sums, so these are its linearisation: the ratio plus each example's influence."""
@@ -200,28 +218,9 @@ class TagsShape(Shape):
         return {**record, "probabilities": probabilities}
 
 
-def spans(tags: Tags) -> set[tuple[int, int, str]]:
-    """The first word, last word and type of each span.
-
-    As in CoNLL's evaluation, an I- tag that continues nothing opens a span. E-, S-, L- and U- tags close one.
-    """
-    found: list[tuple[int, int, str]] = []
-    open_type = None
-    for place, tag in enumerate(tags):
-        if tag == OUTSIDE:
-            open_type = None
-            continue
-        match = _SPAN_TAG.fullmatch(tag)
-        prefix, span_type = (match[1], match[2] or "") if match else ("S", tag)
-        start = place if prefix in _OPENING or span_type != open_type else found.pop()[0]
-        found.append((start, place, span_type))
-        open_type = None if prefix in _CLOSING else span_type
-    return set(found)
-
-
 def marks_no_span(metric: str, majority: str | None) -> bool:
     """Whether spans are scored, and the majority baseline predicts none."""
-    return metric == "span_f1" and majority == OUTSIDE
+    return metric == "span_f1" and is_outside(majority)
 
 
 def _terms(metric: str, gold: Sequence[Tags], predictions: Sequence[Tags]) -> tuple[Doubles, Doubles]:

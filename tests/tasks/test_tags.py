@@ -10,7 +10,8 @@ from sklearn.metrics import accuracy_score, f1_score
 from discourse_probe.results.statistics import Bootstrap
 from discourse_probe.tasks import get_shape
 from discourse_probe.tasks.scores import whole_sample
-from discourse_probe.tasks.tags import Tagged, spans
+from discourse_probe.tasks.span_tags import spans
+from discourse_probe.tasks.tags import Tagged
 
 SHAPE = get_shape("tags")
 TAGS = ["O", "O", "O", "B-x", "I-x", "B-y", "I-y"]
