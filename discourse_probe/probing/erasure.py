@@ -6,16 +6,18 @@ features and C their covariance with the concept. They have no covariance with i
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from discourse_probe.store.layers import Layer
 from discourse_probe.store.shards import Floats
-from discourse_probe.tasks.attributes import Grouping, Values, as_number
+from discourse_probe.tasks.attributes import Grouping, Values
 from discourse_probe.tasks.items import Doubles, Ints
 from discourse_probe.tasks.problem import Problem
 
+_VALUES_AT_ONCE = 2**23
 _LINES_AT_ONCE = 2048
 _LEAST_SHRINKAGE = 1e-4
 """Above the rounding of a covariance that was summed in float32."""
@@ -60,7 +62,7 @@ def concept_matrix(values: Values) -> Doubles:
     columns: Doubles = (of_example[:, None] == np.arange(1, len(codes))).astype(float)
     if not grouping.has_ranges:
         return columns
-    numbers: Doubles = np.array([as_number(value) for value in values], dtype=float)
+    numbers: Doubles = np.array([grouping.number_of(value) for value in values], dtype=float)
     return np.column_stack([columns, np.nan_to_num((numbers - np.nanmean(numbers)) / np.nanstd(numbers))])
 
 
@@ -83,9 +85,34 @@ def fit_eraser(
     The covariance is shrunk towards its diagonal, by the oracle approximating estimate unless ``shrinkage`` is given.
     Without that, wide features of few examples would be erased well on train only.
     """
-    from scipy.linalg import solve
+    concept = concept - concept.mean(axis=0)
+    has_few_lines = len(lines) < layer.shape[1] * per_line
+    whiten = _whiten_among_lines if has_few_lines else _whiten_among_features
+    mean, spread, cross, solved = whiten(layer, per_line, lines, concept, shrinkage)
+    reader = solved @ np.linalg.pinv(cross.T @ solved, rtol=1e-10, hermitian=True)
+    return Eraser(mean, reader / spread[:, None], cross.T * spread)
 
-    width, concept = layer.shape[1] * per_line, concept - concept.mean(axis=0)
+
+def fitting_bytes(line_count: int, width: int) -> int:
+    """About the memory that ``fit_eraser`` takes for up to so many lines."""
+    side = min(line_count, width)
+    return 16 * side**2 + 4 * side * width + 16 * min(_VALUES_AT_ONCE, line_count * width)
+
+
+class _Whitening(NamedTuple):
+    mean: Doubles
+    spread: Doubles
+    cross: Doubles
+    """``[width, rank]``: the covariance of the standardised features with the concept."""
+    solved: Doubles
+    """``[width, rank]``: the inverse of the features' shrunk correlation matrix, times ``cross``."""
+
+
+def _whiten_among_features(
+    layer: Layer, per_line: int, lines: Ints, concept: Doubles, shrinkage: float | None
+) -> _Whitening:
+    """Through a matrix ``[width, width]``, with the lines streamed."""
+    width = layer.shape[1] * per_line
     centre = next(_blocks(layer, per_line, lines))[1].mean(axis=0)
     total, cross = np.zeros(width), np.zeros((width, concept.shape[1]))
     second = np.zeros((width, width))
@@ -97,31 +124,73 @@ def fit_eraser(
     mean = total / len(lines)
     second /= len(lines)
     second -= np.outer(mean, mean)
-    spread = np.sqrt(np.maximum(second.diagonal(), 0))
-    spread = np.where(spread > 1e-6, spread, 1.0)
+    spread = _spread(second.diagonal())
     correlation, cross = second, cross / len(lines) / spread[:, None]
     correlation /= spread
     correlation /= spread[:, None]
+    solved = _solve_shrunk(correlation, cross, len(lines), width, shrinkage)
+    return _Whitening(mean + centre, spread, cross, solved)
+
+
+def _whiten_among_lines(
+    layer: Layer, per_line: int, lines: Ints, concept: Doubles, shrinkage: float | None
+) -> _Whitening:
+    """The same through a matrix ``[lines, lines]``, since ``(a Z'Z + b I)^-1 Z' = Z' (a ZZ' + b I)^-1``."""
+    count, width = len(lines), layer.shape[1] * per_line
+    features = np.empty((count, width), dtype=np.float32)
+    for part, block in _blocks(layer, per_line, lines):
+        features[part] = block
+    step = max(1, _VALUES_AT_ONCE // 2 // count)
+    bands = [slice(start, start + step) for start in range(0, width, step)]
+    mean = features.mean(axis=0, dtype=float)
+    spread = _spread(np.concatenate([features[:, band].var(axis=0, dtype=float) for band in bands]))
+
+    def standardised(band: slice) -> Doubles:
+        return np.asarray((features[:, band] - mean[band]) / spread[band])
+
+    gram = np.zeros((count, count))
+    for columns in map(standardised, bands):
+        gram += columns @ columns.T
+    gram /= count
+    solved = _solve_shrunk(gram, concept, count, width, shrinkage)
+    by_line = np.hstack([concept, solved]) / count
+    cross, solved = np.hsplit(np.vstack([standardised(band).T @ by_line for band in bands]), 2)
+    return _Whitening(mean, spread, cross, solved)
+
+
+def _spread(variance: Doubles) -> Doubles:
+    """Standard deviations, with 1 for a constant feature."""
+    spread = np.sqrt(np.maximum(variance, 0))
+    return np.where(spread > 1e-6, spread, 1.0)
+
+
+def _solve_shrunk(
+    products: Doubles, right_side: Doubles, count: int, width: int, shrinkage: float | None
+) -> Doubles:
+    """Solve with ``Z'Z / count`` or ``ZZ' / count``, shrunk towards the identity. The matrix is overwritten."""
+    from scipy.linalg import solve
+
     if shrinkage is None:
-        shrinkage = max(_LEAST_SHRINKAGE, _oracle_shrinkage(correlation, len(lines)))
-    correlation *= 1 - shrinkage
-    correlation[np.diag_indices(width)] += shrinkage
-    solved = solve(correlation, cross, assume_a="pos", overwrite_a=True, check_finite=False)
-    reader = solved @ np.linalg.pinv(cross.T @ solved, rtol=1e-10, hermitian=True)
-    return Eraser(mean + centre, reader / spread[:, None], cross.T * spread)
+        shrinkage = max(_LEAST_SHRINKAGE, _oracle_shrinkage(products, count, width))
+    products *= 1 - shrinkage
+    products[np.diag_indices(len(products))] += shrinkage
+    return np.asarray(solve(products, right_side, assume_a="pos", overwrite_a=True, check_finite=False))
 
 
-def _oracle_shrinkage(covariance: Doubles, count: int) -> float:
-    """That of Chen, Wiesel, Eldar and Hero (2010), as scikit-learn's ``oas`` has it."""
-    width = len(covariance)
-    mean_square, mean_variance = np.vdot(covariance, covariance) / width**2, np.trace(covariance) / width
+def _oracle_shrinkage(products: Doubles, count: int, width: int) -> float:
+    """That of Chen, Wiesel, Eldar and Hero (2010), as scikit-learn's ``oas`` has it.
+
+    It needs only the trace and the norm of the covariance, which ``ZZ' / count`` shares with ``Z'Z / count``.
+    """
+    mean_square, mean_variance = np.vdot(products, products) / width**2, np.trace(products) / width
     denominator = (count + 1) * (mean_square - mean_variance**2 / width)
     return float(min(1.0, (mean_square + mean_variance**2) / denominator)) if denominator > 0 else 1.0
 
 
 def _blocks(layer: Layer, per_line: int, lines: Ints) -> Iterator[tuple[slice, NDArray[np.float32]]]:
-    for start in range(0, len(lines), _LINES_AT_ONCE):
-        part = slice(start, start + _LINES_AT_ONCE)
+    step = max(1, min(_LINES_AT_ONCE, _VALUES_AT_ONCE // (layer.shape[1] * per_line)))
+    for start in range(0, len(lines), step):
+        part = slice(start, start + step)
         places = lines[part, None] * per_line + np.arange(per_line)
         yield part, layer.take(places.ravel()).reshape(len(places), -1).astype(np.float32)
 

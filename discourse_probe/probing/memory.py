@@ -7,6 +7,7 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.log import size
 from discourse_probe.parallel.devices import host_memory
 from discourse_probe.parallel.executor import Executor
+from discourse_probe.probing.erasure import fitting_bytes
 from discourse_probe.probing.jobs import Job
 from discourse_probe.probing.probes import get_probe
 from discourse_probe.results.records import SCORED
@@ -96,8 +97,10 @@ def _worker_bytes(job: Job) -> int:
     of_problem = _ITEM_BYTES * seeds * _lines(job) + _example_bytes(job) // 2
     folds = len(job.plan.division.rounds[0].folds)
     of_probe = job.probe.working_bytes(max(map(job.item_width, job.layers)), job.problem, folds)
-    if job.erasure:  # a covariance in float64, and its temporary copies
-        of_probe = max(of_probe, 20 * (max(job.widths.values()) * job.problem.vectors_per_line) ** 2)
+    if job.erasure:
+        width = max(job.widths.values()) * job.problem.vectors_per_line
+        untrained = job.problem.splits["test"].lines if len(job.plan.division.rounds) == 1 else 0
+        of_probe = max(of_probe, fitting_bytes(_lines(job) - untrained, width))
     if job.labels_trees:
         of_probe += _labeller_bytes(job, folds)
     return int(WORKER_BYTES if job.probe.uses_torch else _NUMPY_WORKER_BYTES) + of_probe + of_problem
