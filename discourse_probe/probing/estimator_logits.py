@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 from sklearn.dummy import DummyClassifier
-from sklearn.pipeline import Pipeline
 
+from discourse_probe.probing.estimator_weights import fit_weighted
 from discourse_probe.tasks.items import Doubles, Logits
 from discourse_probe.tasks.problem import Problem
 
@@ -19,16 +19,11 @@ def fit_estimator(estimator: Any, features: Any, problem: Problem) -> Any:
     if problem.shape.loss != "squared_error" and len(np.unique(targets)) == 1:
         estimator = DummyClassifier()  # most refuse a single class
     weights = problem.item_weights()
-    estimator.fit(features, targets, **({} if weights is None else {_weight_keyword(estimator): weights}))
+    if weights is None:
+        estimator.fit(features, targets)
+    else:
+        fit_weighted(estimator, features, targets, weights)
     return estimator
-
-
-def _weight_keyword(estimator: Any) -> str:
-    """The keyword of ``fit`` that takes the items' weights. In a pipeline they go to the last step."""
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        return f"{name}__{_weight_keyword(last)}"
-    return "sample_weight"
 
 
 def logits_of(estimator: Any, features: Any, problem: Problem) -> Logits:
@@ -39,6 +34,9 @@ def logits_of(estimator: Any, features: Any, problem: Problem) -> Logits:
     if problem.shape.loss == "squared_error":
         return predicted[:, None].astype(np.float32)
     classes = np.asarray(getattr(estimator, "classes_", np.unique(problem.splits["train"].targets)))
+    strays = np.setdiff1d(predicted, problem.splits["train"].targets)
+    if len(strays):
+        raise TypeError(f"it predicts {strays[0]}, which is none of the classes that it was fitted to")
     scores = _class_scores(estimator, features, predicted, classes)
     logits = np.repeat(scores.min(axis=1, keepdims=True) + _IMPOSSIBLE, max(problem.outputs, 2), axis=1)
     logits[:, classes] = scores

@@ -24,16 +24,14 @@ class EstimatorProbe(Probe):
 
     def __init__(self, estimator: Any) -> None:
         from sklearn.base import clone
-        from sklearn.pipeline import Pipeline
-        from sklearn.utils.validation import has_fit_parameter
+
+        from discourse_probe.probing.estimator_weights import takes_weights
 
         if isinstance(estimator, type):
             raise DprobeError(f"Give an estimator, as {estimator.__name__}(), and not its class.")
         self.definition = Definition(clone(estimator, safe=False))  # without what an earlier fit left in it
         self.name = name_for(type(estimator).__name__)
-        while isinstance(estimator, Pipeline):
-            estimator = estimator.steps[-1][1]
-        self.takes_class_weights = has_fit_parameter(estimator, "sample_weight")
+        self.takes_class_weights = takes_weights(self.definition.value)
 
     def solver(self) -> "Solver[Any]":
         from discourse_probe.probing.solvers.scikit_learn import ScikitLearn
@@ -41,16 +39,15 @@ class EstimatorProbe(Probe):
         return ScikitLearn(self)
 
     def misfit(self, shape: Shape) -> str | None:
-        from sklearn.base import BaseEstimator, is_classifier, is_regressor
-
-        estimator = self.definition.value
-        if not isinstance(estimator, BaseEstimator):
+        kind = _kind_of(self.definition.value)
+        needed = "regressor" if shape.loss == "squared_error" else "classifier"
+        if kind in (None, needed):
             return None
-        if shape.loss == "squared_error" and is_classifier(estimator):
+        if kind == "classifier":
             return f"{self.name} is a classifier, and numbers need a regressor"
-        if shape.loss != "squared_error" and is_regressor(estimator):
+        if kind == "regressor":
             return f"{self.name} is a regressor, which applies only to data that was read with --regression"
-        return None
+        return f"{self.name} is no {needed}: scikit-learn's type for it is {kind}, which learns nothing from labels"
 
     def stored_settings(self, training: Training) -> dict[str, Any]:
         return {"probe": self.name, "standardise": training.standardise, "definition": self.definition.digest}
@@ -60,3 +57,15 @@ class EstimatorProbe(Probe):
 
     def working_bytes(self, width: int, problem: Problem, folds: int) -> int:
         return _BYTES_OF_A_VALUE * width * len(problem.splits["train"])
+
+
+def _kind_of(estimator: Any) -> str | None:
+    """What an estimator declares itself to be, such as ``classifier`` or ``clusterer``. A wrapper has its content's."""
+    from sklearn import utils
+    from sklearn.base import BaseEstimator
+
+    if isinstance(estimator, BaseEstimator) and hasattr(utils, "get_tags"):  # from scikit-learn 1.6
+        kind: str | None = utils.get_tags(estimator).estimator_type
+        if kind:
+            return kind
+    return getattr(estimator, "_estimator_type", None)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from sklearn.base import clone
 
@@ -26,6 +27,10 @@ class ScikitLearn(TensorSolver):
     def __init__(self, probe: EstimatorProbe) -> None:
         self._probe = probe
 
+    def needs_autograd(self, problem: Problem) -> bool:
+        """An estimator may train a torch module within its ``fit``."""
+        return True
+
     def fit(
         self,
         table: Table,
@@ -37,7 +42,7 @@ class ScikitLearn(TensorSolver):
         estimators = []
         for fit in fits:
             features = _matrix(table, fit.layer, problem.splits["train"])
-            with blaming(f"The probe {self._probe.name}"), _numpy_seed(fit.seed):
+            with blaming(f"The probe {self._probe.name}"), _global_seed(fit.seed):
                 try:
                     estimator = fit_estimator(self._seeded(fit.seed), features, problem)
                     logits_of(estimator, features[:1], problem)
@@ -72,7 +77,7 @@ class _FittedEstimators(Fitted):
         logits = np.zeros((len(self._fits), len(items), self._problem.outputs), dtype=np.float32)
         for index, (fit, estimator) in enumerate(zip(self._fits, self._estimators, strict=True)):
             if estimator is not None:
-                with blaming(f"The probe {self._name}"), _numpy_seed(fit.seed):
+                with blaming(f"The probe {self._name}"), _global_seed(fit.seed):
                     logits[index] = logits_of(estimator, _matrix(self.table, fit.layer, items), self._problem)
         return Predictions(self._problem, items, logits)
 
@@ -87,11 +92,14 @@ def _matrix(table: Table, layer: int | None, items: Items) -> NDArray[np.float32
 
 
 @contextmanager
-def _numpy_seed(seed: int) -> Iterator[None]:
-    """For an estimator that draws from NumPy's global generator, which is then left as it was."""
+def _global_seed(seed: int) -> Iterator[None]:
+    """For an estimator that draws from NumPy's or torch's global generator, which is then left as it was."""
     state = np.random.get_state()
     np.random.seed(seed)
+    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
     try:
-        yield
+        with torch.random.fork_rng(gpus):
+            torch.manual_seed(seed)
+            yield
     finally:
         np.random.set_state(state)
