@@ -122,7 +122,8 @@ def _check_loaded(adapted: Any, report: Any) -> None:
     """A weight that the layers share is reported as missing under each name but the one that it was saved by."""
     weights, missing = adapted.state_dict(keep_vars=True), set(report.missing_keys)
     loaded = {id(weight) for key, weight in weights.items() if key not in missing}
-    lost = list(report.unexpected_keys)
+    # peft saves retrained embeddings a second time, under a name that it does not load.
+    lost = [key for key in report.unexpected_keys if not key.endswith(".modules_to_save.weight")]
     for key in missing:
         if ".default" in key and _NEVER_SAVED not in key and id(weights[key]) not in loaded:
             lost.append(key)

@@ -34,7 +34,8 @@ from discourse_probe.probing.probes import get_probe
 from discourse_probe.probing.solvers.stacked_adam import FittedStack
 from discourse_probe.results.weights import SavedProbe, chosen_probe
 from discourse_probe.tasks import shape_of
-from discourse_probe.tasks.examples import Example, to_json, with_attribute_keys
+from discourse_probe.tasks.attributes import attribute_rows
+from discourse_probe.tasks.examples import Example, to_json
 from discourse_probe.tasks.problem import Problem
 from discourse_probe.tasks.protocols import PROTOCOLS
 from discourse_probe.tasks.shape import Head
@@ -101,7 +102,7 @@ def predict_examples(probe_path: Path, source: Path | Rows, options: Options) ->
         for start, end in pairwise([*starts, len(inputs)]):
             records += _apply(saved, encoder, examples[start:end], inputs[start:end])
             advance(sum(lengths[start:end]))
-    return records
+    return attribute_rows(records, examples)
 
 
 def _lengths(inputs: Sequence[Input]) -> list[int]:
@@ -196,6 +197,5 @@ def _apply(
     logits = np.split(predicted.logits[0].astype(float), items.bounds[1:-1])
     records = []
     for example, address, answer, of_example in zip(examples, addresses, answers, logits, strict=True):
-        record = shape.prediction_record(problem.head, example, address, answer, of_example)
-        records.append(with_attribute_keys(record, example))
+        records.append(shape.prediction_record(problem.head, example, address, answer, of_example))
     return records
