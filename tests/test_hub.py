@@ -43,16 +43,15 @@ def test_revisions_are_pinned_and_work_without_the_hub_afterwards(hub, tiny):
     ]
 
 
-def test_when_main_moves_probe_says_which_weights_it_has(hub):
-    def probed():
-        done = hub.run("probe", "--epochs=1", "--seeds=1", "--jobs=1")
-        return {own["commit"] for own in json.loads(done.stdout)}, "Using the earlier 11111111" in done.stderr
-
+def test_when_main_moves_probe_asks_which_weights_to_take(hub):
     hub.branches["owner/tiny", "main"] = OLD
     run_extract(hub, "owner/tiny")
     hub.branches["owner/tiny", "main"] = NEW
     hub.run("extract", "--model=owner/tiny", "--task=cloze", "--layers=99")  # it fails, having seen the move
-    assert probed() == ({OLD}, True)
+    pinned = f"owner/tiny=owner/tiny@{OLD}"
+    assert f"--model {pinned}" in hub.run("probe").stderr
+    assert [record["encoded"] for record in json.loads(run_extract(hub, pinned).stdout)] == [0]
+    assert {result.commit for result in probe(epochs=1, seeds=1, jobs=1)} == {OLD}
     assert [own["encoded"] for own in json.loads(run_extract(hub, "owner/tiny").stdout)] == [18]
     assert {own.commit for own in probe(epochs=1, seeds=1, jobs=1)} == {NEW}
 

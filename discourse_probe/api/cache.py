@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from discourse_probe.api.keywords import takes_options
+from discourse_probe.config.declaring import refuse_empty_choices
 from discourse_probe.config.options import Options
 from discourse_probe.config.values import Data, Models, Names, PathLike
 
@@ -57,6 +58,7 @@ def remove_cached(
     Args:
         confirm: Called first with those records and the bytes to be freed. Nothing is removed unless it returns true.
     """
+    refuse_empty_choices(locals())
     options = Options.parse(locals())
     from discourse_probe.management.cache_removal import remove_features
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from discourse_probe.api.keywords import takes_options
-from discourse_probe.config.declaring import is_set
+from discourse_probe.config.declaring import is_set, refuse_empty_choices
 from discourse_probe.config.options import Options
 from discourse_probe.config.reading import Columns, Words
 from discourse_probe.config.values import SOURCES, Conditions, Data, Labels, Names, PathLike, names
@@ -135,6 +135,7 @@ def remove_data(
         name: One added dataset or several.
         confirm: Called first with those records. Nothing is removed unless it returns true.
     """
+    refuse_empty_choices(locals())
     options = Options.parse(locals())
     from discourse_probe.management.datasets import remove_datasets
 

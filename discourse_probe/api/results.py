@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from discourse_probe.api.filters import FilterKeywords, parsed_filters, takes_filters
-from discourse_probe.config.declaring import flag
+from discourse_probe.config.declaring import flag, refuse_empty_choices
 from discourse_probe.config.options import Options
 from discourse_probe.config.values import Names, Numbers, PathLike, names
 from discourse_probe.errors import DprobeError
@@ -153,6 +153,7 @@ def remove_results(
     Args:
         confirm: Called first with those records. Nothing is removed unless it returns true.
     """
+    refuse_empty_choices(filters)
     chosen, root = parsed_filters(filters), Options.parse(locals()).results
     from discourse_probe.management.results import remove
 

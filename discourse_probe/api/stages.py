@@ -329,6 +329,9 @@ def write_rs3(predictions: Sequence[Mapping[str, Any]], path: PathLike) -> list[
         predictions: What ``predict`` returned for a probe of the task tree.
         path: The file of one tree. Several go beside it, with their documents' names added to its own.
     """
-    from discourse_probe.prediction.rs3 import write_rs3_files
+    from discourse_probe.files.outputs import write_outputs
+    from discourse_probe.prediction.rs3 import rs3_files
 
-    return write_rs3_files(predictions, Path(path).expanduser())
+    files = rs3_files(predictions, Path(path).expanduser())
+    write_outputs(files)
+    return list(files)

@@ -1,6 +1,5 @@
 """``dprobe compare``, ``dprobe finetune`` and ``dprobe predict``."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,8 @@ import click
 import discourse_probe
 from discourse_probe.cli import flags, printing
 from discourse_probe.errors import DprobeError
-from discourse_probe.files.atomic import atomic, check_writable
+from discourse_probe.files.atomic import check_writable
+from discourse_probe.files.outputs import check_output, write_outputs
 from discourse_probe.log import counted, log
 from discourse_probe.parallel.allocator import reuse_memory
 
@@ -51,7 +51,7 @@ def finetune(as_json: bool, breakdown: bool, **options: Any) -> None:
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="A file to write; for trees it may be an .rs3. [stdout]",
+    help="A .jsonl, .json, .csv or .tsv file to write, or for trees an .rs3. [stdout]",
 )
 @flags.as_json
 def predict(as_json: bool, out: Path | None, **options: Any) -> None:
@@ -59,28 +59,25 @@ def predict(as_json: bool, out: Path | None, **options: Any) -> None:
 
     PROBE is a file that `dprobe probe --save-probe` wrote, or a folder of results for its best on dev.
     """
-    from discourse_probe.prediction.rs3 import is_tree, write_rs3_files
+    from discourse_probe.prediction.rs3 import rs3_files
+    from discourse_probe.reporting.row_files import as_bytes, format_of
 
-    inputs = [Path(options[name]).expanduser().resolve() for name in ("path", "probe")]
+    suffix = ".json" if as_json else ".jsonl"
+    is_rs3 = out is not None and out.suffix.lower() == ".rs3"
+    if out and not is_rs3:
+        suffix = format_of(out, suffix)
+        check_output(out)
     if out:
-        if out.resolve() in inputs:
-            raise DprobeError(f"--out would overwrite {out}, which is an input. Choose another file.")
         check_writable(out.parent)
     reuse_memory()
     records = discourse_probe.predict(**options)
-    if out and out.suffix.lower() == ".rs3" and is_tree(records[0]):
-        paths = write_rs3_files(records, out, keep=inputs)
-        log.info(f"Wrote {counted(len(paths), 'tree')}: {paths[0]}{' and others' if paths[1:] else ''}.")
-        if as_json:
-            printing.print_json(records)
-        return
-    if as_json:
-        lines = [json.dumps(records, ensure_ascii=False, indent=2)]
-    else:
-        lines = [json.dumps(record, ensure_ascii=False) for record in records]
-    text = "".join(f"{line}\n" for line in lines).encode()
     if out:
-        with atomic(out) as temporary:
-            temporary.write_bytes(text)
-    else:
-        click.echo(text, nl=False)
+        files = rs3_files(records, out) if is_rs3 else {out: as_bytes(records, suffix)}
+        for path in files:
+            if path.resolve() == Path(options["path"]).expanduser().resolve():
+                raise DprobeError(f"--out would overwrite {path}, which is an input. Choose another file.")
+        write_outputs(files)
+        others = " and others" if len(files) > 1 else ""
+        log.info(f"Wrote {counted(len(records), 'prediction')} to {next(iter(files))}{others}.")
+    if not out or (is_rs3 and as_json):
+        click.echo(as_bytes(records, suffix), nl=False)

@@ -1,6 +1,5 @@
 """``dprobe results`` and ``dprobe errors``."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,8 @@ import click
 import discourse_probe
 from discourse_probe.cli import flags, printing
 from discourse_probe.config.values import format_layers
-from discourse_probe.files.atomic import atomic, check_writable
+from discourse_probe.files.atomic import check_writable
+from discourse_probe.files.outputs import write_outputs
 from discourse_probe.log import counted, log, size
 
 _USUAL_TOP = 25
@@ -81,7 +81,7 @@ def _show(records: Sequence[dict[str, Any]], stderr: bool = False) -> None:
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Write them to this CSV file, or as JSON to a .json or .jsonl.",
+    help="Write them to this .csv, .tsv, .json or .jsonl file.",
 )
 @flags.of(discourse_probe.list_errors)
 @flags.as_json
@@ -93,21 +93,16 @@ def errors(as_json: bool, top: int | None, out: Path | None, **options: Any) -> 
     dprobe errors --task relation --layers 0,6
     dprobe errors --task relation --model gpt2 --model roberta-base
     """
-    from discourse_probe.reporting.mistakes import as_csv, mistakes_table
+    from discourse_probe.reporting.mistakes import mistakes_table
+    from discourse_probe.reporting.row_files import as_bytes, format_of
 
+    suffix = format_of(out, ".csv") if out else ""
     if out:
         check_writable(out.parent)
     found = discourse_probe.list_errors(**options)
     rows = found[:top]
     if out:
-        if out.suffix.lower() == ".jsonl":
-            contents = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()
-        elif out.suffix.lower() == ".json":
-            contents = json.dumps(rows, ensure_ascii=False, indent=2).encode()
-        else:
-            contents = as_csv(rows)
-        with atomic(out) as temporary:
-            temporary.write_bytes(contents)
+        write_outputs({out: as_bytes(rows, suffix, ["index", "doc", "gold"])})
         log.info(f"{found.heading} Wrote {counted(len(rows), 'example')} to {out}.")
     if as_json:
         printing.print_json(rows)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self
 
-from discourse_probe.errors import unknown
+from discourse_probe.errors import DprobeError, unknown
 
 Parser = Callable[[str, Any], Any]
 """From an option's name and what was given for it to its checked value."""
@@ -87,6 +87,13 @@ class Group:
 def is_set(value: object) -> bool:
     """Whether a keyword was given. click passes False for an absent flag, and () for a repeatable one."""
     return value is not None and value is not False and not (isinstance(value, tuple) and not value)
+
+
+def refuse_empty_choices(keywords: Mapping[str, object]) -> None:
+    """Elsewhere an empty list chooses everything. Before a deletion it is more likely a search that found nothing."""
+    for name, value in keywords.items():
+        if isinstance(value, list | set | dict) and not value:
+            raise DprobeError(f"{name} is empty, so it chooses nothing. Nothing was removed.")
 
 
 def flag(name: str) -> str:

@@ -36,15 +36,22 @@ def _spelled(item: PathLike) -> str:
     # A Path object always means a path, even where it is spelled like a name.
     if not isinstance(item, str | os.PathLike):
         raise DprobeError(f"Expected a name or a path, but got a {type(item).__name__}.")
+    if isinstance(item, str) and not item.strip():
+        raise DprobeError(
+            "An option was given an empty value, as an unset shell variable has. Give a name or a path."
+        )
     return item if isinstance(item, str) else os.path.join(os.curdir, item)
 
 
 def split_name(spec: str) -> tuple[str | None, str]:
-    """``NAME=SOURCE`` as its two parts. A path that exists is never split."""
-    name, equals, source = spec.partition("=")
-    if equals and name and source and not os.path.exists(os.path.expanduser(spec)):
-        return name, source
-    return None, spec
+    """``NAME=SOURCE`` as its two parts. A path that exists is never split, and a name may be such as ``lr=0.1``."""
+    cuts = [(spec[: sign.start()], spec[sign.end() :]) for sign in re.finditer("(?<=.)=(?=.)", spec)]
+    if not cuts or os.path.exists(os.path.expanduser(spec)):
+        return None, spec
+    for name, source in cuts:
+        if os.path.isabs(source) or os.path.exists(os.path.expanduser(source)):
+            return name, source
+    return cuts[0]
 
 
 def _sources(_: str, given: Any) -> tuple[str | Rows, ...]:
@@ -189,7 +196,7 @@ MODEL = Value(_model, metavar="MODEL")
 MODELS = Value(_models, repeatable=True)
 PROBE_KINDS = Value(_probes, repeatable=True)
 RENAMINGS = Value(_renamings, metavar="OLD=NEW", repeatable=True)
-FOLDER = Value(lambda _, given: Path(given).expanduser() if given else None, metavar="DIR")
+FOLDER = Value(lambda _, given: Path(_spelled(given)).expanduser(), metavar="DIR")
 LABELS = Value(
     lambda _, given: given if isinstance(given, Mapping) else _spelled(given),
     (str, dict),

@@ -32,15 +32,25 @@ class SplitAssigner:
     needs_train: bool = True
     """False for a corpus that may be only for testing."""
 
-    def assign(self, task: str, files: Sequence[SourceFile], groups: Groups) -> SplitOf:
-        """Give each group of a task's files a split."""
+    def drawn_splits(self, files: Sequence[SourceFile]) -> tuple[str, ...]:
+        """The splits between which ``assign`` itself divides some examples of these files."""
+        stated = {file.split for file in files}
+        if None in stated:
+            return () if self.document_splits else SPLITS
+        return () if stated >= set(SPLITS) else ("train", "dev")
+
+    def assign(
+        self, task: str, files: Sequence[SourceFile], groups: Groups, joined: Mapping[str, str]
+    ) -> SplitOf:
+        """Give each group of a task's files a split. A group that has ``joined`` another goes with it."""
         given = {file.split for file in files}
         if None in given:
             by_group = self.document_splits
             if not by_group:
                 sources = "rows" if self.in_memory else "files"
                 self.remarks.add(f"The {sources} have no splits; dividing them 80/10/10")
-                by_group = split_groups(groups[None])
+                drawn = split_groups(joined.get(group, group) for group in groups[None])
+                by_group = {group: drawn[joined.get(group, group)] for group in groups[None]}
             return lambda file, group: file.split or by_group[group]
         # Story Cloze has only val and test, and the paper trains on val.
         trained_on = "dev" if task == "cloze" and given == {"dev", "test"} else "train"
@@ -54,12 +64,12 @@ class SplitAssigner:
             self.remarks.add("There is no dev split; cutting a tenth from train")
         else:
             self.remarks.add("Dividing val into train and dev, nine to one")
-        dev_groups = dev_tenth(groups[trained_on])
+        dev_groups = dev_tenth(joined.get(group, group) for group in groups[trained_on])
 
         def split_of(file: SourceFile, group: str) -> str:
             if file.split == "test":
                 return "test"
-            return "dev" if group in dev_groups else "train"
+            return "dev" if joined.get(group, group) in dev_groups else "train"
 
         return split_of
 

@@ -10,6 +10,7 @@ from discourse_probe.config.reading import Reading
 from discourse_probe.data.assigning import Groups, SplitAssigner
 from discourse_probe.data.building.corpus import build
 from discourse_probe.data.building.markers import missing_markers
+from discourse_probe.data.copies import copy_key, joined_groups, without_stray_copies
 from discourse_probe.data.formats.contents import BUILT_TASKS, Document
 from discourse_probe.data.formats.layouts import labelled_layouts
 from discourse_probe.data.formats.relation_attributes import genre_of
@@ -55,6 +56,8 @@ class Corpus:
         self._reading = reading or Reading()
         self._place = place_of(sources)
         self._labels = labels
+        self.split_by_row: set[str] = set()
+        """The tasks read so far whose test split was drawn with no documents to go by."""
         in_memory = isinstance(sources, Rows)
         self._assigner = SplitAssigner(self._place, document_splits, self.remarks, in_memory, needs_train)
         self._shapes = {**(stored_shapes or {}), **{task: shape_of(task) for task in TASKS}}
@@ -140,7 +143,9 @@ class Corpus:
 
     def _built_examples(self) -> Iterator[tuple[str, str, Example]]:
         task_of = {self._sources[task]: task for task in self.built_tasks}
-        split_of = self._assigner.assign(self.built_tasks[0], self._text_files, self._document_names)
+        split_of = self._assigner.assign(
+            self.built_tasks[0], self._text_files, self._document_names, self._joined
+        )
         attributes: dict[str | None, Attributes] = {}
 
         def documents() -> Iterator[tuple[str, Document]]:
@@ -241,6 +246,30 @@ class Corpus:
         for task in tasks:
             del self._sources[task]
 
+    @cached_property
+    def _joined(self) -> dict[str, str]:
+        """The groups that go with another, since they share an example. It holds for all tasks alike."""
+        groups_and_keys = []
+        for parts in self._held.values():
+            is_drawn = self._assigner.drawn_splits([file for file, _ in parts])
+            for file, examples in parts:
+                if is_drawn and file.split != "test":
+                    groups_and_keys += [(group_of(example), copy_key(example)) for example in examples]
+        return joined_groups(groups_and_keys, len(SPLITS))
+
+    def _checked_draw(self, task: str, splits: Splits, drawn: Sequence[str]) -> Splits:
+        """Leave out the copies that joining their documents has not brought into one of the ``drawn`` splits."""
+        if "test" in drawn and not all(example.doc for example in chain(*splits.values())):
+            self.split_by_row.add(task)
+        kept = without_stray_copies(splits, drawn)
+        self.remarks.add(
+            f"Left out {{}} of {task} with a copy in a document of another split",
+            "example",
+            count=sum(len(splits[split]) - len(kept[split]) for split in drawn),
+            warn=True,
+        )
+        return kept
+
     def labelled(self, task: str) -> Splits:
         """The examples of a task that the files have labels for."""
         parts = self._held[self._sources[task]]
@@ -253,13 +282,14 @@ class Corpus:
             if file.contents.examples and file.contents.documents:
                 names = (document.name for document in file.contents.documents())
                 groups.setdefault(file.split, set()).update(names)
-        split_of = self._assigner.assign(task, files, groups)
+        split_of = self._assigner.assign(task, files, groups, self._joined)
         splits: Splits = {split: [] for split in SPLITS}
         for file, examples in parts:
             for example in examples:
                 splits[split_of(file, group_of(example))].append(
                     with_attributes(example, genre_of(example.doc))
                 )
+        splits = self._checked_draw(task, splits, self._assigner.drawn_splits(files))
         if self._reading.regression:
             return splits
         treebank = all(file.contents.treebank for file in files)

@@ -7,10 +7,13 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 from discourse_probe.config.reading import Reading
+from discourse_probe.data.dataset_folders import ABOUT, DOCUMENTS, carry_over, remove_task, write_about
+from discourse_probe.data.earlier_attributes import with_our_names_marked
 from discourse_probe.data.label_maps import ORIGINAL_LABEL
 from discourse_probe.data.splits import limited
 from discourse_probe.errors import DprobeError
@@ -21,6 +24,7 @@ from discourse_probe.files.digests import digest
 from discourse_probe.files.temporary import leftovers, temporary_name
 from discourse_probe.files.versions import FORMAT, check_format
 from discourse_probe.tasks import SPLITS, TASKS, shape_of, task_order
+from discourse_probe.tasks.attributes import attribute_keys, values_of
 from discourse_probe.tasks.examples import Splits, to_json, to_stored
 from discourse_probe.tasks.fields import checked_text
 from discourse_probe.tasks.places import DocumentText, document_text
@@ -32,10 +36,8 @@ if TYPE_CHECKING:
 Parsed = TypeVar("Parsed")
 
 SAMPLE = "sample"
-ABOUT = "about.json"
-_DOCUMENTS = "documents.jsonl"
 _READY = "ready.json"
-READER_VERSION = 4
+READER_VERSION = 5
 """Raise this when the same files would give other examples."""
 
 
@@ -60,6 +62,10 @@ class Dataset:
     """None for the task's usual shape."""
     labels: str | Mapping[str, str] | None = None
     """The ``--labels`` that its examples were stored with, if not their own."""
+    user_named: bool = field(default=False, compare=False)
+    """Whether a path's name was given as ``NAME=``, now or when it was read before."""
+    split_by_row: bool = field(default=False, compare=False)
+    """Whether dprobe drew its test split, and had no documents to go by."""
 
     @property
     def shape(self) -> Shape:
@@ -81,6 +87,17 @@ class Dataset:
                 rows.append(row)
         return digest(rows)
 
+    @cached_property
+    def attribute_versions(self) -> dict[str, str]:
+        """A digest of each attribute's values."""
+        examples = list(chain(*self.splits.values()))
+        return {name: digest(values_of(examples, name)) for name in attribute_keys(examples)}
+
+    @cached_property
+    def places_version(self) -> str:
+        """A digest of its documents' texts, and of where its examples stand in them."""
+        return digest([example.place and example.place.to_json() for example in chain(*self.splits.values())])
+
     def limited(self, limit: int | None) -> Splits:
         return {split: limited(self.splits[split], limit) for split in SPLITS}
 
@@ -89,11 +106,23 @@ class Dataset:
         return limit if limit and any(len(examples) > limit for examples in self.splits.values()) else None
 
 
-def check_name(name: str) -> None:
+def check_path_name(name: str) -> None:
+    """The name of a path may be any that a file can have."""
     if name.casefold() == SAMPLE:
         raise DprobeError(f"{SAMPLE!r} is the built-in dataset. Choose another name.")
-    if not re.fullmatch(r"\w[\w.+-]{0,63}", name):
+    if not name.strip(". ") or "/" in name or not name.isprintable():
+        raise DprobeError(f"{name!r} cannot name a dataset. Use a name that a file could have.")
+
+
+def is_plain_name(name: str) -> bool:
+    return re.fullmatch(r"\w[\w.+-]{0,63}", name) is not None
+
+
+def check_name(name: str) -> None:
+    """The name of an added dataset is also that of its folder."""
+    if not is_plain_name(name):
         raise DprobeError(f"{name!r} cannot name a dataset. Use up to 64 letters, digits and . _ + -")
+    check_path_name(name)
 
 
 class AddedDatasets:
@@ -134,24 +163,19 @@ class AddedDatasets:
         about = self.about(name, task)
         shape = shape_of(task, about.get("shape_name"))
         folder = self.root / name / task
-        documents = dict(
-            _read_lines(folder / _DOCUMENTS, _document) if (folder / _DOCUMENTS).exists() else ()
-        )
+        documents = dict(_read_lines(folder / DOCUMENTS, _document) if (folder / DOCUMENTS).exists() else ())
         parse = partial(shape.parse_stored, documents=documents)
         splits = {split: _read_lines(folder / f"{split}.jsonl", parse) for split in SPLITS}
-        return Dataset(name, task, splits, shape_name=shape.name, labels=about.get("labels"))
+        labels, by_row = about.get("labels"), bool(about.get("split_by_row"))
+        splits = with_our_names_marked(splits, about.get("reader_version", 1), bool(labels))
+        return Dataset(name, task, splits, shape_name=shape.name, labels=labels, split_by_row=by_row)
 
     def remove(self, name: str, tasks: Iterable[str]) -> None:
-        """Delete tasks. Each is moved aside first, so that an interruption leaves it whole or gone."""
-        aside = temporary_name(self.root / name)
         try:
-            aside.mkdir()
             for task in tasks:
-                (self.root / name / task).rename(aside / task)
+                remove_task(self.root / name / task)
         except OSError as error:
             raise cannot_write(self.root, error) from error
-        finally:
-            shutil.rmtree(aside, ignore_errors=True)
         with suppress(OSError):  # it has other tasks, or files that are not ours
             (self.root / name).rmdir()
 
@@ -166,11 +190,13 @@ class AddedDatasets:
                     **about,
                     "shape_name": corpus.shape(task).name,
                     "sizes": sizes[task],
+                    "reader_version": READER_VERSION,
+                    "split_by_row": task in corpus.split_by_row,
                 }
                 labels = corpus.labels_of(task)
                 if labels:
                     described["labels"] = labels.to_json()
-                write_json(staging / "new" / task / ABOUT, described)
+                write_about(staging / "new" / task, described)
             write_json(staging / _READY, name)
             self._move_in(staging, name)
         except OSError as error:
@@ -195,6 +221,8 @@ class AddedDatasets:
     def _move_in(self, staging: Path, name: str) -> None:
         for new in sorted(staging.glob("new/*")):
             (self.root / name).mkdir(exist_ok=True)
+            if (self.root / name / new.name).is_dir():
+                carry_over(self.root / name / new.name, new)
             _swap(new, self.root / name / new.name, staging / new.name)
 
 
@@ -218,7 +246,7 @@ def _write_examples(corpus: "Corpus", folder: Path) -> dict[str, dict[str, int]]
             document = example.place and example.place.document
             if document and (task, document.key) not in written_documents:
                 written_documents.add((task, document.key))
-                opened(task, _DOCUMENTS).write(_line({"document": document.key, "text": document.text}))
+                opened(task, DOCUMENTS).write(_line({"document": document.key, "text": document.text}))
     return sizes
 
 
@@ -251,6 +279,6 @@ def _read_lines(path: Path, parse: Callable[[dict[str, Any]], Parsed]) -> list[P
         try:
             if line.strip():
                 parsed.append(parse(dict(json.loads(line))))
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, RecursionError) as error:
             raise malformed(path, number, error) from None
     return parsed

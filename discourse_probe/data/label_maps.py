@@ -1,13 +1,13 @@
 """``--labels``: a corpus's own labels, DISRPT 2025's 17, or those of a user's map.
 
-``unified_labels.tsv`` is the map of the DISRPT 2025 shared task, but for its last five lines. Those leave out
-same-unit, which is no relation there, and add a misprint and three senses whose subtypes the map has.
+``unified_labels.tsv`` is the map of the DISRPT 2025 shared task, but for its last nine lines. Those leave out
+same-unit, which is no relation there, and add a misprint and seven senses whose subtypes the map has.
 """
 
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -18,12 +18,13 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.files.decoding import malformed, read_text
 from discourse_probe.files.digests import digest
 from discourse_probe.log import counted
+from discourse_probe.tasks.attributes import OURS
 from discourse_probe.tasks.examples import Example
 from discourse_probe.tasks.fields import Malformed, checked_label, some_labels
 
 ORIGINAL, UNIFIED = "original", "unified"
 LEFT_OUT = "-"
-ORIGINAL_LABEL = "original_label"
+ORIGINAL_LABEL = f"{OURS}original_label"
 """The attribute in which a relabelled example keeps the corpus's own label."""
 _NOT_RELATIONS = ("connective", "nuclearity", "text")
 """The tasks whose labels may only look like relations, as the connective "unless" does."""
@@ -36,10 +37,16 @@ class LabelMap:
     name: str
     """original or unified; or for a user's map, ``map-`` and its digest."""
     targets: Mapping[str, str]
+    path: str | None = field(default=None, compare=False)
+    """The user's file that it was read from."""
+
+    @property
+    def is_users(self) -> bool:
+        return self.name not in (ORIGINAL, UNIFIED)
 
     def to_json(self) -> str | dict[str, str]:
         """What ``label_map`` makes it again from."""
-        return self.name if self.name in (ORIGINAL, UNIFIED) else dict(self.targets)
+        return dict(self.targets) if self.is_users else self.name
 
     def target_of(self, example: Example) -> str | None:
         """An example's new label, or None if the map does not know it. The finest of its names counts."""
@@ -111,13 +118,14 @@ def label_map(given: str | Mapping[Any, Any] | None) -> LabelMap | None:
         return LabelMap(ORIGINAL, {})
     if given == UNIFIED:
         return _unified()
+    origin = None
     if isinstance(given, str):
         path = Path(given).expanduser()
         if not path.is_file():
             raise DprobeError(
                 f"--labels takes {ORIGINAL}, {UNIFIED} or a file, and there is no file {given}."
             )
-        targets = _read(path)
+        targets, origin = _read(path), str(path.resolve())
     else:
         try:
             targets = {
@@ -128,7 +136,7 @@ def label_map(given: str | Mapping[Any, Any] | None) -> LabelMap | None:
             raise DprobeError(f"In the map of labels, {error}.") from None
     if not targets:
         raise DprobeError("The map of labels is empty. Give each old label with its new one.")
-    return LabelMap(f"map-{digest(sorted(targets.items()))[:8]}", targets)
+    return LabelMap(f"map-{digest(sorted(targets.items()))[:8]}", targets, origin)
 
 
 @cache
@@ -142,6 +150,10 @@ def _read(path: Path) -> dict[str, str]:
     if text.lstrip().startswith("{"):
         try:
             rows = [(1, [old, LEFT_OUT if new is None else new]) for old, new in json.loads(text).items()]
+        except RecursionError:
+            raise DprobeError(
+                f"{path} is nested too deeply. A map has one new label for each old one."
+            ) from None
         except ValueError as error:
             raise DprobeError(f"Cannot read {path} as JSON: {error}.") from None
     else:

@@ -1,5 +1,6 @@
 """What ``--labels`` and ``--where`` make of a dataset's examples. Neither changes what a model reads."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -10,9 +11,10 @@ from discourse_probe.data.fetching.corpora import CORPORA
 from discourse_probe.data.label_maps import ORIGINAL, LabelMap
 from discourse_probe.errors import DprobeError
 from discourse_probe.log import log
-from discourse_probe.tasks.attributes import MISSING, Values, as_number, attribute_names, values_of
+from discourse_probe.tasks.attributes import MISSING, Values, attribute_names, values_of
 from discourse_probe.tasks.examples import Example, Splits
 from discourse_probe.tasks.fields import some_labels
+from discourse_probe.tasks.numbers import NumberStyle
 
 
 @dataclass(frozen=True)
@@ -74,11 +76,18 @@ def no_such_attribute(name: str, examples: Sequence[Example], attribute: str) ->
 def meeting(condition: Condition, values: Values, place: str) -> list[bool]:
     """Whether each value meets a condition. A value of the condition that nothing has is more likely a slip."""
     present = {MISSING if value is None else value for value in values}
+    style = NumberStyle(present)
+    numbers = {value: number for value in present if (number := style.number_of(value)) is not None}
     matched: set[str] = set()
     absent = []
-    for given in condition.values:
-        for wanted in [given] if given in present else map(str.strip, given.split(",")):
-            matching = {value for value in present if _matches(value, wanted)}
+    for text in condition.values:
+        for wanted in _alternatives(text, present, style):
+            ends = _ends(wanted, style)
+            if ends and ".." in wanted:
+                _check_range(f"{condition.name}={wanted}", ends, present - numbers.keys(), place)
+            matching = present & {wanted}
+            if ends:
+                matching |= {value for value, number in numbers.items() if ends[0] <= number <= ends[1]}
             matched |= matching
             if not matching:
                 absent.append(wanted)
@@ -92,11 +101,30 @@ def meeting(condition: Condition, values: Values, place: str) -> list[bool]:
     return [((MISSING if value is None else value) in matched) != condition.negated for value in values]
 
 
-def _matches(value: str, wanted: str) -> bool:
-    """``wanted`` is a value, or a range of numbers such as ``2..5`` or ``6..``."""
-    number = as_number(value)
+def _alternatives(text: str, present: set[str], style: NumberStyle) -> list[str]:
+    """A comma parts values, but for one within a value, or within a range over numbers that have commas."""
+    if text in present or (style.has_commas and ".." in text and _ends(text, style)):
+        return [text]
+    return [part.strip() for part in text.split(",")]
+
+
+def _ends(wanted: str, style: NumberStyle) -> tuple[float, float] | None:
+    """The lowest and highest number of a range such as ``2..5`` or ``6..``, or of a single number."""
     low, dots, high = wanted.partition("..")
-    ends = as_number(low or "-1e99"), as_number((high or "1e99") if dots else low)
-    if number is None or ends[0] is None or ends[1] is None:
-        return value == wanted
-    return ends[0] <= number <= ends[1]
+    lowest = style.number_of(low.strip() or "-1e99")
+    highest = style.number_of(high.strip() or "1e99") if dots else lowest
+    return None if lowest is None or highest is None or not wanted else (lowest, highest)
+
+
+def _check_range(condition: str, ends: tuple[float, float], not_numbers: set[str], place: str) -> None:
+    """Fail where a range would drop examples that may well lie in it."""
+    if ends[0] > ends[1]:
+        raise DprobeError(
+            f"--where {condition} ends before it starts. A comma parts two values; write 1.5 for 1,5."
+        )
+    unread = {value for value in not_numbers if re.search(r"\d", value)}
+    if unread:
+        raise DprobeError(
+            f"--where {condition} needs plain numbers, and {place} has {some_labels(unread)}. Write those with a "
+            f"decimal point, and without a unit or a mark between thousands."
+        )

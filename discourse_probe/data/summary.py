@@ -8,7 +8,7 @@ from typing import Any
 from discourse_probe.data.datasets import Dataset
 from discourse_probe.data.records import DataSummary
 from discourse_probe.tasks import SPLITS
-from discourse_probe.tasks.attributes import Grouping, values_of
+from discourse_probe.tasks.attributes import Grouping, attribute_keys, values_of
 from discourse_probe.tasks.examples import Example, text_key, to_json
 
 _SHOWN = 3
@@ -46,7 +46,7 @@ def summarise(dataset: Dataset, about: dict[str, Any], notes: Sequence[str]) -> 
 
 def _attributes(examples: Sequence[Example]) -> dict[str, dict[str, int]]:
     found = {}
-    for name in dict.fromkeys(name for example in examples for name in example.attributes):
+    for name in attribute_keys(examples):
         values = values_of(examples, name)
         grouping = Grouping(values)
         counts = Counter(map(grouping.group_of, values))

@@ -10,8 +10,9 @@ from discourse_probe.files.atomic import check_writable
 from discourse_probe.log import counted, log, size
 from discourse_probe.results.facets import METHOD, facets_of
 from discourse_probe.results.filters import SUPERSEDED, Filters, every_matching
-from discourse_probe.results.folders import ResultFolder, stored_folders
+from discourse_probe.results.folders import ResultFolder, is_sound, stored_folders
 from discourse_probe.results.listing import in_reading_order
+from discourse_probe.results.weights import is_saved
 
 _COPIED = (
     "model",
@@ -47,7 +48,10 @@ def remove(
         raise DprobeError("Nothing was removed.")
     for folder in folders:
         for path in folder.own_files():
-            path.unlink(missing_ok=True)
+            if is_saved(path) if path.suffix == ".safetensors" else is_sound(path):
+                path.unlink(missing_ok=True)
+            elif path.exists():
+                log.warning(f"Kept {path}, which is yours, edited or damaged.")
         with suppress(OSError):  # at the first folder that holds something else
             for path in (folder.path, *folder.path.parents[:3]):
                 if root in path.parents:

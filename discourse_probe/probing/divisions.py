@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from discourse_probe.config.validation import Validation
+from discourse_probe.data.copies import copy_key, joined_groups
 from discourse_probe.data.splits import group_of
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.digests import digest
@@ -63,6 +64,8 @@ class Division:
     """The dataset's own splits, with no more than the training size."""
     is_plain: bool
     """Whether those are all that there is, and are whole."""
+    joined_groups: int = 0
+    """How many documents went into the fold of another, since they share an example."""
 
     @property
     def cuts(self) -> list[Cut]:
@@ -96,6 +99,7 @@ class _Divider:
     def __init__(self, examples: Splits, validation: Validation) -> None:
         self._examples, self._validation = list(chain(*examples.values())), validation
         self._ends = np.cumsum([len(of_split) for of_split in examples.values()])
+        self._joined: set[str] = set()
 
     def division(self) -> Division:
         validation, everything = self._validation, np.arange(len(self._examples))
@@ -108,7 +112,7 @@ class _Divider:
             rounds = [self._cross_validated(np.concatenate([train, dev]), test, "train and dev have")]
         else:
             return Division([Round(plain)], plain, is_plain=not validation.train_size)
-        return Division(rounds, plain, is_plain=False)
+        return Division(rounds, plain, is_plain=False, joined_groups=len(self._joined))
 
     def _test_fold(self, rest: Ints, test: Ints) -> Round:
         if self._validation.folds:
@@ -131,8 +135,12 @@ class _Divider:
         return Cut(train, dev, test)
 
     def _dealt(self, examples: Ints, count: int, option: str, holder: str) -> list[Ints]:
-        """Folds of whole documents, dealt out like cards after a shuffle by hash."""
+        """Folds of whole documents, dealt out like cards after a shuffle by hash. Copies stay together."""
         groups = [self._groups[example] for example in examples.tolist()]
+        keys = [self._copy_keys[example] for example in examples.tolist()]
+        joined = joined_groups(zip(groups, keys, strict=True), fewest=count)
+        self._joined.update(joined)
+        groups = [joined.get(group, group) for group in groups]
         shuffled = sorted(set(groups), key=lambda group: digest(["fold", len(examples), group]))
         if len(shuffled) < count:
             noun = "document" if self._examples[examples[0]].doc else "independent example"
@@ -146,6 +154,10 @@ class _Divider:
     @cached_property
     def _groups(self) -> list[str]:
         return list(map(group_of, self._examples))
+
+    @cached_property
+    def _copy_keys(self) -> list[int]:
+        return list(map(copy_key, self._examples))
 
     @cached_property
     def _hashes(self) -> Any:

@@ -23,8 +23,10 @@ from discourse_probe.extraction.poolings import Pooling
 from discourse_probe.files.digests import digest
 from discourse_probe.files.names import slug
 from discourse_probe.files.versions import installed_versions
+from discourse_probe.models.corrections import FIRST_TOKEN
 from discourse_probe.probing.divisions import Division, divide
 from discourse_probe.probing.erasure import Erasure, concept_matrix
+from discourse_probe.results.dependencies import dependencies_of
 from discourse_probe.results.experiment import Experiment, Settings
 from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.provenance import DataSource, Provenance
@@ -46,7 +48,7 @@ _IN_THE_KEY = (
     *("model", "data", "eval_data", "task", "protocol", "pooling", "max_tokens"),
     *("features", "data_digest", "splits", "trainer"),
 )
-_IN_THE_KEY_IF_SET = ("labels", "where", "erased_digest")
+_IN_THE_KEY_IF_SET = ("labels", "where", "erased_digest", "joined_groups")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,9 +150,11 @@ class Subject:
         entry, probe = self.entry, settings["probe"]
         name = f"{entry.protocol}-{probe}-{digest([self._key, settings])[:16]}"
         path = results.absolute() / slug(entry.model) / slug(entry.data) / entry.task / name
-        return ResultFolder(
-            path, Experiment(**self._description, probe=probe, settings=settings), self._provenance
-        )
+        experiment = Experiment(**self._description, probe=probe, settings=settings)
+        used = [
+            dependency for dependency, is_used in dependencies_of(experiment, self._provenance) if is_used
+        ]
+        return ResultFolder(path, experiment, replace(self._provenance, dependencies=used))
 
     @cached_property
     def _provenance(self) -> Provenance:
@@ -160,17 +164,23 @@ class Subject:
         return Provenance(
             **{
                 name: getattr(self.entry, name)
-                for name in ("model", "source", "commit", "task", "tokenizer_source", "window")
+                for name in ("model", "source", "commit", "task", "tokenizer_source", "window", "user_named")
             },
             datasets=self.sources,
             versions=installed_versions(),
             extracted_with=self.entry.versions,
             cut=cut,
+            rows=digest(self._rows),
+            labels_file=self.labels.path if self.labels else None,
+            labels_name=self.labels.name if self.labels else None,
         )
+
+    @property
+    def _rows(self) -> dict[str, Sequence[str]]:
+        return {split: items.rows for split, items in self.problem.splits.items()}
 
     @cached_property
     def _key(self) -> str:
-        rows = {split: items.rows for split, items in self.problem.splits.items()}
         heads = PROTOCOLS[self.entry.protocol].heads.key()
         validation = [self.validation.given()] if self.validation.given() else []
         framing = self.entry.framing.given()
@@ -178,9 +188,11 @@ class Subject:
         others = [
             [name, self._description[name]] for name in _IN_THE_KEY_IF_SET if self._description.get(name)
         ]
-        return digest(
-            [[self._description[name] for name in _IN_THE_KEY], rows, heads, *validation, *framings, *others]
-        )
+        scoring = self.shape.scoring_key({"train": self.problem.splits["train"].gold})
+        if self.shape.per_token and FIRST_TOKEN in (self.entry.corrections or ()):
+            others.append([FIRST_TOKEN])  # other tokens of the same rows are read
+        described = [self._description[name] for name in _IN_THE_KEY]
+        return digest([described, self._rows, heads, *validation, *framings, *others, *scoring])
 
     @cached_property
     def _description(self) -> dict[str, Any]:
@@ -223,7 +235,11 @@ class Subject:
         used, fold_of = {"train": self.division.plain.train.tolist()}, {}
         for split in SCORED:
             used[split], fold_of[split] = self.division.scored(split)
-        return {"used": used, "fold_of": fold_of if self.validation.test_folds else None}
+        return {
+            "used": used,
+            "fold_of": fold_of if self.validation.test_folds else None,
+            "joined_groups": self.division.joined_groups or None,
+        }
 
     def _erased(self, train: Ints) -> dict[str, Any]:
         if not self.validation.erase:

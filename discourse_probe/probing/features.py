@@ -14,7 +14,8 @@ from discourse_probe.probing.selection import Selection, find_entries, note_narr
 from discourse_probe.probing.sources import check_labels_apply
 from discourse_probe.store.collector import collector_paused
 from discourse_probe.tasks import SPLITS
-from discourse_probe.tasks.examples import to_json, with_attribute_keys
+from discourse_probe.tasks.attributes import attribute_rows
+from discourse_probe.tasks.examples import to_json
 
 _MOST_THREADS = 4
 
@@ -48,8 +49,8 @@ def examples_of(options: Options, split: str) -> list[dict[str, Any]]:
     for example, address in zip(selection.examples[split], selection.addresses[split], strict=True):
         has_every_token = "offsets" in address and selection.shape.feature_lines(example, address) is None
         row = {**to_json(example), "offsets": address["offsets"]} if has_every_token else to_json(example)
-        rows.append(with_attribute_keys(row, example))
-    return rows
+        rows.append(row)
+    return attribute_rows(rows, selection.examples[split])
 
 
 def _chosen_lines(selection: Selection, split: str) -> list[int] | None:

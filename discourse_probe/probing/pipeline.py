@@ -85,7 +85,7 @@ def train(
     """The results of every point of the grid on each selection. Only those that are not stored are fitted."""
     clear_leftovers(options.results)
     sweeps = [Sweep(selection, probe, options) for selection in selections]
-    supersede(options.results, [sweep.folders[0] for sweep in sweeps])
+    supersede(options.results, [folder for sweep in sweeps for folder in sweep.folders])
     trained = _run("Training", [work for sweep in sweeps for work in sweep.probes()], options, resources)
     trained += _run(
         "Controls and codes", [work for sweep in sweeps for work in sweep.evidence()], options, resources

@@ -1,7 +1,6 @@
 """From the options of stage two to the cached features that they mean."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,20 +9,18 @@ from discourse_probe.config.values import format_layers
 from discourse_probe.data.datasets import Dataset
 from discourse_probe.data.label_maps import label_map
 from discourse_probe.errors import DprobeError
-from discourse_probe.extraction.outdated import is_same_code
 from discourse_probe.extraction.poolings import are_usual, get_pooling
 from discourse_probe.extraction.requests import Work, check_layers
 from discourse_probe.log import log
-from discourse_probe.models.checkpoints import newest_download, parse_model, resolve_model
-from discourse_probe.models.hub import COMMIT_LENGTH
 from discourse_probe.probing.experiments import Subject
 from discourse_probe.probing.given_data import given_data
 from discourse_probe.probing.missing_features import command_for, flags_of, not_cached, pooling_refusal, title
 from discourse_probe.probing.queries import Query
+from discourse_probe.probing.stale_features import without_stale
 from discourse_probe.results.provenance import DataSource
 from discourse_probe.store.catalog import Catalog, Entry
 from discourse_probe.store.features import FeatureSet, set_folder
-from discourse_probe.store.sources import default_data, stored_data
+from discourse_probe.store.sources import current_data, default_data
 from discourse_probe.tasks import check_tasks, task_order
 
 
@@ -68,10 +65,9 @@ def find_entries(query: Query) -> list[tuple[Entry, Dataset]]:
     chosen = []
     for entry in _one_of_each(entries, query):
         key = entry.data, entry.task
-        dataset = datasets[key] = datasets.get(key) or stored_data(*key, query.cache)
+        dataset = datasets[key] = datasets.get(key) or current_data(*key, query.cache)
         chosen.append((entry, dataset))
-    _warn_of_other_weights([entry for entry, _ in chosen], query.cache)
-    return chosen
+    return without_stale(chosen, query)
 
 
 def _has_form(entry: Entry, query: Query) -> bool:
@@ -206,27 +202,3 @@ def _plainest(entries: list[Entry]) -> list[Entry]:
 
 def _preferring(entries: list[Entry], wanted: Callable[[Entry], bool]) -> list[Entry]:
     return [entry for entry in entries if wanted(entry)] or entries
-
-
-def _warn_of_other_weights(entries: Sequence[Entry], cache: Path) -> None:
-    by_weights = {
-        (entry.model, entry.source, entry.commit, entry.features.get("code")): entry for entry in entries
-    }
-    for entry in by_weights.values():
-        spec, code = parse_model(entry.source), entry.features.get("code")
-        with suppress(OSError, ValueError, DprobeError):
-            if entry.local:
-                now = resolve_model(spec, cache, trusted=bool(code))
-                changed = now.commit != entry.commit or not is_same_code(now, entry)
-            else:
-                pinned = len(entry.commit) == COMMIT_LENGTH
-                changed = pinned and newest_download(spec) not in (None, entry.commit)
-            if changed:
-                log.warning(
-                    f"{entry.source} has changed since {entry.model} was extracted. Using the earlier "
-                    f"{entry.commit[:8]}; dprobe extract makes features of the new."
-                )
-    for model in sorted({entry.model for entry in entries}):
-        commits = sorted({entry.commit[:8] for entry in entries if entry.model == model})
-        if len(commits) > 1:
-            log.warning(f"The features of {model} come from different weights: {', '.join(commits)}.")

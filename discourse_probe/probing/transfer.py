@@ -5,13 +5,14 @@ from dataclasses import replace
 from itertools import chain
 
 from discourse_probe.data.checks import classes_of
-from discourse_probe.data.label_maps import ORIGINAL, LabelMap, label_map
+from discourse_probe.data.fetching.corpora import CORPORA
+from discourse_probe.data.label_maps import ORIGINAL, UNIFIED, LabelMap, label_map
 from discourse_probe.errors import DprobeError
 from discourse_probe.log import counted
 from discourse_probe.probing.selection import Selection
 from discourse_probe.results.notes import transfer_note
 from discourse_probe.tasks import SPLITS
-from discourse_probe.tasks.attributes import with_attributes
+from discourse_probe.tasks.attributes import OURS, with_attributes
 from discourse_probe.tasks.examples import Example, text_key
 from discourse_probe.tasks.fields import some_labels
 
@@ -32,7 +33,8 @@ def joined(selections: Sequence[Selection]) -> Selection:
     for part in parts:
         for split in SPLITS:
             examples[split] += [
-                with_attributes(each, {DATA_ATTRIBUTE: part.entry.data}) for each in part.examples[split]
+                with_attributes(each, {OURS + DATA_ATTRIBUTE: part.entry.data})
+                for each in part.examples[split]
             ]
     layers = tuple(layer for layer in first.layers if all(layer in part.layers for part in parts))
     name = "+".join(part.entry.data for part in parts)
@@ -73,7 +75,7 @@ def _notes_on_parts(parts: Sequence[Selection]) -> list[str]:
 def tested_on(source: Selection, target: Selection, asked: LabelMap | None) -> Selection:
     """Train and dev of a narrowed ``source``, with the test split of a ``target`` that is not narrowed yet.
 
-    Unless labels are ``asked`` for, the target takes the source's map, or else keeps its own.
+    Unless labels are ``asked`` for, the target has those of its ``_possible_maps`` that agree best with the source's.
     """
     _check_alike(source, target)
     name = target.entry.data
@@ -85,7 +87,7 @@ def tested_on(source: Selection, target: Selection, asked: LabelMap | None) -> S
     if not only_test.all_examples:
         raise DprobeError(f"{name} has no test examples of {source.entry.task}.")
     known = classes_of(source.examples["train"])
-    maps = [asked] if asked else [source.labels or label_map(ORIGINAL), None]
+    maps = [asked] if asked else _possible_maps(source, target)
     ways = [only_test.narrowed(labels, source.where) for labels in maps]
     target = min(ways, key=lambda way: len(_strangers(way.all_examples, known, source.labels)))
     _check_labels(source, target)
@@ -104,6 +106,21 @@ def tested_on(source: Selection, target: Selection, asked: LabelMap | None) -> S
         parts=[*(source.parts or [source]), target],
         notes=[*(source.notes if source.parts else ()), *notes],
     )
+
+
+def _possible_maps(source: Selection, target: Selection) -> list[LabelMap | None]:
+    """In order of preference. None leaves the target's labels as they are stored.
+
+    A map that a user stored the target with always holds. A user's map for the source may rename one of its labels
+    to another, so a target that already agrees does not get it.
+    """
+    [stored] = target.sources
+    has_usual_map = target.labels and stored.is_corpus and target.labels.name == CORPORA[stored.name].labels
+    if target.labels and not has_usual_map:
+        return [None]
+    if source.labels and source.labels.name != UNIFIED:
+        return [None, source.labels]
+    return [source.labels or label_map(ORIGINAL), None]
 
 
 def _check_alike(first: Selection, second: Selection) -> None:

@@ -1,7 +1,5 @@
-"""The examples of ``dprobe errors`` in a terminal, as CSV, and in the report."""
+"""The examples of ``dprobe errors`` in a terminal and in the report."""
 
-import csv
-import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -10,7 +8,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from discourse_probe.reporting.cells import empty_table
-from discourse_probe.reporting.sheets import inert, printable
+from discourse_probe.reporting.sheets import printable
 
 Row = Mapping[str, Any]
 
@@ -61,15 +59,3 @@ def _short(value: Any) -> str:
     else:
         text = f"{value:.4g}" if isinstance(value, float) else str("" if value is None else value)
     return printable(text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…")
-
-
-def as_csv(rows: Sequence[Row]) -> bytes:
-    """A list is written as JSON. The byte order mark makes Excel read the file as UTF-8."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    for cells in [list(rows[0]) if rows else ["index", "doc", "gold"], *(row.values() for row in rows)]:
-        plain = [
-            json.dumps(cell, ensure_ascii=False) if isinstance(cell, list | dict) else cell for cell in cells
-        ]
-        writer.writerow(map(inert, plain))
-    return text.getvalue().encode("utf-8-sig")

@@ -1,69 +1,43 @@
-"""The report's folder. A list in it says which files are ours, and no others are replaced or deleted."""
+"""The report's folder: its new files are written beside the user's, and its outdated ones are removed."""
 
-import hashlib
-import json
 from collections.abc import Mapping
-from pathlib import Path
+from itertools import count
+from pathlib import Path, PurePosixPath
 
 from discourse_probe.errors import DprobeError
-from discourse_probe.files.atomic import atomic, write_json
-from discourse_probe.files.digests import file_digest
-from discourse_probe.files.versions import FORMAT, check_format
+from discourse_probe.files.outputs import Ledger
 from discourse_probe.log import log
 
-_LIST = ".dprobe-report.json"
+_LEDGER = ".dprobe-report.json"
 
 
-def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Write the files in order, and remove what an earlier report wrote besides."""
-    earlier = _listed(folder)
-    digests = {name: [hashlib.sha256(contents).hexdigest()] for name, contents in files.items()}
-    for name in files:
-        if (folder / name).exists() and name not in earlier and not _is_one_of(folder / name, digests[name]):
-            raise DprobeError(
-                f"{folder / name} is not from an earlier report, and would be overwritten. Move it, or choose "
-                f"another --out."
-            )
-    # After an interruption each file is the old one or the new, and the next run must know both as ours.
-    _save(folder, {name: earlier.get(name, []) + digests.get(name, []) for name in {**earlier, **digests}})
-    for name in earlier:
-        if name in files:
-            continue
-        if _is_one_of(folder / name, earlier[name]):
-            (folder / name).unlink()
-        elif (folder / name).exists():
-            log.warning(f"{folder / name} is no part of the report any more. It was edited, so it is kept.")
-    for name, contents in files.items():
-        with atomic(folder / name) as temporary:
-            temporary.write_bytes(contents)
-    _save(folder, digests)
+class ReportFolder:
+    def __init__(self, path: Path) -> None:
+        self._path, self._ledger = path, Ledger(path, _LEDGER)
 
+    def name_for(self, name: str, is_common: bool = False) -> str:
+        """A file's usual name, or another where the user has edited that file.
 
-def free_name(folder: Path, name: str) -> str:
-    """For a file of a kind that a paper's folder may have already, or that a user is likely to edit."""
-    if not (folder / name).exists() or _is_one_of(folder / name, _listed(folder).get(name, [])):
-        return name
-    log.info(f"{folder / name} is yours, or was edited, so the report's is dprobe-{name}.")
-    return f"dprobe-{name}"
+        A file that ``is_common`` in a paper's folder also gives way to one that no report wrote.
+        """
+        if self._ledger.may_write(name) or not (is_common or name in self._ledger.names):
+            return name
+        usual = PurePosixPath(name)
+        prefixes = (f"dprobe-{number}-" if number > 1 else "dprobe-" for number in count(1))
+        others = (str(usual.with_name(prefix + usual.name)) for prefix in prefixes)
+        other = next(filter(self._ledger.may_write, others))
+        log.warning(f"{self._path / name} is yours, or was edited, so it is kept. The report's is {other}.")
+        return other
 
-
-def _is_one_of(path: Path, digests: list[str]) -> bool:
-    return path.is_file() and file_digest(path) in digests
-
-
-def _listed(folder: Path) -> dict[str, list[str]]:
-    """The files of an earlier report, each with the digests that it may have."""
-    try:
-        stored = json.loads((folder / _LIST).read_bytes())
-        check_format(stored["format"], folder / _LIST)
-        listed = {}
-        for name, digests in stored["files"].items():
-            if not Path(name).is_absolute() and ".." not in Path(name).parts:
-                listed[name] = list(digests)
-        return listed
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
-        return {}
-
-
-def _save(folder: Path, digests: Mapping[str, list[str]]) -> None:
-    write_json(folder / _LIST, {"format": FORMAT, "files": digests})
+    def write(self, files: Mapping[str, bytes]) -> None:
+        """Write the files in order, and remove what an earlier report wrote besides."""
+        for name, contents in files.items():
+            if not self._ledger.may_write(name, contents):
+                raise DprobeError(
+                    f"{self._path / name} is not from an earlier report, and would be overwritten. Move it, or "
+                    f"choose another --out."
+                )
+        for name in self._ledger.names:
+            if name not in files and self._ledger.is_unchanged(name):
+                (self._path / name).unlink()
+        self._ledger.write(files)

@@ -9,10 +9,12 @@ from typing import Any
 import tomli_w
 
 from discourse_probe.config.values import format_layers, format_max_tokens
-from discourse_probe.data.datasets import SAMPLE
+from discourse_probe.data.datasets import SAMPLE, is_plain_name
 from discourse_probe.data.fetching.corpora import CORPORA
 from discourse_probe.data.label_maps import ORIGINAL
 from discourse_probe.data.naming import short_name
+from discourse_probe.files.digests import digest
+from discourse_probe.files.names import slug
 from discourse_probe.reporting.sheets import printable
 from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.facets import departures
@@ -102,15 +104,12 @@ def _subject(folder: ResultFolder, datasets: dict[tuple[str, str], Table]) -> Ta
     is_joined = len(made.datasets) > 1 + bool(experiment.eval_data)
     specs = []
     for dataset in made.datasets:
-        if not (dataset.origin and is_direct):
-            specs.append(dataset.name)
-        elif is_joined:  # in A+B=PATH, the name would be A+B
-            specs.append(dataset.origin if short_name(Path(dataset.origin)) == dataset.name else dataset.name)
-        else:
-            specs.append(f"{dataset.name}={dataset.origin}")
+        spec = _path_spec(dataset, is_joined) if is_direct else None
         is_as_fetched = dataset.is_corpus and not dataset.reading.get("restore_spaces")
-        if specs[-1] == dataset.name != SAMPLE and not is_as_fetched:
-            datasets[dataset.name, experiment.task] = _dataset_table(dataset, experiment.task)
+        if not (spec or is_as_fetched or dataset.name == SAMPLE):
+            added = _dataset_table(dataset, experiment.task)
+            spec, datasets[dataset.name, experiment.task] = added["name"], added
+        specs.append(spec or dataset.name)
     table["eval_data"] = [specs.pop()] if experiment.eval_data else []
     table |= {"datasets": ["+".join(specs)], "task": [experiment.task]}
     if readings and is_direct:
@@ -119,16 +118,37 @@ def _subject(folder: ResultFolder, datasets: dict[tuple[str, str], Table]) -> Ta
     is_unified = any(each.is_corpus and CORPORA[each.name].labels != ORIGINAL for each in made.datasets)
     has_labels = experiment.majority is not None and experiment.shape and experiment.shape.texts_per_row
     labels = experiment.label_map or experiment.labels or (ORIGINAL if is_unified and has_labels else None)
+    trained_on = made.datasets[:-1] if experiment.eval_data else made.datasets
+    if all(not dataset.is_corpus and dataset.labels == labels for dataset in trained_on):
+        labels = None  # they are added with that map, which is not for the test data
     limit = max(filter(None, [experiment.limit, *(dataset.limit for dataset in made.datasets)]), default=None)
     return table | _given({"labels": labels, "where": experiment.where, "limit": limit})
 
 
+def _path_spec(dataset: DataSource, is_joined: bool) -> str | None:
+    """What reads a dataset's files in place under the same name, if anything does."""
+    if not dataset.origin:
+        return None
+    if not is_joined:
+        return f"{dataset.name}={dataset.origin}"
+    # In A+B=PATH, the name would be A+B.
+    keeps_name = short_name(Path(dataset.origin)) == dataset.name and "+" not in dataset.origin
+    return dataset.origin if keeps_name else None
+
+
 def _dataset_table(dataset: DataSource, task: str) -> Table:
-    table: Table = {"name": dataset.name, "task": [task]}
+    is_usable = is_plain_name(dataset.name) and not (dataset.origin and "+" in dataset.name)
+    name = dataset.name if is_usable else f"{slug(dataset.name)}-{digest(dataset.name)[:8]}"
+    table: Table = {"name": name, "task": [task]}
     if dataset.is_corpus:
         return {**table, "restore_spaces": True}
     paths = dataset.paths or {"path": [str(dataset.origin)]}
-    return {**table, **paths, **_reading(dataset.reading), **_given({"version": dataset.version})}
+    return {
+        **table,
+        **paths,
+        **_reading(dataset.reading),
+        **_given({"version": dataset.version, "labels": dataset.labels}),
+    }
 
 
 def _reading(reading: Any) -> Table:
@@ -210,7 +230,7 @@ def _with_targets(tables: Sequence[Table]) -> list[Table]:
 
 
 def _written(kind: str, table: Table) -> str:
-    """A map of labels follows its experiment, as a table within it."""
+    """A map of labels follows its experiment or dataset, as a table within it."""
     plain = {
         name: value[0] if isinstance(value, list) and len(value) == 1 else value
         for name, value in table.items()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from discourse_probe.reporting.figures.palette import Palette
 from discourse_probe.reporting.findings import Finding, findings_of
 from discourse_probe.reporting.methods import methods_of
 from discourse_probe.reporting.naming import Renamer, in_order
-from discourse_probe.reporting.output import free_name, write_files
+from discourse_probe.reporting.output import ReportFolder
 from discourse_probe.reporting.pinning import study_of
 from discourse_probe.reporting.records import Report
 from discourse_probe.reporting.references import references_of
@@ -58,24 +59,29 @@ def write_report(options: Options, filters: Filters) -> Report:
         parts, of_fonts = render(items, advance)
     shared = [note for note in curves[0].notes if all(note in curve.notes for curve in curves)]
     notes = [*left_out, *of_fonts]
-    names = {kind: free_name(folder, name) for kind, name in _FOR_THE_PAPER.items()}
+    output = ReportFolder(folder)
+    names = {kind: output.name_for(name, is_common=True) for kind, name in _FOR_THE_PAPER.items()}
+    page_name, scores_name = output.name_for(PAGE), output.name_for(SCORES)
+    for index, part in enumerate(parts):
+        part_files = {output.name_for(name): contents for name, contents in part.files.items()}
+        parts[index] = replace(part, files=part_files)
     scores = all_scores(curves)
 
     files = {name: contents for part in parts for name, contents in part.files.items()}
     files |= _for_the_paper(displayed, parts, names, options.probes.by)
-    files[SCORES] = as_csv(scores).encode()
-    links = {**{name: name for name in names.values()}, "every score as CSV": SCORES}
+    files[scores_name] = as_csv(scores).encode()
+    links = {**{name: name for name in names.values()}, "every score as CSV": scores_name}
     notices = [*map(renamer.text, shared), *notes]
-    files[PAGE] = as_html(parts, _findings(curves, renamer), _summary(curves), notices, links)
+    files[page_name] = as_html(parts, _findings(curves, renamer), _summary(curves), notices, links)
     renamer.warn_of_unused()
-    write_files(folder, files)
+    output.write(files)
 
     records = [_record(part.item, [folder / name for name in part.files]) for part in parts]
-    records.append(_record(scores, [folder / SCORES]))
+    records.append(_record(scores, [folder / scores_name]))
     figures = [record for record in records if record["kind"] == "figure"]
     tables = [record for record in records if record["kind"] == "table"]
     paths = {kind: folder / name for kind, name in names.items()}
-    return Report(page=folder / PAGE, figures=figures, tables=tables, notes=notes, **paths)
+    return Report(page=folder / page_name, figures=figures, tables=tables, notes=notes, **paths)
 
 
 def _for_the_paper(

@@ -11,7 +11,7 @@ from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.folders import ResultFolder
 from discourse_probe.store.catalog import Catalog
 from discourse_probe.store.sources import stored_data
-from discourse_probe.tasks.attributes import BUILT_IN, values_of
+from discourse_probe.tasks.attributes import BUILT_IN, attribute_keys, values_of
 from discourse_probe.tasks.examples import Example
 from discourse_probe.tasks.items import Address
 
@@ -33,6 +33,7 @@ def tested_examples(folder: ResultFolder, cache: Path) -> list[Tested]:
     for example, address in _cached(folder, cache):
         by_id.setdefault(digest(example.identity()), []).append((example, address))
     columns = folder.attribute_columns
+    keys = attribute_keys(example for copies in by_id.values() for example, _ in copies)
     tested = []
     for outline, place in zip(experiment.outlines("test"), experiment.places("test"), strict=True):
         stored = {name: values[place] for name, values in columns.items() if values}
@@ -45,7 +46,8 @@ def tested_examples(folder: ResultFolder, cache: Path) -> list[Tested]:
         fits = [_fit(example, outline["doc"], recorded) for example, _ in copies[:100]]
         best = fits.index(max(fits))
         example, address = copies.pop(best) if len(copies) > 1 else copies[0]
-        tested.append(Tested(example, address, {**example.attributes, **_without_built_in(recorded)}))
+        cached = {name: example.attributes[key] for name, key in keys.items() if key in example.attributes}
+        tested.append(Tested(example, address, {**cached, **_without_built_in(recorded)}))
     lost = sum(each.example is None for each in tested)
     if lost:
         log.warning(

@@ -27,7 +27,7 @@ OF_THE_PROTOCOL = ("standardise", "warmup", "clip", "check_every")
 """The settings that no option changes."""
 _OPTIONAL = (
     *(*VALIDATION_OPTIONS, *FRAMING_OPTIONS, "prompt", "used", "fold_of"),
-    *("labels", "label_map", "where", "erased_digest", "erased_rank"),
+    *("labels", "label_map", "where", "erased_digest", "erased_rank", "joined_groups"),
 )
 """The fields that are stored only where they are in use."""
 
@@ -91,6 +91,8 @@ class Experiment:
     fold_of: Mapping[str, Sequence[int]] | None = field(default=None, repr=False)
     """With ``test_folds``, the fold that each dev and test prediction belongs to."""
 
+    joined_groups: int | None = None
+    """How many documents went into the fold of another, since they share an example."""
     probe: str
     settings: Settings
     trainer: int = TRAINER_VERSION
@@ -120,7 +122,7 @@ class Experiment:
             return None
         shape = get_shape(self.shape_name)
         answers = {split: answers_of(outlines) for split, outlines in self.splits.items()}
-        return shape if shape.metric(answers) == self.metric else None
+        return shape if shape.can_score(self.metric, answers) else None
 
     def outlines(self, split: str) -> Sequence[Outline]:
         """The examples that a split's predictions are for; or for train, those that set the recipe."""

@@ -142,7 +142,8 @@ def having(folders: Sequence[ResultFolder], name: str, value: Any) -> list[Resul
     if name == "data" and isinstance(value, str):
         return _of_data(folders, value) or (_of_joined_data(folders, value) if "+" in value else [])
     if name == "commit":
-        return [folder for folder in folders if folder.experiment.commit.startswith(value.lstrip("#"))]
+        start = value.lstrip("#")
+        return [folder for folder in folders if start and folder.experiment.commit.startswith(start)]
     if name == "max_tokens":  # one limit stands for all of a task's
         return [
             folder

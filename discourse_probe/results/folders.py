@@ -99,8 +99,8 @@ class ResultFolder:
 
     @property
     def superseded(self) -> list[str]:
-        """What has been replaced since: the weights, or some datasets. It is empty for a current result."""
-        return list(replaced_in(self.path).values())
+        """What has been replaced since, such as the weights. It is empty for a current result."""
+        return list(dict.fromkeys(replaced_in(self.path).values()))
 
     @property
     def attribute_columns(self) -> Mapping[str, Values | None]:
@@ -232,12 +232,12 @@ class ResultFolder:
         return found
 
     def own_files(self) -> list[Path]:
-        """Those that dprobe has written. ``experiment.json``, without which the others cannot be found, is last."""
-        found = []
+        """The files with dprobe's names. ``experiment.json``, without which the others cannot be found, is last."""
+        paths = []
         for path in sorted(self.path.iterdir()):
             if path.name in _SHARED_FILES or re.fullmatch(_PROBE_FILE, path.name):
-                found.append(path)
-        return [*found, self.path / _EXPERIMENT]
+                paths.append(path)
+        return [*paths, self.path / _EXPERIMENT]
 
     def read(self, name: str) -> dict[str, Any] | None:
         if name not in self._files:
@@ -275,7 +275,7 @@ def stored_provenance(path: Path) -> Provenance | None:
 
 
 def replaced_in(path: Path) -> dict[str, str]:
-    """For a folder of results: ``weights`` or ``data NAME``, each with the words for it."""
+    """The words for each replaced dependency of a folder of results, by its kind."""
     return dict((_read(path / SUPERSEDED) or {}).get("replaced", {}))
 
 
@@ -284,6 +284,11 @@ def set_replaced(path: Path, replaced: Mapping[str, str]) -> None:
         _write(path / SUPERSEDED, {"replaced": replaced})
     else:
         (path / SUPERSEDED).unlink(missing_ok=True)
+
+
+def is_sound(path: Path) -> bool:
+    """Whether a JSON file of results is as dprobe wrote it."""
+    return _read(path) is not None
 
 
 def folder_paths(results: Path) -> list[Path]:

@@ -18,6 +18,7 @@ from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.grids import Grid, at_best_layer, stored_winners, tuned_axes
 from discourse_probe.results.pairing import one_grid, repeated_filters, sides_of, without_unasked_transfer
 from discourse_probe.results.runs import Runs
+from discourse_probe.tasks.attributes import free_keys
 from discourse_probe.tasks.examples import to_json
 from discourse_probe.tasks.scores import Outline
 
@@ -122,8 +123,7 @@ def mistakes(
     for index in kept if all_examples else listed:
         of_example = _of_example(folder, index, outlines[index], tested[index])
         of_probes = _of_probes(sides, [given[index] for given in answers])
-        taken = {*of_example, *of_probes}
-        keys = keys or {name: f"attribute_{name}" if name in taken else name for name in attributes}
+        keys = keys or free_keys(attributes, {*of_example, *of_probes})
         of_attributes = {key: tested[index].attributes.get(name) for name, key in keys.items()}
         rows.append({**of_example, **of_probes, **of_attributes})
     return Mistakes(heading, rows, list(keys.values()))
@@ -163,14 +163,10 @@ def _kept(folder: ResultFolder, tested: Sequence[Tested], where: Sequence[str]) 
     kept, outlines = list(range(len(tested))), folder.outlines("test")
     place = f"the test split of {folder.experiment.tested_on}"
     for condition in parse_conditions(where):
-        values = []
-        for each, outline in zip(tested, outlines, strict=True):
-            derived = {
-                "doc": outline["doc"],
-                "label": outline["gold"] if isinstance(outline["gold"], str) else None,
-            }
-            derived["length"] = str(sum(map(len, each.example.texts))) if each.example else None
-            values.append({**derived, **each.attributes}.get(condition.name))
+        values = [each.attributes.get(condition.name) for each in tested]
+        if not any(values):
+            pairs = zip(tested, outlines, strict=True)
+            values = [_built_in(each, outline).get(condition.name) for each, outline in pairs]
         if not any(values):
             held = ", ".join(
                 dict.fromkeys([*(name for each in tested for name in each.attributes), "length"])
@@ -181,6 +177,15 @@ def _kept(folder: ResultFolder, tested: Sequence[Tested], where: Sequence[str]) 
         meets = meeting(condition, values, place)
         kept = [index for index in kept if meets[index]]
     return kept
+
+
+def _built_in(tested: Tested, outline: Outline) -> dict[str, str | None]:
+    """The label is the one that was probed, and an example that the cache has lost has no length."""
+    return {
+        "doc": outline["doc"],
+        "label": outline["gold"] if isinstance(outline["gold"], str) else None,
+        "length": str(sum(map(len, tested.example.texts))) if tested.example else None,
+    }
 
 
 def _of_example(folder: ResultFolder, index: int, outline: Outline, tested: Tested) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
-from discourse_probe.config.values import format_layers
+from discourse_probe.config.values import format_layers, format_max_tokens
 from discourse_probe.data.checks import overlaps, stand_in_labels
 from discourse_probe.log import counted, muted
 from discourse_probe.results.experiment import Experiment
@@ -19,6 +19,7 @@ from discourse_probe.tasks.scores import Outline, answers_of
 FEWEST_OF_A_LABEL = 15
 """With fewer examples of a label, a bootstrap interval of an F1 covers the truth too seldom."""
 FEW_DOCUMENTS = 20
+_NOTABLE_SHARE_CUT = 0.01
 _WIDEST_DEV_INTERVAL = 0.1
 """About that of an accuracy on 400 examples."""
 
@@ -44,6 +45,7 @@ def notes_of(folder: ResultFolder) -> list[str]:
         notes += overlaps(
             {split: [outline["id"] for outline in experiment.splits[split]] for split in SPLITS}
         )
+    notes += _row_split_notes(folder) + _cut_notes(folder)
     notes += stand_in_labels(label for split in SPLITS for label in label_counts(experiment, split))
     groups = folder.bootstrap("test").groups
     if groups < FEW_DOCUMENTS:
@@ -54,6 +56,32 @@ def notes_of(folder: ResultFolder) -> list[str]:
         split = "The test split" if experiment.test_folds else f"The test split of {experiment.tested_on}"
         notes.append(f"{split} has {counted(groups, noun)}, so {effect}.")
     return notes
+
+
+def _row_split_notes(folder: ResultFolder) -> list[str]:
+    experiment = folder.experiment
+    if experiment.test_folds:
+        is_by_row = not all(outline["doc"] for outline in experiment.outlines("test"))
+    else:
+        is_by_row = not experiment.eval_data and any(each.split_by_row for each in folder.provenance.datasets)
+    if not is_by_row:
+        return []
+    return [
+        f"The rows of {experiment.data} name no document, so they were split one by one. If several come from one "
+        f"text, speaker or item, the score may be too high: name that column with --column doc=COLUMN."
+    ]
+
+
+def _cut_notes(folder: ResultFolder) -> list[str]:
+    experiment, cut = folder.experiment, sum((folder.provenance.cut or {}).values())
+    total = sum(map(len, experiment.splits.values()))
+    if cut < _NOTABLE_SHARE_CUT * total:
+        return []
+    how_many = f"All {total:,}" if cut == total else f"{cut:,} of the {total:,}"
+    return [
+        f"{how_many} examples were cut to the token limits (--max-tokens {format_max_tokens(experiment.max_tokens)}, "
+        f"or the model's own), so {experiment.model} read only part of them."
+    ]
 
 
 def _repeats_across_folds(outlines: Sequence[Outline], folds: Sequence[int]) -> list[str]:

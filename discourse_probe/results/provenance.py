@@ -11,6 +11,7 @@ from discourse_probe.data.fetching.corpora import CORPORA
 from discourse_probe.files.keys import from_stored
 from discourse_probe.files.versions import joined_versions
 from discourse_probe.results.experiment import Experiment
+from discourse_probe.tasks.examples import Splits
 
 PROVENANCE = "provenance.json"
 
@@ -32,6 +33,16 @@ class DataSource:
     reading: Mapping[str, Any] = field(default_factory=dict)
     """The options of reading that are not at their defaults."""
     citation: str | None = None
+    user_named: bool = False
+    split_by_row: bool = False
+    labels: str | Mapping[str, str] | None = None
+    """The map that its examples are stored with."""
+    attributes: Mapping[str, str] | None = None
+    """The digest of each attribute's values, where they were recorded."""
+    places: str | None = None
+    """The digest of where its examples stand in their documents."""
+    splits: Splits = field(default_factory=dict, compare=False, repr=False)
+    """Its examples, while it is being probed. They are not stored."""
 
     @classmethod
     def of(cls, dataset: Dataset, limit: int | None, cache: Path) -> "DataSource":
@@ -41,6 +52,12 @@ class DataSource:
             limit=limit,
             origin=dataset.origin,
             reading=_given(dataset.reading.key()),
+            user_named=dataset.user_named,
+            split_by_row=dataset.split_by_row,
+            labels=dataset.labels,
+            attributes=dataset.attribute_versions,
+            places=dataset.places_version,
+            splits=dataset.splits,
         )
         added = AddedDatasets(cache)
         if dataset.origin or dataset.task not in added.tasks(dataset.name):
@@ -58,6 +75,11 @@ class DataSource:
         )
 
     @property
+    def naming_path(self) -> str | None:
+        """The path that its name was made from."""
+        return None if self.user_named else self.origin
+
+    @property
     def can_be_had(self) -> bool:
         """Whether an empty cache can get it. Rows from Python cannot."""
         return self.name == SAMPLE or bool(self.is_corpus or self.origin or self.paths)
@@ -68,6 +90,21 @@ def _given(reading: Mapping[str, Any]) -> dict[str, Any]:
     return {
         name: value for name, value in reading.items() if value is not None and value != defaults.get(name)
     }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dependency:
+    """What a name stood for when a result was made."""
+
+    kind: str
+    """Tells it from the result's other dependencies."""
+    name: str
+    version: str
+    """Both are digests."""
+    words: str
+    """What a message calls it, in the plural."""
+    paths: Sequence[str | None]
+    """For each part of its name, the path that dprobe made that from."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,11 +126,21 @@ class Provenance:
     """The examples of each split that lost tokens to the limits."""
     window: int | None = None
     """The tokens that the model read at once, of a whole document."""
+    user_named: bool = False
+    """Whether ``model`` was given as ``NAME=``."""
+    rows: str | None = None
+    """The digest of all that the model read."""
+    labels_file: str | None = None
+    labels_name: str | None = None
+    """The file that ``--labels`` gave, and the name of the map that it held."""
+    dependencies: Sequence[Dependency] | None = None
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Provenance":
         datasets = [from_stored(DataSource, dataset) for dataset in stored["datasets"]]
-        return from_stored(cls, {**stored, "datasets": datasets})
+        recorded = stored.get("dependencies")
+        dependencies = recorded and [from_stored(Dependency, dependency) for dependency in recorded]
+        return from_stored(cls, {**stored, "datasets": datasets, "dependencies": dependencies})
 
     @classmethod
     def inferred(cls, experiment: Experiment) -> "Provenance":
@@ -107,7 +154,10 @@ class Provenance:
         return cls(**shared, datasets=datasets)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        stored = asdict(replace(self, datasets=[replace(dataset, splits={}) for dataset in self.datasets]))
+        for dataset in stored["datasets"]:
+            del dataset["splits"]
+        return stored
 
     def after(self, earlier: "Provenance | None") -> "Provenance":
         """For a folder that gains probes. It keeps the versions that trained the others."""

@@ -1,14 +1,16 @@
-"""Which results are of replaced weights or data. A name means what it was last probed as."""
+"""Which results are current. A name means what it was last probed as, and a result is superseded while any name
+that it depends on means something else.
+"""
 
-import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from discourse_probe.errors import DprobeError
-from discourse_probe.files.names import slug
+from discourse_probe.files.digests import digest
 from discourse_probe.log import counted, log
-from discourse_probe.results.experiment import Experiment
+from discourse_probe.results.dependencies import WEIGHTS, are_namesakes, dependencies_of
 from discourse_probe.results.folders import (
     ResultFolder,
     folder_paths,
@@ -17,89 +19,87 @@ from discourse_probe.results.folders import (
     set_replaced,
     stored_provenance,
 )
-from discourse_probe.results.provenance import Provenance
+from discourse_probe.results.provenance import PROVENANCE, Dependency, Provenance
+from discourse_probe.results.regrouping import regroup
 
-_WEIGHTS = "weights"
+_Meanings = dict[tuple[str, str], list[tuple[Dependency, Provenance]]]
+"""By a dependency's kind and name: what it means now, and in which of the results that are being probed."""
 
 
 def supersede(results: Path, probed: Sequence[ResultFolder]) -> None:
-    """Mark the stored results that these replace, and unmark those of the same weights and data as these."""
-    current = [(folder.making, folder.experiment) for folder in probed if folder.making]
-    stored = _related(results.absolute(), [making for making, _ in current])
-    known_weights = {(made.model, made.commit) for made, _ in stored.values()}
+    """Mark the stored results that these replace, and unmark those whose names mean again what they did."""
+    makings = {folder.path: folder.making for folder in probed if folder.making}
+    meanings: _Meanings = {}
+    for folder in probed:
+        for dependency, _ in dependencies_of(folder.experiment, makings[folder.path]):
+            meanings.setdefault((dependency.kind, dependency.name), []).append(
+                (dependency, makings[folder.path])
+            )
+    latest = {(dataset.name, made.task): dataset for made in makings.values() for dataset in made.datasets}
+    stored = dict(
+        _stored(results.absolute(), {name for name, _ in latest}, {made.model for made in makings.values()})
+    )
+    known_weights = {(made.model, made.commit) for made in stored.values()}
     count = 0
-    for path, (made, experiment) in stored.items():
+    for path, made in stored.items():
         before = replaced_in(path)
-        replaced = dict(before)
-        verdicts: dict[tuple[str, str], bool] = {}
-        for making, probed_experiment in current:
-            is_new = (making.model, making.commit) not in known_weights
-            of_weights = _weights_verdict(made, making, is_new)
-            for what, is_same in (
-                of_weights | _data_verdicts(made, experiment, making, probed_experiment)
-            ).items():
-                verdicts[what] = verdicts.get(what, False) or is_same
-        for (key, words), is_same in verdicts.items():
-            if is_same:
-                replaced.pop(key, None)
-            else:
-                replaced[key] = words
-        if replaced != before:
-            with suppress(DprobeError, OSError):  # results that are read-only stay as they are
+        replaced = {} if path in makings else _replaced(made, before, meanings, known_weights)
+        with suppress(DprobeError, OSError):  # results that are read-only stay as they are
+            if replaced != before:
                 set_replaced(path, replaced)
                 count += not before
+            if not replaced:
+                regroup(path, made, latest)
+    for folder in probed:
+        with suppress(DprobeError):
+            _record_dependencies(folder, makings[folder.path])
     if count:
         log.info(
             f"Superseded {counted(count, 'earlier result')}, of other weights or data under the same name."
         )
 
 
-def _related(
-    results: Path, current: Sequence[Provenance]
-) -> dict[Path, tuple[Provenance, Experiment | None]]:
-    """Only a folder without a provenance has its experiment read, which is large."""
-    names = {slug(making.model) for making in current}
-    names.update(slug(dataset.name) for making in current for dataset in making.datasets)
-    found: dict[Path, tuple[Provenance, Experiment | None]] = {}
+def _stored(results: Path, datasets: set[str], models: set[str]) -> Iterator[tuple[Path, Provenance]]:
+    """Each result with its dependencies. An experiment is large, and is read only where those were not recorded."""
     for path in folder_paths(results):
         with suppress(DprobeError):  # of a later format
             made = stored_provenance(path)
-            if made:
-                found[path] = made, None
-            elif not names.isdisjoint(path.parts[-4:-2]):
+            if made and made.dependencies is not None:
+                yield path, made
+            elif not made or made.model in models or datasets & {dataset.name for dataset in made.datasets}:
                 folder = open_folder(path)
                 if folder:
-                    found[path] = Provenance.inferred(folder.experiment), folder.experiment
-    return found
+                    made = folder.provenance
+                    used = [each for each, is_used in dependencies_of(folder.experiment, made) if is_used]
+                    yield path, replace(made, dependencies=used)
 
 
-def _weights_verdict(made: Provenance, making: Provenance, is_new: bool) -> dict[tuple[str, str], bool]:
-    """A cache can have one task from new weights and another from old. So only new ones speak for other tasks."""
-    if made.model != making.model or _are_namesakes(made.model, made.source, making.source):
-        return {}
-    same_place = (made.task, made.datasets[0].name) == (making.task, making.datasets[0].name)
-    if not (is_new or same_place):
-        return {}
-    return {(_WEIGHTS, f"the weights of {made.model}"): made.commit == making.commit}
+def _replaced(
+    made: Provenance, before: dict[str, str], meanings: _Meanings, known_weights: set[tuple[str, str]]
+) -> dict[str, str]:
+    """The words for each of a result's dependencies that has been replaced, by its kind."""
+    replaced = dict(before)
+    for dependency in made.dependencies or ():
+        versions = set()
+        for meaning, making in meanings.get((dependency.kind, dependency.name), ()):
+            # A cache can have one task from new weights and another from old. Only new ones speak for other tasks.
+            is_elsewhere = (made.task, made.datasets[0].name) != (making.task, making.datasets[0].name)
+            is_silent = (
+                meaning.kind == WEIGHTS and is_elsewhere and (making.model, making.commit) in known_weights
+            )
+            if not (is_silent or are_namesakes(dependency, meaning)):
+                versions.add(meaning.version)
+        if dependency.version in versions:
+            replaced.pop(dependency.kind, None)
+        elif versions:
+            replaced[dependency.kind] = dependency.words
+    return replaced
 
 
-def _data_verdicts(
-    made: Provenance, experiment: Experiment | None, making: Provenance, probed: Experiment
-) -> dict[tuple[str, str], bool]:
-    verdicts = {}
-    latest = {dataset.name: dataset for dataset in making.datasets if made.task == making.task}
-    for dataset in made.datasets:
-        now = latest.get(dataset.name)
-        if not now or _are_namesakes(dataset.name, dataset.origin, now.origin):
-            continue
-        what = f"data {dataset.name}", f"the texts or labels of {dataset.name}"
-        if experiment is None:
-            verdicts[what] = dataset.version == now.version
-        elif experiment.examples_named == probed.examples_named:
-            verdicts[what] = experiment.data_digest == probed.data_digest
-    return verdicts
-
-
-def _are_namesakes(name: str, first: str | None, second: str | None) -> bool:
-    """Whether two living paths only happen to give the same name, as they can in two caches."""
-    return first != second and all(path and name in path and os.path.exists(path) for path in (first, second))
+def _record_dependencies(folder: ResultFolder, making: Provenance) -> None:
+    """A result that is reused depends on what its names mean now. It keeps the versions that trained it."""
+    stored = stored_provenance(folder.path)
+    if stored:
+        renewed = replace(making, versions=stored.versions, extracted_with=stored.extracted_with).to_json()
+        if digest(renewed) != digest(stored.to_json()):
+            folder.write(PROVENANCE, renewed)

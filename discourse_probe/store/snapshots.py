@@ -9,6 +9,7 @@ from typing import Any, TypedDict
 
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.datasets import Dataset
+from discourse_probe.data.earlier_attributes import with_our_names_marked
 from discourse_probe.files.checksummed import (
     DamagedFile,
     read_body,
@@ -23,6 +24,9 @@ from discourse_probe.store.collector import collector_paused
 from discourse_probe.tasks import BUILT_IN_TASKS, SPLITS, shape_of
 from discourse_probe.tasks.examples import Splits, to_json, to_stored
 from discourse_probe.tasks.places import DocumentText, documents_of
+
+_FLAGS = ("user_named", "split_by_row")
+"""The fields of a dataset that a header has only where they are true."""
 
 
 class Receipt(TypedDict):
@@ -62,8 +66,8 @@ class Snapshots:
             header["shape_name"] = dataset.shape_name
         if dataset.labels:
             header["labels"] = dataset.labels
-        if dataset.origin:
-            header["reader_version"] = dataset.reader_version
+        header["reader_version"] = dataset.reader_version
+        header |= {name: True for name in _FLAGS if getattr(dataset, name)}
         if receipt_of(dataset):
             header["receipt"] = receipt_of(dataset)
         body = _body(dataset)
@@ -71,7 +75,8 @@ class Snapshots:
         with suppress(DamagedFile):
             stored = read_header(path)
             same = all(
-                stored.get(key) == header[key] for key in header if key not in ("reader_version", "receipt")
+                stored.get(key) == header[key]
+                for key in header.keys() - {"reader_version", "receipt", *_FLAGS}
             )
             is_read_only = same and not os.access(self._folder, os.W_OK)
             if is_read_only and read_body(path) in (body, _bare_body(dataset)):
@@ -118,7 +123,7 @@ def _dataset(header: Mapping[str, Any], splits: Splits) -> Dataset:
     return ReceiptedDataset(
         header["data"],
         header["task"],
-        splits,
+        with_our_names_marked(splits, version, "labels" in header),
         header["origin"],
         header["files"],
         reading,
@@ -126,4 +131,5 @@ def _dataset(header: Mapping[str, Any], splits: Splits) -> Dataset:
         shape_name=header.get("shape_name"),
         labels=header.get("labels"),
         receipt=header.get("receipt"),
+        **{name: header.get(name, False) for name in _FLAGS},
     )

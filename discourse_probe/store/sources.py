@@ -11,7 +11,13 @@ from discourse_probe.config.objects import Rows
 from discourse_probe.config.reading import Reading
 from discourse_probe.config.values import split_name
 from discourse_probe.data.corpus import Corpus
-from discourse_probe.data.datasets import READER_VERSION, SAMPLE, AddedDatasets, Dataset, check_name
+from discourse_probe.data.datasets import (
+    READER_VERSION,
+    SAMPLE,
+    AddedDatasets,
+    Dataset,
+    check_path_name,
+)
 from discourse_probe.data.fetching.corpora import DISRPT, expanded
 from discourse_probe.data.naming import dataset_name, is_named
 from discourse_probe.data.paths import Files, find_files
@@ -87,30 +93,40 @@ def read_data(
         _warn_of_unused_options(spec, reading, found)
         return found
     known = Snapshots(cache).outlines()
-    source = split_name(spec)[1]
+    name, source = split_name(spec)
     if Path(source).expanduser().exists():
-        return _read_path(spec, tasks, cache, reading, [*known, *taken])
-    stored = [dataset.task for dataset in known if dataset.name == spec]
+        return _read_path(name, Path(source).expanduser(), tasks, cache, reading, [*known, *taken])
+    stored = [dataset for dataset in known if dataset.name == spec]
     if not stored:
         choices = ", ".join(sorted({SAMPLE, *added.names(), *(dataset.name for dataset in known)}))
         raise DprobeError(
             f"{source!r} is neither a path nor a dataset. The datasets are: {choices}. "
             f"`dprobe data fetch` gets public corpora."
         )
-    found = [stored_data(spec, task, cache) for task in stored if not tasks or task in tasks]
+    found = []
+    for outline in stored:
+        if not tasks or outline.task in tasks:
+            path = _path_to_read_again(outline)
+            if path:
+                found += _read_path(None, path, [outline.task], cache, outline.reading, [outline])
+            else:
+                found.append(stored_data(spec, outline.task, cache))
     _warn_of_unused_options(spec, reading, found)
     return found
 
 
 def _read_path(
-    spec: str, tasks: Sequence[str], cache: Path, reading: Reading, known: Sequence[Dataset]
+    name: str | None,
+    path: Path,
+    tasks: Sequence[str],
+    cache: Path,
+    reading: Reading,
+    known: Sequence[Dataset],
 ) -> list[Dataset]:
-    name, source = split_name(spec)
     if name is not None:
-        check_name(name)
+        check_path_name(name)
         if is_named(name, cache):
-            raise DprobeError(f"{name} is already an added dataset. Choose another name for {source}.")
-    path = Path(source).expanduser()
+            raise DprobeError(f"{name} is already an added dataset. Choose another name for {path}.")
     origin = str(path.resolve())
     files = find_files([path])
     earlier = [dataset for dataset in known if dataset.origin == origin and name in (None, dataset.name)]
@@ -127,10 +143,13 @@ def _read_path(
         found += _read_earlier(key, unchanged, cache) or _datasets(
             Corpus(files, its_tasks, way, stored_shapes=shapes), "", way, key
         )
-    named = bool(name or earlier)
+    named, user_named = bool(name or earlier), bool(name or (earlier and earlier[0].user_named))
     name = name or (earlier[0].name if earlier else None)
     name = name or dataset_name(Path(origin), digests, [dataset.task for dataset in found], known, cache)
-    return [replace(dataset, name=name, origin=origin, files=digests, named=named) for dataset in found]
+    return [
+        replace(dataset, name=name, origin=origin, files=digests, named=named, user_named=user_named)
+        for dataset in found
+    ]
 
 
 def _read_earlier(key: str, outlines: Sequence[Dataset], cache: Path) -> list[Dataset]:
@@ -158,9 +177,17 @@ def _datasets(corpus: Corpus, name: str, reading: Reading, key: str | None = Non
         receipt = Receipt(key=key, tasks=list(by_task))
     found: list[Dataset] = []
     for task, splits in by_task.items():
-        shape_name = corpus.shape(task).name
+        shape_name, by_row = corpus.shape(task).name, task in corpus.split_by_row
         found.append(
-            ReceiptedDataset(name, task, splits, reading=reading, shape_name=shape_name, receipt=receipt)
+            ReceiptedDataset(
+                name,
+                task,
+                splits,
+                reading=reading,
+                shape_name=shape_name,
+                split_by_row=by_row,
+                receipt=receipt,
+            )
         )
     return found
 
@@ -224,7 +251,10 @@ def refreshed(outline: Dataset, given: Path, cache: Path) -> Dataset:
     corpus = Corpus(files, [outline.task], outline.reading, stored_shapes={outline.task: outline.shape})
     if not corpus.built_tasks:
         splits = corpus.read()[outline.task]
-        return replace(outline, splits=splits, files=digests, reader_version=READER_VERSION)
+        by_row = outline.task in corpus.split_by_row
+        return replace(
+            outline, splits=splits, files=digests, reader_version=READER_VERSION, split_by_row=by_row
+        )
     if digests != outline.files:  # building takes spaCy, which belongs to stage one
         raise DprobeError(
             f"{given} has changed since its {outline.task} examples were built. Run dprobe extract again."
@@ -251,13 +281,29 @@ def stored_data(name: str, task: str, cache: Path) -> Dataset:
     dataset = Snapshots(cache).load(name, task)
     # That its labels are numbers is part of what a stored dataset is, and shows in its metric.
     _note_reading(replace(dataset, reading=replace(dataset.reading, regression=False)))
-    origin = Path(dataset.origin or "")
-    # A cache is often probed where its data is not.
-    now = (digests_under(origin) if dataset.origin else None) or dataset.files
-    changed = sorted(file for file, _ in now.items() ^ dataset.files.items())
-    if changed:
-        log.warning(
-            f"{origin / changed[0]} has changed since {name} was read. Using the earlier examples; "
-            f"for the new ones, give --data {origin}"
-        )
     return dataset
+
+
+def current_data(name: str, task: str, cache: Path) -> Dataset:
+    """A dataset as its files now have it. A cache is often probed where those are not, and then has its own copy."""
+    snapshots = Snapshots(cache)
+    for outline in [] if task in AddedDatasets(cache).tasks(name) else snapshots.outlines():
+        path = _path_to_read_again(outline) if (outline.name, outline.task) == (name, task) else None
+        if path:
+            dataset = refreshed(outline, path, cache)
+            with suppress(DprobeError):  # a read-only cache is probed all the same
+                snapshots.save(dataset)
+            return dataset
+    return stored_data(name, task, cache)
+
+
+def _path_to_read_again(outline: Dataset) -> Path | None:
+    """A snapshot's files, if they are still there, and they or dprobe's readers have changed."""
+    digests = digests_under(Path(outline.origin)) if outline.origin else None
+    if digests is None or (digests == outline.files and outline.reader_version >= READER_VERSION):
+        return None
+    if digests != outline.files:
+        log.info(
+            f"{outline.origin} has changed since {outline.task} on {outline.name} was read. Reading it again."
+        )
+    return Path(outline.origin or "")

@@ -1,6 +1,8 @@
 """Reading a study's TOML file. Its keys are the declared options."""
 
 import os
+import re
+import reprlib
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -12,19 +14,31 @@ from discourse_probe.config.values import split_name
 from discourse_probe.data.label_maps import ORIGINAL, UNIFIED
 from discourse_probe.errors import DprobeError, unknown
 from discourse_probe.files.decoding import read_text
+from discourse_probe.log import size
 
 Keywords = dict[str, Any]
 
 
 _PATHS = ("path", "train", "dev", "test")
+_LARGEST = 10_000_000
+# TOML's parser takes memory that grows with the square of a key's parts.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]{0,99}+"|'[^'\n]{0,99}+')[ \t]*+){50}""")
 
 
 def _parsed(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise DprobeError(f"{path} is not a file. Give a study's TOML file, or name models with --model.")
+    if path.stat().st_size > _LARGEST:
+        raise DprobeError(f"{path} is larger than {size(_LARGEST)}, the limit for a study.")
+    text = read_text(path)
+    too_deep = DprobeError(f"{path} is nested too deeply. A study has tables of plain values and lists.")
+    if _DEEP_KEY.search(text):
+        raise too_deep
     try:
-        return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
         raise DprobeError(f"Cannot read {path} as TOML: {error}.") from error
 
 
@@ -86,9 +100,8 @@ def _checked(table: Mapping[str, Any], keys: Mapping[str, str], path: Path, at_t
         values = value if takes_list and isinstance(value, list) else [value]
         if name in keywords or not values or not all(type(item) in types for item in values):
             kind = {str: "text in quotes", bool: "true or false"}.get(types[0], "a number")
-            raise DprobeError(
-                f"{path}: give {written} once, as {kind}{' or a list' if takes_list else ''}, not {value!r}."
-            )
+            kind += " or a list" if takes_list else ""
+            raise DprobeError(f"{path}: give {written} once, as {kind}, not {reprlib.repr(value)}.")
         if option.is_path:
             values = [_beside(name, spec, path.parent) if isinstance(spec, str) else spec for spec in values]
         keywords[name] = values if option.value.repeatable or isinstance(value, list) else values[0]
@@ -98,7 +111,7 @@ def _checked(table: Mapping[str, Any], keys: Mapping[str, str], path: Path, at_t
 def _beside(option: str, spec: str, folder: Path) -> str:
     """A path counts from the study's own folder, and so does a model's name. A bare name stays a name."""
     is_folder = DECLARED[option].study == "top"
-    name, source = (None, spec) if is_folder else split_name(spec)
+    name, source = (None, spec) if is_folder or os.path.exists(folder / spec) else split_name(spec)
     path = folder / os.path.expanduser(source)
     if option == "data" and "+" in spec and not path.exists():
         return "+".join(_beside(option, part, folder) for part in spec.split("+"))

@@ -3,11 +3,12 @@
 import math
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from discourse_probe.tasks.examples import Attributes, Example
+from discourse_probe.tasks.numbers import NumberStyle
 
 MISSING = "(none)"
 """The group of the examples that lack an attribute."""
@@ -15,14 +16,15 @@ MOST_GROUPS = 100
 _LONGEST_VALUE = 100
 _MOST_SINGLE_NUMBERS = 12
 _RANGES = 5
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?")
+OURS = "dprobe:"
+"""Opens the stored name of an attribute that dprobe relies on, so that a user's column is never taken for it."""
 
 BUILT_IN: dict[str, Callable[[Example], str | None]] = {
     "length": lambda example: str(sum(map(len, example.texts))),
     "label": lambda example: example.classes[0] if hasattr(example, "label") and example.classes else None,
     "doc": lambda example: example.doc,
 }
-"""Those that follow from the example itself. A stored attribute of the same name comes first."""
+"""The attributes that follow from the example itself. A user's column of the same name comes first."""
 
 Values = Sequence[str | None]
 """One attribute of some examples."""
@@ -47,26 +49,49 @@ def with_attributes(example: Any, attributes: Attributes) -> Example:
     return found
 
 
-def attribute_names(examples: Iterable[Example]) -> list[str]:
-    """Those that any of the examples has, with the built-in ones last."""
-    names: dict[str, None] = {}
-    first = None
+def attribute_keys(examples: Iterable[Example]) -> dict[str, str]:
+    """The stored key of each attribute, by name. Ours show their prefix only beside a user's of the same name."""
+    keys: dict[str, None] = {}
     for example in examples:
-        names.update(dict.fromkeys(example.attributes))
-        first = first or example
-    built_in = [name for name, value_of in BUILT_IN.items() if first and value_of(first) is not None]
-    return list(dict.fromkeys([*names, *built_in]))
+        keys.update(dict.fromkeys(example.attributes))
+    return {key if key.removeprefix(OURS) in keys else key.removeprefix(OURS): key for key in keys}
+
+
+def attribute_names(examples: Sequence[Example]) -> list[str]:
+    """The attributes that any of the examples has, with the built-in ones last."""
+    built_in = [name for name, value_of in BUILT_IN.items() if examples and value_of(examples[0]) is not None]
+    return list(dict.fromkeys([*attribute_keys(examples), *built_in]))
 
 
 def values_of(examples: Sequence[Example], name: str) -> list[str | None]:
-    stored = [example.attributes.get(name) for example in examples]
-    if name in BUILT_IN and not any(stored):
-        return list(map(BUILT_IN[name], examples))
-    return stored
+    for key in (name, OURS + name):
+        stored = [example.attributes.get(key) for example in examples]
+        if any(stored):
+            return stored
+    return list(map(BUILT_IN[name], examples)) if name in BUILT_IN else stored
 
 
-def as_number(value: str | None) -> float | None:
-    return float(value) if value is not None and len(value) < 30 and _NUMBER.fullmatch(value) else None
+def free_keys(names: Collection[str], taken: Collection[str]) -> dict[str, str]:
+    """A key for each attribute in a row whose other keys are ``taken``: its name, or that after ``attribute_``."""
+    keys: dict[str, str] = {}
+    for name in names:
+        key = name
+        while key in taken or (key != name and (key in names or key in keys.values())):
+            key = f"attribute_{key}"
+        keys[name] = key
+    return keys
+
+
+def attribute_rows(rows: Sequence[dict[str, Any]], examples: Sequence[Example]) -> list[dict[str, Any]]:
+    """A row about each example, with a further key for each of its attributes, as in a user's file."""
+    stored_keys = attribute_keys(examples)
+    row_keys = free_keys(stored_keys, {key for row in rows for key in row})
+    extended = [dict(row) for row in rows]
+    for row, example in zip(extended, examples, strict=True):
+        for name, key in stored_keys.items():
+            if key in example.attributes:
+                row[row_keys[name]] = example.attributes[key]
+    return extended
 
 
 class Grouping:
@@ -77,15 +102,17 @@ class Grouping:
 
     def __init__(self, values: Values) -> None:
         distinct = {value for value in values if value is not None}
-        are_numbers = all(as_number(value) is not None for value in distinct)
+        self._style = NumberStyle(distinct)
+        numbers = {value: number for value in distinct if (number := self.number_of(value)) is not None}
+        are_numbers = len(numbers) == len(distinct)
         self.has_ranges = are_numbers and len(distinct) > _MOST_SINGLE_NUMBERS
         self._tops: list[float] = []
         if self.has_ranges:
-            ranges = _ranges(sorted(filter(None, values), key=float))
-            self._tops = [float(high) for _, high in ranges]
+            ranges = _ranges(sorted(filter(None, values), key=numbers.__getitem__), numbers)
+            self._tops = [numbers[high] for _, high in ranges]
             self.names = [low if low == high else f"{low}..{high}" for low, high in ranges]
         else:
-            self.names = sorted(distinct, key=float if are_numbers else str)
+            self.names = sorted(distinct, key=numbers.__getitem__ if are_numbers else str)
         if None in values:
             self.names.append(MISSING)
 
@@ -94,20 +121,23 @@ class Grouping:
         """False for ids and running text, where nearly every example would be a group of its own."""
         return len(self.names) <= MOST_GROUPS and all(len(name) <= _LONGEST_VALUE for name in self.names)
 
+    def number_of(self, value: str | None) -> float | None:
+        return None if value is None else self._style.number_of(value)
+
     def group_of(self, value: str | None) -> str:
         """A number beyond the ranges counts in the nearest."""
-        number = as_number(value) if self.has_ranges else None
+        number = self.number_of(value) if self.has_ranges else None
         if number is None:
             return MISSING if value is None else value
         return self.names[min(bisect_left(self._tops, number), len(self._tops) - 1)]
 
 
-def _ranges(numbers: Sequence[str]) -> list[tuple[str, str]]:
+def _ranges(numbers: Sequence[str], value_of: Mapping[str, float]) -> list[tuple[str, str]]:
     """The first and last of each range of some ascending numbers. Equal numbers stay together."""
     ranges, start = [], 0
     for remaining in range(_RANGES, 0, -1):
         end = start + math.ceil((len(numbers) - start) / remaining)
-        while end < len(numbers) and float(numbers[end]) == float(numbers[end - 1]):
+        while end < len(numbers) and value_of[numbers[end]] == value_of[numbers[end - 1]]:
             end += 1
         if start < end:
             ranges.append((numbers[start], numbers[end - 1]))

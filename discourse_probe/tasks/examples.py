@@ -89,11 +89,6 @@ def to_stored(example: Example) -> dict[str, Any]:
     return row
 
 
-def with_attribute_keys(row: dict[str, Any], example: Example) -> dict[str, Any]:
-    """A row about an example, with a further key for each attribute, as in a user's file."""
-    return row | {name: value for name, value in example.attributes.items() if name not in row}
-
-
 def placed(example: Any, place: Place) -> Example:
     """A text or a pair with this place."""
     found: Example = replace(example, place=place)

@@ -31,7 +31,7 @@ def pairs(*labels, text="t"):
 
 @pytest.fixture
 def added(tmp_path):
-    splits = {"train": pairs(*"aaabbc"), "dev": pairs(*"abbb", text="d"), "test": pairs("a", "B")}
+    splits = {"train": pairs(*"aaabbc"), "dev": pairs(*"abbb", text="d"), "test": pairs("a", "b.")}
     return add_data("mine", write_splits(tmp_path / "data", splits), licence="CC0", lang="de")
 
 
@@ -55,8 +55,8 @@ def test_show(added, dprobe):
         "Licence: CC0",
     ):
         assert part in shown
-    assert "1 test example with a label that train lacks ('B')" in shown
-    assert "different classes, such as 'B' and 'b'" in shown
+    assert "1 test example with a label that train lacks ('b.')" in shown
+    assert "different classes, such as 'b' and 'b.'" in shown
     assert "Demonstration" in dprobe("data", "show", "sample").stdout
     assert "The datasets are: mine, sample" in dprobe("data", "show", "mien").stderr
 
@@ -103,13 +103,12 @@ def test_each_task_of_a_path_keeps_its_own_columns(tiny):
         assert {example["label"] for example in load_examples(tiny("bert"), task)} == labels
 
 
-def test_probe_warns_of_a_file_that_came_later(tiny, tmp_path, capsys):
+def test_probe_reads_a_file_that_came_later(tiny, tmp_path):
     folder = write_splits(tmp_path / "data", pairs(*"ab" * 10))
     (folder / "dev.jsonl").rename("aside")
     extract(tiny("bert"), data=folder)
     Path("aside").rename(folder / "dev.jsonl")
-    probe(**QUICK)
-    assert "dev.jsonl has changed" in capsys.readouterr().err
+    assert probe(**QUICK)[0].examples["dev"] == 20
 
 
 def test_regression_is_remembered_for_a_path(tiny):

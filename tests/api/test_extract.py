@@ -80,16 +80,13 @@ def test_more_layers_add_shards_and_change_none(tiny, data):
     assert {result.layer for result in probe(seeds=1, epochs=1, jobs=1)} == {1, 2}
 
 
-def test_other_weights_in_the_same_folder_are_a_miss(tiny, data, tmp_path, capsys):
+def test_other_weights_in_the_same_folder_are_a_miss(tiny, data, tmp_path):
     folder = shutil.copytree(tiny("bert"), tmp_path / "model")
-    [old] = extract("model", data=data)
+    extract("model", data=data)
     before = load_features("model", "pair", layer=1)
     make_model("bert", seed=1).save_pretrained(folder)
-    load_features("model", "pair", layer=1)
-    assert (
-        f"has changed since model was extracted. Using the earlier {old.commit[:8]}"
-        in capsys.readouterr().err
-    )
+    with pytest.raises(DprobeError, match="model has changed since they were extracted"):
+        load_features("model", "pair", layer=1)
     [new] = extract("./model/", data=data)
     assert (new.model, new.encoded) == ("model", 60)
     assert abs(load_features("model", "pair", layer=1) - before).max() > 0.1

@@ -101,8 +101,11 @@ def test_jobs_that_run_at_once_each_get_their_own_answer(model, data, folders, m
     jobs = [Child(lambda folder=folder: job(folder)) for folder in "ab"]
     assert [job.answer() for job in jobs] == alone
     assert alone[0] != alone[1]
-    assert len(Path("report/tables/scores.csv").read_text().splitlines()) == 1 + 2 * 2
-    if "=" not in model:  # names that nobody chose have given way, so both can be probed again
+    assert len(dp.list_results()) == 2
+    if (
+        "=" not in model
+    ):  # names that nobody chose have given way, so both are current and can be probed again
+        assert len(Path("report/tables/scores.csv").read_text().splitlines()) == 1 + 2 * 2
         for folder, [(commit, *_)] in zip("ab", alone, strict=True):
             with contextlib.chdir(folder):
                 [result] = dp.probe(model, data=data, **QUICK)

@@ -110,13 +110,14 @@ def test_test_labels_choose_nothing(data, rows):
     assert "40 test examples with a label that train lacks" in after[0].notes[0]
 
 
-def test_edited_texts_are_never_scored_on_old_features(data, rows, capsys):
+def test_edited_texts_are_never_scored_on_old_features(data, rows):
     rows["dev"][0]["left"] = "Something new"
     write_splits(data, rows)
-    probe(**QUICK)
-    assert "dev.jsonl has changed since pairs was read" in capsys.readouterr().err
-    with pytest.raises(DprobeError, match=r"(?s)1 of the examples are new.*dprobe extract --model bert=/"):
-        probe(data=data, **QUICK)
+    for named in (None, "pairs", data):
+        with pytest.raises(
+            DprobeError, match=r"(?s)1 of the examples are new.*dprobe extract --model bert=/"
+        ):
+            probe(data=named, **QUICK)
 
 
 def test_a_copied_cache_needs_neither_model_nor_data(tiny, tmp_path, rows):

@@ -16,7 +16,7 @@ from discourse_probe import DprobeError, report
 from discourse_probe.reporting.figures import fonts
 from discourse_probe.reporting.figures.drawing import draw
 from discourse_probe.reporting.latex import as_latex
-from discourse_probe.reporting.output import write_files
+from discourse_probe.reporting.output import ReportFolder
 from discourse_probe.reporting.sheets import as_csv
 from tests.reporting.stored import contents, save, store
 
@@ -176,15 +176,15 @@ def test_a_result_whose_probes_all_failed_is_listed():
 
 def test_only_files_of_an_earlier_report_are_replaced_or_deleted():
     out = Path("out")
-    write_files(out, {"page": b"1", "old": b"1", "edited": b"1"})
+    ReportFolder(out).write({"page": b"1", "old": b"1", "edited": b"1"})
     for name in ("edited", "mine", "../outside"):
         (out / name).write_bytes(b"1" + name.encode() * (name == "edited"))
     listed = json.loads((out / ".dprobe-report.json").read_text())
     listed["files"]["../outside"] = listed["files"]["old"]
     (out / ".dprobe-report.json").write_text(json.dumps(listed))
     with pytest.raises(DprobeError, match="mine is not from an earlier report"):
-        write_files(out, {"page": b"3", "mine": b"3"})
-    write_files(out, {"page": b"2"})
+        ReportFolder(out).write({"page": b"3", "mine": b"3"})
+    ReportFolder(out).write({"page": b"2"})
     assert {p.name: p.read_bytes() for p in out.glob("[!.]*")} == {
         "page": b"2",
         "edited": b"1edited",

@@ -1,0 +1,72 @@
+"""Copies of an example belong in one split, or a probe is tested on what it was trained on."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from discourse_probe.tasks.examples import Example, Splits, without_case_or_space
+
+_LARGEST_SHARE = 0.1
+
+
+def copy_key(example: Example) -> int:
+    """What an example shares with its copies: its texts in any order, letter case and spacing.
+
+    Spans that only have the same words, in other surroundings, are no copies.
+    """
+    if example.place:
+        return hash((example.place.document.key, str(sorted(example.place.spans))))
+    return hash(tuple(sorted(map(without_case_or_space, example.texts))))
+
+
+def joined_groups(groups_and_keys: Iterable[tuple[str, int]], fewest: int) -> dict[str, str]:
+    """The group that each group joins, of those that have a ``copy_key`` in common with another.
+
+    Groups with just the same examples always join, and then those that share the most. A stock phrase could chain
+    all documents into one, so no more than a tenth of them join up, and the ``fewest`` always remain.
+    """
+    keys_by_group: dict[str, set[int]] = {}
+    for group, key in groups_and_keys:
+        keys_by_group.setdefault(group, set()).add(key)
+    leaders: dict[str, str] = {}
+    first_with_keys: dict[frozenset[int], str] = {}
+    holders: dict[int, list[str]] = {}
+    for group in sorted(keys_by_group):
+        leaders[group] = first_with_keys.setdefault(frozenset(keys_by_group[group]), group)
+        for key in keys_by_group[group] if leaders[group] == group else ():
+            holders.setdefault(key, []).append(group)
+
+    if len(first_with_keys) < fewest:
+        return {}
+
+    def leader_of(group: str) -> str:
+        while leaders[group] != group:
+            leaders[group] = leaders[leaders[group]]
+            group = leaders[group]
+        return group
+
+    shared = Counter(link for groups in holders.values() for link in pairwise(groups))
+    sizes = dict.fromkeys(first_with_keys.values(), 1)
+    largest = max(2, _LARGEST_SHARE * len(sizes))
+    for link in sorted(shared, key=lambda link: (-shared[link], link)):
+        first, second = sorted(map(leader_of, link))
+        if first != second and sizes[first] + sizes[second] <= largest and len(sizes) > fewest:
+            leaders[second] = first
+            sizes[first] += sizes.pop(second)
+    return {group: leader_of(group) for group in leaders if leaders[group] != group}
+
+
+def without_stray_copies(splits: Splits, among: Sequence[str]) -> Splits:
+    """An example that several of these splits have stays only in the one that has it most often."""
+    keys = {split: list(map(copy_key, splits[split])) for split in among}
+    counts = {split: Counter(keys[split]) for split in among}
+    if len(set().union(*counts.values())) < len(among):  # too few to give each split one of its own
+        return splits
+    kept = dict(splits)
+    for split in among:
+        kept[split] = []
+        for example, key in zip(splits[split], keys[split], strict=True):
+            # A tie goes to the later split, which can least spare it.
+            if split == max(reversed(among), key=lambda other: counts[other][key]):
+                kept[split].append(example)
+    return kept

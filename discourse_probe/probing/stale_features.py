@@ -1,0 +1,58 @@
+"""Features that stage two refuses: those of a model that has changed since, and those that were stored wrongly."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from discourse_probe.data.datasets import Dataset
+from discourse_probe.errors import DprobeError
+from discourse_probe.extraction.outdated import changed_source, storage_fault
+from discourse_probe.log import log
+from discourse_probe.models.checkpoints import newest_download, parse_model
+from discourse_probe.models.hub import COMMIT_LENGTH
+from discourse_probe.probing.missing_features import command_for, title
+from discourse_probe.probing.queries import Query
+from discourse_probe.store.catalog import Entry
+
+
+def without_stale(chosen: Sequence[tuple[Entry, Dataset]], query: Query) -> list[tuple[Entry, Dataset]]:
+    """Stale features are an error if their model was named, or if there are no others."""
+    usable, refusals = [], []
+    for entry, dataset in chosen:
+        cause = _staleness(entry, query.cache)
+        if cause:
+            pooling = query.pooling_for(entry)
+            command = command_for(
+                entry,
+                dataset,
+                query,
+                query.limit or entry.largest_limit(),
+                None if pooling == entry.default_pooling else pooling,
+            )
+            refusals.append(f"The features of {title(entry)} are not used: {cause}. Run:\n  {command}")
+        else:
+            usable.append((entry, dataset))
+    if refusals and (query.models or not usable):
+        raise DprobeError(refusals[0])
+    for refusal in refusals:
+        log.warning(refusal)
+    for model in sorted({entry.model for entry, _ in usable}):
+        commits = sorted({entry.commit[:8] for entry, _ in usable if entry.model == model})
+        if len(commits) > 1:
+            log.warning(f"The features of {model} come from different weights: {', '.join(commits)}.")
+    return usable
+
+
+def _staleness(entry: Entry, cache: Path) -> str | None:
+    changed = changed_source(entry, cache)
+    if changed:
+        return f"{changed} has changed since they were extracted"
+    if not entry.local and len(entry.commit) == COMMIT_LENGTH:
+        spec = parse_model(entry.source)
+        with suppress(OSError, ValueError, DprobeError):
+            if newest_download(spec) not in (None, entry.commit):
+                return (
+                    f"{entry.source} has changed since they were extracted. To keep them, extract with "
+                    f"--model {entry.model}={spec.source}@{entry.commit}, which encodes nothing; or take the new ones"
+                )
+    return storage_fault(entry, cache)
