@@ -22,8 +22,6 @@ from discourse_probe.tasks.span_tags import OUTSIDE, is_outside, marks_spans, sp
 
 Tags = Sequence[str]
 
-__all__ = ["OUTSIDE", "SHAPE", "Tagged", "marks_no_span"]
-
 _FIRST_SCHEMES = re.compile(r"O|[BIESLU](?:[-_].+)?")
 """The tags that every release has scored as spans."""
 
