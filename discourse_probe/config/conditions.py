@@ -26,7 +26,8 @@ def parse_conditions(given: str | Iterable[str] | Mapping[str, Any]) -> tuple[Co
     if isinstance(given, Mapping):
         texts = []
         for name, values in given.items():
-            for value in values if isinstance(values, list | tuple | set | range) else [values]:
+            is_several = isinstance(values, Iterable) and not isinstance(values, str)
+            for value in values if is_several else [values]:
                 texts.append(f"{name}={str(value).lower() if isinstance(value, bool) else value}")
     else:
         texts = [given] if isinstance(given, str) else list(map(str, given))

@@ -1,7 +1,9 @@
 """What a keyword takes that a flag cannot: rows in memory, and a loaded model or tokenizer."""
 
+import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,6 +12,13 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.files.digests import digest
 
 Row = dict[str, Any]
+
+MAX_DEPTH = 100
+"""How deeply a value of a row may nest."""
+
+
+class HiddenLabel(int):
+    """The -1 of a ``ClassLabel``, which marks a row without a label. Any other -1 may be a class."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +54,13 @@ class Rows:
 
 def is_table(value: object) -> bool:
     """Whether this is a list of dicts, a DataFrame, a ``datasets`` or Arrow table, or a mapping of those."""
-    if isinstance(value, list | tuple):
+    if isinstance(value, Sequence):
         return bool(value) and isinstance(value[0], Mapping) and not all(map(is_table, value[0].values()))
     return isinstance(value, Mapping) or hasattr(value, "columns") or hasattr(value, "column_names")
 
 
 def _is_empty(value: object) -> bool:
-    return isinstance(value, list | tuple) and not value
+    return isinstance(value, Sequence) and not isinstance(value, str) and not value
 
 
 def rows_of(table: Any) -> list[Row]:
@@ -73,23 +82,38 @@ def rows_of(table: Any) -> list[Row]:
         if not isinstance(row, Mapping):
             raise DprobeError(f"Row {number} is a {type(row).__name__}. Give each row as a dict.")
         plain.append({str(key): _plain(value) for key, value in row.items()})
-    features = getattr(table, "features", None)
-    if isinstance(features, Mapping):
-        for column, feature in features.items():
-            name_classes(plain, column, getattr(getattr(feature, "feature", feature), "names", None))
+    for column, names in _class_names(table).items():
+        _name_classes(plain, column, names)
     return plain
 
 
-def name_classes(rows: list[Row], column: str, names: list[str] | None) -> None:
-    """Put names in place of a column's class numbers. -1, which marks a row without a label, stays."""
+def _class_names(table: Any) -> dict[str, list[str]]:
+    """The names of each ClassLabel: of a Dataset, of its Columns in a dict, or in an Arrow table's metadata."""
+    if isinstance(table, Mapping):
+        features = {name: getattr(column, "features", None) for name, column in table.items()}
+    else:
+        features = getattr(table, "features", {})
+        with suppress(KeyError, TypeError, ValueError, AttributeError, RecursionError):
+            features = json.loads(table.schema.metadata[b"huggingface"])["info"]["features"]
+    names = {}
+    for column, feature in features.items() if isinstance(features, Mapping) else ():
+        if isinstance(feature, Mapping):
+            names[column] = feature.get("feature", feature).get("names")
+        else:
+            names[column] = getattr(getattr(feature, "feature", feature), "names", None)
+    return {column: classes for column, classes in names.items() if isinstance(classes, list) and classes}
+
+
+def _name_classes(rows: list[Row], column: str, names: list[str]) -> None:
+    """Put names in place of a column's class numbers."""
 
     def named(value: Any) -> Any:
         if isinstance(value, list):
             return list(map(named, value))
-        return names[value] if names and isinstance(value, int) and 0 <= value < len(names) else value
+        if not isinstance(value, int) or value >= len(names):
+            return value
+        return HiddenLabel(value) if value < 0 else names[value]
 
-    if not names:
-        return
     # The label of a choice is the place of its answer, whatever the places are called.
     for row in rows:
         if column in row and row.keys().isdisjoint(("candidates", "choices", "endings", "options")):
@@ -103,14 +127,21 @@ def _from_columns(columns: Mapping[str, Any]) -> list[Row]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, depth: int = 0) -> Any:
     """A value as JSON has it. NaN, which is how pandas marks a missing value, becomes None."""
-    if hasattr(value, "tolist"):
+    if depth > MAX_DEPTH:
+        raise DprobeError(f"The data has a value that is nested more than {MAX_DEPTH} deep.")
+    if hasattr(value, "to_pylist"):
+        value = value.to_pylist()
+    elif hasattr(value, "tolist"):
         value = value.tolist()
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
     if isinstance(value, bytes):  # Parquet from some writers has its texts as bytes
         return value.decode(errors="surrogateescape")
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        items = [_plain(item, depth + 1) for item in value]
+        return sorted(items, key=str) if isinstance(value, set | frozenset) else items
     if isinstance(value, float) and math.isnan(value):
         return None
     return value if isinstance(value, str | int | float | None) else str(value)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
+from discourse_probe.data.contradictions import contradiction_notes
 from discourse_probe.log import counted
 from discourse_probe.tasks import SPLITS
 from discourse_probe.tasks.examples import Example, Splits
@@ -48,6 +49,7 @@ def doubts(shape: Shape, splits: Splits) -> list[str]:
             count, listed = counted(len(unseen), f"{split} example"), some_labels(classes_of(unseen) - known)
             found.append(f"{count} with a label that train lacks ({listed}) counted as wrong.")
     found += shape.doubts(splits)
+    found += contradiction_notes(splits)
     near_copies = _near_copies(splits)
     if near_copies:
         found.append(

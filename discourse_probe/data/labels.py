@@ -2,23 +2,38 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.formats.relation_attributes import FINE_LABEL
 from discourse_probe.data.formats.relations import is_rst_dt_document, rst_dt_class
+from discourse_probe.data.label_spellings import usual_spellings, usual_tag_spellings
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.tasks.attributes import with_attributes
 from discourse_probe.tasks.constituents import UNATTACHED
 from discourse_probe.tasks.examples import Example, Splits
 from discourse_probe.tasks.pair import Pair
+from discourse_probe.tasks.tags import Tagged
 from discourse_probe.tasks.tree import DiscourseTree
 
 
-def tidy_labels(task: str, splits: Splits, treebank: bool, reading: Reading, remarks: Remarks) -> Splits:
-    """Spell nuclearity one way, and group a treebank's relations and rare connectives."""
+def tidy_labels(
+    task: str,
+    splits: Splits,
+    treebank: bool,
+    reading: Reading,
+    remarks: Remarks,
+    mapped: Collection[str] = (),
+) -> Splits:
+    """Spell each label one way, and group a treebank's relations and rare connectives.
+
+    ``mapped`` are the labels that a user's map names. Two spellings that are both there stay apart.
+    """
+    if not treebank:  # RST-DT tells its multinuclear relations by their capitals
+        splits = _with_usual_spellings(task, splits, mapped, remarks)
     examples = [example for of_split in splits.values() for example in of_split]
     if task == "connective" and treebank:
         counts = Counter(label for example in splits["train"] for label in example.classes)
@@ -31,6 +46,26 @@ def tidy_labels(task: str, splits: Splits, treebank: bool, reading: Reading, rem
     if not renamed:
         return splits
     return {split: [_renamed(example, renamed) for example in splits[split]] for split in splits}
+
+
+def _with_usual_spellings(task: str, splits: Splits, mapped: Collection[str], remarks: Remarks) -> Splits:
+    examples = [example for split_examples in splits.values() for example in split_examples]
+    counts = Counter(label for example in examples for label in _labels(example))
+    are_tags = any(isinstance(example, Tagged) for example in examples[:1])
+    spellings = usual_tag_spellings(counts) if are_tags else usual_spellings(counts, mapped)
+    if not spellings:
+        return splits
+    changes = [f"{label} as {spelling}" for label, spelling in spellings.items()]
+    remarks.add("Read labels that differ only in case or spacing as one", names=changes, warn=True)
+    return {split: [_respelled(example, spellings) for example in splits[split]] for split in splits}
+
+
+def _respelled(example: Any, spellings: Mapping[str, str]) -> Any:
+    if isinstance(example, DiscourseTree):
+        return _renamed(example, spellings)
+    if isinstance(example, Tagged):
+        return replace(example, tags=tuple(spellings.get(tag, tag) for tag in example.tags))
+    return replace(example, label=spellings.get(example.label, example.label))
 
 
 def _rst_dt_classes(examples: Sequence[Example], remarks: Remarks) -> dict[str, str]:

@@ -1,27 +1,27 @@
 """Reading the files or rows of a corpus, each with the split that it belongs to."""
 
-from dataclasses import dataclass
+import re
+import shlex
+from itertools import islice
 from pathlib import Path
 
 from discourse_probe.config.objects import Rows
 from discourse_probe.config.reading import Reading
+from discourse_probe.data.document_names import name_documents
 from discourse_probe.data.formats import read_file, read_rows
-from discourse_probe.data.formats.contents import Contents
+from discourse_probe.data.formats.contents import BUILT_TASKS, Contents, SourceFile
 from discourse_probe.data.formats.layouts import Layouts
+from discourse_probe.data.hidden_labels import drop_hidden_labels
 from discourse_probe.data.paths import Files
-from discourse_probe.data.splits import SPLIT_WORDS
+from discourse_probe.data.splits import SPLIT_VALUES
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.tasks import SPLITS
 
+__all__ = ["SourceFile", "place_of", "read_sources"]
 
-@dataclass(frozen=True)
-class SourceFile:
-    """What a file or a table in memory holds, or the part of it that belongs to one split."""
-
-    path: Path
-    split: str | None
-    contents: Contents
+_SENTENCE_BREAK = re.compile(r"[.!?…؟।][\"'”’»)]*\s+\S|[。！？]\S|\n")
+_SHORT_TEXT = 300
 
 
 def place_of(sources: Files | Rows) -> Path:
@@ -42,13 +42,44 @@ def read_sources(
         files = []
         for path, split in sources:
             files += _by_split(path, split, _read_or_twin(path, reading, remarks, layouts))
-    if not any(file.contents.examples for file in files):
+    has_labels = any(file.contents.examples or file.contents.hidden_rows for file in files)
+    if not has_labels:
+        if layouts.needs_answers:
+            _check_running_text(files, remarks)
         return files
     noun = "table" if isinstance(sources, Rows) else "file"
     for file in files:
         if file.contents.raw:
             remarks.add("Left out {} of raw text beside the labelled ones", noun, file.path)
-    return [file for file in files if not file.contents.raw]
+    files = [file for file in files if not file.contents.raw]
+    drop_hidden_labels(files, reading.regression, remarks)
+    name_documents(files, remarks)
+    return files
+
+
+def _check_running_text(files: list[SourceFile], remarks: Remarks) -> None:
+    """Fail if rows that would serve as running text are more likely examples whose label was not found."""
+    to_build = f"give --task {', '.join(BUILT_TASKS[:-1])} or {BUILT_TASKS[-1]}"
+    tables = [file for file in files if file.contents.from_rows]
+    texts = []
+    for file in tables:
+        column = file.contents.label_column
+        if column:
+            raise DprobeError(
+                f"{file.path} has single texts with {column!r} beside them. To probe for that, add --column "
+                f"{shlex.quote(f'label={column}')}. To ignore it and build examples from the texts, {to_build}."
+            )
+        if file.contents.documents:
+            texts += [document.text for document in islice(file.contents.documents(), 200)]
+            is_json = ".json" in file.path.name or ".ndjson" in file.path.name
+            text = "Found no labels in {}, and took the texts for documents. --column label=NAME names the labels"
+            remarks.add(text, "table", file.path, int(not is_json), warn=True)
+    short = [text for text in texts if len(text) < _SHORT_TEXT and len(_SENTENCE_BREAK.findall(text)) < 2]
+    if 2 * len(short) > len(texts):
+        raise DprobeError(
+            f"{tables[0].path} has no column of labels, and too little running text in a row for a document. Name the "
+            f"labels with --column label=NAME. To build examples from the texts all the same, {to_build}."
+        )
 
 
 def _read_tables(tables: Rows, reading: Reading, remarks: Remarks, layouts: Layouts) -> list[SourceFile]:
@@ -56,7 +87,7 @@ def _read_tables(tables: Rows, reading: Reading, remarks: Remarks, layouts: Layo
     for name, rows in tables.by_split.items():
         split = None
         if len(tables.by_split) > 1:
-            split = SPLIT_WORDS.get((name or "").lower())
+            split = SPLIT_VALUES.get((name or "").lower())
             if split not in SPLITS:
                 remarks.add(
                     "Left out the rows of what is not train, dev or test", names=[str(name)], warn=True
@@ -85,9 +116,9 @@ def _by_split(path: Path, split: str | None, contents: Contents) -> list[SourceF
     if split or not contents.parts:
         return [SourceFile(path, split, contents)]
     for value in contents.parts:
-        if SPLIT_WORDS.get(value.lower()) not in SPLITS:
+        if SPLIT_VALUES.get(value.lower()) not in SPLITS:
             raise DprobeError(
                 f"{path}: its split column has {value!r}, which is not train, dev or test. "
                 f"Correct that, or rename the column to have the rows divided afresh."
             )
-    return [SourceFile(path, SPLIT_WORDS[value.lower()], part) for value, part in contents.parts.items()]
+    return [SourceFile(path, SPLIT_VALUES[value.lower()], part) for value, part in contents.parts.items()]

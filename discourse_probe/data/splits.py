@@ -56,3 +56,5 @@ SPLIT_WORDS = {
     **dict.fromkeys(("test", "testing"), "test"),
     "eval": "eval",
 }
+SPLIT_VALUES = {**SPLIT_WORDS, "tr": "train", "trn": "train", "va": "dev", "te": "test", "tst": "test"}
+"""What a column may call the splits. In a file's name, tr and te are more likely languages."""

@@ -7,10 +7,12 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from discourse_probe.errors import DprobeError, first_line
 from discourse_probe.files.remarks import Remarks
+from discourse_probe.files.unpacking import Unpacked, max_unpacked_bytes
 
 _SAMPLE_BYTES = 2**22
 # A file that starts as ASCII may go on in UTF-8, and one that declares Latin-1 often has Windows' quotes.
@@ -57,8 +59,6 @@ class TextFile:
         self.path = path
         self._given = encoding
         self._remarks = remarks
-        self._detected: dict[int, str] = {}
-        """By the number of bytes that were looked at."""
         self._warned = False
 
     def head(self) -> str:
@@ -72,6 +72,7 @@ class TextFile:
         return _tidy(raw.decode(self._encoding(raw), "replace"))
 
     def text(self) -> str:
+        self._check_unpacked_size()
         raw = self._bytes()
         encoding = self._encoding(raw)
         try:
@@ -88,7 +89,10 @@ class TextFile:
         number = 0
         with self._opened() as raw, io.TextIOWrapper(raw, encoding, errors="surrogateescape") as file:
             try:
-                for number, line in enumerate(file, 1):
+                longest = max_unpacked_bytes(self.path) + 1
+                for number, line in enumerate(iter(partial(file.readline, longest), ""), 1):
+                    if len(line) == longest:
+                        Unpacked(self.path).add(longest)
                     escaped = None if line.isascii() else re.search("[\udc80-\udcff]", line)
                     if escaped:
                         raise self._bad_byte(number, ord(escaped[0]) - 0xDC00, encoding)
@@ -103,6 +107,13 @@ class TextFile:
         with self._opened() as file:
             file.seek(count)
             return bool(file.read(1))
+
+    def _check_unpacked_size(self) -> None:
+        with self._opened() as file:
+            if isinstance(file, gzip.GzipFile):
+                unpacked = Unpacked(self.path)
+                while chunk := file.read(_SAMPLE_BYTES):
+                    unpacked.add(len(chunk), rows=chunk.count(b"\n"))
 
     def _bytes(self, count: int = -1) -> bytes:
         with self._opened() as file:
@@ -121,16 +132,7 @@ class TextFile:
             raise DprobeError(f"Cannot read {self.path}: {error.strerror}.") from error
 
     def _encoding(self, raw: bytes) -> str:
-        if self._given:
-            return codecs.lookup(self._given).name
-        if len(raw) not in self._detected:
-            import chardet
-
-            # It would take carriage returns for a sign of an old Mac's encoding.
-            detected = chardet.detect(raw.replace(b"\r", b"\n"), max_bytes=len(raw) or 1)
-            name = codecs.lookup(detected["encoding"] or "utf-8").name
-            self._detected[len(raw)] = _SUPERSETS.get(name, name)
-        return self._detected[len(raw)]
+        return codecs.lookup(self._given).name if self._given else _detected_encoding(raw)
 
     def _warn_unless_utf(self, text: str, encoding: str) -> None:
         if self._warned or encoding.startswith(("utf-8", "utf-16", "utf-32")) or text.isascii():
@@ -147,10 +149,29 @@ class TextFile:
 
     def _bad_byte(self, line: int, byte: int, encoding: str) -> DprobeError:
         cause = f"byte 0x{byte:02x} is not valid {encoding.upper()}"
-        return malformed(self.path, line, f"{cause}. Give the right --encoding, or save the file as UTF-8")
+        return malformed(self.path, line, f"{cause}. Give the right --encoding, or correct that line")
+
+
+def _detected_encoding(raw: bytes) -> str:
+    import chardet
+
+    # It would take carriage returns for a sign of an old Mac's encoding.
+    detected = chardet.detect(raw.replace(b"\r", b"\n"), max_bytes=len(raw) or 1)
+    name = codecs.lookup(detected["encoding"] or "utf-8").name
+    if name.startswith("utf") or raw.isascii():
+        return _SUPERSETS.get(name, name)
+    # chardet rules UTF-8 out for one bad byte. Any code page would then garble more than that byte.
+    as_utf_8 = raw.decode("utf-8", "replace")
+    bad_bytes = as_utf_8.count("\N{REPLACEMENT CHARACTER}")
+    accents = len(as_utf_8) - len(as_utf_8.encode("ascii", "ignore")) - bad_bytes
+    return "utf-8" if accents >= bad_bytes else _SUPERSETS.get(name, name)
+
+
+def with_line_feeds(text: str) -> str:
+    return re.sub(r"\r+\n|\r", "\n", text)
 
 
 def _tidy(text: str) -> str:
-    text = re.sub(r"\r+\n|\r", "\n", text)
+    text = with_line_feeds(text)
     # Files that were joined with `cat` have a mark at the start of each part. DOS ends a file with Ctrl-Z.
     return text.lstrip("\ufeff").replace("\n\ufeff", "\n").replace("\0", "").rstrip("\x1a")

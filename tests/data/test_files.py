@@ -249,12 +249,14 @@ def test_chinese_utf_16_without_a_mark(encoding):
     assert read(table([mixed] * 3, delimiter="\t").encode(encoding), "a.tsv") == {"pair": [Pair(*mixed)] * 3}
 
 
-def test_a_damaged_byte_is_named_or_shown(capsys):
-    damaged = BARE_TSV.encode() + b"a\xff\tb\tc\n"
-    with pytest.raises(DprobeError, match=r"^a.tsv, line 4: byte 0xff is not valid UTF-8"):
-        read(damaged, "a.tsv", encoding="utf-8")
-    read(damaged, "a.tsv")
-    assert "Ã‰l no oyÃ³" in capsys.readouterr().err
+@pytest.mark.parametrize("text", ["Él no oyó.", "Сегодня шёл дождь.", "今天下雨了。", "It’s late."])
+@pytest.mark.parametrize("stray", [b"\xff", b"\xa0", b"\x92\x93", b"\xc3"])
+@pytest.mark.parametrize("line", [1, 7])
+def test_a_stray_byte_in_utf_8_is_refused_and_garbles_nothing(text, stray, line):
+    lines = [f"{text}\tthen {n}\tx\n".encode() for n in range(9)]
+    lines[line - 1] = b"a" + stray + b" " + lines[line - 1]
+    with pytest.raises(DprobeError, match=f"^a.tsv, line {line}: byte 0x{stray[0]:02x} is not valid UTF-8"):
+        read(b"".join(lines), "a.tsv")
 
 
 def test_apostrophes_as_quotes():

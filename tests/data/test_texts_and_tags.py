@@ -151,7 +151,7 @@ def test_a_list_that_lacks_one_comma_is_refused():
 )
 def test_prose_and_tables_are_not_tagged_words(stanza):
     header = "text\tlabel\n" if stanza.startswith("good") else ""
-    assert not is_tagged_words(header + "\n".join([stanza] * 6))
+    assert not is_tagged_words(header + "\n".join([stanza] * 6), ".txt", {})
 
 
 @pytest.mark.parametrize("name", ["several.jsonl", "several.csv"])

@@ -10,6 +10,8 @@ from discourse_probe.tasks.fields import Malformed
 Columns = Mapping[str, Sequence[str]]
 """For a field, the names or numbers of the columns that the user gave for it."""
 Row = Mapping[str, Any]
+NumberedRows = Sequence[tuple[int, Row]]
+"""Rows, each with its line or its place from 1."""
 
 _OTHER_NAMES = {
     "left": "edu1 arg1 sentence1 sent1 s1 text1 texta premise",
@@ -34,6 +36,14 @@ _LABELS = ("labels", "goldlabel", "labeltext", "target", "class")
 _CANDIDATES = ("endings", "choices", "options")
 _TAGS = re.compile(r".*tags|upos|xpos")
 _LOOKS_LIKE_A_LABEL = re.compile(r".*label.*|.*tags?|targets?|class(es)?|category|sentiment|score|rating|y")
+_ANNOTATIONS = ("accept", "cats", "spans", "entities", "annotations")
+_WORDS = ("word", "words", "token", "tokens", "form")
+_SPAN_TAGS = ("ner", "bio", "iob", "entity")
+_OTHER_TAGS = ("pos", "upos", "xpos", "chunk")
+_CANDIDATE = re.compile(
+    r"(ending|end|choice|option|opt|candidate|cand|answer|ans|sol|solution|alternative|hyp|continuation)"
+    r"(\d\d?|[a-h])"
+)
 
 
 @lru_cache(maxsize=1024)
@@ -48,6 +58,30 @@ def canonical(name: str) -> str:
 
 def is_label_name(name: str) -> bool:
     return _LOOKS_LIKE_A_LABEL.fullmatch(plain_name(name)) is not None
+
+
+def is_annotation_name(name: str) -> bool:
+    """Whether a column is called as annotation tools call their labels or labelled spans."""
+    return is_label_name(name) or plain_name(name) in _ANNOTATIONS
+
+
+def word_column(names: Sequence[str]) -> str | None:
+    """Where there is a word on each line, the column that has it."""
+    return next((name for name in names if plain_name(name) in _WORDS), None)
+
+
+def tag_columns(names: Sequence[str]) -> list[str]:
+    """The columns that may have a word's tag. Parts of speech and chunks count where there is nothing else."""
+    tags = [name for name in names if is_label_name(name) or plain_name(name) in _SPAN_TAGS]
+    return tags or [name for name in names if plain_name(name) in _OTHER_TAGS]
+
+
+def candidate_columns(names: Sequence[str]) -> list[str]:
+    """The columns that look like the candidates of a choice: one of lists, or several as ending0 and ending1."""
+    numbered = [name for name in names if _CANDIDATE.fullmatch(plain_name(name))]
+    if len(numbered) > 1:
+        return numbered
+    return [name for name in names if plain_name(name) in ("candidates", *_CANDIDATES)][:1]
 
 
 def is_tags_name(name: str) -> bool:

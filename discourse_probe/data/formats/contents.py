@@ -44,11 +44,26 @@ class Contents:
     """The same by each value of a split column, where the file has one."""
     label_column: str | None = None
     """For a table of running text, an unused column that looks like its labels."""
+    from_rows: bool = False
+    """Whether it comes from the rows of a table or of JSON."""
+    sentence_blocks: bool = False
+    """Whether it comes from CoNLL's columns, where a file is often one document."""
+    hidden_rows: int = 0
+    """The number of rows that were skipped because their label is marked as hidden."""
     has_companions: bool = False
     """Whether other files than its own may have a part in the examples."""
 
     def add(self, task: str, example: Example) -> None:
         self.examples.setdefault(task, []).append(example)
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """What a file or a table in memory holds, or the part of it that belongs to one split."""
+
+    path: Path
+    split: str | None
+    contents: Contents
 
 
 def without_paragraph_marks(text: str, units_before: int, breaks: list[int]) -> str:

@@ -2,12 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, ValuesView
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from discourse_probe.data.formats.columns import Columns, canonical, is_label_name, with_columns
+from discourse_probe.config.objects import MAX_DEPTH
+from discourse_probe.data.formats.columns import (
+    Columns,
+    NumberedRows,
+    Row,
+    canonical,
+    is_label_name,
+    with_columns,
+)
 from discourse_probe.data.formats.layouts import (
     DOCUMENTS,
     Item,
@@ -24,6 +32,7 @@ from discourse_probe.tasks.spacing import restore_spaces
 from discourse_probe.tasks.units import Units
 
 _NO_DOCUMENTS = ("tokens", "words", "texts", "data", "rows", "train", "dev", "validation", "test")
+_TOO_DEEP = f"the value is nested too deeply, past {MAX_DEPTH} levels"
 _SPACE = re.compile(r"\s*")
 _SPACE_OR_COMMA = re.compile(r"[\s,]*")
 
@@ -42,28 +51,26 @@ def is_raw_json_lines(head: str, columns: Columns, layouts: Layouts) -> bool:
         return False
 
 
-def read_json(file: TextFile, columns: Columns, layouts: Layouts, extra: ExtraColumns) -> Iterator[Item]:
-    return read_values(f"{file.path}, line", _values(file.path, file.text()), columns, layouts, extra)
+def json_rows(file: TextFile) -> NumberedRows:
+    return list(_rows(file.path, file.text()))
 
 
 def stream_json_lines(
     file: TextFile, columns: Columns, layouts: Layouts, extra: ExtraColumns
 ) -> Iterator[Item]:
     lines = enumerate(file.lines(), 1)
-    values = (value for number, line in lines for value in _values(file.path, line, number))
-    return read_values(f"{file.path}, line", values, columns, layouts, extra)
+    rows = (row for number, line in lines for row in _rows(file.path, line, number))
+    return read_values(f"{file.path}, line", rows, columns, layouts, extra)
 
 
 def read_values(
-    where: str, values: Iterable[tuple[int, Any]], columns: Columns, layouts: Layouts, extra: ExtraColumns
+    where: str, values: Iterable[tuple[int, Row]], columns: Columns, layouts: Layouts, extra: ExtraColumns
 ) -> Iterator[Item]:
     """The items of some numbered rows. ``where`` stands before a row's number in a message."""
     layout: Layout | None = None
     documents: set[str] = set()
     for line, value in values:
         try:
-            if not isinstance(value, dict):
-                raise Malformed(f"expected an object in braces, but found {json.dumps(value)[:40]}")
             row = with_columns(value, columns)
             keys = list(_with_candidates(row))
             layout = layout or layouts.find(keys, list(columns)) or layouts.nearest(keys)
@@ -115,7 +122,7 @@ def _with_candidates(row: dict[str, Any]) -> dict[str, Any]:
     return {**row, "candidates": [text for _, text in row["answer"]], "answer": marks.index(1)}
 
 
-def _values(path: Path, text: str, first_line: int = 1) -> Iterator[tuple[int, Any]]:
+def _rows(path: Path, text: str, first_line: int = 1) -> Iterator[tuple[int, Row]]:
     """The items of a list, or the values that follow one another, each with the line that it starts on."""
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
     position = len(text) - len(text.lstrip())
@@ -141,10 +148,25 @@ def _values(path: Path, text: str, first_line: int = 1) -> Iterator[tuple[int, A
             cause = f"{error.msg.removesuffix(' at')} at line {error.lineno + first_line - 1}, column {error.colno}"
             raise malformed(path, line, f"this is not valid JSON ({cause})") from None
         except RecursionError:
-            raise malformed(path, line, "the value is nested too deeply") from None
+            raise malformed(path, line, _TOO_DEEP) from None
         except ValueError as error:
             raise malformed(path, line, error) from None
+        if _is_too_deep(value, text.count("[", counted_to, position) + text.count("{", counted_to, position)):
+            raise malformed(path, line, _TOO_DEEP)
+        if not isinstance(value, dict):
+            raise malformed(path, line, f"expected an object in braces, but found {json.dumps(value)[:40]}")
         yield line, value
+
+
+def _is_too_deep(value: object, brackets: int) -> bool:
+    """Whether a value nests past the limit. One with few ``brackets`` in its text cannot."""
+    level = [value] if brackets > MAX_DEPTH else []
+    for _ in range(MAX_DEPTH):
+        if not level:
+            return False
+        containers = [item.values() if isinstance(item, dict) else item for item in level]
+        level = [item for items in containers if isinstance(items, list | ValuesView) for item in items]
+    return any(isinstance(item, list | dict) for item in level)
 
 
 def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:

@@ -1,15 +1,14 @@
 """The sets of columns, or of JSON keys, that dprobe knows, and what a row of each gives."""
 
-import ast
-import json
 import re
 import string
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from discourse_probe.config.reading import LABEL_COLUMNS, list_fields
+from discourse_probe.config.objects import HiddenLabel
+from discourse_probe.config.reading import LABEL_COLUMNS
+from discourse_probe.data.formats.cells import single_label, with_lists
 from discourse_probe.data.formats.columns import Row, canonical, is_tags_name
 from discourse_probe.data.formats.contents import Document
 from discourse_probe.files.digests import digest
@@ -37,12 +36,17 @@ class Skipped:
     reason: str
 
 
-Item = Labelled | Document | Skipped
+@dataclass(frozen=True)
+class Hidden:
+    """A row whose answer is marked as hidden."""
+
+    split: str | None = None
+
+
+Item = Labelled | Document | Skipped | Hidden
 
 _STORY = tuple(f"inputsentence{number}" for number in range(1, 5))
 _ENDINGS = ("randomfifthsentencequiz1", "randomfifthsentencequiz2")
-_LIST_FIELDS = list_fields()
-_LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d+""")
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
@@ -75,32 +79,20 @@ class Layout:
                 )
             named.setdefault(name, value)
         split = str(named["split"] or "").strip() if "split" in named else None
+        for name in self.columns:
+            if _is_hidden(named.get(name), name):
+                return iter([Hidden(split)])
+            if name in ("label", *LABEL_COLUMNS) and name in named:
+                named[name] = single_label(named[name], name)
         return (
             item if isinstance(item, Skipped) else replace(item, split=split) for item in self.convert(named)
         )
 
 
-def with_lists(row: Row) -> Row:
-    """A row with its lists parsed. A table saves each as its JSON, Python or NumPy text."""
-    parsed = dict(row)
-    for name in _LIST_FIELDS:
-        text = row.get(name)
-        if isinstance(text, str) and text.lstrip().startswith("["):
-            parsed[name] = _list_from(text.strip())
-    return parsed
-
-
-def _list_from(text: str) -> object:
-    """The list that JSON, Python or NumPy wrote as this text, or else the text."""
-    with suppress(ValueError, RecursionError):
-        return json.loads(text)
-    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        outline = _LIST_ITEM.sub("x", text)
-        if re.fullmatch(r"\[\s*x(\s+x)*\s*\]", outline):  # NumPy leaves out the commas
-            return [ast.literal_eval(item) for item in _LIST_ITEM.findall(text)]
-        if not re.search(r"x\s*x", outline):  # Python would join two texts with no comma between them
-            return ast.literal_eval(text)
-    return text
+def _is_hidden(value: object, field: str) -> bool:
+    if field == "tags" and isinstance(value, list):
+        return any(isinstance(tag, HiddenLabel) for tag in value)
+    return isinstance(value, HiddenLabel) or (field == "answer" and value in (-1, "-1", "-1.0"))
 
 
 def layout_of(shape: Shape) -> Layout:
@@ -225,6 +217,8 @@ class Layouts:
     bare_texts: Layout | None = None
     """Likewise for two: a text and its label."""
     regression: bool = False
+    needs_answers: bool = False
+    """False where rows are read for their texts alone: as running text, or to be predicted."""
 
 
 def labelled_layouts(regression: bool = False, as_running_text: bool = False) -> Layouts:
@@ -264,8 +258,9 @@ def labelled_layouts(regression: bool = False, as_running_text: bool = False) ->
         if not present.isdisjoint(pair_shape.span_fields) and present.isdisjoint(pair_shape.placeholders):
             return with_spans(pairs, pair_shape)
         closest = max(usual, key=lambda layout: len(present.intersection(layout.columns)))
-        return closest if present.intersection(closest.columns) else None
+        return closest if present.intersection(closest.columns) - {"label"} else None
 
     listed = "; ".join(", ".join(layout.columns) for layout in (*usual, *single))
     expected = f"Expected {listed}; or text. --column FIELD=NAME names others"
-    return Layouts(find, nearest, expected, pairs, None if as_running_text else texts, regression)
+    bare_texts = None if as_running_text else texts
+    return Layouts(find, nearest, expected, pairs, bare_texts, regression, needs_answers=not as_running_text)

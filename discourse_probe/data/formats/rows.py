@@ -1,16 +1,27 @@
 """Gathering the rows of a table or a JSON file, and counting those that cannot be used."""
 
+import re
+import shlex
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from discourse_probe.data.formats.columns import Columns, Row, is_label_name, plain_name, unused_columns
+from discourse_probe.data.formats.cells import parsed_cell, single_label
+from discourse_probe.data.formats.columns import (
+    Columns,
+    Row,
+    candidate_columns,
+    is_annotation_name,
+    plain_name,
+    unused_columns,
+)
 from discourse_probe.data.formats.contents import Contents, Document, is_blanked
-from discourse_probe.data.formats.layouts import DOCUMENTS, Item, Labelled, Layout, Skipped
+from discourse_probe.data.formats.layouts import DOCUMENTS, Hidden, Item, Labelled, Layout, Layouts, Skipped
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.tasks.attributes import attribute_text, with_attributes
+from discourse_probe.tasks.fields import Malformed
 from discourse_probe.tasks.spacing import fused_words, look_trimmed, restore_spaces
 from discourse_probe.tasks.units import Units
 
@@ -23,8 +34,10 @@ _NOT_KEPT = "Did not use the columns or keys that hold lists or objects"
 class ExtraColumns:
     """The columns or keys of a file that no field is read from. They become attributes, and a remark names them."""
 
-    def __init__(self, path: Path, columns: Columns, remarks: Remarks) -> None:
+    def __init__(self, path: Path, columns: Columns, remarks: Remarks, layouts: Layouts) -> None:
         self._path, self._columns, self._remarks = path, columns, remarks
+        self._needs_answers = layouts.needs_answers
+        self._candidates: Sequence[str] = ()
         self._last_keys: Sequence[str] = ()
         self._extra: Sequence[str] = ()
         self.label: str | None = None
@@ -33,7 +46,11 @@ class ExtraColumns:
     def attached(self, row: Row, layout: Layout, items: Iterable[Item]) -> Iterator[Item]:
         """The items of a row, with its attributes."""
         attributes = self._attributes(row, layout)
+        if self.label and self._needs_answers and parsed_cell(row.get(self.label)):
+            single_label(row[self.label], self.label)
         for item in items:
+            if isinstance(item, Labelled) and self._candidates:
+                self._refuse_choice(row, item)
             if isinstance(item, Labelled) and attributes:
                 yield replace(item, example=with_attributes(item.example, attributes))
             elif isinstance(item, Document):
@@ -41,12 +58,26 @@ class ExtraColumns:
             else:
                 yield item
 
+    def _refuse_choice(self, row: Row, item: Labelled) -> None:
+        """Fail if a label points at one of the unused candidates, so that the texts alone cannot decide it."""
+        label = plain_name(item.example.classes[0]) if item.example.classes else ""
+        if not re.fullmatch(r"\d|[a-h]", label) and label not in map(plain_name, self._candidates):
+            return
+        options = " ".join(f"--column {shlex.quote(f'candidates={name}')}" for name in self._candidates)
+        raise Malformed(
+            f"the label seems to choose among {', '.join(self._candidates)}, which would go unread. For a choice, "
+            f"whose answer counts from 0, add --column context=NAME {options} --column answer=NAME. To classify "
+            f"the texts alone, name them with --column text=NAME or --column left=NAME"
+        )
+
     def _attributes(self, row: Row, layout: Layout) -> dict[str, str]:
         if list(row) != self._last_keys:
             self._last_keys = list(row)
             self._extra = unused_columns(self._last_keys, self._columns, layout.fields)
             if layout is DOCUMENTS and "text" not in self._columns:
-                self.label = self.label or next(filter(is_label_name, self._extra), None)
+                self.label = self.label or next(filter(is_annotation_name, self._extra), None)
+            is_guessed = "label" in layout.columns and not {"text", "left", "right"} & self._columns.keys()
+            self._candidates = candidate_columns(self._extra) if is_guessed else ()
         values: dict[Any, Any] = {}
         for key in self._extra:
             is_stored = key == "attributes" and isinstance(row[key], Mapping)  # as dprobe writes a dataset
@@ -72,9 +103,13 @@ def gather(path: Path, items: Iterable[Item], remarks: Remarks) -> Contents:
     """Collect the items of a file's rows, and remark on those that are skipped."""
     kept: list[Labelled | Document] = []
     noted: Counter[tuple[str, str]] = Counter()  # by task too, since one row can serve several
+    hidden_by_split: Counter[str | None] = Counter()
     for item in items:
         if isinstance(item, Document):
             kept.append(item)
+        elif isinstance(item, Hidden):
+            hidden_by_split[item.split] += 1
+            remarks.add("Skipped {} whose label is hidden as -1", "row", path, warn=True)
         elif isinstance(item, Skipped):
             remarks.add("Skipped {} " + item.reason, "row", path)
         elif any(map(is_blanked, item.example.texts)):
@@ -94,12 +129,13 @@ def gather(path: Path, items: Iterable[Item], remarks: Remarks) -> Contents:
         kept.pop()
         remarks.add("Skipped {} with the total or mean of the labels", "row", path, warn=True)
     _restore_spaces(path, kept, remarks)
-    by_split: dict[str | None, list[Labelled | Document]] = {}
+    by_split: dict[str | None, list[Labelled | Document]] = {split: [] for split in hidden_by_split}
     for item in kept:
         by_split.setdefault(item.split, []).append(item)
-    contents = _contents(kept)
+    contents = _contents(kept, hidden_by_split.total())
     if any(by_split):
-        contents.parts = {split or "": _contents(part) for split, part in by_split.items()}
+        for split, part in by_split.items():
+            contents.parts[split or ""] = _contents(part, hidden_by_split[split])
     return contents
 
 
@@ -132,11 +168,11 @@ def _restore_spaces(path: Path, items: list[Labelled | Document], remarks: Remar
             )
 
 
-def _contents(items: Sequence[Labelled | Document]) -> Contents:
+def _contents(items: Sequence[Labelled | Document], hidden_rows: int) -> Contents:
     documents = [item for item in items if isinstance(item, Document)]
     if documents:
-        return Contents(documents=lambda: documents, raw=True)
-    contents = Contents()
+        return Contents(documents=lambda: documents, raw=True, from_rows=True)
+    contents = Contents(from_rows=True, hidden_rows=hidden_rows)
     for item in items:
         assert isinstance(item, Labelled)
         contents.treebank = item.treebank

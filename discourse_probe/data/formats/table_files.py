@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 from pathlib import Path
 
-from discourse_probe.data.formats.columns import Columns, canonical, plain_name, with_columns
+from discourse_probe.data.formats.columns import Columns, NumberedRows, canonical, plain_name, with_columns
 from discourse_probe.data.formats.delimited import (
     DELIMITERS,
     Rows,
@@ -21,6 +21,9 @@ from discourse_probe.data.formats.layouts import (
     Layouts,
 )
 from discourse_probe.data.formats.rows import ExtraColumns
+from discourse_probe.data.formats.verdicts import accepted_rows
+from discourse_probe.data.formats.word_rows import may_hold_words
+from discourse_probe.data.splits import SPLIT_VALUES
 from discourse_probe.files.decoding import malformed
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.log import counted
@@ -63,6 +66,19 @@ def _has_label_column(lines: list[str]) -> bool:
     return False
 
 
+def word_table_rows(path: Path, text: str, columns: Columns) -> NumberedRows:
+    """The rows of a table whose header would suit a word in each. Any other table gives none."""
+    top_lines = text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN]
+    for start, line in enumerate(top_lines):
+        delimiter = max(DELIMITERS, key=line.count)
+        names = [name.strip(" \"'") for name in line.split(delimiter)]
+        if all(map(_is_a_name, filter(None, names))) and may_hold_words(names, columns):
+            table = split_rows(path, text.split("\n"), start, delimiter)
+            header, rows = _header_and_rows(path, table, ("tokens", "tags"), columns)
+            return _named_cells(path, header, rows)
+    return []
+
+
 def read_table(
     path: Path, text: str, columns: Columns, remarks: Remarks, layouts: Layouts, extra: ExtraColumns
 ) -> Iterator[Item]:
@@ -74,37 +90,55 @@ def read_table(
         start, delimiter, layout = found
         above = sum(bool(line.strip(DELIMITERS + ' "')) for line in lines[:start])
         remarks.add("Skipped {} above the header", "line", path, above)
-        header, rows = _header_and_rows(path, split_rows(path, lines, start, delimiter), layout, columns)
+        table = split_rows(path, lines, start, delimiter)
+        header, rows = _header_and_rows(path, table, layout.columns, columns)
+        unnamed = sum(any(map(str.strip, cells[len(header) :])) for _, cells in table)
+        remarks.add("Did not use the cells right of the header in {}", "row", path, unnamed, warn=True)
     elif columns:
         layout, header, rows = _by_number(path, lines, columns, remarks, layouts)
     else:
         layout, header, rows = _without_header(path, lines, remarks, layouts)
-    for line, cells in rows:
+    named_rows = _named_cells(path, header, rows)
+    if layouts.needs_answers:
+        named_rows = accepted_rows(path, named_rows, columns, remarks)
+    for line, cells in named_rows:
         try:
-            if len(cells) < len(header) or any(cell.strip() for cell in cells[len(header) :]):
-                raise Malformed(f"expected {len(header)} fields, but found {len(cells)}")
-            row = {name: cell.strip() for name, cell in zip(header, cells, strict=False)}
+            row = {name: cell.strip() for name, cell in cells.items()}
             fields = with_columns(row, columns)
             if layout.has_spans:
-                whole = with_columns(dict(zip(header, cells, strict=False)), columns)
+                whole = with_columns(cells, columns)
                 fields |= {name: cell for name, cell in whole.items() if canonical(name) == "text"}
             yield from extra.attached(row, layout, layout.items(fields))
         except Malformed as error:
             raise malformed(path, line, error) from None
 
 
-def _header_and_rows(path: Path, table: Rows, layout: Layout, columns: Columns) -> tuple[list[str], Rows]:
+def _named_cells(path: Path, header: list[str], rows: Rows) -> NumberedRows:
+    named_rows = []
+    for line, cells in rows:
+        if len(cells) < len(header) or any(cell.strip() for cell in cells[len(header) :]):
+            raise malformed(path, line, f"expected {len(header)} fields, but found {len(cells)}")
+        named_rows.append((line, dict(zip(header, cells, strict=False))))
+    return named_rows
+
+
+def _header_and_rows(
+    path: Path, table: Rows, fields: Sequence[str], columns: Columns
+) -> tuple[list[str], Rows]:
     """A name for each column, none of them twice, and the rows that do not repeat the header."""
     (header_line, header), *rows = table
     names = list(map(plain_name, header))
     rows = [(line, cells) for line, cells in rows if list(map(plain_name, cells)) != names]
-    while not header[-1].strip():
-        header.pop()
-    used = {*layout.columns, *map(canonical, chain.from_iterable(columns.values()))}
+    header = header[: _filled_width(header)]
+    if len(header) < len(names) and all(len(cells) == len(names) for _, cells in rows):
+        # A spreadsheet pads every row to its widest. An unquoted comma would have made one row wider.
+        rows = [(line, cells[: len(header)]) for line, cells in rows if "".join(cells[: len(header)]).strip()]
+    used = {*fields, *map(canonical, chain.from_iterable(columns.values()))}
+    counts = Counter(header)
     for name in header:
-        if header.count(name) > 1 and canonical(name) in used:
+        if counts[name] > 1 and canonical(name) in used:
             raise malformed(path, header_line, f"the column {name!r} appears twice")
-    unique = [f"{name} {number}" if header.count(name) > 1 else name for number, name in enumerate(header, 1)]
+    unique = [f"{name} {number}" if counts[name] > 1 else name for number, name in enumerate(header, 1)]
     return unique, rows
 
 
@@ -174,7 +208,7 @@ def _is_a_header(first: list[str], rows: list[list[str]]) -> bool:
 def _without_header(
     path: Path, lines: list[str], remarks: Remarks, layouts: Layouts
 ) -> tuple[Layout, list[str], Rows]:
-    """A table of left, right and label, perhaps after a running number; or of a text and its label."""
+    """A table of left, right and label, or of a text and its label. It may have a running number, and splits."""
     if not layouts.bare_pairs:
         raise malformed(path, 1, f"there is no known header. {layouts.expected}")
     rows = split_rows(path, lines, 0, likeliest_delimiter(lines))
@@ -195,19 +229,41 @@ def _without_header(
     if _is_a_header(first, whole):
         raise malformed(path, first_line, f"the header ({', '.join(first)}) is not a known one. {advice}")
     columns = [[cells[column].strip() for cells in whole] for column in range(width)]
-    if width == 3:
-        cause = _why_not_pairs(columns, layouts.regression)
-        if cause:
-            raise malformed(path, first_line, f"{cause}. {_ADVICE}")
-        return layouts.bare_pairs, list(layouts.bare_pairs.columns), rows
-    if width == 2 and layouts.bare_texts:
+    split_at = next((at for at, cells in enumerate(columns) if width > 2 and _are_splits(cells)), None)
+    if split_at is not None:
+        del columns[split_at]
+    layout, header = _bare_layout(columns, layouts)
+    if layout is None:
+        cause = f"this is a table with no known header, and the rows have {counted(width, 'field')}. {advice}"
+        raise malformed(path, first_line, cause)
+    cause = _why_not_pairs(columns, layouts.regression) if layout is layouts.bare_pairs else None
+    if split_at is not None and layout is layouts.bare_pairs and not all(map(are_texts, columns[:2])):
+        cause = "beside the splits there are three columns, but no two texts before a label"
+    if cause:
+        raise malformed(path, first_line, f"{cause}. {_ADVICE}")
+    if split_at is not None:
+        header.insert(split_at, "split")
+    if header != ["left", "right", "label"]:
+        remarks.add(f"There is no header; took the columns for {' and '.join(header)}", place=path)
+    return layout, header, rows
+
+
+def _are_splits(cells: list[str]) -> bool:
+    return (
+        {"train", "test"} <= {SPLIT_VALUES.get(cell.lower()) for cell in cells} <= set(SPLIT_VALUES.values())
+    )
+
+
+def _bare_layout(columns: list[list[str]], layouts: Layouts) -> tuple[Layout | None, list[str]]:
+    """The layout of some columns without names, if they have one, and the field of each."""
+    if len(columns) == 3:
+        return layouts.bare_pairs, ["left", "right", "label"]
+    if len(columns) == 2:
         for header in (["text", "label"], ["label", "text"]):
             texts, labels = columns[header.index("text")], columns[header.index("label")]
             if are_texts(texts) and _are_labels(labels, layouts.regression):
-                remarks.add(f"There is no header; took the columns for {' and '.join(header)}", place=path)
-                return layouts.bare_texts, header, rows
-    cause = f"this is a table with no known header, and the rows have {counted(width, 'field')}. {advice}"
-    raise malformed(path, first_line, cause)
+                return layouts.bare_texts, header
+    return None, []
 
 
 def _filled_width(cells: list[str]) -> int:

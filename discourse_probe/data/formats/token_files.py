@@ -15,7 +15,8 @@ from discourse_probe.data.formats.written import Word, as_written
 from discourse_probe.files.decoding import malformed
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.tasks.spacing import from_words
-from discourse_probe.tasks.tags import OUTSIDE, Tagged
+from discourse_probe.tasks.span_tags import OUTSIDE
+from discourse_probe.tasks.tags import Tagged
 from discourse_probe.tasks.units import Units
 
 _NEW_DOCUMENT = re.compile(r"#\s*newdoc(?:[ _]id\s*=(.*)|\s*)$")
@@ -30,7 +31,7 @@ _CONNECTIVE_TAGS = {
 
 
 def is_tokens(text: str) -> bool:
-    return re.match(r"\s*#\s*newdoc[ _]id\s*=.*\n(#.*\n)*1\S*\t", text) is not None
+    return re.match(r"\s*#\s*newdoc[ _]id\s*=.*\n(#.*\n)*1\S*(\t[^\t\n]*){8}", text) is not None
 
 
 @dataclass

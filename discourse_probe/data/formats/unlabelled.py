@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from discourse_probe.data.formats.cells import with_lists
 from discourse_probe.data.formats.columns import Row, canonical
 from discourse_probe.data.formats.layouts import (
     DOCUMENTS,
@@ -10,7 +11,6 @@ from discourse_probe.data.formats.layouts import (
     Layout,
     Layouts,
     layout_of,
-    with_lists,
     with_spans,
 )
 from discourse_probe.tasks.fields import Malformed
