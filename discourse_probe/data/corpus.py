@@ -58,6 +58,8 @@ class Corpus:
         self._labels = labels
         self.split_by_row: set[str] = set()
         """The tasks read so far whose test split was drawn with no documents to go by."""
+        self.drawn_dev: set[str] = set()
+        """The tasks read so far whose dev split was drawn."""
         in_memory = isinstance(sources, Rows)
         self._assigner = SplitAssigner(self._place, document_splits, self.remarks, in_memory, needs_train)
         self._shapes = {**(stored_shapes or {}), **{task: shape_of(task) for task in TASKS}}
