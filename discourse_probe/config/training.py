@@ -76,7 +76,14 @@ class Fit(NamedTuple):
     layer: int | None
     """None for a mix of layers."""
     last_epoch: int | None = None
-    """For a probe whose epoch was chosen by folds, in place of early stopping."""
+    """For a probe whose epoch was chosen by folds or on another task, in place of early stopping."""
+
+
+class Choice(NamedTuple):
+    """What dev chose in one training run. Only an exact probe has a penalty, and its epoch is 1."""
+
+    epoch: int
+    penalty: float | None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,19 +4,24 @@ The erased features are ``x - C (C' S^-1 C)^+ C' S^-1 (x - mean)``, where S is t
 features and C their covariance with the concept. They have no covariance with it, so no linear probe finds it.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from discourse_probe.probing.random_erasure import classes_of_lines, follows_from_label, shuffled_concept
 from discourse_probe.store.layers import Layer
 from discourse_probe.store.shards import Floats
-from discourse_probe.tasks.attributes import Grouping, Values
+from discourse_probe.tasks.attributes import MOST_GROUPS, Grouping, Values
 from discourse_probe.tasks.items import Doubles, Ints
 from discourse_probe.tasks.problem import Problem
 
+RARE = "(rare)"
+"""The value that stands for all the rare values of an attribute."""
 _VALUES_AT_ONCE = 2**23
 _LINES_AT_ONCE = 2048
 _LEAST_SHRINKAGE = 1e-4
@@ -25,7 +30,7 @@ _LEAST_SHRINKAGE = 1e-4
 
 @dataclass(frozen=True)
 class Erasure:
-    """An attribute to erase. The random erasure shuffles it among the training examples, which keeps its rank."""
+    """An attribute to erase. The random erasure shuffles it within each label, which keeps its rank."""
 
     values: Values
     """Those of all the problem's examples."""
@@ -45,17 +50,57 @@ class Erasure:
 
     def applied(self, layer: Layer, problem: Problem) -> Layer:
         """A layer of the problem's table, less what its training lines tell of the attribute."""
+        lines, values, of_line = self._training(problem)
+        concept, per_line = concept_matrix(values), problem.vectors_per_line
+        if self.is_random and concept.size:
+            explained = partial(_explained_variance, layer, per_line, lines)
+            concept = shuffled_concept(concept, of_line, classes_of_lines(problem, lines), explained)
+        else:
+            concept = concept[of_line]
+        return ErasedLayer(layer, per_line, fit_eraser(layer, per_line, lines, concept))
+
+    def notes(self, attribute: str, problem: Problem) -> list[str]:
+        """What a reader of the cost must know about the attribute."""
+        lines, values, of_line = self._training(problem)
+        rare = [
+            value for value, pooled in zip(values, with_rare_pooled(values), strict=True) if value != pooled
+        ]
+        notes = []
+        if rare:
+            notes.append(
+                f"The {len(set(rare)):,} rarest values of {attribute}, which {len(rare):,} of the {len(values):,} "
+                f"training examples have, are erased as one value. A probe may still tell them apart."
+            )
+        if follows_from_label(concept_matrix(values)[of_line], classes_of_lines(problem, lines)):
+            notes.append(
+                f"The label decides {attribute}, so the random erasure shuffles it across labels, and the cost "
+                f"does not show that the features hold anything but the label."
+            )
+        return notes
+
+    def _training(self, problem: Problem) -> tuple[Ints, Values, Ints]:
+        """The training lines, the values of their examples, and each line's place among those examples."""
         lines = np.flatnonzero(problem.is_training_line() & (self.example_of_line >= 0))
         examples, of_line = np.unique(self.example_of_line[lines], return_inverse=True)
-        concept = concept_matrix([self.values[example] for example in examples.tolist()])
-        if self.is_random:
-            concept = np.random.default_rng(0).permutation(concept)
-        eraser = fit_eraser(layer, problem.vectors_per_line, lines, concept[of_line])
-        return ErasedLayer(layer, problem.vectors_per_line, eraser)
+        return lines, [self.values[example] for example in examples.tolist()], of_line
+
+
+def with_rare_pooled(values: Values) -> Values:
+    """Where there are too many values to erase, the commonest stay, and the others become ``RARE``.
+
+    A value that occurs once is always among the others then: erasing it would only erase that example.
+    """
+    if Grouping(values).is_usable:
+        return values
+    counts = Counter(value for value in values if value is not None)
+    commonest = sorted(counts, key=lambda value: (-counts[value], value))[: MOST_GROUPS - 2]
+    kept = {None, *(value for value in commonest if counts[value] > 1)}
+    return [value if value in kept else RARE for value in values]
 
 
 def concept_matrix(values: Values) -> Doubles:
     """``[examples, rank]``: an indicator for each group but the first, and for many numbers also the number itself."""
+    values = with_rare_pooled(values)
     grouping = Grouping(values)
     codes = {name: code for code, name in enumerate(grouping.names)}
     of_example = np.array([codes[grouping.group_of(value)] for value in values])
@@ -85,12 +130,17 @@ def fit_eraser(
     The covariance is shrunk towards its diagonal, by the oracle approximating estimate unless ``shrinkage`` is given.
     Without that, wide features of few examples would be erased well on train only.
     """
-    concept = concept - concept.mean(axis=0)
-    has_few_lines = len(lines) < layer.shape[1] * per_line
-    whiten = _whiten_among_lines if has_few_lines else _whiten_among_features
-    mean, spread, cross, solved = whiten(layer, per_line, lines, concept, shrinkage)
+    mean, spread, cross, solved = _whiten(layer, per_line, lines, concept, shrinkage)
     reader = solved @ np.linalg.pinv(cross.T @ solved, rtol=1e-10, hermitian=True)
     return Eraser(mean, reader / spread[:, None], cross.T * spread)
+
+
+def _explained_variance(layer: Layer, per_line: int, lines: Ints, columns: Doubles) -> Doubles:
+    """For each column, the share of its variance that a linear model of some lines' features explains."""
+    whitening = _whiten(layer, per_line, lines, columns, None)
+    return np.asarray(
+        (whitening.cross * whitening.solved).sum(axis=0) / np.maximum(columns.var(axis=0), 1e-20)
+    )
 
 
 def fitting_bytes(line_count: int, width: int) -> int:
@@ -106,6 +156,14 @@ class _Whitening(NamedTuple):
     """``[width, rank]``: the covariance of the standardised features with the concept."""
     solved: Doubles
     """``[width, rank]``: the inverse of the features' shrunk correlation matrix, times ``cross``."""
+
+
+def _whiten(
+    layer: Layer, per_line: int, lines: Ints, concept: Doubles, shrinkage: float | None
+) -> _Whitening:
+    has_few_lines = len(lines) < layer.shape[1] * per_line
+    whiten = _whiten_among_lines if has_few_lines else _whiten_among_features
+    return whiten(layer, per_line, lines, concept - concept.mean(axis=0), shrinkage)
 
 
 def _whiten_among_features(

@@ -1,12 +1,12 @@
 """A sweep: the probes of one table. It knows which of them are not stored yet, and stores them as they end."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
 from discourse_probe.config.options import Options
-from discourse_probe.config.training import Fit, SharedTraining, Training, training_for
+from discourse_probe.config.training import Choice, Fit, SharedTraining, Training, training_for
 from discourse_probe.config.values import format_layers
 from discourse_probe.errors import DprobeError
 from discourse_probe.log import log
@@ -15,6 +15,7 @@ from discourse_probe.probing.plans import Plan
 from discourse_probe.probing.probes import Probe
 from discourse_probe.probing.scheduling import check_mix
 from discourse_probe.probing.selection import Selection
+from discourse_probe.results.fold_choices import of_fold
 from discourse_probe.results.folders import (
     ATTRIBUTES,
     BAG_OF_WORDS,
@@ -27,6 +28,7 @@ from discourse_probe.results.folders import (
 )
 from discourse_probe.results.grids import winner
 from discourse_probe.results.listing import results_of
+from discourse_probe.results.outdated_evidence import choices_of, is_outdated
 from discourse_probe.results.records import SCORED, Result
 from discourse_probe.results.weights import SavedProbe, is_saved, save_probe
 from discourse_probe.tasks.protocols import PROTOCOLS
@@ -93,10 +95,13 @@ class Sweep:
     def evidence(self) -> list[Assignment]:
         """The work for the controls, codes and random erasures of the settings that won, once ``probes`` are stored."""
         winners = [winner(self._grid, reads, self._seeds) for reads in self._asked]
-        places = [(runs.folder, runs.reads) for runs in winners if not runs.failed]
+        winners = [runs for runs in winners if not runs.failed]
+        most_chosen = [(runs.folder, runs.reads) for runs in winners]
+        folds = range(self.selection.validation.test_folds or 1)
+        places = dict.fromkeys((of_fold(runs, fold).folder, runs.reads) for runs in winners for fold in folds)
         entry, assignments = self.selection.entry, []
         if self._wanted.mdl and self.selection.shape.has_code_length:
-            assignments += self._assignments("mdl", places)
+            assignments += self._assignments("mdl", most_chosen)
         elif self._wanted.mdl:
             log.warning(f"--mdl has no effect on {entry.task} on {entry.data}: a number has no code length.")
         if self.selection.validation.erase:
@@ -114,7 +119,8 @@ class Sweep:
         selection, experiment, seed = self.selection, folder.experiment, outcome.fit.seed
         earlier = folder.load(reads, seed, kind)
         is_baseline = reads not in self._asked and (not earlier or "baseline" in earlier)
-        folder.save(reads, outcome, kind, baseline=is_baseline, joined=self._joins)
+        notes = self._erasure_notes if kind == "random" else ()
+        folder.save(reads, outcome, kind, baseline=is_baseline, joined=self._joins, notes=notes)
         self._has_stored = True
         if outcome.weights:
             probe = SavedProbe(
@@ -140,6 +146,13 @@ class Sweep:
         return results_of(
             self._grid, self._asked, self._seeds, layer_0=self._has_layer_0, control=control, mdl=mdl, by=by
         )
+
+    @cached_property
+    def _erasure_notes(self) -> list[str]:
+        erasure, attribute = self.selection.erasure(), self.selection.validation.erase
+        assert erasure
+        assert attribute
+        return erasure.notes(attribute, self._plan.final(self.selection.division.rounds[0]))
 
     @cached_property
     def _control(self) -> Plan:
@@ -191,7 +204,7 @@ class Sweep:
             )
             stacks.setdefault((training.shared, several), {})[training.fit(layer, seed)] = folder, reads
         return [
-            Assignment(self._job(kind, settings, several, list(places)), kind, self, places)
+            Assignment(self._job(kind, settings, several, places), kind, self, places)
             for (settings, several), places in stacks.items()
         ]
 
@@ -199,13 +212,13 @@ class Sweep:
         stored = folder.load(reads, seed, kind)
         if stored and kind == "probe" and self._wanted.save_probe and stored["scores"]:
             return is_saved(folder.weights_file(reads, seed))
-        return stored is not None
+        return stored is not None and not is_outdated(folder, reads, seed, kind)
 
     def _job(
-        self, kind: Kind, settings: SharedTraining, several: tuple[int, ...], fits: Sequence[Fit]
+        self, kind: Kind, settings: SharedTraining, several: tuple[int, ...], places: Mapping[Fit, _Place]
     ) -> Job:
         """``several`` are the layers that each of the probes reads, where that is not one."""
-        selection = self.selection
+        selection, fits = self.selection, list(places)
         row = selection.problem.splits["train"].rows[0]
         layers = several or {fit.layer or 0 for fit in fits}
         widths = {layer: selection.features.width(row, layer, selection.pooling) for layer in layers}
@@ -224,6 +237,17 @@ class Sweep:
             code=kind == "mdl",
             keep_weights=self._wanted.save_probe and kind == "probe",
             erasure=selection.erasure(is_random=kind == "random"),
+            choices=_real_choices(places) if kind == "control" else {},
         )
         check_mix(job)
         return job
+
+
+def _real_choices(places: Mapping[Fit, _Place]) -> dict[Fit, list[Choice]]:
+    """The epochs and penalties of the stored probes of the real task."""
+    choices = {}
+    for fit, (folder, reads) in places.items():
+        real = folder.load(reads, fit.seed)
+        assert real
+        choices[fit] = choices_of(real)
+    return choices

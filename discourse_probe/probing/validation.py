@@ -7,26 +7,35 @@ from itertools import product
 from discourse_probe.config.validation import Validation, ValidationOptions
 from discourse_probe.data.checks import obstacle
 from discourse_probe.data.narrowing import checked_values, no_such_attribute
+from discourse_probe.data.small_dev import is_too_small
 from discourse_probe.errors import DprobeError
 from discourse_probe.log import counted, log
 from discourse_probe.probing.divisions import divide
+from discourse_probe.probing.erasure import RARE, with_rare_pooled
 from discourse_probe.probing.experiments import Subject
 from discourse_probe.probing.selection import Selection
 from discourse_probe.results.groups import too_many_values
 from discourse_probe.tasks.attributes import MOST_GROUPS, Grouping, values_of
+from discourse_probe.tasks.protocols import STANDARD
 from discourse_probe.tasks.scores import whole_sample
+
+_USUAL_FOLDS = 5
 
 
 def with_validation(selection: Selection, options: ValidationOptions) -> list[Selection]:
     """The selection for each training size and erasure. An option that the task cannot take gives a warning."""
-    if options == ValidationOptions() or not selection.examples["train"]:
+    if not selection.examples["train"]:
+        return [selection]
+    if options.folds is None and not options.test_folds:
+        options = replace(options, folds=_folds_for_small_dev(selection))
+    if options == ValidationOptions():
         return [selection]
     unusable = unusable_options(selection, options)
     for message in unusable.values():
         log.warning(message)
     is_main_metric = options.select == selection.problem.metric
     validation = Validation(
-        folds=options.folds,
+        folds=options.folds or None,
         test_folds=options.test_folds,
         select=None if is_main_metric or "select" in unusable else options.select,
         class_weight=None if "class_weight" in unusable else options.class_weight,
@@ -36,6 +45,28 @@ def with_validation(selection: Selection, options: ValidationOptions) -> list[Se
         replace(selection, validation=replace(validation, train_size=size, erase=attribute))
         for size, attribute in product(sizes, options.erase or [None])
     ]
+
+
+def _folds_for_small_dev(selection: Selection) -> int | None:
+    """The number of folds that choose in place of a dev split that is too small, if any can. It says so."""
+    train, dev = selection.examples["train"], selection.examples["dev"]
+    if selection.entry.protocol != STANDARD.name or obstacle(selection.shape, selection.examples):
+        return None
+    shape = selection.shape
+    outlines = list(map(shape.outline, dev, selection.problem.splits["dev"].gold))
+    is_drawn = any(source.drawn_dev for source in selection.sources if source.name != selection.eval_data)
+    if not is_too_small(shape, outlines, len(train), is_drawn):
+        return None
+    for folds in range(_USUAL_FOLDS, 1, -1):
+        if not obstacle_in_division(replace(selection, validation=Validation(folds=folds))):
+            documents = {example.doc for example in dev}
+            extent = f" in {counted(len(documents), 'document')}" if all(documents) else ""
+            log.info(
+                f"{selection.title}: dev has only {counted(len(dev), 'example')}{extent}, so {folds} folds of "
+                f"train and dev choose the layer and settings. With --folds 0, dev does."
+            )
+            return folds
+    return None
 
 
 def unusable_options(selection: Selection, options: ValidationOptions) -> dict[str, str]:
@@ -85,9 +116,13 @@ def obstacle_to_erasure(selection: Selection) -> str | None:
     values = values_of(train, attribute)
     if not any(values):
         return f"it has {no_such_attribute(selection.entry.data, train, attribute)}"
-    grouping = Grouping(values)
-    if not grouping.is_usable:
-        return f"{attribute!r} has more than {MOST_GROUPS} values, or long texts, which is too much to erase"
+    pooled = with_rare_pooled(values)
+    grouping = Grouping(pooled)
+    if not grouping.is_usable or 3 * pooled.count(RARE) > len(values) - values.count(None):
+        return (
+            f"{attribute!r} has more than {MOST_GROUPS} values, with over a third of its examples among the rare "
+            f"ones, or long texts, which is too much to erase"
+        )
     if len(grouping.names) < 2:
         return f"every training example has {attribute}={grouping.names[0]}, so there is nothing to erase"
     return None

@@ -1,5 +1,6 @@
 """One stack, from the cache to its outcomes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -61,8 +62,11 @@ def _run(job: Job, place: Place) -> list[Outcome]:
             problem = job.plan.plain()
             codes = online_code(solver, solver.table(job, problem, device), problem, job.settings, job.fits)
             return [Outcome(fit, code=code) for fit, code in zip(job.fits, codes, strict=True)]
-        by_round = [_outcomes(job, solver, a_round, device) for a_round in job.plan.division.rounds]
-    return [_pooled(job.plan.division, outcomes) for outcomes in zip(*by_round, strict=True)]
+        by_round = []
+        for number, a_round in enumerate(job.plan.division.rounds):
+            by_round.append(_outcomes(job.in_round(number), solver, a_round, device))
+    pooled = [_pooled(job.plan.division, outcomes) for outcomes in zip(*by_round, strict=True)]
+    return [replace(outcome, fit=fit) for fit, outcome in zip(job.fits, pooled, strict=True)]
 
 
 def _outcomes(job: Job, solver: Solver[Any], a_round: Round, device: str) -> list[Outcome]:
@@ -87,6 +91,7 @@ def _outcomes(job: Job, solver: Solver[Any], a_round: Round, device: str) -> lis
             fitted.epochs[index],
             {"dev": a_round.dev_in_order(on_dev), "test": on_test},
             penalty=fitted.penalty,
+            penalty_edge=fitted.penalty_edge,
             shares=fitted.shares(index),
             weights=fitted.weights(index) | of_labellers.get(fit.layer, {}) if job.keep_weights else None,
         )
@@ -135,11 +140,13 @@ def _pooled(division: Division, by_round: Sequence[Outcome]) -> Outcome:
     predictions = {}
     for split in SCORED:
         predictions[split] = division.pooled(split, [outcome.predictions[split] for outcome in by_round])
+    edges = Counter(outcome.penalty_edge for outcome in by_round)
     return Outcome(
         first.fit,
         median_low(outcome.epoch for outcome in by_round),
         predictions,
         penalty=first.penalty and median_low(outcome.penalty or 0 for outcome in by_round),
+        penalty_edge=edges.most_common(1)[0][0],
         shares=first.shares and np.mean([outcome.shares or [] for outcome in by_round], axis=0).tolist(),
         folds=[{"epoch": outcome.epoch, "penalty": outcome.penalty} for outcome in by_round],
     )

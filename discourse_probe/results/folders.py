@@ -12,6 +12,7 @@ from typing import Any, Literal, NotRequired, TypedDict, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from discourse_probe.config.penalties import Edge
 from discourse_probe.config.training import Fit
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.atomic import write_json
@@ -20,9 +21,8 @@ from discourse_probe.files.temporary import clear_leftovers
 from discourse_probe.files.versions import FORMAT, check_format
 from discourse_probe.log import log
 from discourse_probe.results.experiment import Experiment
+from discourse_probe.results.jackknife import Jackknife
 from discourse_probe.results.provenance import PROVENANCE, Provenance
-from discourse_probe.results.records import SCORED
-from discourse_probe.results.statistics import Bootstrap, bootstrap_of
 from discourse_probe.tasks.attributes import Values
 from discourse_probe.tasks.scores import Outline, whole_sample
 
@@ -30,13 +30,16 @@ Reads = int | tuple[int, ...]
 """What a probe reads: a layer, or several that are mixed or joined."""
 Kind = Literal["probe", "control", "mdl", "random"]
 """The last is a probe after a random erasure."""
+METHOD_VERSIONS: dict[Kind, int] = {"mdl": 2, "random": 2}
+"""Raise one when that kind would come out differently, and yet the probes themselves stay as they are."""
 Predictions = Mapping[str, Sequence[Any]]
 """For dev and test, an answer for each example."""
 
-CONTROL_ANSWERS, BAG_OF_WORDS, HEADS = "control.json", "words.json", "heads.json"
+CONTROL_ANSWERS, HEADS = "control.json", "heads.json"
+BAG_OF_WORDS, SURFACE = "words.json", "surface.json"
 ATTRIBUTES, SUPERSEDED = "attributes.json", "superseded.json"
 _EXPERIMENT = "experiment.json"
-_SHARED_FILES = (CONTROL_ANSWERS, BAG_OF_WORDS, HEADS, ATTRIBUTES, SUPERSEDED, PROVENANCE)
+_SHARED_FILES = (CONTROL_ANSWERS, BAG_OF_WORDS, SURFACE, HEADS, ATTRIBUTES, SUPERSEDED, PROVENANCE)
 _PROBE_FILE = r"((control|mdl|random)-)?(layer-\d+|mix-[0-9a-f]{8})-seed-\d+\.(json|safetensors)"
 _DEPTH = 4
 """The folders of a result: model, dataset, task and settings."""
@@ -51,11 +54,17 @@ class StoredProbe(TypedDict):
     scores: dict[str, dict[str, float]]
     predictions: dict[str, list[Any]]
     penalty: NotRequired[float]
+    penalty_edge: NotRequired[Edge | None]
+    """The end of the tried penalties at which it lies, if it does."""
     folds: NotRequired[list[dict[str, Any]]]
     """For each test fold, the ``epoch`` and ``penalty`` that its dev chose, and its ``dev`` score."""
     code: NotRequired[dict[str, Any] | None]
     mix: NotRequired[dict[str, Any]]
     baseline: NotRequired[bool]
+    method: NotRequired[int]
+    """The version in ``METHOD_VERSIONS`` that made it. It is 1 where absent."""
+    notes: NotRequired[list[str]]
+    """Of a random erasure: what must be said about the erased attribute."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,7 @@ class Outcome:
     predictions: dict[str, list[Any]] = field(default_factory=dict)
     """For dev and test."""
     penalty: float | None = None
+    penalty_edge: Edge | None = None
     folds: Sequence[Mapping[str, Any]] = ()
     """For each test fold, its epoch and penalty."""
     shares: list[float] | None = None
@@ -85,6 +95,7 @@ class ResultFolder:
         self.making = making
         self._has_provenance = False
         self._described = False
+        self._jackknives: dict[str, Jackknife] = {}
         self._files: dict[str, dict[str, Any] | None] = {}
 
     @property
@@ -130,6 +141,7 @@ class ResultFolder:
         kind: Kind = "probe",
         baseline: bool = False,
         joined: bool = False,
+        notes: Sequence[str] = (),
     ) -> None:
         """Store an outcome with its scores.
 
@@ -148,7 +160,11 @@ class ResultFolder:
             scores = self.scores(outcome.predictions, kind)
             stored |= {"epoch": outcome.epoch, "scores": scores, "predictions": outcome.predictions}
         if outcome.penalty:
-            stored["penalty"] = outcome.penalty
+            stored |= {"penalty": outcome.penalty, "penalty_edge": outcome.penalty_edge}
+        if kind in METHOD_VERSIONS:
+            stored["method"] = METHOD_VERSIONS[kind]
+        if notes:
+            stored["notes"] = list(notes)
         if outcome.folds:
             by_fold = zip(outcome.folds, self._dev_by_fold(outcome.predictions["dev"], kind), strict=True)
             stored["folds"] = [{**choices, "dev": score} for choices, score in by_fold]
@@ -187,14 +203,23 @@ class ResultFolder:
         answers = (self.read(CONTROL_ANSWERS) or {})[split]
         return [{**outline, "gold": answer} for outline, answer in zip(outlines, answers, strict=True)]
 
-    def bootstrap(self, split: str) -> Bootstrap:
-        assert split in SCORED
-        experiment, groups = self.experiment, []
-        for outline in experiment.outlines(split):
+    def jackknife(self, split: str, members: Sequence[int] | None = None) -> Jackknife:
+        """The sample of a split's examples, or of those at some places in it."""
+        if members is None and split in self._jackknives:
+            return self._jackknives[split]
+        experiment, documents = self.experiment, []
+        assert experiment.shape
+        outlines = experiment.outlines(split)
+        if members is not None:
+            outlines = [outlines[place] for place in members]
+        for outline in outlines:
             # Several test folds may have an example in their dev, and those are not independent.
-            groups.append(outline["doc"] or (outline["id"] if experiment.test_folds else None))
-        is_pooled = bool(experiment.test_folds or (experiment.folds and split == "dev"))
-        return bootstrap_of(tuple(groups), is_pooled)
+            documents.append(outline["doc"] or (outline["id"] if experiment.test_folds else None))
+        sizes = [experiment.shape.weight(outline["gold"]) for outline in outlines]
+        sample = Jackknife(
+            documents, sizes, bool(experiment.test_folds or (experiment.folds and split == "dev"))
+        )
+        return self._jackknives.setdefault(split, sample) if members is None else sample
 
     def _dev_by_fold(self, predictions: Sequence[Any], kind: Kind) -> list[float]:
         """The metric that dev maximises, on each test fold's own dev examples."""
@@ -248,12 +273,16 @@ class ResultFolder:
         self.describe()
         self._files[name] = _write(self.path / name, {"signature": self.experiment.signature, **contents})
 
+    def keep(self, name: str, contents: Mapping[str, Any]) -> None:
+        """Write what can be worked out again. Where results are read-only, it is only remembered."""
+        self._files[name] = dict(contents)
+        with suppress(DprobeError):
+            self.write(name, contents)
+
     def keep_attributes(self, columns: Mapping[str, Values | None]) -> None:
         """Store each attribute's value for every example, or None for one with too many values to group by."""
         if (self.read(ATTRIBUTES) or {}).get("columns") != columns:
-            self._files[ATTRIBUTES] = {"columns": columns}
-            with suppress(DprobeError):  # results that are read-only can be broken down all the same
-                self.write(ATTRIBUTES, {"columns": columns})
+            self.keep(ATTRIBUTES, {"columns": columns})
 
     def describe(self) -> None:
         """Write ``experiment.json``, unless a sound one is there, and clear away what a killed run left."""
@@ -284,6 +313,15 @@ def set_replaced(path: Path, replaced: Mapping[str, str]) -> None:
         _write(path / SUPERSEDED, {"replaced": replaced})
     else:
         (path / SUPERSEDED).unlink(missing_ok=True)
+
+
+def stored_elsewhere(path: Path, name: str) -> Iterator[dict[str, Any]]:
+    """The sound files of this name in all results of the same dataset and task as the folder at ``path``."""
+    task, data, _, results = path.parents[:_DEPTH]
+    for file in sorted(results.glob(f"*/{data.name}/{task.name}/*/{name}")):
+        stored = _read(file)
+        if stored:
+            yield stored
 
 
 def is_sound(path: Path) -> bool:

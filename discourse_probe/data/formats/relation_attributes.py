@@ -1,7 +1,7 @@
 """The attributes that the readers of treebanks give, under the same names and values whatever the format."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from discourse_probe.tasks.examples import Attributes
 
@@ -21,7 +21,12 @@ def genre_of(document: str | None) -> Attributes:
 
 
 def of_relation(
-    *, arrow: str, is_within_sentence: bool | None, distance: int | None, has_marker: bool | None
+    *,
+    arrow: str,
+    is_within_sentence: bool | None,
+    distance: int | None,
+    has_marker: bool | None,
+    markers: Iterable[str] = (),
 ) -> dict[str, str]:
     """None leaves one out. The ``arrow`` is ``1>2`` where the left text depends on the right, or ``1<2``."""
     attributes = {}
@@ -33,6 +38,9 @@ def of_relation(
         attributes["direction"] = _DIRECTIONS[arrow]
     if has_marker is not None:
         attributes["marker"] = "yes" if has_marker else "no"
+    marker_words = " + ".join(sorted({marker.lower() for marker in markers if marker}))
+    if marker_words:
+        attributes["marker_words"] = marker_words
     return attributes
 
 

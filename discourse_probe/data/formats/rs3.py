@@ -1,6 +1,7 @@
 """The .rs3 and .rs4 files of RSTTool and rstWeb."""
 
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from discourse_probe.data.formats.contents import Contents, without_paragraph_marks
@@ -40,9 +41,10 @@ def read_rs3(path: Path, root: Element, spacing: Spacing, remarks: Remarks) -> C
             elif element.tag == "segment":
                 remarks.add("Skipped {} without text", "segment", path)
 
-    marked = {signal.get("source") for signal in signals if signal.get("type") == "dm"}
-    for node_id, node in nodes.items():
-        node.has_marker = node_id in marked if signals else None
+    if signals:
+        markers = _markers_by_node(signals, elements.values())
+        for node_id, node in nodes.items():
+            node.markers = markers.get(node_id, ())
 
     roots = []
     children: dict[str, list[Node]] = {}
@@ -67,6 +69,22 @@ def read_rs3(path: Path, root: Element, spacing: Spacing, remarks: Remarks) -> C
         if node not in reached:
             raise _cycle_above(path, node_id, elements)
     return tree_contents(path, tree, remarks, breaks)
+
+
+def _markers_by_node(signals: Iterable[Element], elements: Iterable[Element]) -> dict[str, list[str]]:
+    """The words of each node's discourse markers. A marker whose tokens are not all in the text is empty.
+
+    A signal counts the document's tokens from 1, and rstWeb parts those at white space.
+    """
+    tokens = [token for element in elements if element.tag == "segment" for token in element.text.split()]
+    place_of = {str(place + 1): place for place in range(len(tokens))}
+    markers: dict[str, list[str]] = {}
+    for signal in signals:
+        if signal.get("type") == "dm":
+            numbers = set(signal.get("tokens").replace(",", " ").split())
+            places = sorted(map(place_of.__getitem__, numbers)) if numbers <= place_of.keys() else []
+            markers.setdefault(signal.get("source"), []).append(" ".join(tokens[place] for place in places))
+    return markers
 
 
 def _cycle_above(path: Path, node_id: str, elements: dict[str, Element]) -> DprobeError:

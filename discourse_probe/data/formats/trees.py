@@ -36,8 +36,8 @@ class Node:
     """For a leaf, its place in the text."""
     nuclei: list["Node"] = field(default_factory=list)
     satellites: list["Node"] = field(default_factory=list)
-    has_marker: bool | None = None
-    """Whether a discourse marker signals its relation, where the file says."""
+    markers: Sequence[str] | None = None
+    """The words of each discourse marker that signals its relation, or None where the file does not mark them."""
 
     @property
     def has_name(self) -> bool:
@@ -149,12 +149,14 @@ class Tree:
     ) -> Attributes:
         """As DISRPT has them: the distance is between the head units, and a later nucleus depends on the first."""
         earlier, later = sorted((left.head, right.head))
-        markers = [node.has_marker for node in signalled]
+        markers = [marker for node in signalled for marker in node.markers or ()]
+        is_annotated = all(node.markers is not None for node in signalled)
         return of_relation(
             arrow="1>2" if nuclearity == "SN" else "1<2",
             is_within_sentence=self._sentence_of[left.first] == self._sentence_of[max(left.last, right.last)],
             distance=self._words_before[later] - self._words_before[earlier + 1],
-            has_marker=None if None in markers else any(markers),
+            has_marker=bool(markers) if is_annotated else None,
+            markers=markers,
         )
 
     def constituents(self) -> Iterator[Constituent | None]:

@@ -8,12 +8,13 @@ from typing import Self
 
 import numpy as np
 
+from discourse_probe.config.penalties import LEAST_LOGISTIC_PENALTY, half_decades
 from discourse_probe.errors import DprobeError
 from discourse_probe.probing.exact.coordinates import LinearMap, Standardised, coordinates_of
 from discourse_probe.probing.exact.curvature import Curvature, sample_size
 from discourse_probe.probing.exact.designs import Singles
 from discourse_probe.probing.exact.lines import Lines
-from discourse_probe.probing.exact.paths import Path, design_of, half_decades
+from discourse_probe.probing.exact.paths import Path, design_of
 from discourse_probe.tasks.items import Doubles, Ints, Items, Logits
 from discourse_probe.tasks.problem import Problem
 
@@ -44,7 +45,7 @@ class Logistic(Path):
 
     @staticmethod
     def usual_penalties(items: int, width: int) -> list[float]:
-        return half_decades(max(100 * width, 10_000), 0.01)
+        return half_decades(max(100 * width, 10_000), LEAST_LOGISTIC_PENALTY)
 
     @staticmethod
     def first_penalty(width: int) -> float:

@@ -1,6 +1,5 @@
 """``Path``: one linear model of one training split, which is solved for one penalty after another."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar, Self
@@ -44,11 +43,3 @@ class Path(ABC):
 
 def design_of(lines: Lines, problem: Problem, items: Items) -> Design:
     return Design(lines, items.first_line + items.offset, problem.reach)
-
-
-def half_decades(largest: float, smallest: float) -> list[float]:
-    """Those of ..., 100, 30, 10, 3, 1, 0.3, ... that lie between two numbers."""
-    penalties = []
-    for exponent in range(math.ceil(math.log10(largest)), math.floor(math.log10(smallest)) - 1, -1):
-        penalties += [float(f"{digit}e{exponent}") for digit in (3, 1)]
-    return [penalty for penalty in penalties if smallest <= penalty <= largest]

@@ -5,16 +5,14 @@ from typing import Self
 
 import numpy as np
 
+from discourse_probe.config.penalties import LEAST_RIDGE_PENALTY_PER_ITEM, half_decades
 from discourse_probe.probing.exact.coordinates import LinearMap, Standardised, coordinates_of
 from discourse_probe.probing.exact.decompositions import Decomposition
 from discourse_probe.probing.exact.designs import Moments, Singles
 from discourse_probe.probing.exact.lines import Lines
-from discourse_probe.probing.exact.paths import Path, design_of, half_decades
+from discourse_probe.probing.exact.paths import Path, design_of
 from discourse_probe.tasks.items import Items, Logits
 from discourse_probe.tasks.problem import Problem
-
-_SINGLE_PRECISION_FROM = 1e-3
-"""For each item, the least penalty that stands well above the rounding of a Gram matrix in float32."""
 
 
 class Ridge(Path):
@@ -51,7 +49,7 @@ class Ridge(Path):
         """A fold trains on the whole less its own items, and so its moments are the whole's less theirs."""
         *folds, whole = problems
         size = len(whole.splits["train"])
-        precise = min(penalties) < _SINGLE_PRECISION_FROM * size
+        precise = min(penalties) < LEAST_RIDGE_PENALTY_PER_ITEM * size
         held_out = [design_of(lines, fold, fold.splits["dev"]) for fold in folds]
         if not can_subtract(folds, whole, lines.width * whole.reach):
             return [cls(lines, problem, penalties, precise) for problem in problems]
@@ -62,7 +60,7 @@ class Ridge(Path):
 
     @staticmethod
     def usual_penalties(items: int, width: int) -> list[float]:
-        return half_decades(100 * max(items, width), _SINGLE_PRECISION_FROM * items)
+        return half_decades(100 * max(items, width), LEAST_RIDGE_PENALTY_PER_ITEM * items)
 
     def solve(self, penalty: float, roughly: bool = False) -> LinearMap:
         weights = self._weights[penalty]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from discourse_probe.config.penalties import Edge
 from discourse_probe.config.training import Fit, SharedTraining
 from discourse_probe.parallel.executor import Place
 from discourse_probe.probing.predictions import Answers, Predictions
@@ -36,6 +37,7 @@ class Fitted(ABC):
     """Each one's best dev epoch, from 1. It is 0 for a probe that diverged, however well it did before."""
     penalty: float | None = None
     """That which dev chose for an exact probe."""
+    penalty_edge: Edge | None = None
 
     @abstractmethod
     def predict(self, items: Items) -> Predictions: ...

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from discourse_probe.config.penalties import Edge, edge_of
 from discourse_probe.config.training import Fit, SharedTraining
 from discourse_probe.parallel.executor import Place
 from discourse_probe.probing.exact.backends import backend_for
@@ -31,6 +32,7 @@ class Solved(Fitted):
     problem: Problem
     linear_map: LinearMap
     penalty: float | None = None
+    penalty_edge: Edge | None = None
 
     def __post_init__(self) -> None:
         self.epochs = [1]
@@ -82,7 +84,7 @@ class Exact(Solver[Lines]):
         penalties = self._penalties(table, problem, settings)
         paths = self._path.of(table, [problem], penalties)
         best = self._best(PenaltySearch([table], paths, [problem], for_code), table, problem, settings)
-        return Solved(table, problem, best.maps[0], best.penalty)
+        return Solved(table, problem, best.maps[0], best.penalty, edge_of(best.penalty, penalties))
 
     def cross_validate(
         self, job: Job, device: str, folds: Sequence[Problem], whole: Problem
@@ -99,7 +101,8 @@ class Exact(Solver[Lines]):
         best = self._best(PenaltySearch(tables, paths, folds, by_loss=False), lines, whole, job.settings)
         paths.clear()  # which frees their decompositions
         answers: list[list[Answers]] = [[of_fold] for of_fold in best.answers]
-        return answers, Solved(lines, whole, final.solve(best.penalty), best.penalty)
+        edge = edge_of(best.penalty, penalties)
+        return answers, Solved(lines, whole, final.solve(best.penalty), best.penalty, edge)
 
     def _best(self, search: PenaltySearch, lines: Lines, problem: Problem, settings: SharedTraining) -> Trial:
         penalties = self._penalties(lines, problem, settings)
