@@ -100,8 +100,14 @@ class InputBuilder:
 
     @property
     def _passes_spaces(self) -> bool:
-        reads_first_tokens = any(get_pooling(name).reads_first_token for name in self.poolings)
-        return reads_first_tokens and bool(self._tokens.bare_spaces)
+        """Whether a pooling reads the first token of texts that may begin with a bare space token."""
+        if not any(get_pooling(name).reads_first_token for name in self.poolings):
+            return False
+        # Where texts run on, the space between two goes with the later. Elsewhere offsets find a text's tokens.
+        is_apart = (
+            self._reads_spans or self.prompt or self._template.between or self._shape.texts_per_row == 1
+        )
+        return self._tokens.puts_spaces_on_letters or (bool(self._tokens.bare_spaces) and not is_apart)
 
     @property
     def window(self) -> int:

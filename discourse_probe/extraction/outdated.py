@@ -3,6 +3,7 @@
 All of it is told from the catalog and from the model's files, without transformers.
 """
 
+import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -31,7 +32,7 @@ from discourse_probe.models.corrections import (
     rotary_limit,
     rotation_corrections,
 )
-from discourse_probe.store.catalog import Catalog, Entry
+from discourse_probe.store.catalog import Catalog, Entry, Index
 from discourse_probe.tasks.protocols import PROTOCOLS
 
 _PROJECTION_BIAS = re.compile(r"(?:model\.)?layers\.\d+\.(self_attn|mlp)\.\w+_proj\.bias")
@@ -132,31 +133,40 @@ def _adds_bos(entry: Entry) -> bool | None:
 
 def _reads_bare_spaces(entry: Entry, cache: Path) -> bool:
     """Whether the first token of a word or a text may have been a bare space."""
-    reads_first_tokens = any(get_pooling(name).reads_first_token for name in entry.poolings)
-    if not (reads_first_tokens or entry.shape.name == "tags"):
+    if entry.shape.name == "tags":
+        return _has_space_on_letter(Catalog(cache).index(entry), _tokenizer_json("tokenizer.json", entry))
+    if not any(get_pooling(name).reads_first_token for name in entry.poolings):
         return False
-    spaces = _space_tokens(entry)
-    if reads_first_tokens:
-        return bool(spaces)
-    for address in Catalog(cache).index(entry).values():
+    tokenizer = _tokenizer_json("tokenizer.json", entry)
+    marks = _space_marks(tokenizer) if tokenizer else {}
+    if not (tokenizer and marks):
+        return False
+    if "▁" in marks or '"add_prefix_space": true' in json.dumps(tokenizer["pre_tokenizer"]):
+        return True
+    # Any other tokenizer begins a text with a space only where it runs on from another.
+    if entry.shape.reads_spans(entry.framing.in_context) or entry.prompt:
+        return False
+    return not entry.shape.texts_per_row or (entry.shape.texts_per_row == 2 and "last" in entry.poolings)
+
+
+def _has_space_on_letter(index: Index, tokenizer: Mapping[str, Any] | None) -> bool:
+    """Without the tokenizer's vocabulary, any token that shares its letter with the next may be a space."""
+    spaces = None if tokenizer is None else set(_space_marks(tokenizer).values())
+    for address in index.values():
         for token, (span, following) in zip(address["tokens"], pairwise(address["offsets"]), strict=False):
-            shares_letter = following[0] <= span[0] < span[1]
-            if shares_letter and (spaces is None or token in spaces):
+            if following[0] <= span[0] < span[1] and (spaces is None or token in spaces):
                 return True
     return False
 
 
-def _space_tokens(entry: Entry) -> set[int] | None:
-    """The ids of the tokens that are only a space. None where the vocabulary is not on this machine."""
-    tokenizer = _tokenizer_json("tokenizer.json", entry)
-    if tokenizer is None:
-        return None
+def _space_marks(tokenizer: Mapping[str, Any]) -> dict[str, int]:
+    """The tokens of a ``tokenizer.json`` that are only a space, each with its id."""
+    if tokenizer["model"].get("type") == "WordPiece":
+        return {}
     vocabulary = tokenizer["model"]["vocab"]
     if isinstance(vocabulary, list):  # a unigram model's pieces, each with its score
         vocabulary = {piece: number for number, (piece, _) in enumerate(vocabulary)}
-    if tokenizer["model"].get("type") == "WordPiece":
-        return set()
-    return {vocabulary[mark] for mark in ("▁", "Ġ") if mark in vocabulary}
+    return {mark: vocabulary[mark] for mark in ("▁", "Ġ") if mark in vocabulary}
 
 
 def _may_drop_weights(entry: Entry, config: Mapping[str, Any]) -> bool:

@@ -141,4 +141,4 @@ class _WithoutHead(transformers.PreTrainedModel):
         self.add_module(body.base_model_prefix, body)
 
     def get_input_embeddings(self) -> Any:
-        return self.base_model.get_input_embeddings()
+        return getattr(self, self.base_model_prefix).get_input_embeddings()

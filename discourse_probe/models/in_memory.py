@@ -58,21 +58,19 @@ def unwrapped(model: Any) -> Any:
 
 def _check_adapters(model: torch.nn.Module) -> None:
     """Refuse an adapter that would have no effect without peft's wrapper, unless it is switched off."""
-    for module in model.modules():
-        configs = getattr(module, "peft_config", None)
-        if not isinstance(configs, dict):
-            continue
-        if not getattr(module, "has_active_enabled_adapter", True):
-            return
-        active = getattr(module, "active_adapters", None)
-        for name in active if isinstance(active, list) else configs:
-            effect = wrapper_effect(configs[name])
-            if effect:
-                raise DprobeError(
-                    f"The loaded model's adapter {name!r} {effect}, so dprobe cannot probe it. For the states "
-                    f"without it, give the base model."
-                )
+    adapted: Any = next((module for module in model.modules() if hasattr(module, "peft_config")), None)
+    if adapted is None or not getattr(adapted, "has_active_enabled_adapter", True):
         return
+    active = getattr(adapted, "active_adapters", None)
+    for name, config in adapted.peft_config.items():
+        # X-LoRA lists its experts as active, and not itself.
+        is_inactive = isinstance(active, list) and name not in active and config.peft_type != "XLORA"
+        effect = None if is_inactive else wrapper_effect(config)
+        if effect:
+            raise DprobeError(
+                f"The loaded model's adapter {name!r} {effect}, so dprobe cannot probe it. For the states "
+                f"without it, load the base model alone."
+            )
 
 
 def _check_unquantised(model: Any) -> None:

@@ -88,7 +88,7 @@ class Tokenizer:
         if not self._tokenizer.is_fast:
             return False
         encoded = self._tokenizer(_RARE_WORDS, add_special_tokens=False, return_offsets_mapping=True)
-        offsets = encoded["offset_mapping"]
+        offsets: list[Span] = encoded["offset_mapping"]
         return self.off_letters(_RARE_WORDS, encoded["input_ids"], offsets) != offsets
 
     def off_letters(self, text: str, ids: Sequence[int], offsets: Sequence[Span]) -> list[Span]:

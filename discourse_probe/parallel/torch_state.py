@@ -37,11 +37,13 @@ class _FullFloat32:
         overall = "highest"
         with suppress(RuntimeError):  # torch refuses to tell once the operations have been set one by one
             overall = torch.get_float32_matmul_precision()
-        mkldnn: Any = torch.backends.mkldnn
-        for operation in (torch.backends.cuda.matmul, mkldnn.matmul, mkldnn.conv, mkldnn.rnn):
-            if operation.fp32_precision not in ("none", "ieee"):
-                self._undo.callback(setattr, operation, "fp32_precision", operation.fp32_precision)
-                operation.fp32_precision = "ieee"
+        backends: Any = torch.backends
+        operations = (backends.cuda.matmul, backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn)
+        # From the general to the particular, so that a switch that only inherits its value is left alone.
+        for switch in (backends, backends.cudnn, backends.mkldnn, *operations):
+            if switch.fp32_precision not in ("none", "ieee"):
+                self._undo.callback(setattr, switch, "fp32_precision", switch.fp32_precision)
+                switch.fp32_precision = "ieee"
         if overall != "highest":
             self._undo.callback(torch.set_float32_matmul_precision, overall)
             torch.set_float32_matmul_precision("highest")

@@ -119,6 +119,15 @@ def test_an_adapter_that_acts_in_the_wrapper_is_refused(kind, options, cause, ba
             extract(given, tokenizer=tokenizer, data=TEXTS)
 
 
+def test_a_mixture_of_adapters_is_refused(base):
+    trained(base()[0], peft.LoraConfig(**ON_ATTENTION))
+    model, tokenizer = base()
+    model.config.use_cache = False
+    config = peft.XLoraConfig(**CAUSAL, hidden_size=16, adapters={"0": "adapter", "1": "adapter"})
+    with pytest.raises(DprobeError, match="wrapper"):
+        extract(peft.get_peft_model(model, config), tokenizer=tokenizer, data=TEXTS)
+
+
 def test_only_the_active_adapter_counts(base):
     model, tokenizer = base()
     adapted = trained(model, peft.LoraConfig(**ON_ATTENTION))

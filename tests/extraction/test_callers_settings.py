@@ -27,6 +27,12 @@ def switched(getter, setter, value):
         setter(before)
 
 
+@contextmanager
+def other_defaults():
+    with switched(torch.get_default_dtype, torch.set_default_dtype, torch.float64), torch.device("meta"):
+        yield
+
+
 def precision_of(backend, value):
     return switched(lambda: backend.fp32_precision, partial(setattr, backend, "fp32_precision"), value)
 
@@ -40,8 +46,7 @@ MATMUL_SETTINGS = {
 }
 SETTINGS = {
     "autocast": partial(torch.autocast, "cpu", dtype=torch.bfloat16),
-    "dtype": partial(switched, torch.get_default_dtype, torch.set_default_dtype, torch.float64),
-    "device": partial(torch.device, "meta"),
+    "dtype and device": other_defaults,
     "inference": torch.inference_mode,
 }
 
@@ -69,16 +74,18 @@ def test_products_are_in_full_precision(setting, tiny, monkeypatch):
     precisions, pool = set(), Encoder.pool
 
     def noting_pool(*arguments):
-        precisions.update(
-            [torch.backends.mkldnn.matmul.fp32_precision, torch.backends.cuda.matmul.fp32_precision]
-        )
+        precisions.update(switch.fp32_precision for switch in switches)
         return pool(*arguments)
 
+    switches = (torch.backends.mkldnn.matmul, torch.backends.cuda.matmul)
+    for switch in switches:
+        switch.fp32_precision = "none"  # as in a fresh process
     extract(tiny("llama"), cache="usual", **PAIRS)
     monkeypatch.setattr(Encoder, "pool", noting_pool)
     with MATMUL_SETTINGS[setting]():
         extract(tiny("llama"), **PAIRS)
     assert precisions <= {"ieee", "none"}
+    assert {switch.fp32_precision for switch in switches} <= {"ieee", "none"}
     expected = load_features(tiny("llama"), all_layers=True, cache="usual", **PAIRS)
     np.testing.assert_array_equal(load_features(tiny("llama"), all_layers=True, **PAIRS), expected)
 

@@ -22,13 +22,14 @@ QUICK = {"seeds": 1, "epochs": 1, "jobs": 1, "layers": 1}
 
 def save(kind):
     """A tokenizer that cuts each name into a bare space and the rest. Returns the model's plain twin."""
-    space = "Ġ" if kind == "bytes" else "▁"
+    space = "Ġ" if kind in ("bytes", "gpt2") else "▁"
     pieces = ["<unk>", space, *NAMES, f"{space}met"]
     core = tokenizers.Tokenizer(tokenizers.models.Unigram([(piece, -1.0) for piece in pieces], unk_id=0))
     core.pre_tokenizer = {
         "xlm-r": pre_tokenizers.Sequence([pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()]),
         "llama": pre_tokenizers.Metaspace(),
         "bytes": pre_tokenizers.ByteLevel(add_prefix_space=True),
+        "gpt2": pre_tokenizers.ByteLevel(add_prefix_space=False),
     }[kind]
     hf.PreTrainedTokenizerFast(tokenizer_object=core, unk_token="<unk>").save_pretrained("model")
     make_model("llama").save_pretrained("model")
@@ -56,20 +57,16 @@ def test_so_is_the_first_edge_of_a_text(kind, framing):
     for pair in PAIRS:
         text = f"{pair['left']} {pair['right']}"
         rows.append({"text": text, "left_span": [0, 6], "right_span": [7, len(text)], "label": pair["label"]})
-    extract("model", data=rows if "context" in framing else PAIRS, pooling="edges", **framing)
+    data = rows if "context" in framing else PAIRS
+    extract("model", data=data, pooling="edges", **framing)
     row = load_examples("model", "pair", pooling="edges")[0]
     edges = load_features("model", "pair", layer=3, pooling="edges")[0].reshape(2, 3, -1)
     expected = states_at_words(plain, [row["left"], row["right"]])
     np.testing.assert_allclose(edges[:, 1], expected[[0, 2]], atol=3e-3)
     np.testing.assert_allclose(edges[:, 2], expected[[1, 4]], atol=3e-3)
-
-
-def test_the_mean_beside_the_edges_is_the_usual_one():
-    save("xlm-r")
-    extract("model", data=PAIRS, cache="usual")
-    extract("model", data=PAIRS, pooling="edges")
-    expected = load_features("model", "pair", layer=3, cache="usual")
-    np.testing.assert_array_equal(load_features("model", "pair", layer=3), expected)
+    extract("model", data=data, cache="usual", **framing)
+    usual_means = load_features("model", "pair", layer=3, cache="usual")[0]
+    np.testing.assert_array_equal(edges[:, 0].ravel(), usual_means)
 
 
 def test_earlier_tags_are_read_anew_from_the_same_features(monkeypatch):
@@ -90,9 +87,10 @@ def test_earlier_tags_are_read_anew_from_the_same_features(monkeypatch):
     )
 
 
-def test_earlier_edges_are_made_again_only_where_a_text_began_with_a_space(monkeypatch):
-    save("xlm-r")
-    pairs = [*PAIRS, {"left": "met", "right": "met met", "label": "a"}]
+@pytest.mark.parametrize("kind", ["xlm-r", "gpt2"])
+def test_earlier_edges_are_made_again_only_where_a_text_began_with_a_space(kind, monkeypatch):
+    save(kind)
+    pairs = [*PAIRS, {"left": "met" if kind == "xlm-r" else "Ba", "right": "met met", "label": "a"}]
     with monkeypatch.context() as patch:
         patch.setattr(InputBuilder, "_passes_spaces", False)
         extract("model", data=pairs, pooling="edges")

@@ -62,13 +62,19 @@ def test_its_earlier_features_are_refused_too(dropped, tiny, monkeypatch):
         ("bart", ["encoder.version", "final_logits_bias"]),
     ],
 )
-def test_old_constants_and_heads_are_no_loss(family, constants, tiny):
+def test_old_constants_and_heads_are_not_counted_as_lost(family, constants, tiny):
     save_with(tiny(family), {key: torch.ones(1) for key in constants})
     extract(["model", tiny(family)], **PAIRS)
     expected = load_features(tiny(family), all_layers=True, **PAIRS)
     np.testing.assert_array_equal(load_features("model", all_layers=True, **PAIRS), expected)
     forget_in_catalog("checks")
     assert extract("model", **PAIRS)[0].encoded == 0
+    weights = load_file("model/model.safetensors")
+    shutil.rmtree("model")
+    stray = f"{min(load_file(f'{tiny(family)}/model.safetensors')).rpartition('.')[0]}.weight_scale"
+    save_with(tiny(family), weights | {stray: torch.ones(1)})
+    with pytest.raises(DprobeError, match=f": 1 have no place in the model, such as {stray}"):
+        extract("model", **PAIRS)
 
 
 def test_an_untied_head_is_no_part_of_a_multimodal_body(tokenizer_of):

@@ -28,18 +28,16 @@ def save(tokenizer_of):
     return save_with
 
 
-@pytest.mark.parametrize(
-    ("rope", "positions"),
-    [(long_rope(19), 76), (long_rope(24), 96), ({"rope_type": "dynamic", "factor": 4.0}, 29)],
-)
-def test_a_text_has_the_features_that_it_has_alone(rope, positions, save):
-    save(rope, positions)
-    extract("model", data=TEXTS)
-    plain, expected = Plain("model"), []
-    for row in load_examples("model", "text"):
-        states, [places] = plain.standard([row["text"]], as_pair=False)
-        expected.append(states[3, places].mean(0))
-    np.testing.assert_allclose(load_features("model", "text", layer=3), torch.stack(expected), atol=3e-3)
+def test_a_text_has_the_features_that_it_has_alone(save):
+    dynamic = {"rope_type": "dynamic", "factor": 4.0}
+    for rope, positions in ((dynamic, 29), (long_rope(19), 76), (long_rope(24), 96)):
+        save(rope, positions)
+        extract("model", data=TEXTS)
+        plain, expected = Plain("model"), []
+        for row in load_examples("model", "text"):
+            states, [places] = plain.standard([row["text"]], as_pair=False)
+            expected.append(states[3, places].mean(0))
+        np.testing.assert_allclose(load_features("model", "text", layer=3), torch.stack(expected), atol=3e-3)
 
 
 @pytest.mark.parametrize("limit", [19, 4096])
