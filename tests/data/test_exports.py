@@ -94,6 +94,8 @@ def test_numbered_candidates_are_not_passed_over():
     assert len(read_saved(path, columns={"left": ["sent1"]})["pair"]) == 40
     with pytest.raises(DprobeError, match="choose among option_a, option_b"):
         read("sentence,option_a,option_b,label\nIt was _ .,wet,dry,B\n")
+    with pytest.raises(DprobeError, match="--column candidates=choice1 --column candidates=choice2"):
+        read("premise,choice1,choice2,label\nIt rained.,We got wet.,We got dry.,0\n")
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])

@@ -97,6 +97,11 @@ def test_a_word_in_each_row(name):
     assert tagged(read(WORD_TABLES[name], name)) == SENTENCES
 
 
+def test_words_without_sentences_are_refused():
+    with pytest.raises(DprobeError, match="nothing tells where a sentence ends"):
+        read("word,tag\n" + "a,O\nb,B-X\n" * 9, columns={"tokens": ["word"], "tags": ["tag"]})
+
+
 def test_sentence_numbers_beside_the_first_word_only():
     path = CASES / "word-per-row-table/words.csv"
     sentences = tagged(read_saved(path))

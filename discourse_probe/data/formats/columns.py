@@ -1,6 +1,7 @@
 """The names of columns and JSON keys: which field each stands for, and which go unused."""
 
 import re
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -82,6 +83,14 @@ def candidate_columns(names: Sequence[str]) -> list[str]:
     if len(numbered) > 1:
         return numbered
     return [name for name in names if plain_name(name) in ("candidates", *_CANDIDATES)][:1]
+
+
+def choice_advice(candidates: Sequence[str]) -> str:
+    """How to read a table with these columns of candidates."""
+    options = " ".join(f"--column {shlex.quote(f'candidates={name}')}" for name in candidates)
+    return (
+        f"For a choice, whose answer counts from 0, add --column context=NAME {options} --column answer=NAME"
+    )
 
 
 def is_tags_name(name: str) -> bool:

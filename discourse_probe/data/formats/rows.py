@@ -1,7 +1,6 @@
 """Gathering the rows of a table or a JSON file, and counting those that cannot be used."""
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -13,6 +12,7 @@ from discourse_probe.data.formats.columns import (
     Columns,
     Row,
     candidate_columns,
+    choice_advice,
     is_annotation_name,
     plain_name,
     unused_columns,
@@ -63,11 +63,10 @@ class ExtraColumns:
         label = plain_name(item.example.classes[0]) if item.example.classes else ""
         if not re.fullmatch(r"\d|[a-h]", label) and label not in map(plain_name, self._candidates):
             return
-        options = " ".join(f"--column {shlex.quote(f'candidates={name}')}" for name in self._candidates)
         raise Malformed(
-            f"the label seems to choose among {', '.join(self._candidates)}, which would go unread. For a choice, "
-            f"whose answer counts from 0, add --column context=NAME {options} --column answer=NAME. To classify "
-            f"the texts alone, name them with --column text=NAME or --column left=NAME"
+            f"the label seems to choose among {', '.join(self._candidates)}, which would go unread. "
+            f"{choice_advice(self._candidates)}. To classify the texts alone, name them with --column text=NAME "
+            f"or --column left=NAME"
         )
 
     def _attributes(self, row: Row, layout: Layout) -> dict[str, str]:

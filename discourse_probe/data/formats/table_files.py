@@ -6,7 +6,15 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 from pathlib import Path
 
-from discourse_probe.data.formats.columns import Columns, NumberedRows, canonical, plain_name, with_columns
+from discourse_probe.data.formats.columns import (
+    Columns,
+    NumberedRows,
+    candidate_columns,
+    canonical,
+    choice_advice,
+    plain_name,
+    with_columns,
+)
 from discourse_probe.data.formats.delimited import (
     DELIMITERS,
     Rows,
@@ -294,6 +302,9 @@ def _are_labels(cells: list[str], regression: bool) -> bool:
 def _incomplete_header(cells: list[str], layouts: Layouts) -> str | None:
     """What a row lacks to be a header, if it has more than half of a layout's names."""
     fields = list(with_columns(dict.fromkeys(cells, "-"), {}))
+    candidates = candidate_columns([cell.strip() for cell in cells])
+    if len(candidates) > 1:
+        return f"the header has candidates in {', '.join(candidates)}. {choice_advice(candidates)}"
     layout = layouts.nearest(fields)
     if layout is None:
         return None

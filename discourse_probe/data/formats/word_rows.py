@@ -44,6 +44,11 @@ def sentence_rows(place: Path, rows: NumberedRows, columns: Columns, remarks: Re
     sentences = _by_ids(rows, [sentence_key, *doc_keys]) if sentence_key else _by_empty_rows(rows)
     if not sentence_key and len(sentences) == 1:
         sentences = _by_ids(rows, doc_keys)
+    if len(sentences) < 2 and not sentence_key and "tokens" in named:
+        raise DprobeError(
+            f"{place} has a word in each row, and nothing tells where a sentence ends. Add a column sentence_id, "
+            f"or an empty row after each sentence."
+        )
     if len(sentences) < 2 or len(rows) < 2 * len(sentences):
         return None
     if len(tag_keys) > 1:
