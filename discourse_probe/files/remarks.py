@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from discourse_probe.log import counted, log
@@ -25,6 +25,8 @@ class Remarks:
 
     def __init__(self) -> None:
         self._remarks: dict[tuple[str, str], _Remark] = {}
+        self.heading = ""
+        """What the report says that the remarks are about, in place of naming files that the user never gave."""
 
     def add(
         self,
@@ -61,12 +63,21 @@ class Remarks:
     def has(self, text: str) -> bool:
         return any(text == known for known, _ in self._remarks)
 
+    def has_skipped(self, noun: str) -> bool:
+        return any(text.startswith("Skipped") and noun == its_noun for text, its_noun in self._remarks)
+
     def lines(self) -> list[str]:
         return [_line(text, noun, remark) for (text, noun), remark in self._remarks.items()]
 
     def report(self) -> None:
-        for remark, line in zip(self._remarks.values(), self.lines(), strict=True):
-            log.log(remark.level, line)
+        if self.heading and self._remarks:
+            log.info(self.heading)
+        for (text, noun), remark in self._remarks.items():
+            if not self.heading:
+                log.log(remark.level, _line(text, noun, remark))
+                continue
+            indent = "  " if remark.level == logging.INFO else ""
+            log.log(remark.level, indent + _line(text, noun, replace(remark, places={})))
 
 
 def _line(text: str, noun: str, remark: _Remark) -> str:

@@ -137,7 +137,12 @@ def _fetch(
     for files, tasks_of_files in by_sources.items():
         paths = [(downloads / file.address, file.split) for file in files]
         read = Corpus(paths, tasks_of_files, reading, splits, labels=labels, needs_train=corpus.has_train)
-        AddedDatasets(cache).save(corpus.name, read, about)
+        read.remarks.heading = f"In the files for {', '.join(tasks_of_files)}:"
+        sizes = AddedDatasets(cache).save(corpus.name, read, about)
+        if read.remarks.has_skipped("row"):
+            for task, by_split in sizes.items():
+                parts = " + ".join(f"{size:,}" for size in by_split.values())
+                log.info(f"  That leaves {counted(sum(by_split.values()), 'example')} of {task}: {parts}.")
     failed = {task: files for task, files in needs.items() if task not in complete}
     return [_failure(corpus, failed, failures, cache)] if failed else []
 
