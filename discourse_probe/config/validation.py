@@ -1,12 +1,17 @@
 """The options that say what a probe trains on, and how its layer and settings are chosen."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from discourse_probe.config.declaring import Group, option
+from discourse_probe.config.declaring import Group, Value, option
 from discourse_probe.config.values import NAMES, TEXT, numbers, whole
 
 MOST_FOLDS = 100
 SELECTABLE = ("accuracy", "macro_f1", "span_f1", "boundary_f1", "spearman", "pearson")
+
+
+def _parse_folds(name: str, given: object) -> Any:
+    return 0 if given == 0 else whole(2, MOST_FOLDS).parse(name, given)
 
 
 @dataclass(frozen=True)
@@ -14,8 +19,9 @@ class ValidationOptions(Group):
     """What the user asked for. Each of the ``train_size`` and ``erase`` values is an experiment of its own."""
 
     folds: int | None = option(
-        whole(2, MOST_FOLDS),
-        "Choose the layer and settings by K-fold cross-validation over train and dev, by document.",
+        Value(_parse_folds, (int,)),
+        "Choose the layer and settings by K-fold cross-validation over train and dev, by document; with 0, on "
+        "dev. [0, or 5 where dev is too small]",
         metavar="K",
     )
     test_folds: int | None = option(

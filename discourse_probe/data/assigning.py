@@ -1,10 +1,12 @@
 """Assigning documents to train, dev and test: as their files have it, or by hash where the files lack a split."""
 
 import shlex
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from discourse_probe.data.balancing import balanced_splits
 from discourse_probe.data.source_files import SourceFile
 from discourse_probe.data.splits import dev_tenth, split_groups
 from discourse_probe.errors import DprobeError
@@ -12,8 +14,8 @@ from discourse_probe.files.remarks import Remarks
 from discourse_probe.log import counted
 from discourse_probe.tasks import SPLITS
 
-Groups = dict[str | None, set[str]]
-"""The documents, or other examples that stay together, by the split of their files."""
+Groups = dict[str | None, dict[str, int]]
+"""The size of each document, or of other examples that stay together, by the split of their files."""
 SplitOf = Callable[[SourceFile, str], str]
 """From a file and one of its groups to a split."""
 
@@ -49,7 +51,8 @@ class SplitAssigner:
             if not by_group:
                 sources = "rows" if self.in_memory else "files"
                 self.remarks.add(f"The {sources} have no splits; dividing them 80/10/10")
-                drawn = split_groups(joined.get(group, group) for group in groups[None])
+                sizes = _joined_sizes(groups[None], joined)
+                drawn = balanced_splits(split_groups(sizes), sizes)
                 by_group = {group: drawn[joined.get(group, group)] for group in groups[None]}
             return lambda file, group: file.split or by_group[group]
         # Story Cloze has only val and test, and the paper trains on val.
@@ -64,12 +67,13 @@ class SplitAssigner:
             self.remarks.add("There is no dev split; cutting a tenth from train")
         else:
             self.remarks.add("Dividing val into train and dev, nine to one")
-        dev_groups = dev_tenth(joined.get(group, group) for group in groups[trained_on])
+        sizes = _joined_sizes(groups[trained_on], joined)
+        drawn = balanced_splits(dict.fromkeys(sizes, "train") | dict.fromkeys(dev_tenth(sizes), "dev"), sizes)
 
         def split_of(file: SourceFile, group: str) -> str:
             if file.split == "test":
                 return "test"
-            return "dev" if joined.get(group, group) in dev_groups else "train"
+            return drawn.get(joined.get(group, group), "train")
 
         return split_of
 
@@ -109,3 +113,10 @@ class SplitAssigner:
             f"{cause} Name the splits yourself, and then use --data NAME:\n"
             f"  dprobe data add NAME --train {train} --test {test}{for_testing}"
         )
+
+
+def _joined_sizes(sizes: Mapping[str, int], joined: Mapping[str, str]) -> Counter[str]:
+    totals = Counter[str]()
+    for group, size in sizes.items():
+        totals[joined.get(group, group)] += max(size, 1)
+    return totals

@@ -1,7 +1,7 @@
 """Copies of an example belong in one split, or a probe is tested on what it was trained on."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
 from discourse_probe.tasks.examples import Example, Splits, without_case_or_space
@@ -38,6 +38,21 @@ def joined_groups(groups_and_keys: Iterable[tuple[str, int]], fewest: int) -> di
 
     if len(first_with_keys) < fewest:
         return {}
+    shared = Counter(link for groups in holders.values() for link in pairwise(groups))
+    sizes = dict.fromkeys(first_with_keys.values(), 1)
+    block_of = united(shared, sizes, max(2, _LARGEST_SHARE * len(sizes)), fewest)
+    return {group: block_of[leader] for group, leader in leaders.items() if block_of[leader] != group}
+
+
+def united(
+    links: Mapping[tuple[str, str], int], sizes: Mapping[str, int], largest: float, fewest: int
+) -> dict[str, str]:
+    """The first group of each group's block, after joining groups along their links, the strongest first.
+
+    No block grows beyond the size ``largest``, and the ``fewest`` blocks always remain.
+    """
+    leaders = {group: group for group in sizes}
+    block_sizes = dict(sizes)
 
     def leader_of(group: str) -> str:
         while leaders[group] != group:
@@ -45,15 +60,13 @@ def joined_groups(groups_and_keys: Iterable[tuple[str, int]], fewest: int) -> di
             group = leaders[group]
         return group
 
-    shared = Counter(link for groups in holders.values() for link in pairwise(groups))
-    sizes = dict.fromkeys(first_with_keys.values(), 1)
-    largest = max(2, _LARGEST_SHARE * len(sizes))
-    for link in sorted(shared, key=lambda link: (-shared[link], link)):
+    for link in sorted(links, key=lambda link: (-links[link], link)):
         first, second = sorted(map(leader_of, link))
-        if first != second and sizes[first] + sizes[second] <= largest and len(sizes) > fewest:
+        fits = block_sizes[first] + block_sizes[second] <= largest
+        if first != second and fits and len(block_sizes) > fewest:
             leaders[second] = first
-            sizes[first] += sizes.pop(second)
-    return {group: leader_of(group) for group in leaders if leaders[group] != group}
+            block_sizes[first] += block_sizes.pop(second)
+    return {group: leader_of(group) for group in sizes}
 
 
 def without_stray_copies(splits: Splits, among: Sequence[str]) -> Splits:

@@ -1,6 +1,7 @@
 """From some files to the examples of each task and split."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, islice
@@ -8,9 +9,10 @@ from itertools import chain, islice
 from discourse_probe.config.objects import Rows
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.assigning import Groups, SplitAssigner
+from discourse_probe.data.balancing import size_of
 from discourse_probe.data.building.corpus import build
 from discourse_probe.data.building.markers import missing_markers
-from discourse_probe.data.copies import copy_key, joined_groups, without_stray_copies
+from discourse_probe.data.copies import without_stray_copies
 from discourse_probe.data.formats.contents import BUILT_TASKS, Document
 from discourse_probe.data.formats.layouts import labelled_layouts
 from discourse_probe.data.formats.relation_attributes import genre_of
@@ -19,6 +21,7 @@ from discourse_probe.data.label_maps import ORIGINAL, LabelMap
 from discourse_probe.data.labels import tidy_labels
 from discourse_probe.data.languages import guess_language
 from discourse_probe.data.paths import Files, task_by_path
+from discourse_probe.data.shared_candidates import inseparable_groups
 from discourse_probe.data.source_files import SourceFile, place_of, read_sources
 from discourse_probe.data.splits import group_of
 from discourse_probe.errors import DprobeError
@@ -146,8 +149,10 @@ class Corpus:
     def _built_examples(self) -> Iterator[tuple[str, str, Example]]:
         task_of = {self._sources[task]: task for task in self.built_tasks}
         split_of = self._assigner.assign(
-            self.built_tasks[0], self._text_files, self._document_names, self._joined
+            self.built_tasks[0], self._text_files, self._document_sizes, self._joined
         )
+        if self._assigner.drawn_splits(self._text_files):
+            self.drawn_dev.update(self.built_tasks)
         attributes: dict[str | None, Attributes] = {}
 
         def documents() -> Iterator[tuple[str, Document]]:
@@ -214,11 +219,18 @@ class Corpus:
             yield from ((file, document) for document in file.contents.documents())
 
     @cached_property
-    def _document_names(self) -> Groups:
-        names: Groups = {}
+    def _document_sizes(self) -> Groups:
+        """A document of a treebank counts for its examples, and one of raw text for its characters."""
+        sizes: Groups = {}
         for file, document in self._documents():
-            names.setdefault(file.split, set()).add(document.name)
-        return names
+            size = self._treebank_sizes[document.name] if file.contents.examples else len(document.text)
+            sizes.setdefault(file.split, {})[document.name] = size
+        return sizes
+
+    @cached_property
+    def _treebank_sizes(self) -> Counter[str]:
+        """The size of each group in all tasks together, so that a treebank's tasks are balanced alike."""
+        return _group_sizes(list(chain(*self._held.values())))
 
     def _refuse_labelled_texts(self, tasks: Sequence[str]) -> None:
         """Fail if texts with labels would serve as running text, unless a built task was asked for."""
@@ -236,7 +248,7 @@ class Corpus:
         if not self.built_tasks:
             return
         tasks = self.built_tasks
-        cause = self._assigner.too_few_documents(self._document_names)
+        cause = self._assigner.too_few_documents(self._document_sizes)
         if not cause and "connective" in [self._sources[task] for task in tasks]:
             cause = missing_markers(self._known_lang, self._reading.markers)
             tasks = [task for task in tasks if self._sources[task] == "connective"]
@@ -250,19 +262,21 @@ class Corpus:
 
     @cached_property
     def _joined(self) -> dict[str, str]:
-        """The groups that go with another, since they share an example. It holds for all tasks alike."""
-        groups_and_keys = []
+        """The groups that go with another, since they share an example or candidates, in any of the tasks."""
+        drawn: list[Example] = []
         for parts in self._held.values():
             is_drawn = self._assigner.drawn_splits([file for file, _ in parts])
             for file, examples in parts:
                 if is_drawn and file.split != "test":
-                    groups_and_keys += [(group_of(example), copy_key(example)) for example in examples]
-        return joined_groups(groups_and_keys, len(SPLITS))
+                    drawn += examples
+        return inseparable_groups(drawn, list(map(group_of, drawn)), len(SPLITS))
 
     def _checked_draw(self, task: str, splits: Splits, drawn: Sequence[str]) -> Splits:
         """Leave out the copies that joining their documents has not brought into one of the ``drawn`` splits."""
         if "test" in drawn and not all(example.doc for example in chain(*splits.values())):
             self.split_by_row.add(task)
+        if "dev" in drawn:
+            self.drawn_dev.add(task)
         kept = without_stray_copies(splits, drawn)
         self.remarks.add(
             f"Left out {{}} of {task} with a copy in a document of another split",
@@ -276,14 +290,16 @@ class Corpus:
         """The examples of a task that the files have labels for."""
         parts = self._held[self._sources[task]]
         files = [file for file, _ in parts]
-        groups: Groups = {}
-        for file, examples in parts:
-            groups.setdefault(file.split, set()).update(map(group_of, examples))
         # A treebank's tasks get the same splits, so those are drawn from all that its files hold.
-        for file in self._text_files:
-            if file.contents.examples and file.contents.documents:
-                names = (document.name for document in file.contents.documents())
-                groups.setdefault(file.split, set()).update(names)
+        treebank_files = [file for file in self._text_files if file.contents.examples]
+        sizes = self._treebank_sizes if treebank_files else _group_sizes(parts)
+        names = [(file, list(map(group_of, examples))) for file, examples in parts]
+        for file in treebank_files:
+            assert file.contents.documents
+            names.append((file, [document.name for document in file.contents.documents()]))
+        groups: Groups = {}
+        for file, names_in_file in names:
+            groups.setdefault(file.split, {}).update({name: sizes[name] for name in names_in_file})
         split_of = self._assigner.assign(task, files, groups, self._joined)
         splits: Splits = {split: [] for split in SPLITS}
         for file, examples in parts:
@@ -301,4 +317,18 @@ class Corpus:
             return splits
         for note in labels.notes(chain(*splits.values())):
             self.remarks.add(note.removesuffix("."), warn=True)
+        left_out = sum(map(labels.leaves_out, chain(*splits.values())))
+        if left_out:
+            total = sum(map(len, splits.values()))
+            self.remarks.add(
+                f"All {total:,} examples of {task} are stored, and a probe gets {total - left_out:,}"
+            )
         return {split: list(map(labels.relabelled, examples)) for split, examples in splits.items()}
+
+
+def _group_sizes(parts: Sequence[tuple[SourceFile, list[Example]]]) -> Counter[str]:
+    sizes = Counter[str]()
+    for _, examples in parts:
+        for example in examples:
+            sizes[group_of(example)] += size_of(example)
+    return sizes

@@ -1,22 +1,30 @@
-"""When a dev split is too small to choose a layer and settings, so that folds should."""
+"""When a dev split is too small to choose a layer and settings, so that folds should.
+
+In a simulation on the published curves, the layer that 30 dev examples chose was .02 worse than the best, and
+that of 10 examples .03. Three documents of 100 examples lost under .01. Folds lost about a quarter as much.
+"""
 
 from collections.abc import Sequence
 
-_FEWEST_SUPPLIED_EXAMPLES = 10
-_FEWEST_DRAWN_EXAMPLES = 30
+from discourse_probe.tasks.scores import Outline
+from discourse_probe.tasks.shape import Shape
+
+_FEWEST_SUPPLIED_ANSWERS = 10
+_FEWEST_DRAWN_ANSWERS = 30
 _FEWEST_DRAWN_DOCUMENTS = 3
 _LEAST_TRAIN_TO_DEV = 3
 
 
-def is_too_small(dev_documents: Sequence[str | None], train_size: int, is_drawn: bool) -> bool:
-    """Whether folds should choose in place of a dev split, given the document of each of its examples.
+def is_too_small(shape: Shape, dev: Sequence[Outline], train_size: int, is_drawn: bool) -> bool:
+    """Whether folds should choose in place of a dev split. One that dprobe did not draw must be tiny for that.
 
-    A split that the user or the corpus supplied is overruled only if it is tiny. Folds add little unless train is
-    several times as large as dev, which it is not under a small ``--limit``.
+    Folds add little unless train is several times as large as dev, which it is not under a small ``--limit``.
     """
-    if train_size < _LEAST_TRAIN_TO_DEV * len(dev_documents):
+    if train_size < _LEAST_TRAIN_TO_DEV * len(dev):
         return False
+    has_many_answers = shape.per_token or shape.has_constituents
+    answers = sum(len(outline["gold"]) for outline in dev) if has_many_answers else len(dev)
     if not is_drawn:
-        return len(dev_documents) < _FEWEST_SUPPLIED_EXAMPLES
-    has_few_documents = all(dev_documents) and len(set(dev_documents)) < _FEWEST_DRAWN_DOCUMENTS
-    return has_few_documents or len(dev_documents) < _FEWEST_DRAWN_EXAMPLES
+        return answers < _FEWEST_SUPPLIED_ANSWERS
+    documents = {outline["doc"] for outline in dev}
+    return answers < _FEWEST_DRAWN_ANSWERS or (all(documents) and len(documents) < _FEWEST_DRAWN_DOCUMENTS)

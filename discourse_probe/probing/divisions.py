@@ -1,8 +1,9 @@
 """Dividing a dataset's examples into the training runs of ``--folds``, ``--test-folds`` and ``--train-size``.
 
-An example is its place among train, dev and test, one after another. No division looks at a label.
+An example is its place among train, dev and test, one after another. No division looks at a class label.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,13 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from discourse_probe.config.validation import Validation
-from discourse_probe.data.copies import copy_key, joined_groups
+from discourse_probe.data.balancing import TOLERATED_RATIO, balanced_folds, imbalance, size_of
+from discourse_probe.data.shared_candidates import answers_seen_as_wrong, candidate_blocks, inseparable_groups
 from discourse_probe.data.splits import group_of
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.digests import digest
 from discourse_probe.log import counted
 from discourse_probe.tasks import SPLITS
-from discourse_probe.tasks.examples import Splits, text_key
+from discourse_probe.tasks.choice import Choice
+from discourse_probe.tasks.examples import Example, Splits, text_key
 from discourse_probe.tasks.items import Ints
 
 _INNER_DEV_SHARE = 5
@@ -65,7 +68,9 @@ class Division:
     is_plain: bool
     """Whether those are all that there is, and are whole."""
     joined_groups: int = 0
-    """How many documents went into the fold of another, since they share an example."""
+    """How many documents went into the fold of another, since they share an example or candidates."""
+    is_rebalanced: bool = False
+    """Whether the folds that the hash dealt were too uneven to keep."""
 
     @property
     def cuts(self) -> list[Cut]:
@@ -100,6 +105,7 @@ class _Divider:
         self._examples, self._validation = list(chain(*examples.values())), validation
         self._ends = np.cumsum([len(of_split) for of_split in examples.values()])
         self._joined: set[str] = set()
+        self._is_rebalanced = False
 
     def division(self) -> Division:
         validation, everything = self._validation, np.arange(len(self._examples))
@@ -112,13 +118,19 @@ class _Divider:
             rounds = [self._cross_validated(np.concatenate([train, dev]), test, "train and dev have")]
         else:
             return Division([Round(plain)], plain, is_plain=not validation.train_size)
-        return Division(rounds, plain, is_plain=False, joined_groups=len(self._joined))
+        return Division(
+            rounds, plain, is_plain=False, joined_groups=len(self._joined), is_rebalanced=self._is_rebalanced
+        )
 
     def _test_fold(self, rest: Ints, test: Ints) -> Round:
         if self._validation.folds:
             return self._cross_validated(rest, test, "a test fold leaves")
-        count = min(_INNER_DEV_SHARE, max(2, len({self._groups[example] for example in rest})))
-        dev = self._dealt(rest, count, "--test-folds", "a test fold leaves")[0]
+        count = min(_INNER_DEV_SHARE, max(2, self._count_separable(rest)))
+        folds = self._dealt(rest, count, "--test-folds", "a test fold leaves")
+        misses = [imbalance(self._sizes[fold].sum(), self._sizes[rest].sum() / count) for fold in folds]
+        nearest = 0 if misses[0] <= TOLERATED_RATIO else misses.index(min(misses))
+        self._is_rebalanced |= nearest > 0
+        dev = folds[nearest]
         return Round(self._cut(np.setdiff1d(rest, dev), dev, test))
 
     def _cross_validated(self, known: Ints, test: Ints, holder: str) -> Round:
@@ -135,10 +147,12 @@ class _Divider:
         return Cut(train, dev, test)
 
     def _dealt(self, examples: Ints, count: int, option: str, holder: str) -> list[Ints]:
-        """Folds of whole documents, dealt out like cards after a shuffle by hash. Copies stay together."""
+        """Folds of whole documents, dealt out like cards after a shuffle by hash, and evened out if need be.
+
+        Documents that share copies or candidates stay together.
+        """
         groups = [self._groups[example] for example in examples.tolist()]
-        keys = [self._copy_keys[example] for example in examples.tolist()]
-        joined = joined_groups(zip(groups, keys, strict=True), fewest=count)
+        joined = inseparable_groups(self._at(examples), groups, fewest=count)
         self._joined.update(joined)
         groups = [joined.get(group, group) for group in groups]
         shuffled = sorted(set(groups), key=lambda group: digest(["fold", len(examples), group]))
@@ -147,17 +161,47 @@ class _Divider:
             raise DprobeError(
                 f"{option} needs at least {count} {noun}s here, and {holder} {counted(len(shuffled), noun)}"
             )
-        fold_of = {group: place % count for place, group in enumerate(shuffled)}
-        folds = np.array([fold_of[group] for group in groups])
-        return [examples[folds == fold] for fold in range(count)]
+        sizes = Counter[str]()
+        for group, size in zip(groups, self._sizes[examples].tolist(), strict=True):
+            sizes[group] += size
+        dealt = {group: place % count for place, group in enumerate(shuffled)}
+        fold_of = balanced_folds(dealt, sizes)
+        self._is_rebalanced |= fold_of != dealt
+        fold_numbers = np.array([fold_of[group] for group in groups])
+        folds = [examples[fold_numbers == fold] for fold in range(count)]
+        self._check_candidates(examples, folds, option)
+        return folds
+
+    def _count_separable(self, examples: Ints) -> int:
+        """The number of documents, or of the blocks of them that share candidates."""
+        groups = [self._groups[example] for example in examples.tolist()]
+        return len(set(groups)) - len(candidate_blocks(self._at(examples), groups, fewest=2))
+
+    def _check_candidates(self, examples: Ints, folds: Sequence[Ints], option: str) -> None:
+        """Fail if the folds would mostly measure how well a probe remembers wrong candidates."""
+        if not isinstance(self._examples[0], Choice):
+            return
+        rejected = 0
+        for fold in folds:
+            rejected += answers_seen_as_wrong(self._at(np.setdiff1d(examples, fold)), self._at(fold))
+        if rejected > len(examples) / 2:
+            raise DprobeError(
+                f"with {option}, {rejected:,} of {len(examples):,} answers would be wrong candidates in another "
+                f"fold, and a probe would learn to reject them. Use fewer folds, or draw wrong candidates within "
+                f"small blocks of documents. For nsp that an earlier release built, add or fetch it again with "
+                f"--replace"
+            )
+
+    def _at(self, places: Ints) -> list[Example]:
+        return [self._examples[place] for place in places.tolist()]
 
     @cached_property
     def _groups(self) -> list[str]:
         return list(map(group_of, self._examples))
 
     @cached_property
-    def _copy_keys(self) -> list[int]:
-        return list(map(copy_key, self._examples))
+    def _sizes(self) -> Ints:
+        return np.array(list(map(size_of, self._examples)))
 
     @cached_property
     def _hashes(self) -> Any:

@@ -11,11 +11,12 @@ from discourse_probe.config.conditions import Condition, spelled
 from discourse_probe.config.framing import FRAMING_OPTIONS
 from discourse_probe.config.training import TRAINER_VERSION
 from discourse_probe.config.validation import NO_VALIDATION, Validation
-from discourse_probe.data.checks import doubts
+from discourse_probe.data.checks import doubts, overlaps
 from discourse_probe.data.datasets import SAMPLE
 from discourse_probe.data.label_maps import UNIFIED, LabelMap
 from discourse_probe.data.narrowing import narrow
 from discourse_probe.data.sample import DEMONSTRATION
+from discourse_probe.data.shared_candidates import NOTABLE_SHARE, answers_seen_as_wrong
 from discourse_probe.errors import DprobeError
 from discourse_probe.extraction.context_notes import context_notes
 from discourse_probe.extraction.outdated import outdated_notes
@@ -44,11 +45,14 @@ _OF_THE_ENTRY = (
     *("model", "commit", "source", "tokenizer", "depth", "encoder_depth", "features", "precision"),
     *("max_tokens", "data", "task", "protocol", "leaks_boundaries", *FRAMING_OPTIONS, "prompt"),
 )
+_PROVENANCE_OF_THE_ENTRY = (
+    *("model", "source", "commit", "task", "tokenizer_source", "window", "positions", "user_named"),
+)
 _IN_THE_KEY = (
     *("model", "data", "eval_data", "task", "protocol", "pooling", "max_tokens"),
     *("features", "data_digest", "splits", "trainer"),
 )
-_IN_THE_KEY_IF_SET = ("labels", "where", "erased_digest", "joined_groups")
+_IN_THE_KEY_IF_SET = ("labels", "where", "erased_digest", "joined_groups", "folds_digest")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -162,10 +166,8 @@ class Subject:
         if all("cut" in address for address in chain(*self.addresses.values())):
             cut = {split: sum(address["cut"] for address in found) for split, found in self.addresses.items()}
         return Provenance(
-            **{
-                name: getattr(self.entry, name)
-                for name in ("model", "source", "commit", "task", "tokenizer_source", "window", "user_named")
-            },
+            **{name: getattr(self.entry, name) for name in _PROVENANCE_OF_THE_ENTRY},
+            caveats=[] if self.parts else [*self.entry.caveats, *self._overlaps_in_context()],
             datasets=self.sources,
             versions=installed_versions(),
             extracted_with=self.entry.versions,
@@ -174,6 +176,13 @@ class Subject:
             labels_file=self.labels.path if self.labels else None,
             labels_name=self.labels.name if self.labels else None,
         )
+
+    def _overlaps_in_context(self) -> list[str]:
+        """In context, two examples are the same only where the model reads the same for both."""
+        if not self.entry.framing.in_context or self.validation.test_folds:
+            return []
+        keys = {split: [digest(each["rows"]) for each in self.addresses[split]] for split in self.addresses}
+        return overlaps(keys)
 
     @property
     def _rows(self) -> dict[str, Sequence[str]]:
@@ -239,7 +248,15 @@ class Subject:
             "used": used,
             "fold_of": fold_of if self.validation.test_folds else None,
             "joined_groups": self.division.joined_groups or None,
+            "folds_digest": self._folds_digest(),
         }
+
+    def _folds_digest(self) -> str | None:
+        """What tells these folds from those of a release that did not balance them or look at candidates."""
+        has_folds = self.validation.folds or self.validation.test_folds
+        if not (self.division.is_rebalanced or (has_folds and self.shape.name == "choice")):
+            return None
+        return digest([[cut.dev.tolist(), cut.test.tolist()] for cut in self.division.cuts])
 
     def _erased(self, train: Ints) -> dict[str, Any]:
         if not self.validation.erase:
@@ -252,16 +269,36 @@ class Subject:
         notes = (
             outdated_notes(self.entry) if self.parts else [*self._of_reading(), *outdated_notes(self.entry)]
         )
-        by_part = {part.entry.data: [*part._of_reading(), *part.notes] for part in self.parts}
-        for name, of_part in by_part.items():
-            notes += [f"{name}: {note}" for note in of_part]
-        if SAMPLE in (self.entry.data, *by_part):
+        parts_by_note: dict[str, list[str]] = {}
+        for part in self.parts:
+            for note in dict.fromkeys([*part._of_reading(), *part.notes]):
+                parts_by_note.setdefault(note, []).append(part.entry.data)
+        notes += [f"{', '.join(names)}: {note}" for note, names in parts_by_note.items()]
+        if SAMPLE in (self.entry.data, *(part.entry.data for part in self.parts)):
             notes.append(DEMONSTRATION)
         if self.entry.data != SAMPLE or self.eval_data:
             by_role = {split: self.examples_at(places) for split, places in self.division.roles().items()}
-            subject = f"From {self.entry.data} to {self.eval_data}: " if self.eval_data else ""
-            notes += [subject + doubt for doubt in doubts(self.shape, by_role)]
-        return [*notes, *self.notes]
+            notes += doubts(self.shape, by_role)
+        return [*notes, *self._candidate_notes(), *self.notes]
+
+    def _candidate_notes(self) -> list[str]:
+        """The notes on answers that a probe was trained to reject, where the splits could not prevent that."""
+        if self.shape.name != "choice":
+            return []
+        rounds, notes = self.division.rounds, []
+        held_out = {
+            "dev": [(cut.train, cut.dev) for a_round in rounds for cut in a_round.choosing],
+            "test": [(a_round.final.train, a_round.final.test) for a_round in rounds],
+        }
+        for split, cuts in held_out.items():
+            rejected = sum(answers_seen_as_wrong(*map(self.examples_at, cut)) for cut in cuts)
+            share = rejected / max(1, sum(len(scored) for _, scored in cuts))
+            if share > NOTABLE_SHARE:
+                notes.append(
+                    f"{share:.0%} of the {split} answers occur in training only as wrong candidates. A probe "
+                    f"learns to reject those, so the {split} score may be too low."
+                )
+        return notes
 
     def _of_reading(self) -> list[str]:
         """The notes on how the model read one dataset's examples."""

@@ -1,5 +1,7 @@
 """What a stored result tells of how its folds, or its dev split, were made."""
 
+from discourse_probe.data.datasets import SAMPLE
+from discourse_probe.data.fetching.corpora import CORPORA
 from discourse_probe.data.small_dev import is_too_small
 from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.folders import ResultFolder
@@ -20,7 +22,9 @@ def outdated_fold_notes(folder: ResultFolder) -> list[str]:
 
 def has_small_own_dev(experiment: Experiment) -> bool:
     """Whether a result was chosen on a dev split so small that folds may choose unless ``--folds 0`` is given."""
-    if experiment.folds or experiment.test_folds or experiment.protocol != STANDARD.name:
+    shape, splits = experiment.shape, experiment.splits
+    if not shape or experiment.folds or experiment.test_folds or experiment.protocol != STANDARD.name:
         return False
-    documents = [outline["doc"] for outline in experiment.splits["dev"]]
-    return is_too_small(documents, len(experiment.splits["train"]), is_drawn=True)
+    # Earlier releases did not record who made a dev split.
+    may_be_drawn = experiment.data not in (SAMPLE, *CORPORA)
+    return is_too_small(shape, splits["dev"], len(splits["train"]), may_be_drawn)

@@ -4,7 +4,8 @@ import random
 from abc import ABC, abstractmethod
 from array import array
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.building.markers import MarkerFinder
@@ -17,6 +18,7 @@ from discourse_probe.tasks.pair import Pair
 
 _DISTRACTORS = 3
 _DRAWS = 200
+_FEW_DOCUMENTS = 20
 
 
 class Builder(ABC):
@@ -28,6 +30,7 @@ class Builder(ABC):
         self._most = reading.max_examples
         self._remarks = remarks
         self._where = f"{task} {split}"
+        self._is_train = split == "train"
 
     @abstractmethod
     def add(self, doc: str, sentences: Sequence[str]) -> None: ...
@@ -74,21 +77,30 @@ class _Runs(Builder):
 
 
 class NextSentences(_Runs):
-    """Builds nsp: a context, its next sentence, and distractors from other documents."""
+    """Builds nsp: a context, its next sentence, and distractors from other documents of a small block.
+
+    Folds keep a block together, so a sentence is never a distractor in one fold and the answer in another.
+    """
 
     lengths = (3, 5, 7, 9)  # a context and its answer
 
     def examples(self) -> Iterator[Example]:
         drawn = self._drawn()
-        alone = all(self._spool[index][0] == self._spool[drawn[0]][0] for index in drawn)
-        if drawn and alone:
+        runs_by_doc: dict[str, array[int]] = {}
+        for index in drawn:
+            runs_by_doc.setdefault(self._spool[index][0], array("q")).append(index)
+        runs_in_block = {}
+        for block in self._blocks({doc: len(runs) for doc, runs in runs_by_doc.items()}):
+            runs_in_block |= dict.fromkeys(block, array("q", chain(*(runs_by_doc[doc] for doc in block))))
+        alone = len(runs_by_doc) == 1
+        if alone:
             self._remarks.add(f"{self._where} has one document, so its distractors come from that", warn=True)
         for index in drawn:
             doc, run = self._spool[index]
             wrong: list[str] = []
             # Distractors are other examples' answers, so that no candidate looks right without its context.
             for _ in range(_DRAWS):
-                other, (*_, sentence) = self._spool[self._random.choice(drawn)]
+                other, (*_, sentence) = self._spool[self._random.choice(runs_in_block[doc])]
                 if (other != doc or alone) and sentence not in run and sentence not in wrong:
                     wrong.append(sentence)
                 if len(wrong) == _DISTRACTORS:
@@ -97,6 +109,25 @@ class NextSentences(_Runs):
                     break
             else:
                 self._remarks.add(f"Skipped {{}} of {self._where} for lack of other documents", "example")
+
+    def _blocks(self, run_counts: Mapping[str, int]) -> list[list[str]]:
+        """Blocks of four documents, or of two where train has few, and larger where that gives too few distractors.
+
+        Documents of like length go together, so that every sentence is a distractor about equally often.
+        """
+        fewest = 2 if self._is_train and len(run_counts) < _FEW_DOCUMENTS else _DISTRACTORS + 1
+        shuffled = self._random.sample(list(run_counts), len(run_counts))
+        blocks: list[list[str]] = []
+        block: list[str] = []
+        runs = 0
+        for doc in sorted(shuffled, key=lambda doc: -run_counts[doc]):
+            block.append(doc)
+            runs += run_counts[doc]
+            longest = run_counts[block[0]]
+            if len(block) >= fewest and runs - longest >= max(2 * _DISTRACTORS, longest / 2):
+                blocks.append(block)
+                block, runs = [], 0
+        return [*blocks[:-1], blocks[-1] + block] if blocks else [block]
 
 
 class Orderings(_Runs):

@@ -31,6 +31,7 @@ DEMONSTRATION = "Demonstration only: the sample data is tiny, model-written and 
 _MARKERS = ("after", "although", "and", "because", "before", "but", "if", "so", "when", "while")
 # Relations over longer spans would double the time of the first run.
 _MOST_UNITS_IN_A_PAIR = 5
+_NSP_BLOCK = 5
 
 
 @dataclass(frozen=True)
@@ -77,10 +78,12 @@ def _choice(text: _Text, context: list[str], right: str, wrong: list[str]) -> Ch
 
 
 def _nsp(texts: list[_Text]) -> Iterator[Example]:
+    """Distractors come from within blocks of five documents, which folds keep together."""
     for index, text in enumerate(texts):
+        block = texts[index - index % _NSP_BLOCK :][:_NSP_BLOCK]
         contexts = [(0, 2), (3, 2)] if index % 2 else [(1, 4)]
         for start, length in contexts:
-            others = [texts[(index + start + step) % len(texts)] for step in (1, 2, 3)]
+            others = [block[(index + step) % _NSP_BLOCK] for step in (1, 2, 3)]
             wrong = [other.sentences[start + length] for other in others]
             yield _choice(text, text.sentences[start : start + length], text.sentences[start + length], wrong)
 
