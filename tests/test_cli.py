@@ -40,7 +40,8 @@ def test_help_imports_nothing_heavy():
 def test_probe_never_imports_transformers_and_a_cache_hit_no_torch(cached, tiny):
     found = imports("probe", *QUICK)
     assert "torch" in found
-    assert not found & {"transformers", "tokenizers", "huggingface_hub", "spacy", "sklearn"}
+    assert not found & {"transformers", "tokenizers", "huggingface_hub", "spacy"}
+    assert "sklearn" not in imports("probe", *QUICK)  # once the surface baseline is stored
     assert not imports("extract", "--model", f"bert={tiny('bert')}", "--task", "cloze") & {
         "torch",
         "transformers",

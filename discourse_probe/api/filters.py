@@ -71,7 +71,7 @@ _HELPS = {
     "epochs": "Only the results with this limit on epochs.",
     "patience": "Only the results with this patience.",
     "penalty": "Only the exact probes that were given just these penalties.",
-    "folds": "Only the results that were chosen by this many folds.",
+    "folds": "Only the results that were chosen by this many folds, or with 0 on the dev split.",
     "test_folds": "Only the results that were tested in this many folds.",
     "train_size": "Only the results with one of these training sizes.",
     "select": "Only the results where dev maximised this metric.",

@@ -5,7 +5,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from itertools import chain
 from pathlib import Path
@@ -66,6 +66,8 @@ class Dataset:
     """Whether a path's name was given as ``NAME=``, now or when it was read before."""
     split_by_row: bool = field(default=False, compare=False)
     """Whether dprobe drew its test split, and had no documents to go by."""
+    drawn_dev: bool = field(default=False, compare=False)
+    """Whether dprobe drew its dev split."""
 
     @property
     def shape(self) -> Shape:
@@ -168,7 +170,8 @@ class AddedDatasets:
         splits = {split: _read_lines(folder / f"{split}.jsonl", parse) for split in SPLITS}
         labels, by_row = about.get("labels"), bool(about.get("split_by_row"))
         splits = with_our_names_marked(splits, about.get("reader_version", 1), bool(labels))
-        return Dataset(name, task, splits, shape_name=shape.name, labels=labels, split_by_row=by_row)
+        dataset = Dataset(name, task, splits, shape_name=shape.name, labels=labels, split_by_row=by_row)
+        return replace(dataset, drawn_dev=bool(about.get("drawn_dev")))
 
     def remove(self, name: str, tasks: Iterable[str]) -> None:
         try:
@@ -192,6 +195,7 @@ class AddedDatasets:
                     "sizes": sizes[task],
                     "reader_version": READER_VERSION,
                     "split_by_row": task in corpus.split_by_row,
+                    "drawn_dev": task in corpus.drawn_dev,
                 }
                 labels = corpus.labels_of(task)
                 if labels:

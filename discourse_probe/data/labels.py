@@ -89,7 +89,7 @@ def _rst_dt_classes(examples: Sequence[Example], remarks: Remarks) -> dict[str, 
 def _labels(example: Example) -> Sequence[str]:
     """A pair's label, or a tree's relations."""
     if isinstance(example, DiscourseTree):
-        return [node[3] for node in example.constituents if node[3] != UNATTACHED[1]]
+        return [node[3] for node in example.constituents if node[3:] and node[3] != UNATTACHED[1]]
     return example.classes
 
 

@@ -67,7 +67,8 @@ def checked_values(name: str, task: str, examples: Sequence[Example], attribute:
 def no_such_attribute(name: str, examples: Sequence[Example], attribute: str) -> str:
     """The end of a message on the dataset of that name."""
     cause = f"no attribute {attribute!r}, only {', '.join(attribute_names(examples))}"
-    if name == SAMPLE or any(example.attributes for example in examples):
+    is_newer = attribute == "marker_words" and "marker" in attribute_names(examples)
+    if name == SAMPLE or (any(example.attributes for example in examples) and not is_newer):
         return cause
     again = f"dprobe data fetch {name} --replace" if name in CORPORA else "reading its files again"
     return f"{cause}. If an earlier dprobe stored it, {again} adds those that the files have"

@@ -12,6 +12,7 @@ from discourse_probe.files.atomic import check_writable
 from discourse_probe.files.temporary import clear_leftovers
 from discourse_probe.log import counted, log, progress
 from discourse_probe.parallel.resources import Resources
+from discourse_probe.probing.baseline_files import store_baselines
 from discourse_probe.probing.probes import Probe, get_probe
 from discourse_probe.probing.scheduling import run_jobs
 from discourse_probe.probing.selection import Selection
@@ -90,6 +91,7 @@ def train(
     trained += _run(
         "Controls and codes", [work for sweep in sweeps for work in sweep.evidence()], options, resources
     )
+    store_baselines([(sweep.selection, sweep.folders) for sweep in sweeps], with_words=options.probes.control)
     reused = sum(sweep.reused for sweep in sweeps)
     if reused:
         log.info(f"Reused {counted(reused, 'stored result')}.")

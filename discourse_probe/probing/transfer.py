@@ -13,7 +13,7 @@ from discourse_probe.probing.selection import Selection
 from discourse_probe.results.notes import transfer_note
 from discourse_probe.tasks import SPLITS
 from discourse_probe.tasks.attributes import OURS, with_attributes
-from discourse_probe.tasks.examples import Example, text_key
+from discourse_probe.tasks.examples import Example
 from discourse_probe.tasks.fields import some_labels
 
 DATA_ATTRIBUTE = "data"
@@ -137,8 +137,8 @@ def _check_alike(first: Selection, second: Selection) -> None:
 def _overlaps(source: Selection, target: Selection) -> list[str]:
     """What to say of the target's test examples and documents that the source trains or tunes on."""
     seen, test = [*source.examples["train"], *source.examples["dev"]], target.examples["test"]
-    keys = set(map(text_key, seen))
-    examples = sum(text_key(example) in keys for example in test)
+    keys = set(map(source.entry.example_key, seen))
+    examples = sum(target.entry.example_key(example) in keys for example in test)
     documents = len({example.doc for example in seen} & {example.doc for example in test} - {None})
     name, elsewhere = target.entry.data, f"in {source.entry.data}'s train or dev split"
     notes = [f"{name} has {counted(examples, 'test example')} also {elsewhere}."] if examples else []

@@ -6,15 +6,16 @@ from typing import TypedDict
 
 from discourse_probe.config.values import format_layers
 from discourse_probe.errors import DprobeError
-from discourse_probe.reporting.cells import baseline_title, metric_title
+from discourse_probe.reporting.cells import metric_title
 from discourse_probe.reporting.figures.charts import GREY, Chart, HeatMap, Level, Line, Lines, Panel, Style
 from discourse_probe.reporting.figures.palette import Palette, nth_style
 from discourse_probe.reporting.figures.panels import ERRORS, Panels, level
 from discourse_probe.reporting.figures.scores import chart_of
-from discourse_probe.reporting.labels import by_data, by_facets, differing, task_title, words
-from discourse_probe.reporting.report_tables import TABLE_ERRORS, Row, identities_of, sheet_of
+from discourse_probe.reporting.labels import by_data, by_facets, differing, task_order, task_title, words
+from discourse_probe.reporting.report_tables import TABLE_ERRORS, Row, identities_of, mark_of_gain, sheet_of
 from discourse_probe.reporting.sheets import Sheet
 from discourse_probe.reporting.views import MOST_PANELS, in_figures
+from discourse_probe.results.baselines import baseline_title
 from discourse_probe.results.curves import Curve
 from discourse_probe.results.facets import DATA, METHOD, MODEL
 from discourse_probe.results.points import FAILED
@@ -31,6 +32,7 @@ class _Titles(TypedDict):
 def group_sections(curves: Sequence[Curve]) -> Iterator[Chart | Sheet]:
     for attribute in dict.fromkeys(attribute for curve in curves for attribute in curve.groups):
         having = [curve for curve in curves if attribute in curve.groups]
+        having.sort(key=_panel_order)
         for of_task in by_facets(having, "task"):
             untransferred = [curve for curve in of_task if not curve.experiment.eval_data]
             for part in in_figures(
@@ -38,14 +40,25 @@ def group_sections(curves: Sequence[Curve]) -> Iterator[Chart | Sheet]:
             ):
                 yield group_chart(part, attribute)
         rows: list[Row] = []
+        marks = []
         for curve, identity in identities_of(having).items():
             for value, group in curve.groups[attribute].items():
                 cells: Row = {"layer": curve.best, "group": value, "examples": group.examples}
-                scores: Row = {"test": group.at_best, "baseline": group.baseline.mean}
-                rows.append({**identity, **cells, **scores, **_closing(curve)})
-        caption = f"Test scores by {attribute}, at the layer that all of dev chose. Each group has its own baseline."
+                scores: Row = {"test": group.at_best, "baseline": group.baseline}
+                against = baseline_title(group.baseline_name)
+                rows.append({**identity, **cells, **scores, **_closing(curve), "baseline_name": against})
+                marks.append(mark_of_gain(group.gain))
+        caption = (
+            f"Test scores by {attribute} at one layer for all groups, each beside its strongest baseline."
+        )
         name = f"by {attribute}"
-        yield from sheet_of(f"By {attribute}", name, f"{caption} {TABLE_ERRORS}", rows, having)
+        yield from sheet_of(f"By {attribute}", name, f"{caption} {TABLE_ERRORS}", rows, having, marks)
+
+
+def _panel_order(curve: Curve) -> tuple[object, ...]:
+    """Transfer goes row by row through its matrix."""
+    ranks, experiment = curve.ranks, curve.experiment
+    return task_order(curve)[:2], ranks.data, experiment.data, ranks.tested_on, experiment.tested_on
 
 
 def _closing(curve: Curve) -> Row:
@@ -72,7 +85,7 @@ def group_chart(curves: Sequence[Curve], attribute: str) -> Chart:
     caption = f"Test scores by {attribute}."
     if len(values) > _MOST_LINES:
         panels: list[Panel] = [_group_map(curve, curves, attribute) for curve in curves]
-        caption += " Each is less the group's own baseline. The frame marks the best layer on dev."
+        caption += " Each is less the group's strongest baseline. The frame marks the best layer on dev."
     else:
         large = [value for value in values if sizes[value] >= _FEWEST_DRAWN]
         if 1 < len(large) < len(values) and all(curve.groups[attribute].keys() & large for curve in curves):
@@ -89,9 +102,9 @@ def _group_lines(curve: Curve, curves: Sequence[Curve], attribute: str, values: 
             continue
         style = nth_style(values.index(value))
         label = f"{attribute} {value}" if value in ("true", "false") or not value[0].isalpha() else value
-        best = curve.best if len(group.by_layer) > 1 else None
+        best = curve.best if curve.has_choice else None
         lines.append(Line(label, style, list(group.by_layer), list(group.by_layer.values()), best=best))
-        levels.append(level(curve.baseline_name, group.baseline.mean, label, style.colour))
+        levels.append(level("strongest baseline", group.baseline, label, style.colour))
     metric = metric_title(curve.experiment.metric)
     scale = f"{curve.experiment.task} {metric}"
     return Lines(
@@ -103,8 +116,8 @@ def _group_map(curve: Curve, curves: Sequence[Curve], attribute: str) -> HeatMap
     rows, gains = [], []
     for value, group in curve.groups[attribute].items():
         rows.append(f"{value} ({group.examples:,})")
-        gains.append([group.by_layer.get(layer, FAILED).mean - group.baseline.mean for layer in curve.points])
-    unit = f"{metric_title(curve.experiment.metric)} over {baseline_title(curve.baseline_name)}"
+        gains.append([group.by_layer.get(layer, FAILED).mean - group.baseline for layer in curve.points])
+    unit = f"{metric_title(curve.experiment.metric)} over the baseline"
     titles = _titles(curve, curves)
     return HeatMap(
         **titles,

@@ -1,14 +1,17 @@
 """How numbers look in a table."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from rich import box
 from rich.table import Table
 
+from discourse_probe.results.baselines import baseline_title
 from discourse_probe.results.records import Result
 from discourse_probe.results.runs import Estimate
 
+ABOVE_BASELINE = "† above that baseline (paired, Holm over the groups, 0.05)   ‡ too little data to test"
 METRICS = {
     "accuracy": "accuracy",
     "macro_f1": "macro F1",
@@ -28,8 +31,12 @@ def metric_title(metric: str) -> str:
     return METRICS.get(metric, metric)
 
 
-def baseline_title(name: str) -> str:
-    return name.replace("_", "-" if name in ("right_branching", "sentence_first") else " ")
+def against_baseline(gain: Mapping[str, Any] | None) -> list[str]:
+    """Two cells for a record's ``gain``: the strongest baseline, and the mark that ``ABOVE_BASELINE`` explains."""
+    if not gain:
+        return ["", ""]
+    mark = "†" if gain["significant"] else "‡" if gain["documents_needed"] else ""
+    return [f"{baseline_title(gain['against'])} {gain['baseline']:.3f}", mark]
 
 
 def layer_title(result: Result) -> str:

@@ -30,6 +30,8 @@ def comparison_tables(comparisons: Sequence[Comparison]) -> Iterator[RenderableT
             yield Text(note, style="yellow")
         yield Text()
     yield Text(f"* differs: p < 0.05 after Holm's correction for {counted(len(comparisons), 'comparison')}")
+    if any(comparison.documents_needed for comparison in comparisons):
+        yield Text("? too little data to test")
 
 
 def _subject(comparison: Comparison) -> tuple[str, str, str]:
@@ -41,5 +43,6 @@ def _cells(comparison: Comparison) -> list[str]:
     for side in (comparison.first, comparison.second):
         cells += [side["name"], str(side["layer"]), estimate([side["test"]], side["interval"])]
     cells.append(estimate([comparison.difference], comparison.interval))
-    cells += [f"{comparison.p:.4f}", f"{comparison.p_corrected:.4f}", "*" if comparison.significant else ""]
+    mark = "*" if comparison.significant else "?" if comparison.documents_needed else ""
+    cells += [f"{comparison.p:.4f}", f"{comparison.p_corrected:.4f}", mark]
     return cells

@@ -12,7 +12,9 @@ from discourse_probe.config.framing import DOCUMENT
 from discourse_probe.data.label_maps import UNIFIED
 from discourse_probe.log import counted
 from discourse_probe.reporting.cells import (
+    ABOVE_BASELINE,
     METRICS,
+    against_baseline,
     bracketed,
     estimate,
     layer_title,
@@ -20,6 +22,7 @@ from discourse_probe.reporting.cells import (
     spread,
     table_of,
 )
+from discourse_probe.results.baselines import baseline_title
 from discourse_probe.results.experiment import FINETUNE
 from discourse_probe.results.points import confusion_counts
 from discourse_probe.results.records import SCORED, Result
@@ -122,7 +125,7 @@ def _scores(by_layer: ByLayer) -> Iterator[RenderableType]:
     for name, baseline in first.baselines.items():
         if name == "layer_0" and "0" in by_layer:
             continue
-        line = [_BASELINES.get(name, name.replace("_", "-"))]
+        line = [_BASELINES.get(name, baseline_title(name))]
         for split in SCORED:
             line += [spread([baseline[split]]), bracketed(baseline["intervals"][split])]
         lines.append(line)
@@ -149,7 +152,12 @@ def _scores(by_layer: ByLayer) -> Iterator[RenderableType]:
         lines.append(line)
 
     yield table_of([*titles, *tuned], lines, best_line)
-    if len(by_layer) > 1:
+    needed = max(seeds[0].documents_needed or 0 for seeds in by_layer.values())
+    if needed:
+        yield Text(
+            f"* best on dev   ? too little data to test against it, which takes {needed} test documents"
+        )
+    elif len(by_layer) > 1:
         yield Text("* best on dev   = cannot be told from it on test   + better on test (paired, Holm, 0.05)")
 
 
@@ -179,6 +187,8 @@ def _mark(seeds: Sequence[Result], best_score: float) -> str:
         return "*"
     if seeds[0].like_best:
         return "="
+    if seeds[0].documents_needed:
+        return "?"
     return "+" if _mean_test(seeds) > best_score else ""
 
 
@@ -235,10 +245,12 @@ def _groups(by_layer: ByLayer) -> Iterator[RenderableType]:
                 for name, seeds in scored.items()
             }
             counts = [f"{group[name]:,}" for name in ("examples", "documents")]
-            baseline = estimate([group["baseline"]], group["baseline_interval"])
-            at_best.append([value, *counts, estimate(tests[best], group["interval"]), baseline])
+            at_best.append(
+                [value, *counts, estimate(tests[best], group["interval"]), *against_baseline(group["gain"])]
+            )
             at_every.append([value, *(estimate(scores, None) for scores in tests.values())])
-        yield table_of([attribute, "examples", "documents", "test", "its own baseline"], at_best)
+        yield table_of([attribute, "examples", "documents", "test", "its strongest baseline", ""], at_best)
+        yield Text(ABOVE_BASELINE)
         if len(scored) > 1:
             yield Text()
             yield table_of(["by layer", *scored], at_every)

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 
 from discourse_probe.config.values import format_layers, format_max_tokens
-from discourse_probe.data.label_maps import UNIFIED
-from discourse_probe.reporting.cells import baseline_title, metric_title
+from discourse_probe.data.label_maps import LEFT_OUT, UNIFIED
+from discourse_probe.reporting.cells import metric_title
+from discourse_probe.reporting.data_clauses import OF_THE_DATA
 from discourse_probe.reporting.latex import escaped
 from discourse_probe.results.curves import Curve
 from discourse_probe.results.experiment import FINETUNE
 from discourse_probe.tasks.protocols import STANDARD
+from discourse_probe.tasks.shape import Shape
 
 Clause = Callable[[Curve], str]
 
@@ -31,8 +33,14 @@ _PROBES = {
 
 def _labels(curve: Curve) -> str:
     if curve.experiment.labels == UNIFIED:
-        return r"relations are mapped to the unified labels of DISRPT 2025 \citep{braud2025}"
-    return "the labels are merged or renamed by a map of our own" if curve.experiment.labels else ""
+        return r"relations are mapped to the unified labels of DISRPT 2025 \citep{braud2025}" + (
+            ", which have no same-unit, so that any such pairs are dropped"
+        )
+    if not curve.experiment.labels:
+        return ""
+    dropped = [old for old, new in (curve.experiment.label_map or {}).items() if new == LEFT_OUT]
+    dropping = f", which drops the examples of {escaped(', '.join(dropped))}" if dropped else ""
+    return f"the labels are merged or renamed by a map of our own{dropping}"
 
 
 def _protocol(curve: Curve) -> str:
@@ -48,16 +56,20 @@ def _reading(curve: Curve) -> str:
         format_max_tokens(experiment.max_tokens),
         "the model" if experiment.is_finetuned else "the frozen model",
     )
-    recorded = curve.grid[0].provenance.window
-    window = f"{recorded} tokens" if recorded else f"at most {limits} tokens"
+    made = curve.grid[0].provenance
+    window = f"{limits} tokens or the model's own limit, whichever is less"
+    if made.window or made.positions:
+        window = f"{made.window or min(experiment.max_tokens[0], made.positions or 0)} tokens"
     if shape and shape.reads_spans(experiment.framing.in_context):
         read = f"whole documents, in overlapping windows of {window}"
     elif shape and shape.per_token:
         read = f"each text in overlapping windows of {window}"
         if experiment.protocol != STANDARD.name and shape.is_document:
-            read = f"the first {limits} tokens of each document"
+            read = f"the first {window} of each document"
     else:
         read = f"each example alone, with its texts limited to {limits} tokens"
+        if made.positions and made.positions < sum(experiment.max_tokens):
+            read += f" and to the model's {made.positions} in all"
     if experiment.template:
         read += f", within the template ``{escaped(experiment.template)}''"
     if experiment.chat:
@@ -145,16 +157,18 @@ def _selection(curve: Curve) -> str:
             if experiment.folds
             else "on a held-out fifth of"
         )
+        choices = "choices, the layer included," if curve.has_choice else "choices"
         return (
             f"all splits are pooled and tested in {experiment.test_folds} folds that keep documents whole, and each "
-            f"fold makes its choices, the layer included, by the {by} {inner} the other folds"
+            f"fold makes its {choices} by the {by} {inner} the other folds"
         )
     if experiment.folds:
+        choosing = ", which also chooses the best layer," if curve.has_choice else ""
         return (
-            f"the development {by}, which also chooses the best layer, comes from {experiment.folds}-fold "
-            f"cross-validation over the training and development documents, on all of which the probe is then refitted"
+            f"the development {by}{choosing} comes from {experiment.folds}-fold cross-validation over the training "
+            f"and development documents, on all of which the probe is then refitted"
         )
-    return f"the best layer is the one with the highest development {by}"
+    return f"the best layer is the one with the highest development {by}" if curve.has_choice else ""
 
 
 def _erasure(curve: Curve) -> str:
@@ -183,14 +197,30 @@ def _mix(curve: Curve) -> str:
 
 
 def _scoring(curve: Curve) -> str:
-    is_tree = curve.experiment.shape and curve.experiment.shape.has_constituents
+    shape = curve.experiment.shape
+    is_tree = shape and shape.has_constituents
     metric = escaped(metric_title(curve.metric)) + (
         r" in original Parseval \citep{morey2017}" if is_tree else ""
     )
-    return f"we report {metric} against the {baseline_title(curve.baseline_name)} baseline"
+    if not shape:
+        return f"we report {metric}"
+    rivals = [shape.rules_in_words]
+    if "surface" in curve.baselines:
+        rivals.append(
+            f"a surface baseline, which is a {_linear_model(shape)} on TF-IDF words, {shape.cues_in_words}"
+        )
+    if "bag_of_words" in curve.baselines:
+        rivals.append("a linear model on the TF-IDF words alone")
+    return (
+        f"we report {metric} against whichever baseline scores highest on the test split: {'; '.join(rivals)}"
+    )
 
 
-OF_THE_INPUT: tuple[Clause, ...] = (_labels, _protocol, _reading, _leak, _pooling)
+def _linear_model(shape: Shape) -> str:
+    return "ridge regression" if shape.loss == "squared_error" else "linear support vector machine"
+
+
+OF_THE_INPUT: tuple[Clause, ...] = (*OF_THE_DATA, _labels, _protocol, _reading, _leak, _pooling)
 OF_THE_PROBE: tuple[Clause, ...] = (
     _layers,
     _probe,

@@ -13,7 +13,6 @@ from discourse_probe.reporting.method_clauses import OF_THE_INPUT, OF_THE_PROBE,
 from discourse_probe.reporting.pinning import pinned_commit
 from discourse_probe.results.curves import Curve
 from discourse_probe.results.provenance import DataSource
-from discourse_probe.results.statistics import RESAMPLES
 
 _SCOPES = {"task": "the {} task", "model": "{}", "data": "{}", "probe": "the {}", "protocol": "the {}"}
 
@@ -207,9 +206,11 @@ def _sizes(curves: Sequence[Curve]) -> list[str]:
 
 def _statistics(curves: Sequence[Curve]) -> str:
     has_folds = any(curve.experiment.test_folds for curve in curves)
-    widened = r", and are widened by $\sqrt{2}$ for the pooled predictions of folds" if has_folds else ""
+    widened = r", and its standard errors are multiplied by $\sqrt{2}$ for the pooled predictions of folds"
     return (
-        f"The 95\\% intervals come from {RESAMPLES:,} bootstrap resamples of the test examples, in which those of one "
-        f"document are drawn together{widened}. Differences are tested with a paired permutation test, with "
-        r"Holm's correction over a model's layers \citep{holm1979}."
+        r"The 95\% intervals come from a jackknife that leaves out one test document at a time (or one example, where "
+        f"there are no documents){widened if has_folds else ''}. They are Student's $t$ intervals, with fewer degrees "
+        r"of freedom where documents differ in size, widened to Wilson's where that reaches further. Differences are "
+        r"tested with a two-sided paired permutation test over documents, with Holm's correction \citep{holm1979} "
+        r"over a model's layers, and against the baselines over a task's results."
     )

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 
 from discourse_probe.config.framing import FRAMING_OPTIONS
 from discourse_probe.config.validation import VALIDATION_OPTIONS
-from discourse_probe.reporting.cells import bracketed, estimate, layer_title, metric_title, spread
+from discourse_probe.reporting.cells import (
+    ABOVE_BASELINE,
+    against_baseline,
+    bracketed,
+    estimate,
+    layer_title,
+    metric_title,
+    spread,
+)
 from discourse_probe.results.records import Result
 
 _OPTIONAL = (
@@ -68,11 +76,16 @@ def _groups(best: Sequence[Result]) -> list[Overview]:
                         value,
                         f"{group['examples']:,}",
                         test,
-                        f"{group['baseline']:.3f}",
+                        *against_baseline(group["gain"]),
                     ]
                 )
         overviews.append(
-            Overview([*names, "metric", attribute], ["examples", "test", "its own baseline"], rows, [])
+            Overview(
+                [*names, "metric", attribute],
+                ["examples", "test", "its strongest baseline", ""],
+                rows,
+                [ABOVE_BASELINE],
+            )
         )
     return overviews
 
@@ -93,8 +106,17 @@ def best_layers(results: Sequence[Result]) -> Overview:
         if first.nested:
             test = estimate([first.nested["test"]], first.nested["interval"])
         setting = lr if has_lr else first.penalty
-        rows.append([*_named(first, names), str(first.layer), f"{setting:g}" if setting else "", dev, test])
-    numbers = ["best layer", "lr" if has_lr else "penalty", "dev", "test"]
+        rows.append(
+            [
+                *_named(first, names),
+                str(first.layer),
+                f"{setting:g}" if setting else "",
+                dev,
+                test,
+                against_baseline(first.gain)[0],
+            ]
+        )
+    numbers = ["best layer", "lr" if has_lr else "penalty", "dev", "test", "strongest baseline"]
     return Overview([*names, "metric"], numbers, rows, _notes([seeds[0] for seeds in groups]))
 
 
@@ -108,7 +130,7 @@ def every_layer(results: Sequence[Result]) -> Overview:
         first = seeds[0]
         dev = spread([result.dev for result in seeds])
         test = spread([result.test for result in seeds])
-        mark = "*" if first.best else "=" if first.like_best else ""
+        mark = "*" if first.best else "=" if first.like_best else "?" if first.documents_needed else ""
         rows.append([*_named(first, names), layer_title(first), dev, test, bracketed(_interval(first)), mark])
     numbers = ["layer", "dev", "test", "95% interval", "best"]
     return Overview([*names, "metric"], numbers, rows, _notes([seeds[0] for seeds in groups]))

@@ -18,6 +18,7 @@ from discourse_probe.files.names import slug
 from discourse_probe.reporting.sheets import printable
 from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.facets import departures
+from discourse_probe.results.fold_notes import has_small_own_dev
 from discourse_probe.results.folders import CONTROL_ANSWERS, ResultFolder
 from discourse_probe.results.provenance import DataSource
 from discourse_probe.results.runs import Runs
@@ -172,6 +173,8 @@ def _settings(experiment: Experiment) -> Table:
             else experiment.settings.get(name)
         )
     table |= experiment.validation.given()
+    if has_small_own_dev(experiment):
+        table["folds"] = 0  # or else the study might choose by folds
     given = {name: value for name, value in table.items() if value is not None}
     return {name: [value] if name in _MERGED else value for name, value in given.items()}
 

@@ -8,7 +8,7 @@ from statistics import fmean
 from discourse_probe.config.framing import FRAMING_OPTIONS
 from discourse_probe.config.training import GRID_AXES
 from discourse_probe.config.validation import VALIDATION_OPTIONS
-from discourse_probe.reporting.cells import baseline_title, metric_title
+from discourse_probe.reporting.cells import metric_title
 from discourse_probe.reporting.labels import (
     by_facets,
     data_title,
@@ -22,16 +22,18 @@ from discourse_probe.reporting.labels import (
 )
 from discourse_probe.reporting.published import CREDIT, published_by_curve
 from discourse_probe.reporting.sheets import Cell, Sheet
+from discourse_probe.results.baselines import baseline_title
 from discourse_probe.results.curves import Curve
+from discourse_probe.results.differences import Difference
 from discourse_probe.results.facets import DATA, METHOD, MODEL
 from discourse_probe.results.points import Point
 
 Row = Mapping[str, Cell]
 
-TABLE_ERRORS = "In brackets are 95% intervals over test examples."
+TABLE_ERRORS = "In brackets are 95% intervals over test documents."
 _MARKS = {
-    "†": "† is above its baseline at p < 0.05, in a paired test of that score alone.",
-    "‡": "‡ has too few test documents for that test.",
+    "†": "† is above its strongest baseline at p < 0.05, in a paired test with Holm's correction.",
+    "‡": "‡ has too little data for that test.",
 }
 _NAMING = ("model", "task", "data", "settings", "metric", "baseline_name", "attribute", "erased")
 _MOST_COLUMNS = 7
@@ -96,7 +98,11 @@ def mark_of(curve: Curve) -> str:
     """That of significance, for its score at the best layer. The test is of the main metric."""
     if not curve.verdict or curve.metric != curve.experiment.metric:
         return ""
-    return "†" if curve.verdict.beats_baseline else "" if curve.verdict.is_testable else "‡"
+    return mark_of_gain(curve.verdict.gain)
+
+
+def mark_of_gain(gain: Difference) -> str:
+    return "†" if gain.is_gain else "‡" if gain.documents_needed else ""
 
 
 def key_to_marks(marks: Collection[str]) -> list[str]:
@@ -133,12 +139,17 @@ def best_layers(
     """The table with a row for each curve, at its best layer on dev."""
     identities = identities_of(curves)
     rows = [{**identity, **_at_best(curve)} for curve, identity in identities.items()]
-    caption = f"Each result at the layer with the best mean dev score. {TABLE_ERRORS}"
+    layer = (
+        "the layer with the best mean dev score"
+        if any(each.has_choice for each in curves)
+        else "its one layer"
+    )
+    caption = f"Each result at {layer}, beside its strongest baseline. {TABLE_ERRORS}"
     if any(curve.metric != curve.experiment.metric for curve in curves):
         caption += (
             " Dev chose by each task's main metric, and only rows in that metric are tested for significance."
         )
-    marks, hidden = list(map(mark_of, identities)), ["chosen", "seeds", "code_kbit", "p"]
+    marks, hidden = list(map(mark_of, identities)), ["chosen", "seeds", "code_kbit", "p", "p_corrected"]
     return sheet_of(section, name, caption, rows, curves, marks=marks, only_in_csv=hidden)
 
 
@@ -164,7 +175,8 @@ def _at_best(curve: Curve) -> Row:
         "signature": curve.signature,
         "baseline_name": None if curve.baseline is None else baseline_title(curve.baseline_name),
         "macro_f1": macro_f1.mean if macro_f1 and curve.metric != "macro_f1" else None,
-        "p": curve.verdict.p if curve.verdict and is_main else None,
+        "p": curve.verdict.gain.p if curve.verdict and is_main else None,
+        "p_corrected": curve.verdict.gain.p_corrected if curve.verdict and is_main else None,
     }
 
 
@@ -220,23 +232,26 @@ def _layer_sheet(title: str, curves: Sequence[Curve]) -> Sheet:
     layers = sorted({layer for curve in curves for layer in curve.points})
     rows: list[list[Cell]] = [[layer] for layer in layers]
     bold, marks = set(), {}
-    caption = f"Test scores by layer. {TABLE_ERRORS} The best layer on dev is bold, and = marks those that a paired "
-    caption += "test cannot tell from it (Holm, 0.05)."
+    caption = f"Test scores by layer. {TABLE_ERRORS}"
+    if any(curve.has_choice for curve in curves):
+        caption += " The best layer on dev is bold, and = marks those that a paired test cannot tell from it"
+        caption += " (Holm, 0.05)."
+    if any(curve.verdict and curve.verdict.documents_needed for curve in curves):
+        caption += " ? marks those with too little data for that test."
     for column, (name, curve) in enumerate(zip(names, curves, strict=True), 1):
         for layer, row in zip(layers, rows, strict=True):
             point = curve.points.get(layer)
             row.append(point.test if point else None)
-        if curve.best is not None:
+        if curve.best is not None and curve.has_choice:
             bold.add((layers.index(curve.best), column))
-        for layer in (
-            curve.verdict.like_best if curve.verdict and curve.metric == curve.experiment.metric else ()
-        ):
-            marks[layers.index(layer), column] = "="
+        verdict = curve.verdict if curve.metric == curve.experiment.metric and curve.has_choice else None
+        for layer, difference in ({0: verdict.over_layer_0, **verdict.others} if verdict else {}).items():
+            if difference and not difference.is_significant:
+                marks[layers.index(layer), column] = "=" if difference.is_tie else "?"
         caption += f" {name}: {metric_title(curve.metric)} on {data_title(curve)}, {curve.facets['pooling']}."
     footer: list[list[Cell]] = []
-    for name in dict.fromkeys(curve.baseline_name for curve in curves if curve.baseline is not None):
-        scores = [curve.baseline if curve.baseline_name == name else None for curve in curves]
-        footer.append([baseline_title(name), *scores])
+    for name in dict.fromkeys(name for curve in curves for name in curve.baselines):
+        footer.append([baseline_title(name), *(curve.baselines.get(name) for curve in curves)])
     return Sheet(
         section="Tables by layer",
         name=["layers", title],

@@ -5,9 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-import numpy as np
-
-from discourse_probe.reporting.cells import baseline_title, metric_title
+from discourse_probe.reporting.cells import metric_title
 from discourse_probe.reporting.figures.charts import Chart, HeatMap, Line, Lines
 from discourse_probe.reporting.figures.palette import nth_style
 from discourse_probe.reporting.figures.panels import level
@@ -17,6 +15,7 @@ from discourse_probe.reporting.report_tables import best_layers, key_to_marks, m
 from discourse_probe.reporting.sheets import Cell, Sheet
 from discourse_probe.results.curves import Curve
 from discourse_probe.results.facets import METHOD, MODEL
+from discourse_probe.results.jackknife import Jackknife, interval_of_mean
 from discourse_probe.results.notes import transfer_note
 from discourse_probe.results.runs import Estimate
 
@@ -24,6 +23,10 @@ SECTION = "Transfer"
 _MOST_ELSEWHERE = 3
 """The cells off the diagonal of a larger matrix are shown in this section alone."""
 _MOST_SOURCES = 5
+_TRIVIAL = "best trivial rule"
+_LAST_ROW = (
+    " The last row is the best rule that ignores the text, such as each test set's own commonest label."
+)
 
 
 @dataclass(frozen=True)
@@ -121,10 +124,10 @@ def _matrix_chart(matrix: Matrix) -> Chart:
         list(matrix.sources),
         "Test scores, each at the layer that is best on the training dataset's dev.",
     )
-    if matrix.within:
-        rows.append([math.nan if score is None else score for score in _own_baselines(matrix)])
-        names.append(baseline_title(first.baseline_name))
-        caption += " The last row is each dataset's own baseline."
+    if first.metric == first.experiment.metric:
+        rows.append([math.nan if score is None else score for score in _trivial_scores(matrix)])
+        names.append(_TRIVIAL)
+        caption += _LAST_ROW
     if len(matrix.cells) < len(matrix.sources) * len(targets):
         caption += " A blank cell has no result."
     panel = HeatMap(
@@ -141,9 +144,13 @@ def _matrix_chart(matrix: Matrix) -> Chart:
     return _named(matrix, "transfer", [panel], caption)
 
 
-def _own_baselines(matrix: Matrix) -> list[float | None]:
-    diagonal = [matrix.cells.get((target, target)) for target in matrix.targets]
-    return [curve.baseline if curve else None for curve in diagonal]
+def _trivial_scores(matrix: Matrix) -> list[float | None]:
+    """For each column. Where conditions or labels make its cells' examples differ, it is the least of theirs."""
+    by_target: dict[str, list[float]] = {target: [] for target in matrix.targets}
+    for (_, target), curve in matrix.cells.items():
+        if curve.trivial_score is not None:
+            by_target[target].append(curve.trivial_score)
+    return [min(scores, default=None) for scores in by_target.values()]
 
 
 def _matrix_sheet(matrix: Matrix, chart: Chart) -> Sheet:
@@ -167,13 +174,14 @@ def _matrix_sheet(matrix: Matrix, chart: Chart) -> Sheet:
             bold.add((number, 2 + targets.index(source)))
     caption = (
         f"Test {metric_title(first.metric)} with a row for each training dataset, at its best layer on dev, and a "
-        f"column for each test dataset. A cell's baseline is that of its row's training data."
+        f"column for each test dataset. A cell's baselines include the last row, and the surface baseline of "
+        f"its own training data."
     )
     caption = " ".join([caption, *key_to_marks(set(marks.values()))])
     footer: list[list[Cell]] = []
-    if matrix.within:
-        footer.append([baseline_title(first.baseline_name), None, *_own_baselines(matrix)])
-        caption += " The last row is each dataset's own baseline."
+    if first.metric == first.experiment.metric:
+        footer.append([_TRIVIAL, None, *_trivial_scores(matrix)])
+        caption += _LAST_ROW
     return Sheet(
         section=SECTION,
         name=chart.name,
@@ -189,14 +197,20 @@ def _matrix_sheet(matrix: Matrix, chart: Chart) -> Sheet:
 
 
 def mean_by_layer(curves: Sequence[Curve]) -> dict[int, Estimate]:
-    """The unweighted mean test score at each layer that all have, with a percentile interval from their resamples."""
-    means = {}
+    """The unweighted mean test score at each layer that all have, with its interval."""
+    means, shape = {}, curves[0].experiment.shape
+    samples: dict[object, Jackknife] = {}
     for layer in sorted(set.intersection(*(set(curve.points) for curve in curves))):
         points = [curve.points[layer] for curve in curves]
-        resampled = [point.resampled for point in points if point.resampled is not None]
         interval = points[0].test.interval if len(points) == 1 else None
-        if len(resampled) == len(points) > 1 and curves[0].metric == curves[0].experiment.metric:
-            interval = np.percentile(np.mean(resampled, axis=0)[1:], [2.5, 97.5]).tolist()
+        parts = []
+        for curve, point in zip(curves, points, strict=True):
+            if curve.verdict and point.replicates is not None and curve.metric == curve.experiment.metric:
+                sample = curve.verdict.gain.sample
+                key = curve.experiment.tested_on, tuple(sample.group_of)
+                parts.append((samples.setdefault(key, sample), point.replicates))
+        if shape and len(parts) == len(points) > 1:
+            interval = interval_of_mean(parts, shape.lowest_score)
         means[layer] = Estimate(fmean(point.test.mean for point in points), interval=interval)
     return means
 
@@ -212,7 +226,7 @@ def _mean_panel(series: Mapping[str, Sequence[Curve]], styles: Sequence[str]) ->
         )
         baselines = [curve.baseline for curve in curves if curve.baseline is not None]
         if baselines:
-            levels.append(level(curves[0].baseline_name, fmean(baselines), label, style.colour))
+            levels.append(level("strongest baseline", fmean(baselines), label, style.colour))
     first = next(iter(series.values()))[0]
     return Lines(
         title=task_title(first),
@@ -265,7 +279,7 @@ def _by_layer(matrix: Matrix) -> Iterator[Chart | Sheet]:
     levels = overall.baselines
     footer: list[list[Cell]] = []
     if len(levels) == len(series):
-        footer.append([baseline_title(matrix.curves[0].baseline_name), *(each.score for each in levels)])
+        footer.append(["strongest baseline", *(each.score for each in levels)])
     yield Sheet(
         section=SECTION,
         name=chart.name,

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from discourse_probe.reporting.cells import baseline_title, metric_title
+from discourse_probe.reporting.cells import metric_title
 from discourse_probe.reporting.figures.charts import Chart, Style, TreePanel
 from discourse_probe.reporting.labels import data_title, notes_on, shared_method
 from discourse_probe.reporting.report_tables import TABLE_ERRORS, identities_of, sheet_of
 from discourse_probe.reporting.sheets import Cell, Sheet
 from discourse_probe.reporting.views import without_grid_members
+from discourse_probe.results.baselines import baseline_title
 from discourse_probe.results.curves import Curve
 from discourse_probe.results.grids import stored_winners
 from discourse_probe.results.runs import Estimate, Runs
@@ -48,7 +49,7 @@ def _scores(curve: Curve, summary: Summary, best: Runs) -> dict[str, Cell]:
         scores[metric_title(metric)] = Estimate.of(best.seed_scores("test", metric), interval)
     for scope, part in summary.breakdown(best, by_seed).items():
         scores[f"span F1 {scope}"] = Estimate.of(list(part.by_seed.values()), part.interval)
-    for name, baseline in summary.baselines(bag_of_words=True, layer_0=summary.layers.get(0)).items():
+    for name, baseline in summary.baselines(summary.layers.get(0)).items():
         scores[f"span F1 of {baseline_title(name)}"] = Estimate(
             baseline["test"], interval=baseline["intervals"]["test"]
         )

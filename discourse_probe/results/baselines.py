@@ -1,62 +1,139 @@
-"""The scores that need no probe: those of the majority label, of chance, or of a fixed rule."""
+"""The scores that need no language model: those of trivial rules, and of linear models of the text's surface."""
 
+from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from discourse_probe.results.experiment import Experiment
-from discourse_probe.results.statistics import Bootstrap, Interval
-from discourse_probe.tasks.items import Doubles
-from discourse_probe.tasks.scores import Outline, answers_of, whole_sample
-from discourse_probe.tasks.tags import marks_no_span
+from discourse_probe.results.differences import Difference, Scored, differences_of
+from discourse_probe.results.folders import BAG_OF_WORDS, SURFACE, ResultFolder
+from discourse_probe.results.jackknife import Interval
+from discourse_probe.tasks.scores import answers_of, whole_sample
+from discourse_probe.tasks.shape import CHANCE
+
+TRAINED = {"bag_of_words": BAG_OF_WORDS, "surface": SURFACE}
+"""The baselines whose predictions are stored, each with its file."""
+_TIE = 1e-9
+
+_Answers = list[Any] | None
+"""None stands for chance."""
 
 
-def trivial_baseline(
-    experiment: Experiment,
-    outlines: Sequence[Outline],
-    majority: str | None,
-    bootstrap: Bootstrap,
-    name: str | None = None,
-) -> Doubles:
-    """The resampled score on some examples of the baseline with this name, or else of the one to beat."""
-    shape = experiment.shape
-    assert shape
-    by_rule = shape.rule_answers(outlines).get(name or shape.baseline)
-    if by_rule is not None:
-        return shape.main_score(experiment.metric, answers_of(outlines), by_rule, bootstrap.sums)
-    return bootstrap.means(shape.baseline_scores(experiment.metric, outlines, majority))
+def baseline_title(name: str) -> str:
+    """A baseline's name as it stands before the word "baseline"."""
+    return name.replace("_", "-")
 
 
-def baseline_interval(
-    experiment: Experiment, resampled: Doubles, majority: str | None, bootstrap: Bootstrap
-) -> Interval:
-    assert experiment.shape
-    if marks_no_span(experiment.metric, majority):
-        # It scores 0 on any data, so Wilson's interval would show a doubt that there is not.
-        return bootstrap.interval(resampled)
-    return bootstrap.bounded_interval(resampled, experiment.shape.lowest_score)
+class Baselines:
+    """An experiment's baselines on its dev or test split, or on some ``members`` of it.
 
+    A trivial rule that is chosen with hindsight, such as the commonest label of this very split, counts too. A probe
+    that does no better has shown nothing.
+    """
 
-def baseline_by_metric(experiment: Experiment) -> dict[str, dict[str, float]]:
-    """Each trivial baseline's test score in every metric that it has. Chance has only the main one."""
-    shape, outlines = experiment.shape, experiment.outlines("test")
-    assert shape
-    answers = shape.rule_answers(outlines)
-    trivial = shape.trivial_answers(answers_of(outlines), experiment.majority)
-    if trivial is not None:
-        answers[shape.baseline] = trivial
-    found = {}
-    for name, predictions in answers.items():
-        metrics = shape.scores(experiment.metric, outlines, predictions, whole_sample).metrics
-        found[name] = {metric: float(np.nan_to_num(scores[0])) for metric, scores in metrics.items()}
-    return found
+    def __init__(
+        self,
+        folder: ResultFolder,
+        split: str = "test",
+        members: Sequence[int] | None = None,
+        train: Sequence[Any] = (),
+    ) -> None:
+        """``train`` has the training answers of the members' like, whose commonest label is their majority."""
+        assert folder.experiment.shape
+        self._folder, self._split, self._members, self._train = folder, split, members, train
+        self._shape, self._metric = folder.experiment.shape, folder.experiment.metric
+        self.outlines = self.chosen(folder.experiment.outlines(split))
+        self.sample = folder.jackknife(split, members)
 
+    def chosen(self, values: Sequence[Any]) -> Sequence[Any]:
+        """The members' values, of one for each example of the split."""
+        return values if self._members is None else [values[place] for place in self._members]
 
-def baseline_example_scores(experiment: Experiment) -> Doubles:
-    """Each test example's part in the score of the baseline to beat, for a paired test."""
-    shape, outlines = experiment.shape, experiment.outlines("test")
-    assert shape
-    by_rule = shape.rule_answers(outlines).get(shape.baseline)
-    if by_rule is not None:
-        return shape.example_scores(experiment.metric, answers_of(outlines), by_rule)
-    return shape.baseline_scores(experiment.metric, outlines, experiment.majority)
+    def scored(self, answers: _Answers) -> Scored:
+        if answers is None:
+            chances = self._shape.chance_scores(self.outlines)
+            return Scored(self.sample.means(chances), chances)
+        gold = answers_of(self.outlines)
+        replicates = self._shape.main_score(self._metric, gold, answers, self.sample.sums)
+        return Scored(replicates, self._shape.example_scores(self._metric, gold, answers))
+
+    @cached_property
+    def scores(self) -> dict[str, float]:
+        """Each baseline's score. Of several rules with one name, as when labels tie, it is the best."""
+        return {name: best[0].score for name, best in self._best.items()}
+
+    @property
+    def strongest(self) -> str:
+        return self._strongest_of(list(self.scores))
+
+    @property
+    def strongest_rule(self) -> str:
+        return self._strongest_of([name for name in self.scores if name not in TRAINED])
+
+    @property
+    def notable(self) -> list[str]:
+        """The baselines to show: a rule with hindsight only where it is the strongest."""
+        usual = (*self._shape.baselines, *TRAINED, self.strongest)
+        return [name for name in self.scores if name in usual]
+
+    def interval(self, name: str) -> Interval:
+        replicates = self._best[name][0].replicates
+        interval = self.sample.interval(replicates, self._shape.lowest_score)
+        # A rule can have the same score on any data, as chance has.
+        is_fixed = name not in TRAINED and np.ptp(replicates) < _TIE
+        return [self.scores[name]] * 2 if interval and is_fixed else interval
+
+    def gain(self, probe: Scored) -> Difference:
+        """A probe's score less the strongest baseline's. Of baselines that tie, the least significant counts."""
+        best = self.scores[self.strongest]
+        rivals = [scored for tied in self._best.values() for scored in tied if scored.score > best - _TIE]
+        gains = differences_of(self.sample, [(probe, rival) for rival in rivals], self._shape.lowest_score)
+        return max(gains, key=lambda gain: gain.p)
+
+    def in_metric(self, metric: str) -> dict[str, float]:
+        """The scores in another metric. A guess is uncorrelated in any, and a rule without labels has none right."""
+        scores: dict[str, float] = {}
+        for name, answers in self._candidates:
+            score = 0.0
+            if answers is not None:
+                metrics = self._shape.scores(self._metric, self.outlines, answers, whole_sample).metrics
+                score = float(np.nan_to_num(metrics.get(metric, [0.0])[0]))
+            scores[name] = max(score, scores.get(name, score))
+        return {
+            name: scores[name]
+            for name in scores
+            if name in self.notable or scores[name] == max(scores.values())
+        }
+
+    @cached_property
+    def _candidates(self) -> list[tuple[str, _Answers]]:
+        candidates: list[tuple[str, _Answers]] = [(CHANCE, None)] if CHANCE in self._shape.baselines else []
+        candidates += self._shape.trivial_rules(self.outlines, self._trained_labels())
+        for name, file in TRAINED.items():
+            stored = self._folder.read(file)
+            if stored:
+                candidates.append((name, list(self.chosen(stored["predictions"][self._split]))))
+        return candidates
+
+    @cached_property
+    def _best(self) -> dict[str, list[Scored]]:
+        """For each name, those of its candidates that tie for the best score."""
+        by_name: dict[str, list[Scored]] = {}
+        for name, answers in self._candidates:
+            by_name.setdefault(name, []).append(self.scored(answers))
+        for name, rivals in by_name.items():
+            best = max(rival.score for rival in rivals)
+            by_name[name] = [rival for rival in rivals if rival.score > best - _TIE]
+        return by_name
+
+    def _strongest_of(self, names: Sequence[str]) -> str:
+        """A tie goes to the first, which is the plainer."""
+        return max(names, key=lambda name: round(self.scores[name], 9))
+
+    def _trained_labels(self) -> Counter[str]:
+        experiment = self._folder.experiment
+        # Folds give every example that they train on a dev prediction, and test folds a test one.
+        split = "test" if experiment.test_folds else "dev" if experiment.folds else "train"
+        return self._shape.label_counts(self._train or answers_of(experiment.outlines(split)))

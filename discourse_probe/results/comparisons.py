@@ -9,21 +9,22 @@ from discourse_probe.config.declaring import flag
 from discourse_probe.config.framing import FRAMING_OPTIONS
 from discourse_probe.config.values import format_layers
 from discourse_probe.errors import DprobeError
+from discourse_probe.results.differences import Difference, as_family, differences_of
 from discourse_probe.results.facets import facets_of
 from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.grids import Grid, at_best_layer, best_layer, stored_winners, tuned_axes
 from discourse_probe.results.notes import choice_notes, notes_of, uneven_grid_notes
 from discourse_probe.results.records import Comparison
 from discourse_probe.results.runs import Runs
-from discourse_probe.results.statistics import LEVEL, holm
 
 _NAMED_BY = ("model", "data", "protocol", "precision", "pooling", "probe")
 
+Tested = tuple[Comparison, Difference]
 _Place = tuple[int, int | None]
 """A side's index, and a layer or None for its best."""
 
 
-def compare_grids(sides: Sequence[Grid], layers: Sequence[int] | None, all_layers: bool) -> list[Comparison]:
+def compare_grids(sides: Sequence[Grid], layers: Sequence[int] | None, all_layers: bool) -> list[Tested]:
     """Test sides against each other: at their best dev layers, or layer by layer. No p-value is corrected yet.
 
     With one side, the layers asked for are compared, or else the best with every other.
@@ -63,13 +64,27 @@ def compare_grids(sides: Sequence[Grid], layers: Sequence[int] | None, all_layer
     return _tested(pairs, runs, names, list(dict.fromkeys(notes)))
 
 
-def corrected(comparisons: Sequence[Comparison]) -> list[Comparison]:
+def corrected(tested: Sequence[Tested]) -> list[Comparison]:
     """With Holm's correction over them all."""
-    p_values = holm([comparison.p for comparison in comparisons])
-    return [
-        replace(comparison, p_corrected=p, significant=p < LEVEL)
-        for comparison, p in zip(comparisons, p_values, strict=True)
-    ]
+    family = as_family({index: difference for index, (_, difference) in enumerate(tested)})
+    comparisons = []
+    for (comparison, _), difference in zip(tested, family.values(), strict=True):
+        needed, notes = difference.documents_needed, comparison.notes
+        if needed:
+            tests = "a test" if len(tested) == 1 else f"{len(tested)} tests"
+            noun = "document" if comparison.groups < comparison.examples else "independent example"
+            need = f"{tests} can be significant only with {needed} {noun}s"
+            notes = [*notes, f"There is too little data to test: {need}, and there are {comparison.groups}."]
+        comparisons.append(
+            replace(
+                comparison,
+                p_corrected=difference.p_corrected,
+                significant=difference.is_significant,
+                documents_needed=needed,
+                notes=notes,
+            )
+        )
+    return comparisons
 
 
 def _pairs(
@@ -94,14 +109,16 @@ def _tested(
     runs: Mapping[_Place, Runs],
     names: Sequence[str],
     notes: list[str],
-) -> list[Comparison]:
+) -> list[Tested]:
     folder = runs[pairs[0][0]].folder
-    experiment, bootstrap = folder.experiment, folder.bootstrap("test")
-    scores = {place: runs[place].example_scores("test") for place in runs}
+    experiment, sample = folder.experiment, folder.jackknife("test")
+    assert experiment.shape
+    scores = {place: runs[place].scored() for place in runs}
     shown = {place: _side(names[place[0]], runs[place]) for place in runs}
-    p_values = bootstrap.permutation_test([scores[first] - scores[second] for first, second in pairs])
+    scored_pairs = [(scores[first], scores[second]) for first, second in pairs]
+    differences = differences_of(sample, scored_pairs, experiment.shape.lowest_score)
     comparisons = []
-    for (first, second), p in zip(pairs, p_values, strict=True):
+    for (first, second), difference in zip(pairs, differences, strict=True):
         comparison = Comparison(
             data=experiment.data,
             eval_data=experiment.eval_data,
@@ -109,16 +126,16 @@ def _tested(
             metric=experiment.metric,
             first=shown[first],
             second=shown[second],
-            difference=float((scores[first] - scores[second]).mean()),
-            interval=runs[first].difference_interval(runs[second]),
-            p=p,
-            p_corrected=p,
-            significant=p < LEVEL,
-            examples=len(scores[first]),
-            groups=bootstrap.groups,
+            difference=difference.mean,
+            interval=difference.interval,
+            p=difference.p,
+            p_corrected=difference.p,
+            significant=difference.is_significant,
+            examples=len(sample.group_of),
+            groups=sample.groups,
             notes=notes,
         )
-        comparisons.append(comparison)
+        comparisons.append((comparison, difference))
     return comparisons
 
 

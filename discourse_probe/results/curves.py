@@ -9,7 +9,8 @@ from typing import NamedTuple
 from discourse_probe.errors import DprobeError, unknown
 from discourse_probe.log import muted
 from discourse_probe.results import points
-from discourse_probe.results.baselines import baseline_by_metric
+from discourse_probe.results.baselines import Baselines
+from discourse_probe.results.differences import Difference, as_family
 from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.facets import facets_of
 from discourse_probe.results.folders import Reads, ResultFolder, open_folder
@@ -17,29 +18,34 @@ from discourse_probe.results.grids import Grid, as_grids, chosen_on_dev, stored_
 from discourse_probe.results.points import FAILED, GroupCurve, Mix, Point
 from discourse_probe.results.records import Result
 from discourse_probe.results.runs import Estimate, Runs
-from discourse_probe.results.statistics import LEVEL
 from discourse_probe.results.summaries import Summary
+from discourse_probe.tasks.shape import CHANCE
 
 
 @dataclass(frozen=True)
 class Verdict:
     """How the best layer on dev does on test, in the main metric."""
 
-    gain: Estimate
-    """Over the baseline to beat."""
-    p: float
-    """Of that gain, in a paired test."""
-    over_layer_0: Estimate | None
-    like_best: Sequence[int]
-    """The other layers that a paired test cannot tell from it."""
-    better: Sequence[int]
-    """Those that it finds better."""
-    is_testable: bool = True
-    """With too few test documents, no difference can reach significance."""
+    gain: Difference
+    """Over the strongest baseline."""
+    others: Mapping[int, Difference]
+    """Each other layer that was asked for, less the best."""
+    over_layer_0: Difference | None
+    erasure_cost: Difference | None
 
     @property
-    def beats_baseline(self) -> bool:
-        return self.gain.mean > 0 and self.p < LEVEL
+    def like_best(self) -> list[int]:
+        """The layers that a paired test could have told from the best, and did not."""
+        return [layer for layer, difference in self.others.items() if difference.is_tie]
+
+    @property
+    def better(self) -> list[int]:
+        return [layer for layer, difference in self.others.items() if difference.is_gain]
+
+    @property
+    def documents_needed(self) -> int | None:
+        """Where there is too little data to test the layers: how many documents it takes."""
+        return next((difference.documents_needed for difference in self.others.values()), None)
 
 
 class Ranks(NamedTuple):
@@ -71,6 +77,8 @@ class Curve:
     verdict: Verdict | None
     baselines: Mapping[str, float]
     """On test."""
+    trivial_score: float | None
+    """That of the strongest rule that ignores the text, in the main metric."""
     by_sentences: Mapping[int, tuple[int, Estimate]]
     confusion: Mapping[tuple[str, str], int]
     """At the best layer."""
@@ -84,8 +92,13 @@ class Curve:
 
     @property
     def baseline_name(self) -> str:
-        """That of the baseline to beat."""
-        return self.experiment.shape.baseline if self.experiment.shape else "chance"
+        """That of the strongest baseline. A tie goes to the first, which is the plainer."""
+        return max(self.baselines, key=lambda name: round(self.baselines[name], 9), default=CHANCE)
+
+    @property
+    def has_choice(self) -> bool:
+        """Whether dev had several layers to choose from."""
+        return sum(not point.is_baseline for point in self.points.values()) > 1
 
     @property
     def baseline(self) -> float | None:
@@ -111,7 +124,7 @@ class Curve:
 
 def stored_curves(folders: Sequence[ResultFolder], by: Sequence[str] = ()) -> list[Curve]:
     """A curve for each folder that has a probe, and one of dev's choices for each grid of several."""
-    return _with_versions(list(_stored(folders, by)))
+    return _as_families(_with_versions(list(_stored(folders, by))))
 
 
 def curves_of(results: Iterable[Result], by: Sequence[str] = ()) -> list[Curve]:
@@ -122,7 +135,7 @@ def curves_of(results: Iterable[Result], by: Sequence[str] = ()) -> list[Curve]:
             groups.setdefault(result.signature if result.grid else Path(result.path).parent, []).append(
                 result
             )
-    return _with_versions([_recorded(of_curve, by) for of_curve in groups.values()])
+    return _as_families(_with_versions([_recorded(of_curve, by) for of_curve in groups.values()]))
 
 
 def in_metric(curves: Sequence[Curve], metric: str | None) -> list[Curve]:
@@ -142,14 +155,13 @@ def _in_metric(curve: Curve, metric: str) -> Curve:
     def converted(point: Point) -> Point:
         return replace(point, test=point.by_metric.get(metric, FAILED))
 
-    # A guess is uncorrelated in any metric, and a rule that gives no labels has none of them right.
-    by_name = baseline_by_metric(curve.experiment) or {curve.baseline_name: {}}
+    baselines = Baselines(curve.grid[0].unread()).in_metric(metric)
     return replace(
         curve,
         metric=metric,
         points={layer: converted(point) for layer, point in curve.points.items()},
         at_best=converted(curve.at_best),
-        baselines={name: scores.get(metric, 0.0) for name, scores in by_name.items()},
+        baselines=baselines,
     )
 
 
@@ -161,8 +173,7 @@ def _with_versions(curves: Sequence[Curve]) -> list[Curve]:
 
 
 def _stored(folders: Sequence[ResultFolder], by: Sequence[str]) -> Iterator[Curve]:
-    # Grids of the same data follow one another, and so share their bootstrap's draws.
-    for alike in sorted(as_grids(folders), key=lambda grid: grid[0].experiment.data_digest):
+    for alike in as_grids(folders):
         grid = []
         for folder in map(ResultFolder.unread, alike):
             stored = folder.seeds_by_layer()
@@ -214,7 +225,7 @@ def _gone(path: Path) -> DprobeError:
 def _curve(grid: Grid, winners: Mapping[int, Runs], by: Sequence[str], mixes: Sequence[Runs] = ()) -> Curve:
     in_order: dict[Reads, Runs] = {layer: winners[layer] for layer in sorted(winners)}
     summary = Summary(grid, in_order | {runs.reads: runs for runs in mixes}, by)
-    best = summary.at_best
+    best, baselines = summary.at_best, summary.test_baselines if summary.experiment.shape else None
     return Curve(
         grid=list(map(ResultFolder.unread, grid)),
         signature=summary.signature,
@@ -222,29 +233,40 @@ def _curve(grid: Grid, winners: Mapping[int, Runs], by: Sequence[str], mixes: Se
         points={layer: points.point_of(summary, runs) for layer, runs in summary.layers.items()},
         best=summary.best,
         at_best=points.point_of(summary, best) if best else None,
-        verdict=_verdict(summary, best) if best and summary.experiment.shape else None,
-        baselines={name: scores["test"] for name, scores in summary.baselines(bag_of_words=True).items()},
+        verdict=_verdict(summary, best, summary.gain) if best and summary.gain else None,
+        baselines={name: baselines.scores[name] for name in baselines.notable} if baselines else {},
+        trivial_score=baselines.scores[baselines.strongest_rule] if baselines else None,
         by_sentences=points.by_sentences(summary),
         confusion=points.confusion_of(best) if best else {},
         mixes=points.mixes_of(summary),
-        notes=summary.notes(control=True),
+        notes=summary.notes(control=True, mdl=True),
         groups=points.group_curves(summary),
     )
 
 
-def _verdict(summary: Summary, best: Runs) -> Verdict:
-    assert summary.best is not None
-    like_best, better = [], []
-    for layer, p in summary.p_values().items():
-        if isinstance(layer, int) and p >= LEVEL:
-            like_best.append(layer)
-        elif isinstance(layer, int) and summary.layers[layer].score("test") > summary.layers[
-            summary.best
-        ].score("test"):
-            better.append(layer)
+def _verdict(summary: Summary, best: Runs, gain: Difference) -> Verdict:
+    others = {layer: each for layer, each in summary.against_best.items() if isinstance(layer, int)}
     layer_0, over_layer_0 = summary.layers.get(0), None
     if layer_0 and summary.best and not layer_0.failed:
-        difference = best.score("test") - layer_0.score("test")
-        over_layer_0 = Estimate(difference, interval=best.difference_interval(layer_0))
-    is_testable = 2 ** (1 - best.folder.bootstrap("test").groups) < LEVEL
-    return Verdict(summary.gain(best), summary.p_of_gain(best), over_layer_0, like_best, better, is_testable)
+        over_layer_0 = best.less(layer_0)
+        if 0 in others:  # one pair of layers has one verdict
+            over_layer_0 = replace(over_layer_0, p_corrected=others[0].p_corrected, comparisons=len(others))
+    random = best.beside("random") if summary.experiment.erase else None
+    cost = random.less(replace(best, seeds=random.seeds)) if random and not random.failed else None
+    return Verdict(gain, others, over_layer_0, cost)
+
+
+def _as_families(curves: Sequence[Curve]) -> list[Curve]:
+    """Correct each claim for the others of its task. Tests on other datasets are a family apart."""
+    families: dict[object, dict[Curve, Verdict]] = {}
+    for curve in curves:
+        if curve.verdict:
+            family = curve.experiment.task, bool(curve.experiment.eval_data)
+            families.setdefault(family, {})[curve] = curve.verdict
+    corrected = {}
+    for verdicts in families.values():
+        gains = as_family({curve: verdict.gain for curve, verdict in verdicts.items()})
+        costs = as_family({curve: each.erasure_cost for curve, each in verdicts.items() if each.erasure_cost})
+        for curve, verdict in verdicts.items():
+            corrected[curve] = replace(verdict, gain=gains[curve], erasure_cost=costs.get(curve))
+    return [replace(curve, verdict=corrected.get(curve)) for curve in curves]

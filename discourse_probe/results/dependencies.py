@@ -35,7 +35,8 @@ def dependencies_of(experiment: Experiment, made: Provenance) -> Iterator[tuple[
         yield _dependency("erased", name, experiment.erased_digest, words, *paths), is_unrecorded
     if experiment.folds or experiment.test_folds:
         name = [examples, experiment.data_digest, experiment.folds, experiment.test_folds]
-        yield _dependency("folds", name, experiment.joined_groups, f"the folds of {experiment.data}"), True
+        dealing = experiment.folds_digest or experiment.joined_groups
+        yield _dependency("folds", name, dealing, f"the folds of {experiment.data}"), True
 
 
 def are_namesakes(first: Dependency, second: Dependency) -> bool:

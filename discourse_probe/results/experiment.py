@@ -27,7 +27,7 @@ OF_THE_PROTOCOL = ("standardise", "warmup", "clip", "check_every")
 """The settings that no option changes."""
 _OPTIONAL = (
     *(*VALIDATION_OPTIONS, *FRAMING_OPTIONS, "prompt", "used", "fold_of"),
-    *("labels", "label_map", "where", "erased_digest", "erased_rank", "joined_groups"),
+    *("labels", "label_map", "where", "erased_digest", "erased_rank", "joined_groups", "folds_digest"),
 )
 """The fields that are stored only where they are in use."""
 
@@ -93,6 +93,8 @@ class Experiment:
 
     joined_groups: int | None = None
     """How many documents went into the fold of another, since they share an example."""
+    folds_digest: str | None = None
+    """That of its folds, if they were balanced by examples or are folds of choices."""
     probe: str
     settings: Settings
     trainer: int = TRAINER_VERSION

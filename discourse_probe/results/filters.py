@@ -193,6 +193,8 @@ def _value(folder: ResultFolder, name: str) -> Any:
         return folder.experiment.template or NONE
     if name == "erase":
         return folder.experiment.erase or NONE
+    if name == "folds":
+        return folder.experiment.folds or 0
     if name == "labels":
         return folder.experiment.labels or ORIGINAL
     return (

@@ -1,64 +1,57 @@
 """``--by``: the test scores of the examples that share a value of an attribute, from stored predictions."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from discourse_probe.errors import DprobeError
-from discourse_probe.results.baselines import baseline_interval, trivial_baseline
+from discourse_probe.results.baselines import Baselines
+from discourse_probe.results.differences import Difference, Scored
 from discourse_probe.results.folders import ResultFolder
-from discourse_probe.results.notes import FEW_DOCUMENTS
+from discourse_probe.results.jackknife import FEWEST_GROUPS, Jackknife
 from discourse_probe.results.runs import Estimate, Runs
-from discourse_probe.results.statistics import Bootstrap
 from discourse_probe.tasks.attributes import MOST_GROUPS, Grouping
 from discourse_probe.tasks.fields import some_labels
-from discourse_probe.tasks.labelled import majority
-from discourse_probe.tasks.scores import Outline, answers_of
 
 
-@dataclass(frozen=True)
 class Group:
-    """Some of an experiment's test examples. Its intervals resample its own documents."""
+    """Some of an experiment's test examples. Its intervals and baselines are those of its own examples."""
 
-    folder: ResultFolder
-    members: Sequence[int]
-    """Their places in the test split."""
-    majority: str | None
-    """The commonest label of train's examples of this group, or of all of train if it has none."""
+    def __init__(self, folder: ResultFolder, members: Sequence[int], train: Sequence[Any]) -> None:
+        """``members`` are their places in the test split, and ``train`` has the answers of the group in train."""
+        assert folder.experiment.shape
+        self._shape, self.examples = folder.experiment.shape, len(members)
+        self.baselines = Baselines(folder, "test", members, train)
 
-    @cached_property
-    def outlines(self) -> list[Outline]:
-        every = self.folder.experiment.outlines("test")
-        return [every[place] for place in self.members]
-
-    @cached_property
-    def bootstrap(self) -> Bootstrap:
-        return Bootstrap(
-            [outline["doc"] for outline in self.outlines], bool(self.folder.experiment.test_folds)
-        )
+    @property
+    def documents(self) -> int:
+        return self.baselines.sample.groups
 
     @cached_property
-    def baseline(self) -> Estimate:
-        experiment = self.folder.experiment
-        resampled = trivial_baseline(experiment, self.outlines, self.majority, self.bootstrap)
-        interval = baseline_interval(experiment, resampled, self.majority, self.bootstrap)
-        return Estimate(float(resampled[0]), interval=interval)
+    def trivial_baseline(self) -> Estimate:
+        """Its majority, chance, or the like."""
+        name = self._shape.baselines[-1]
+        return Estimate(self.baselines.scores[name], interval=self.baselines.interval(name))
 
     def scores(self, runs: Runs) -> tuple[list[float], Estimate]:
         """The main metric of each seed, and their mean. The probes must not have failed."""
-        shape, metric = self.folder.experiment.shape, self.folder.experiment.metric
-        assert shape
-        resampled = []
-        for stored in runs.stored:
-            predictions = [stored["predictions"]["test"][place] for place in self.members]
-            resampled.append(
-                shape.main_score(metric, answers_of(self.outlines), predictions, self.bootstrap.sums)
-            )
-        interval = self.bootstrap.bounded_interval(np.mean(resampled, axis=0), shape.lowest_score)
-        by_seed = [float(scores[0]) for scores in resampled]
-        return by_seed, Estimate.of(by_seed, interval)
+        by_seed = self._scored(runs)
+        replicates = np.mean([scored.replicates for scored in by_seed], axis=0)
+        scores = [scored.score for scored in by_seed]
+        return scores, Estimate.of(
+            scores, self.baselines.sample.interval(replicates, self._shape.lowest_score)
+        )
+
+    def gain(self, runs: Runs) -> Difference:
+        """That mean less the score of its strongest baseline."""
+        replicates, by_example = zip(*self._scored(runs), strict=True)
+        return self.baselines.gain(Scored(np.mean(replicates, axis=0), np.mean(by_example, axis=0)))
+
+    def _scored(self, runs: Runs) -> list[Scored]:
+        chosen = (self.baselines.chosen(stored["predictions"]["test"]) for stored in runs.stored)
+        return [self.baselines.scored(list(answers)) for answers in chosen]
 
 
 def groups_of(folder: ResultFolder, attribute: str) -> dict[str, Group]:
@@ -74,24 +67,16 @@ def groups_of(folder: ResultFolder, attribute: str) -> dict[str, Group]:
     answers: dict[str, list[object]] = {}
     for place, outline in zip(experiment.places("train"), experiment.outlines("train"), strict=True):
         answers.setdefault(grouping.group_of(values[place]), []).append(outline["gold"])
-    groups = {}
-    for name, places in members.items():
-        commonest = majority(experiment.shape.label_counts(answers.get(name, [])))
-        groups[name] = Group(folder, places, commonest or experiment.majority)
-    return groups
+    return {name: Group(folder, places, answers.get(name, [])) for name, places in members.items()}
 
 
-def group_notes(attribute: str, groups: dict[str, Group]) -> list[str]:
-    few = [name for name, group in groups.items() if group.bootstrap.groups < FEW_DOCUMENTS]
+def group_notes(attribute: str, groups: dict[str, Group], whole: Jackknife) -> list[str]:
+    """Of the groups that have too few documents for an interval, unless the ``whole`` test split has too."""
+    few = [name for name, group in groups.items() if group.documents < FEWEST_GROUPS <= whole.groups]
     if not few:
         return []
-    which = (
-        "each group has"
-        if len(few) == len(groups)
-        else f"{some_labels(few)} {'has' if len(few) == 1 else 'have'}"
-    )
     return [
-        f"By {attribute}, {which} fewer than {FEW_DOCUMENTS} test documents, so the intervals come out too narrow."
+        f"By {attribute}, an interval takes {FEWEST_GROUPS} test documents, so there is none for {some_labels(few)}."
     ]
 
 

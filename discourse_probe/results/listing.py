@@ -9,12 +9,14 @@ import numpy as np
 
 from discourse_probe.config.framing import FRAMING_OPTIONS
 from discourse_probe.config.validation import VALIDATION_OPTIONS
+from discourse_probe.results.baselines import Baselines
+from discourse_probe.results.differences import Difference
 from discourse_probe.results.fold_choices import of_fold
 from discourse_probe.results.folders import Reads, ResultFolder, StoredProbe
 from discourse_probe.results.grids import Grid, winner
+from discourse_probe.results.jackknife import Interval
 from discourse_probe.results.records import SCORED, Result
 from discourse_probe.results.runs import Runs
-from discourse_probe.results.statistics import LEVEL, Interval
 from discourse_probe.results.summaries import Part, Summary
 from discourse_probe.tasks import task_order
 from discourse_probe.tasks.scores import answers_of
@@ -71,10 +73,10 @@ def in_reading_order(folder: ResultFolder) -> tuple[object, ...]:
 
 
 def _records(summary: Summary, layer_0: Runs | None, control: bool, mdl: bool) -> list[Result]:
-    experiment, p_values = summary.experiment, summary.p_values()
+    experiment = summary.experiment
     shared: dict[str, Any] = {name: getattr(experiment, name) for name in _COPIED}
     shared |= {"examples": experiment.examples, "signature": summary.signature}
-    shared |= {"notes": summary.notes(control), "baselines": summary.baselines(control, layer_0)}
+    shared |= {"notes": summary.notes(control, mdl), "baselines": summary.baselines(layer_0)}
     shared["superseded"] = bool(summary.grid[0].superseded)
     shared["nested"] = _nested(summary.at_best) if experiment.test_folds and summary.at_best else None
     results = []
@@ -83,7 +85,8 @@ def _records(summary: Summary, layer_0: Runs | None, control: bool, mdl: bool) -
         controls, codes = _controls(runs) if control else {}, runs.codes() if mdl else {}
         grid = _grid_scores(summary.grid, runs)
         groups, erasures = _groups(summary, runs), _erasures(runs)
-        made = runs.folder.provenance
+        made, against_best = runs.folder.provenance, summary.against_best.get(reads)
+        is_best = reads == summary.best
         for stored, dev, test in zip(runs.stored, *map(runs.seed_scores, SCORED), strict=True):
             seed = stored["seed"]
             weights = runs.folder.weights_file(reads, seed)
@@ -101,9 +104,11 @@ def _records(summary: Summary, layer_0: Runs | None, control: bool, mdl: bool) -
                 settings=dict(runs.folder.experiment.settings),
                 grid=grid,
                 intervals=intervals,
-                best=reads == summary.best,
-                p_best=p_values.get(reads),
-                like_best=p_values.get(reads, 0) >= LEVEL,
+                best=is_best,
+                p_best=against_best.p_corrected if against_best else None,
+                like_best=against_best.is_tie if against_best else False,
+                documents_needed=against_best.documents_needed if against_best else None,
+                gain=_gain(summary.test_baselines, summary.gain) if is_best and summary.gain else None,
                 breakdown=_breakdown(runs.folder, stored, parts),
                 mix=_mix(stored),
                 control=controls.get(seed),
@@ -119,6 +124,18 @@ def _records(summary: Summary, layer_0: Runs | None, control: bool, mdl: bool) -
             )
             results.append(result)
     return results
+
+
+def _gain(baselines: Baselines, gain: Difference) -> dict[str, Any]:
+    return {
+        "against": baselines.strongest,
+        "baseline": baselines.scores[baselines.strongest],
+        "difference": gain.mean,
+        "interval": gain.interval,
+        "p": gain.p_corrected,
+        "significant": gain.is_gain,
+        "documents_needed": gain.documents_needed,
+    }
 
 
 def _nested(at_best: Runs) -> dict[str, Any]:
@@ -195,14 +212,16 @@ def _groups(summary: Summary, runs: Runs) -> dict[int, dict[str, dict[str, dict[
     for attribute, groups in () if runs.failed else summary.groups.items():
         for value, group in groups.items():
             by_seed, estimate = group.scores(runs)
+            gain = summary.group_gains[attribute][value] if runs.reads == summary.best else None
             for seed, score in zip(runs.seeds, by_seed, strict=True):
                 found.setdefault(seed, {}).setdefault(attribute, {})[value] = {
-                    "examples": len(group.members),
-                    "documents": group.bootstrap.groups,
+                    "examples": group.examples,
+                    "documents": group.documents,
                     "test": score,
                     "interval": estimate.interval,
-                    "baseline": group.baseline.mean,
-                    "baseline_interval": group.baseline.interval,
+                    "baseline": group.trivial_baseline.mean,
+                    "baseline_interval": group.trivial_baseline.interval,
+                    "gain": gain and _gain(group.baselines, gain),
                 }
     return found
 

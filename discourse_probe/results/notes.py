@@ -6,20 +6,23 @@ from collections.abc import Collection, Mapping, Sequence
 from discourse_probe.config.values import format_layers, format_max_tokens
 from discourse_probe.data.checks import overlaps, stand_in_labels
 from discourse_probe.log import counted, muted
+from discourse_probe.results.baselines import Baselines, baseline_title
+from discourse_probe.results.differences import Difference
 from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.fold_choices import of_fold
+from discourse_probe.results.fold_notes import outdated_fold_notes
 from discourse_probe.results.folders import CONTROL_ANSWERS, ResultFolder
 from discourse_probe.results.grids import Grid
-from discourse_probe.results.records import SCORED
+from discourse_probe.results.jackknife import FEWEST_GROUPS
 from discourse_probe.results.runs import Runs
-from discourse_probe.results.statistics import Interval
+from discourse_probe.results.statistics import documents_needed
 from discourse_probe.tasks import SPLITS
 from discourse_probe.tasks.scores import Outline, answers_of
 
 FEWEST_OF_A_LABEL = 15
-"""With fewer examples of a label, a bootstrap interval of an F1 covers the truth too seldom."""
-FEW_DOCUMENTS = 20
+"""With fewer examples of a label, the interval of an F1 covers the truth too seldom."""
 _NOTABLE_SHARE_CUT = 0.01
+_OF_NEAR_COPIES = "in another order, letter case or spacing."
 _WIDEST_DEV_INTERVAL = 0.1
 """About that of an accuracy on 400 examples."""
 
@@ -27,7 +30,7 @@ _WIDEST_DEV_INTERVAL = 0.1
 def notes_of(folder: ResultFolder) -> list[str]:
     """The notes that hold for every score of an experiment."""
     experiment = folder.experiment
-    notes = list(experiment.notes)
+    notes = list(dict.fromkeys([*experiment.notes, *folder.provenance.caveats]))
     if folder.superseded:
         notes.append(f"It is superseded: {' and '.join(folder.superseded)} have been replaced since.")
     if experiment.prompt:
@@ -39,23 +42,38 @@ def notes_of(folder: ResultFolder) -> list[str]:
             *notes,
             "This dprobe does not know that kind of task, and shows only the stored scores. Upgrade it.",
         ]
-    if experiment.fold_of:
+    if experiment.framing.in_context:  # the same words in other surroundings are another example
+        notes = [note for note in notes if not note.endswith(_OF_NEAR_COPIES)]
+    elif experiment.fold_of:
         notes += _repeats_across_folds(experiment.outlines("test"), experiment.fold_of["test"])
     elif not experiment.eval_data:  # which has its own note
         notes += overlaps(
             {split: [outline["id"] for outline in experiment.splits[split]] for split in SPLITS}
         )
+    notes += outdated_fold_notes(folder)
     notes += _row_split_notes(folder) + _cut_notes(folder)
     notes += stand_in_labels(label for split in SPLITS for label in label_counts(experiment, split))
-    groups = folder.bootstrap("test").groups
-    if groups < FEW_DOCUMENTS:
-        noun = "document" if experiment.outlines("test")[0]["doc"] else "independent example"
-        effect = (
-            "intervals come out too narrow, and tests find little" if groups > 1 else "it has no intervals"
-        )
-        split = "The test split" if experiment.test_folds else f"The test split of {experiment.tested_on}"
-        notes.append(f"{split} has {counted(groups, noun)}, so {effect}.")
     return notes
+
+
+def few_document_notes(folder: ResultFolder, comparisons: int) -> list[str]:
+    """What the test split is too small for. ``comparisons`` is the number of tests between layers."""
+    experiment, sample = folder.experiment, folder.jackknife("test")
+    for_one, for_all = documents_needed(sample), documents_needed(sample, comparisons)
+    needs = [f"an interval takes {FEWEST_GROUPS}"] if sample.groups < FEWEST_GROUPS else []
+    if for_one:
+        needs.append(f"a test against a baseline takes {for_one}")
+    if for_all and comparisons:
+        needs.append(f"telling {comparisons + 1} layers apart takes {for_all}")
+    if not needs:
+        return []
+    split = "The test split" if experiment.test_folds else f"The test split of {experiment.tested_on}"
+    documents = counted(sample.groups, group_noun(experiment))
+    return [f"{split} has {documents}, which is too little data to test: {', and '.join(needs)}."]
+
+
+def group_noun(experiment: Experiment) -> str:
+    return "document" if experiment.outlines("test")[0]["doc"] else "independent example"
 
 
 def _row_split_notes(folder: ResultFolder) -> list[str]:
@@ -135,35 +153,43 @@ def label_counts(experiment: Experiment, split: str) -> Counter[str]:
 
 
 def rare_labels(experiment: Experiment, split: str) -> set[str]:
-    """The labels that a split has too seldom for an interval of their F1, or not at all."""
-    counts = (
-        experiment.shape.label_counts(answers_of(experiment.outlines(split)))
-        if experiment.shape
-        else Counter()
-    )
-    return {
-        label for label in {*counts, *label_counts(experiment, "train")} if counts[label] < FEWEST_OF_A_LABEL
-    }
+    """The labels that a split has too seldom, or in too few documents, for an interval of their F1."""
+    examples, documents = Counter[str](), dict[str, set[str | int]]()
+    for index, outline in enumerate(experiment.outlines(split)):
+        counts = experiment.shape.label_counts([outline["gold"]]) if experiment.shape else Counter()
+        examples.update(counts)
+        for label in counts:
+            documents.setdefault(label, set()).add(outline["doc"] or index)
+    rare = set()
+    for label in {*examples, *label_counts(experiment, "train")}:
+        if examples[label] < FEWEST_OF_A_LABEL or len(documents[label]) < FEWEST_GROUPS:
+            rare.add(label)
+    return rare
 
 
 def rare_label_notes(experiment: Experiment) -> list[str]:
-    splits = [split for split in SCORED if rare_labels(experiment, split)]
-    if not splits:
+    if not rare_labels(experiment, "test"):
         return []
     return [
-        f"Macro F1 has no interval on {' or '.join(splits)}: some labels have fewer than {FEWEST_OF_A_LABEL} "
-        f"examples there, and with such rare labels a 95% interval would miss far too often."
+        f"Macro F1 has no interval on test: some labels have fewer than {FEWEST_OF_A_LABEL} examples there, or are "
+        f"in fewer than {FEWEST_GROUPS} documents."
     ]
 
 
-def baseline_notes(name: str, gain: float, interval: Interval) -> list[str]:
-    """``gain`` is the best layer's test score less that of the baseline with this name."""
-    name = name.replace("_", "-")
-    if gain < 1e-9:
-        return [f"The best layer does not beat the {name} baseline on test, so its being best means nothing."]
-    if interval and interval[0] <= 0:
-        return [f"The best layer does not beat the {name} baseline on test by more than noise."]
-    return []
+def baseline_notes(baselines: Baselines, gain: Difference, has_choice: bool) -> list[str]:
+    """``gain`` is the best layer's over the strongest baseline. ``has_choice`` is whether others were probed."""
+    subject = "The best layer" if has_choice else "The probe"
+    rival = f"the {baseline_title(baselines.strongest)} baseline"
+    said = []
+    if gain.mean < 1e-9:
+        said.append(f"{subject} does not beat {rival} on test.")
+    elif gain.is_tie:
+        said.append(f"{subject} does not beat {rival} on test by more than noise.")
+    if "surface" not in baselines.scores:
+        said.append(
+            "The surface baseline, often the strongest, is not stored. Run its dprobe probe again to add it."
+        )
+    return said
 
 
 def control_notes(folder: ResultFolder) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from discourse_probe.results.differences import Difference
 from discourse_probe.results.runs import Estimate, Runs
 from discourse_probe.results.summaries import Summary
 from discourse_probe.tasks.items import Doubles
@@ -30,8 +31,8 @@ class Point:
     """Every test score."""
     by_label: Mapping[str, float] = field(default_factory=dict)
     """Each label's F1 on test."""
-    resampled: Doubles | None = field(default=None, repr=False, compare=False)
-    """The test score in the sample and in each resample, for the interval of a mean of several."""
+    replicates: Doubles | None = field(default=None, repr=False, compare=False)
+    """The jackknife's replicates of the test score, for the interval of a mean of several."""
     selectivity: Estimate | None = None
     code_bits: Estimate | None = None
     compression: Estimate | None = None
@@ -48,7 +49,10 @@ class GroupCurve:
     """The test scores of the examples that share a value of an attribute."""
 
     examples: int
-    baseline: Estimate
+    baseline_name: str
+    baseline: float
+    """The strongest on these examples."""
+    gain: Difference
     by_layer: Mapping[int, Estimate]
     at_best: Estimate
     """At the layer that all of dev chose."""
@@ -69,14 +73,14 @@ def point_of(summary: Summary, runs: Runs) -> Point:
     seeds, settings = len(runs.seeds), experiment.grid_point
     if runs.failed:
         return Point(seeds, settings)
-    by_metric, by_label, resampled = {}, {}, None
+    by_metric, by_label, replicates = {}, {}, None
     if experiment.shape:
         by_seed = runs.all_scores("test")
         for metric, interval in summary.intervals("test", by_seed).items():
             by_metric[metric] = Estimate.of(runs.seed_scores("test", metric), interval)
         for label in dict.fromkeys(label for scores in by_seed for label in scores.parts):
             by_label[label] = fmean(scores.parts[label][0] for scores in by_seed if label in scores.parts)
-        resampled = np.mean([scores.metrics[experiment.metric] for scores in by_seed], axis=0)
+        replicates = np.mean([scores.metrics[experiment.metric] for scores in by_seed], axis=0)
     control, codes = runs.beside("control"), runs.codes().values()
     coded = bool(codes) and not any(math.isnan(code["bits"]) for code in codes)
     random = runs.beside("random") if experiment.erase else None
@@ -88,7 +92,7 @@ def point_of(summary: Summary, runs: Runs) -> Point:
         test=by_metric.get(experiment.metric) or Estimate.of(runs.seed_scores("test")),
         by_metric=by_metric,
         by_label=by_label if experiment.shape and experiment.shape.breakdown == "by_label" else {},
-        resampled=resampled,
+        replicates=replicates,
         selectivity=Estimate.of(*runs.selectivities(control)) if control and not control.failed else None,
         code_bits=Estimate.of([code["bits"] for code in codes]) if coded else None,
         compression=Estimate.of([code["compression"] for code in codes]) if coded else None,
@@ -108,7 +112,10 @@ def group_curves(summary: Summary) -> dict[str, dict[str, GroupCurve]]:
             if summary.at_best:
                 by_layer = {layer: group.scores(runs)[1] for layer, runs in sound.items()}
                 at_best = group.scores(summary.at_best)[1]
-                curve = GroupCurve(len(group.members), group.baseline, by_layer, at_best)
+                name, gain = group.baselines.strongest, summary.group_gains[attribute][value]
+                curve = GroupCurve(
+                    group.examples, name, group.baselines.scores[name], gain, by_layer, at_best
+                )
                 found.setdefault(attribute, {})[value] = curve
     return found
 

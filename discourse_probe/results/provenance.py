@@ -1,13 +1,15 @@
 """``provenance.json``: what made the results of a folder, beyond that which their key covers."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.datasets import SAMPLE, AddedDatasets, Dataset
-from discourse_probe.data.fetching.corpora import CORPORA
+from discourse_probe.data.fetching.corpora import CORPORA, SOURCE
+from discourse_probe.files.decoding import without_gz
 from discourse_probe.files.keys import from_stored
 from discourse_probe.files.versions import joined_versions
 from discourse_probe.results.experiment import Experiment
@@ -35,6 +37,9 @@ class DataSource:
     citation: str | None = None
     user_named: bool = False
     split_by_row: bool = False
+    drawn_dev: bool = False
+    formats: Sequence[str] = ()
+    """The suffixes of the files that it was read from, where they are known."""
     labels: str | Mapping[str, str] | None = None
     """The map that its examples are stored with."""
     attributes: Mapping[str, str] | None = None
@@ -54,6 +59,8 @@ class DataSource:
             reading=_given(dataset.reading.key()),
             user_named=dataset.user_named,
             split_by_row=dataset.split_by_row,
+            drawn_dev=dataset.drawn_dev,
+            formats=_suffixes(dataset.files.keys() - {os.curdir} or [dataset.origin or ""]),
             labels=dataset.labels,
             attributes=dataset.attribute_versions,
             places=dataset.places_version,
@@ -67,7 +74,9 @@ class DataSource:
         if dataset.name in CORPORA and isinstance(about.get("source"), str):
             return replace(source, is_corpus=True)
         if about.get("paths"):
-            return replace(source, paths=about["paths"])
+            paths = [Path(path) for of_option in about["paths"].values() for path in of_option]
+            files = [str(file) for path in paths for file in (path.rglob("*") if path.is_dir() else [path])]
+            return replace(source, paths=about["paths"], formats=_suffixes(files))
         # Where its files are not known, the cache's copy of its examples will do.
         copy = str((added.root / dataset.name / dataset.task).resolve())
         return replace(
@@ -79,10 +88,22 @@ class DataSource:
         """The path that its name was made from."""
         return None if self.user_named else self.origin
 
+    def formats_of(self, task: str) -> Sequence[str]:
+        """A public corpus's are known even where they were not recorded."""
+        if self.is_corpus and self.name in CORPORA:
+            return _suffixes(
+                file.address for file in CORPORA[self.name].files_of(task) if file.role == SOURCE
+            )
+        return self.formats
+
     @property
     def can_be_had(self) -> bool:
         """Whether an empty cache can get it. Rows from Python cannot."""
         return self.name == SAMPLE or bool(self.is_corpus or self.origin or self.paths)
+
+
+def _suffixes(files: Iterable[str]) -> list[str]:
+    return sorted({without_gz(Path(file)).suffix.lower() for file in files} - {""})
 
 
 def _given(reading: Mapping[str, Any]) -> dict[str, Any]:
@@ -128,6 +149,10 @@ class Provenance:
     """The tokens that the model read at once, of a whole document."""
     user_named: bool = False
     """Whether ``model`` was given as ``NAME=``."""
+    positions: int | None = None
+    """The most tokens that the model can read at once."""
+    caveats: Sequence[str] = ()
+    """Those of its features when it was last probed, which may be more than when it was trained."""
     rows: str | None = None
     """The digest of all that the model read."""
     labels_file: str | None = None

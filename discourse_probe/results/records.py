@@ -57,7 +57,12 @@ class Result(_Record):
     p_best: float | None
     """The corrected p-value of its layer against that one, on test."""
     like_best: bool
-    """Whether that test cannot tell them apart."""
+    """Whether that test could have told them apart, and did not."""
+    documents_needed: int | None = None
+    """Where there is too little data for that test: how many documents it takes."""
+    gain: dict[str, Any] | None = None
+    """For the best layer, its test ``against`` the strongest baseline, whose score is ``baseline``: the ``difference``
+    with its ``interval`` and ``p``, whether it is a ``significant`` gain, and the ``documents_needed``."""
     baselines: dict[str, dict[str, Any]]
     breakdown: dict[str, Any]
     """Test scores by label, number of sentences or length of context, and the confusion matrix."""
@@ -102,7 +107,7 @@ class Result(_Record):
     where: list[str] | None = None
     by: dict[str, dict[str, dict[str, Any]]] = field(default_factory=dict)
     """For each value of each attribute that was asked for: its ``examples``, ``documents``, ``test`` score and
-    ``interval``, and its own ``baseline`` and ``baseline_interval``."""
+    ``interval``, and its own ``baseline`` and ``baseline_interval``; at the best layer also its ``gain``."""
     erase: str | None = None
     """The attribute that was erased from the features."""
     erasure: dict[str, Any] | None = None
@@ -119,7 +124,7 @@ class Result(_Record):
     cut: dict[str, int] | None = None
     """The examples of each split that lost tokens to the limits, if that was recorded."""
     superseded: bool = False
-    """Whether its model's or dataset's name now stands for other weights, texts or labels."""
+    """Whether its model's or dataset's name now stands for something else."""
 
     def predictions(self, split: str = "test") -> list[Any]:
         """The probe's answer for each example of ``dev`` or ``test``."""
@@ -153,5 +158,7 @@ class Comparison(_Record):
     significant: bool
     examples: int
     groups: int
-    """The documents that were resampled, and the examples without one."""
+    """The documents, and the examples without one."""
+    documents_needed: int | None = None
+    """Where there is too little data for any outcome to be significant: how many documents it takes."""
     notes: list[str]

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from discourse_probe.results.differences import Difference, Scored, differences_of
 from discourse_probe.results.folders import CONTROL_ANSWERS, Kind, Reads, ResultFolder, StoredProbe
-from discourse_probe.results.statistics import Interval
+from discourse_probe.results.jackknife import Interval
 from discourse_probe.tasks.items import Doubles
 from discourse_probe.tasks.scores import Scores, answers_of
 from discourse_probe.tasks.shape import Shape
@@ -88,32 +89,40 @@ class Runs:
         """The 95% interval of the main metric's mean over seeds."""
         if self.failed or not self.folder.experiment.shape:
             return None
-        return self.folder.bootstrap(split).bounded_interval(self.resampled(split), self._shape.lowest_score)
+        return self.folder.jackknife(split).interval(self.replicates(split), self._shape.lowest_score)
 
-    def resampled(self, split: str) -> Doubles:
-        """That mean in the sample itself and in each resample. Every seed gets the same resamples."""
+    def replicates(self, split: str) -> Doubles:
+        """The jackknife's replicates of that mean."""
         metric, gold = self.folder.experiment.metric, self._gold(split)
-        sums = self.folder.bootstrap(split).sums
-        by_seed = [self._shape.main_score(metric, gold, given, sums) for given in self._predictions(split)]
+        sums = self.folder.jackknife(split).sums
+        by_seed = [
+            self._shape.main_score(metric, gold, answers, sums) for answers in self._predictions(split)
+        ]
         return np.asarray(np.mean(by_seed, axis=0))
 
-    def example_scores(self, split: str) -> Doubles:
-        """Each example's part in that mean, for paired tests."""
-        metric, gold = self.folder.experiment.metric, self._gold(split)
-        by_seed = [self._shape.example_scores(metric, gold, given) for given in self._predictions(split)]
-        return np.asarray(np.mean(by_seed, axis=0))
+    def scored(self) -> Scored:
+        """That mean on test, as a paired test takes it."""
+        metric, gold = self.folder.experiment.metric, self._gold("test")
+        by_seed = [self._shape.example_scores(metric, gold, answers) for answers in self._predictions("test")]
+        return Scored(self.replicates("test"), np.mean(by_seed, axis=0))
 
     def all_scores(self, split: str) -> list[Scores]:
-        """Each seed's metrics and breakdown, with their resamples."""
-        metric, sums = self.folder.experiment.metric, self.folder.bootstrap(split).sums
+        """Each seed's metrics and breakdown, with their replicates."""
+        metric, sums = self.folder.experiment.metric, self.folder.jackknife(split).sums
         outlines = self.folder.outlines(split, self.kind)
-        return [self._shape.scores(metric, outlines, given, sums) for given in self._predictions(split)]
+        return [self._shape.scores(metric, outlines, answers, sums) for answers in self._predictions(split)]
+
+    def less(self, other: "Runs") -> Difference:
+        """This test score less another's, on the same examples. Neither may have failed."""
+        pair = self.scored(), other.scored()
+        return differences_of(self.folder.jackknife("test"), [pair], self._shape.lowest_score)[0]
 
     def difference_interval(self, other: "Runs") -> Interval:
-        """The 95% interval of this test score less another's, on the same examples."""
+        """The interval of that, without the test."""
         if self.failed or other.failed or not self.folder.experiment.shape:
             return None
-        return self.folder.bootstrap("test").interval(self.resampled("test") - other.resampled("test"))
+        replicates = self.replicates("test") - other.replicates("test")
+        return self.folder.jackknife("test").difference_interval(replicates, self._shape.lowest_score)
 
     def selectivities(self, control: "Runs") -> tuple[list[float], Interval]:
         """For each of the control's seeds, the real test score less the control's; and their mean's interval."""

@@ -2,21 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from discourse_probe.results import notes
-from discourse_probe.results.baselines import baseline_example_scores, baseline_interval, trivial_baseline
+from discourse_probe.results.baselines import (
+    Baselines,
+)
+from discourse_probe.results.differences import Difference, as_family, differences_of
 from discourse_probe.results.experiment import signature
-from discourse_probe.results.folders import BAG_OF_WORDS, Reads
+from discourse_probe.results.folders import Reads
 from discourse_probe.results.grids import Grid, at_best_layer, best_layer
 from discourse_probe.results.groups import group_notes, groups_of
+from discourse_probe.results.jackknife import Interval
 from discourse_probe.results.records import SCORED
-from discourse_probe.results.runs import Estimate, Runs
-from discourse_probe.results.statistics import Interval, holm
+from discourse_probe.results.runs import Runs
+from discourse_probe.results.training_notes import training_notes
 from discourse_probe.tasks.items import Doubles
-from discourse_probe.tasks.scores import Scores, answers_of
+from discourse_probe.tasks.scores import Scores
 
 
 @dataclass(frozen=True)
@@ -44,112 +49,116 @@ class Summary:
         self.at_best = at_best_layer(self.layers)
         self.signature = signature([folder.experiment for folder in grid])
 
-    def notes(self, control: bool) -> list[str]:
-        """What must be said beside the scores. ``control`` is whether controls are shown with them."""
-        found = notes.notes_of(self.grid[0])
-        found += notes.gap_notes(self.layers) + notes.uneven_grid_notes(self.grid, self.layers)
-        found += notes.rare_label_notes(self.experiment)
-        for attribute, groups in self.groups.items():
-            found += group_notes(attribute, groups)
+    def notes(self, control: bool, mdl: bool) -> list[str]:
+        """What must be said beside the scores. ``control`` and ``mdl`` are whether those are shown with them."""
+        said = notes.notes_of(self.grid[0])
+        said += notes.gap_notes(self.layers) + notes.uneven_grid_notes(self.grid, self.layers)
         best = self.at_best
-        if best and self.experiment.shape:
-            found += notes.choice_notes(best, self.layers)
-            gain = self.gain(best)
-            found += notes.baseline_notes(self.experiment.shape.baseline, gain.mean, gain.interval)
-            if control and best.beside("control"):
-                found += notes.control_notes(best.folder)
-        return found
+        if not (best and self.gain):
+            return said
+        said += notes.rare_label_notes(self.experiment)
+        said += notes.few_document_notes(self.grid[0], len(self.against_best))
+        for attribute, groups in self.groups.items():
+            said += group_notes(attribute, groups, self.gain.sample)
+        said += notes.choice_notes(best, self.layers)
+        has_choice = sum(not runs.is_baseline for runs in self.layers.values()) > 1
+        said += notes.baseline_notes(self.test_baselines, self.gain, has_choice)
+        said += training_notes(self.layers, best, control, mdl)
+        if control and best.beside("control"):
+            said += notes.control_notes(best.folder)
+        return said
 
-    def gain(self, runs: Runs) -> Estimate:
-        """The test score of some probes less that of the baseline to beat."""
-        assert self.experiment.shape
-        gain = runs.resampled("test") - self._trivial_baseline("test", self.experiment.shape.baseline)
-        return Estimate(float(gain[0]), interval=runs.folder.bootstrap("test").interval(gain))
+    @cached_property
+    def test_baselines(self) -> Baselines:
+        return Baselines(self.grid[0])
 
-    def p_of_gain(self, runs: Runs) -> float:
-        """The p-value of that difference, in a paired permutation test."""
-        differences = runs.example_scores("test") - baseline_example_scores(self.experiment)
-        return runs.folder.bootstrap("test").permutation_test([differences])[0]
+    @cached_property
+    def gain(self) -> Difference | None:
+        """The best layer's test score less that of the strongest baseline."""
+        if not (self.at_best and self.experiment.shape):
+            return None
+        return self.test_baselines.gain(self.at_best.scored())
 
-    def p_values(self) -> dict[Reads, float]:
-        """For each other layer, Holm's corrected p-value of its test score against the best layer's."""
-        if self.best is None or not self.experiment.shape:
+    @cached_property
+    def against_best(self) -> dict[Reads, Difference]:
+        """The test score of each other layer that was asked for, less the best one's. They are one family."""
+        shape = self.experiment.shape
+        if self.best is None or not shape:
             return {}
-        best = self.layers[self.best].example_scores("test")
-        differences = {}
+        best, pairs = self.layers[self.best].scored(), {}
         for reads, runs in self.winners.items():
-            if reads != self.best and not runs.failed:
-                differences[reads] = runs.example_scores("test") - best
-        p_values = self.grid[0].bootstrap("test").permutation_test(list(differences.values()))
-        return dict(zip(differences, holm(p_values), strict=True))
+            if reads != self.best and not (runs.failed or runs.is_baseline):
+                pairs[reads] = runs.scored(), best
+        differences = differences_of(self.grid[0].jackknife("test"), list(pairs.values()), shape.lowest_score)
+        return as_family(dict(zip(pairs, differences, strict=True)))
 
-    def baselines(self, bag_of_words: bool, layer_0: Runs | None = None) -> dict[str, dict[str, Any]]:
-        """For each baseline its ``dev`` and ``test`` score, and their ``intervals``."""
-        shape, metric, folder = self.experiment.shape, self.experiment.metric, self.grid[0]
-        if not shape:
-            return {}
-        resampled: dict[str, dict[str, Doubles]] = {}
-        for name in shape.rule_answers([]) or [shape.baseline]:
-            resampled[name] = {split: self._trivial_baseline(split, name) for split in SCORED}
-        words = folder.read(BAG_OF_WORDS) if bag_of_words else None
-        for split in SCORED if words else ():
-            gold, given = answers_of(folder.outlines(split)), (words or {})["predictions"][split]
-            score = shape.main_score(metric, gold, given, folder.bootstrap(split).sums)
-            resampled.setdefault("bag_of_words", {})[split] = score
-        if layer_0 and not layer_0.failed:
-            resampled["layer_0"] = {split: layer_0.resampled(split) for split in SCORED}
-        baselines = {}
-        for name, by_split in resampled.items():
-            majority = self.experiment.majority if name == shape.baseline else None
-            intervals = {}
-            for split in SCORED:
-                intervals[split] = baseline_interval(
-                    self.experiment, by_split[split], majority, folder.bootstrap(split)
+    @cached_property
+    def group_gains(self) -> dict[str, dict[str, Difference]]:
+        """Each group's ``gain`` over its own baselines. The groups of an attribute are one family."""
+        gains = {}
+        for attribute, groups in self.groups.items():
+            if self.at_best:
+                gains[attribute] = as_family(
+                    {name: group.gain(self.at_best) for name, group in groups.items()}
                 )
-            baselines[name] = {
-                **{split: float(by_split[split][0]) for split in SCORED},
-                "intervals": intervals,
-            }
+        return gains
+
+    def baselines(self, layer_0: Runs | None = None) -> dict[str, dict[str, Any]]:
+        """For each baseline its ``dev`` and ``test`` score, and their ``intervals``."""
+        if not self.experiment.shape:
+            return {}
+        by_split = {"dev": Baselines(self.grid[0], "dev"), "test": self.test_baselines}
+        baselines: dict[str, dict[str, Any]] = {}
+        for name in self.test_baselines.notable:
+            baselines[name] = {split: by_split[split].scores[name] for split in SCORED}
+            baselines[name]["intervals"] = {split: by_split[split].interval(name) for split in SCORED}
+        if layer_0 and not layer_0.failed:
+            baselines["layer_0"] = {split: layer_0.score(split) for split in SCORED}
+            baselines["layer_0"]["intervals"] = {split: layer_0.interval(split) for split in SCORED}
         return baselines
 
     def intervals(self, split: str, by_seed: Sequence[Scores]) -> dict[str, Interval]:
         """The interval of each metric's mean over seeds."""
-        intervals = {}
+        assert self.experiment.shape
+        intervals, sample = {}, self.grid[0].jackknife(split)
         for metric in by_seed[0].metrics:
             mean = np.mean([scores.metrics[metric] for scores in by_seed], axis=0)
-            withheld = metric == "macro_f1" and notes.rare_labels(self.experiment, split)
-            intervals[metric] = None if withheld else self._interval(split, mean)
+            is_withheld = metric == "macro_f1" and self._rare_labels[split]
+            intervals[metric] = (
+                None if is_withheld else sample.interval(mean, self.experiment.shape.lowest_score)
+            )
         return intervals
 
     def breakdown(self, runs: Runs, by_seed: Sequence[Scores]) -> dict[str, Part]:
         """The test score of each label or length, from ``runs.all_scores("test")``."""
         assert self.experiment.shape
-        sizes = self.experiment.shape.part_sizes(self.experiment.outlines("test"))
-        rare, parts = notes.rare_labels(self.experiment, "test"), {}
+        sample, lowest, parts = self.grid[0].jackknife("test"), self.experiment.shape.lowest_score, {}
         for name in dict.fromkeys(name for scores in by_seed for name in scores.parts):
             having = {
                 seed: scores.parts[name]
                 for seed, scores in zip(runs.seeds, by_seed, strict=True)
                 if name in scores.parts
             }
-            resampled = np.array(list(having.values()))
-            with np.errstate(invalid="ignore"):
-                mean = np.nansum(resampled, axis=0) / np.isfinite(resampled).sum(axis=0)
-            interval = None if name in rare else self._interval("test", mean, sizes[name])
+            sizes, interval = self._part_sizes.get(name, np.zeros(1)), None
+            if name not in self._rare_labels["test"]:
+                interval = sample.interval(np.mean(list(having.values()), axis=0), lowest, sizes=sizes)
             parts[name] = Part(
-                sizes[name], {seed: float(values[0]) for seed, values in having.items()}, interval
+                int(sizes.sum()), {seed: float(values[0]) for seed, values in having.items()}, interval
             )
         return parts
 
-    def _trivial_baseline(self, split: str, name: str) -> Doubles:
-        """The resampled score of majority, chance or a rule."""
-        experiment, bootstrap = self.experiment, self.grid[0].bootstrap(split)
-        return trivial_baseline(experiment, experiment.outlines(split), experiment.majority, bootstrap, name)
+    @cached_property
+    def _rare_labels(self) -> dict[str, set[str]]:
+        return {split: notes.rare_labels(self.experiment, split) for split in SCORED}
 
-    def _interval(self, split: str, resampled: Doubles, size: int | None = None) -> Interval:
+    @cached_property
+    def _part_sizes(self) -> dict[str, Doubles]:
+        """For each part of the breakdown, its examples in each test document."""
         assert self.experiment.shape
-        return (
-            self.grid[0]
-            .bootstrap(split)
-            .bounded_interval(resampled, self.experiment.shape.lowest_score, size)
-        )
+        sample, sizes = self.grid[0].jackknife("test"), dict[str, Doubles]()
+        for group, outline in zip(sample.group_of, self.experiment.outlines("test"), strict=True):
+            for name, size in self.experiment.shape.part_sizes([outline]).items():
+                if name not in sizes:
+                    sizes[name] = np.zeros(sample.groups)
+                sizes[name][group] += size
+        return sizes

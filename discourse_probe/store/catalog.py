@@ -93,6 +93,8 @@ class Entry:
     """A digest of the files that shape its rows and that the commit leaves out, such as a chat template."""
     checks: int = 0
     """The ``CHECKS_VERSION`` under which it was last examined for wrongly stored features."""
+    positions: int | None = None
+    """The most tokens that the model reads at once, where that is known."""
     user_named: bool = False
     """Whether ``model`` was given as ``NAME=``, and not made from a path or an id."""
 

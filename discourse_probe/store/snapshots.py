@@ -25,7 +25,7 @@ from discourse_probe.tasks import BUILT_IN_TASKS, SPLITS, shape_of
 from discourse_probe.tasks.examples import Splits, to_json, to_stored
 from discourse_probe.tasks.places import DocumentText, documents_of
 
-_FLAGS = ("user_named", "split_by_row")
+_FLAGS = ("user_named", "split_by_row", "drawn_dev")
 """The fields of a dataset that a header has only where they are true."""
 
 

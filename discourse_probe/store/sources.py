@@ -186,6 +186,7 @@ def _datasets(corpus: Corpus, name: str, reading: Reading, key: str | None = Non
                 reading=reading,
                 shape_name=shape_name,
                 split_by_row=by_row,
+                drawn_dev=task in corpus.drawn_dev,
                 receipt=receipt,
             )
         )
@@ -251,9 +252,13 @@ def refreshed(outline: Dataset, given: Path, cache: Path) -> Dataset:
     corpus = Corpus(files, [outline.task], outline.reading, stored_shapes={outline.task: outline.shape})
     if not corpus.built_tasks:
         splits = corpus.read()[outline.task]
-        by_row = outline.task in corpus.split_by_row
         return replace(
-            outline, splits=splits, files=digests, reader_version=READER_VERSION, split_by_row=by_row
+            outline,
+            splits=splits,
+            files=digests,
+            reader_version=READER_VERSION,
+            split_by_row=outline.task in corpus.split_by_row,
+            drawn_dev=outline.task in corpus.drawn_dev,
         )
     if digests != outline.files:  # building takes spaCy, which belongs to stage one
         raise DprobeError(

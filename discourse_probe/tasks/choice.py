@@ -1,7 +1,7 @@
 """The shape ``choice``: a context, and candidates of which one follows it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -12,10 +12,11 @@ from discourse_probe.tasks.controls import KeyWords, two_text_bag
 from discourse_probe.tasks.examples import Example
 from discourse_probe.tasks.fields import Malformed, checked_texts, whole_number
 from discourse_probe.tasks.items import Address, Doubles, Items, Logits, one_line_each, tie_breakers
-from discourse_probe.tasks.labelled import majority
-from discourse_probe.tasks.scores import Outline
+from discourse_probe.tasks.labelled import majority, majority_rules
+from discourse_probe.tasks.scores import Outline, answers_of
 from discourse_probe.tasks.shape import Addresses, Answers, Head, Shape, softmax
 from discourse_probe.tasks.spacing import separator
+from discourse_probe.tasks.surface import candidate_cues
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +49,10 @@ class ChoiceShape(Shape):
     loss = "sigmoid"
     batches_rows = True
     breakdown = "by_context"
+    rules_in_words = "chance, or always the candidate in one position"
+    cues_in_words = (
+        "the edges and lengths of the candidate and the sentence before it, and its overlap with the context"
+    )
 
     def _example(self, row: Mapping[str, Any], doc: str | None) -> Choice:
         context = [row["context"]] if isinstance(row["context"], str) else row["context"]
@@ -108,6 +113,9 @@ class ChoiceShape(Shape):
     def word_bags(self, head: Head, example: Choice, address: Address) -> list[list[str]]:
         return [two_text_bag(" ".join(example.context), candidate) for candidate in example.candidates]
 
+    def surface_cues(self, head: Head, example: Choice, address: Address) -> list[list[str]]:
+        return candidate_cues(example.context, example.candidates)
+
     def outline(self, example: Choice, gold: int) -> Outline:
         outline = super().outline(example, gold)
         outline["context"], outline["candidates"] = len(example.context), len(example.candidates)
@@ -116,8 +124,14 @@ class ChoiceShape(Shape):
     def _lengths(self, outlines: Sequence[Outline]) -> list[int]:
         return [outline["context"] for outline in outlines]
 
-    def baseline_scores(self, metric: str, outlines: Sequence[Outline], majority: str | None) -> Doubles:
+    def chance_scores(self, outlines: Sequence[Outline]) -> Doubles:
         return np.array([1 / outline["candidates"] for outline in outlines])
+
+    def trivial_rules(
+        self, outlines: Sequence[Outline], train: Counter[str]
+    ) -> Iterator[tuple[str, list[Any]]]:
+        for _, position in majority_rules(Counter(), Counter(map(str, answers_of(outlines)))):
+            yield "fixed_position", [int(position)] * len(outlines)
 
     def prediction_record(
         self, head: Head, example: Choice, address: Address, prediction: int, logits: Doubles

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -14,12 +14,18 @@ from discourse_probe.tasks.fields import some_labels
 from discourse_probe.tasks.items import Address, Doubles, Items, Logits, one_line_each
 from discourse_probe.tasks.scores import Outline, Scores, Sums, answers_of, exact_matches, ratios
 from discourse_probe.tasks.shape import Addresses, Answers, Head, Shape, softmax
+from discourse_probe.tasks.surface import text_cues, two_text_cues
 
+_MOST_TIED = 20
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 class OneLabel(Shape):
     """An example is one row and one item. Its control's label follows from the key word of its last text."""
+
+    cues_in_words = (
+        "each text's first two words, last word, first and last character and length, and a pair's overlap"
+    )
 
     def answer(self, example: Any, address: Address) -> Any:
         return example.label
@@ -37,12 +43,17 @@ class OneLabel(Shape):
         texts = example.texts
         return [two_text_bag(*texts) if len(texts) == 2 else words(texts[0])]
 
+    def surface_cues(self, head: Head, example: Any, address: Address) -> list[list[str]]:
+        texts = example.texts
+        return [two_text_cues(*texts) if len(texts) == 2 else text_cues(texts[0])]
+
 
 class Classification(OneLabel):
     """The label is a class. The scores are accuracy and macro F1."""
 
     has_classes = True
-    baseline = "majority"
+    baselines = ("majority",)
+    rules_in_words = "the commonest label of the training split or of the test split"
     breakdown = "by_label"
 
     def obstacle(self, train: Sequence[Any]) -> str | None:
@@ -104,11 +115,11 @@ class Classification(OneLabel):
     def confusion(self, gold: Sequence[str], predictions: Sequence[str]) -> dict[str, Any]:
         return confusion_matrix(gold, predictions)
 
-    def baseline_scores(self, metric: str, outlines: Sequence[Outline], majority: str | None) -> Doubles:
-        return exact_matches(answers_of(outlines), [majority] * len(outlines))
-
-    def trivial_answers(self, gold: Sequence[str], majority: str | None) -> list[str | None]:
-        return [majority] * len(gold)
+    def trivial_rules(
+        self, outlines: Sequence[Outline], train: Counter[str]
+    ) -> Iterator[tuple[str, list[Any]]]:
+        for name, label in majority_rules(train, Counter(answers_of(outlines))):
+            yield name, [label] * len(outlines)
 
     def closeness(self, metric: str, gold: str, prediction: str) -> float:
         return float(gold == prediction)
@@ -122,13 +133,24 @@ class Classification(OneLabel):
 
 def macro_f1(by_label: Mapping[str, Doubles]) -> Doubles:
     """The mean of the labels' F1 in each sample."""
-    # A label that a resample lacks keeps its F1. Rare labels are hard, so leaving it out would flatter.
+    # A label that a replicate lacks keeps its F1. Rare labels are hard, so leaving it out would flatter.
     return np.asarray(np.mean([np.nan_to_num(f1, nan=f1[0]) for f1 in by_label.values()], axis=0))
 
 
 def majority(counts: Mapping[str, int]) -> str | None:
     """The commonest label. A tie goes to the first in the alphabet."""
     return min(counts, key=lambda label: (-counts[label], label), default=None)
+
+
+def majority_rules(train: Counter[str], tested: Counter[str]) -> Iterator[tuple[str, str]]:
+    """Each label that is, or ties for, the commonest: in train, and among the examples that are tested."""
+    for name, counts in (("majority", train), ("own_majority", tested)):
+        most = max(counts.values(), default=0)
+        tied = sorted(
+            (label for label in counts if counts[label] == most), key=lambda label: (-tested[label], label)
+        )
+        for label in tied[:_MOST_TIED]:
+            yield name, label
 
 
 def confusion_matrix(gold: Sequence[str], predictions: Sequence[str]) -> dict[str, Any]:

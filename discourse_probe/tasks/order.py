@@ -1,6 +1,7 @@
 """The shape ``order``: shuffled sentences, and where each stood."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import Any
@@ -23,6 +24,7 @@ from discourse_probe.tasks.items import (
 )
 from discourse_probe.tasks.scores import Outline
 from discourse_probe.tasks.shape import Addresses, Answers, Head, Shape
+from discourse_probe.tasks.surface import sentence_cues
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,10 @@ class OrderShape(Shape):
     crf = "permutations"
     lowest_score = -1.0
     breakdown = "by_sentences"
+    rules_in_words = "chance, or the sentences as they are given or reversed"
+    cues_in_words = (
+        "each sentence's first two words, last word, edge characters, length, and overlap with the others"
+    )
 
     def _example(self, row: Mapping[str, Any], doc: str | None) -> Order:
         sentences = checked_texts(row["sentences"], "sentences", 2)
@@ -131,6 +137,16 @@ class OrderShape(Shape):
 
     def word_bags(self, head: Head, example: Order, address: Address) -> list[list[str]]:
         return [words(sentence) for sentence in example.sentences]
+
+    def surface_cues(self, head: Head, example: Order, address: Address) -> list[list[str]]:
+        return sentence_cues(example.sentences)
+
+    def trivial_rules(
+        self, outlines: Sequence[Outline], train: Counter[str]
+    ) -> Iterator[tuple[str, list[Any]]]:
+        unmoved = [list(range(len(outline["gold"]))) for outline in outlines]
+        yield "given_order", unmoved
+        yield "reversed_order", [order[::-1] for order in unmoved]
 
     def metric(self, answers: Answers) -> str:
         return "spearman"

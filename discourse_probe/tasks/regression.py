@@ -65,7 +65,7 @@ class Regression(OneLabel):
     def main_score(
         self, metric: str, gold: Sequence[float], predictions: Sequence[float], sums: Sums
     ) -> Doubles:
-        """A resample keeps the sample's ranks, and is corrected to first order for how it would shift them."""
+        """A replicate keeps the sample's ranks, and is corrected to first order for how it would shift them."""
         shift = _influence_through_ranks(gold, predictions)
         totals = sums(np.stack([shift, np.ones_like(shift)], axis=1))
         return np.clip(_pearson(_ranks(gold), _ranks(predictions), sums) + totals[:, 0] / totals[:, 1], -1, 1)

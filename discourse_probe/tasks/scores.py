@@ -1,6 +1,6 @@
 """The parts that every shape's metrics are made of.
 
-A metric is computed from sums over examples. So one function gives the score itself and all its resamples.
+A metric is computed from sums over examples. So one function gives the score itself and the jackknife's replicates.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -38,7 +38,7 @@ class Scores:
 
 
 def whole_sample(columns: Doubles) -> Doubles:
-    """The ``Sums`` without any resample."""
+    """The ``Sums`` without any replicate."""
     return np.asarray(columns.sum(axis=0, keepdims=True))
 
 

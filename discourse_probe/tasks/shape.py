@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -26,6 +26,8 @@ from discourse_probe.tasks.scores import (
     whole_sample,
 )
 from discourse_probe.tasks.spacing import run_on
+
+CHANCE = "chance"
 
 Answers = Mapping[str, list[Any]]
 """For each split, an answer for each example."""
@@ -191,6 +193,10 @@ class Shape(ABC):
     def word_bags(self, head: Head, example: Any, address: Address) -> list[list[str]]:
         """For the bag-of-words baseline, the words of each of an example's items."""
 
+    @abstractmethod
+    def surface_cues(self, head: Head, example: Any, address: Address) -> list[list[str]]:
+        """What the surface baseline sees of each item besides its words: their edges, lengths and punctuation."""
+
     def feature_lines(self, example: Any, address: Address) -> Sequence[int] | None:
         """The lines of an example's table that ``load_features`` gives, where that is not all."""
         return None
@@ -198,8 +204,11 @@ class Shape(ABC):
     # Scores.
 
     lowest_score: ClassVar[float] = 0.0
-    baseline: ClassVar[str] = "chance"
-    """The name of the baseline that a probe has to beat: majority, chance, or one of its ``rule_answers``."""
+    baselines: ClassVar[tuple[str, ...]] = (CHANCE,)
+    """The trivial baselines that are always shown: chance, or some of its ``trivial_rules``."""
+    rules_in_words: ClassVar[str] = "chance"
+    cues_in_words: ClassVar[str]
+    """For a paper's methods: its trivial baselines, and its ``surface_cues``."""
     breakdown: ClassVar[str | None] = None
     """The name of its breakdown, such as ``by_label``."""
     final_metrics: ClassVar[tuple[str, ...]] = ()
@@ -241,6 +250,10 @@ class Shape(ABC):
             terms[str(size)] = scores * members, members
         return Scores({metric: self.main_score(metric, gold, predictions, sums)}, ratios(terms, sums))
 
+    def weight(self, gold: Any) -> int:
+        """About how much an example with this answer counts in the main metric."""
+        return 1
+
     def part_sizes(self, outlines: Sequence[Outline]) -> Counter[str]:
         """The number of examples in each part of the breakdown."""
         return Counter(map(str, self._lengths(outlines)))
@@ -256,13 +269,15 @@ class Shape(ABC):
     def confusion(self, gold: Sequence[Any], predictions: Sequence[Any]) -> dict[str, Any] | None:
         return None
 
-    def baseline_scores(self, metric: str, outlines: Sequence[Outline], majority: str | None) -> Doubles:
-        """The ``example_scores`` of a probe that ignores its input. ``majority`` is train's commonest label."""
+    def chance_scores(self, outlines: Sequence[Outline]) -> Doubles:
+        """The ``example_scores`` that a random answer can expect."""
         return np.zeros(len(outlines))
 
-    def trivial_answers(self, gold: Sequence[Any], majority: str | None) -> list[Any] | None:
-        """The predictions of the majority baseline, where that is the one to beat."""
-        return None
+    def trivial_rules(
+        self, outlines: Sequence[Outline], train: Counter[str]
+    ) -> Iterator[tuple[str, list[Any]]]:
+        """The name and predictions of each rule that ignores the text. ``train`` has its ``label_counts``."""
+        return iter(())
 
     def closeness(self, metric: str, gold: Any, prediction: Any) -> float:
         """How good one prediction is. Of two for the same example, the better has the higher value."""
@@ -271,10 +286,6 @@ class Shape(ABC):
     def readable(self, example: Any, address: Address | None, answer: Any) -> Any:
         """An answer or prediction as a person would want it."""
         return answer
-
-    def rule_answers(self, outlines: Sequence[Outline]) -> dict[str, list[Any]]:
-        """The predictions of each baseline that follows a fixed rule."""
-        return {}
 
     # Predicting for new texts.
 

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain, pairwise
 from typing import Any
@@ -14,11 +14,12 @@ from discourse_probe.tasks.controls import RECURS, deal_labels
 from discourse_probe.tasks.examples import Example, Splits
 from discourse_probe.tasks.fields import Malformed, checked_label, checked_texts, shown
 from discourse_probe.tasks.items import Address, Doubles, Items, Logits, one_line_each
-from discourse_probe.tasks.labelled import confusion_matrix, macro_f1, majority
+from discourse_probe.tasks.labelled import confusion_matrix, macro_f1, majority, majority_rules
 from discourse_probe.tasks.scores import Outline, Scores, Sums, answers_of, ratio, ratios
 from discourse_probe.tasks.shape import Addresses, Answers, Head, Shape, softmax
 from discourse_probe.tasks.spacing import from_words
 from discourse_probe.tasks.span_tags import OUTSIDE, is_outside, marks_spans, spans, tags_off_scheme
+from discourse_probe.tasks.surface import word_cues
 
 Tags = Sequence[str]
 
@@ -51,7 +52,9 @@ class TagsShape(Shape):
     per_token = True
     batch_size = finetuning_batch_size = 16
     has_classes = True
-    baseline = "majority"
+    baselines = ("majority",)
+    rules_in_words = "the commonest tag of the training split or of the test split"
+    cues_in_words = "each word's ending, capitals and neighbours"
     breakdown = "by_label"
 
     def _example(self, row: Mapping[str, Any], doc: str | None) -> Tagged:
@@ -149,6 +152,9 @@ class TagsShape(Shape):
     def word_bags(self, head: Head, example: Tagged, address: Address) -> list[list[str]]:
         return [[word] for word in _words(example)] if address["offsets"] else []
 
+    def surface_cues(self, head: Head, example: Tagged, address: Address) -> list[list[str]]:
+        return word_cues(example.tokens) if address["offsets"] else []
+
     def metric(self, answers: Mapping[str, Sequence[Tags]]) -> str:
         return "span_f1" if marks_spans(self.label_counts(answers.get("train", ()))) else "accuracy"
 
@@ -197,12 +203,15 @@ class TagsShape(Shape):
     def confusion(self, gold: Sequence[Tags], predictions: Sequence[Tags]) -> dict[str, Any]:
         return confusion_matrix(list(chain(*gold)), list(chain(*predictions)))
 
-    def baseline_scores(self, metric: str, outlines: Sequence[Outline], majority: str | None) -> Doubles:
-        gold = answers_of(outlines)
-        return self.example_scores(metric, gold, _everywhere(majority or OUTSIDE, gold))
+    def weight(self, gold: Tags) -> int:
+        return len(gold)
 
-    def trivial_answers(self, gold: Sequence[Tags], majority: str | None) -> list[Any]:
-        return list(_everywhere(majority or OUTSIDE, gold))
+    def trivial_rules(
+        self, outlines: Sequence[Outline], train: Counter[str]
+    ) -> Iterator[tuple[str, list[Any]]]:
+        gold = answers_of(outlines)
+        for name, tag in majority_rules(train, self.label_counts(gold)):
+            yield name, _everywhere(tag, gold)
 
     def closeness(self, metric: str, gold: Tags, prediction: Tags) -> float:
         """The share of right tags, since most sentences have too few spans for an F1."""
@@ -214,11 +223,6 @@ class TagsShape(Shape):
         record = super().prediction_record(head, example, address, prediction, logits)
         probabilities = [dict(zip(head.labels, softmax(of_word), strict=True)) for of_word in logits]
         return {**record, "probabilities": probabilities}
-
-
-def marks_no_span(metric: str, majority: str | None) -> bool:
-    """Whether spans are scored, and the majority baseline predicts none."""
-    return metric == "span_f1" and is_outside(majority)
 
 
 def _terms(metric: str, gold: Sequence[Tags], predictions: Sequence[Tags]) -> tuple[Doubles, Doubles]:

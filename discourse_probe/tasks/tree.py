@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -26,6 +26,7 @@ from discourse_probe.tasks.places import Place, place_of_pieces
 from discourse_probe.tasks.scores import Outline, Scores, Sums, answers_of, ratio, ratios, whole_sample
 from discourse_probe.tasks.shape import Addresses, Answers, Head, Shape
 from discourse_probe.tasks.spacing import ends_sentence
+from discourse_probe.tasks.surface import scale_of, two_text_cues
 from discourse_probe.tasks.units import Units
 
 Tree = Sequence[Constituent]
@@ -60,7 +61,11 @@ class TreeShape(Shape):
     loss = "squared_error"
     batch_size = 2
     has_code_length = False
-    baseline = "sentence_first"
+    baselines = ("right_branching", "sentence_first")
+    rules_in_words = "right-branching trees, over the units or first over the sentences"
+    cues_in_words = (
+        "the edges, lengths and overlap of the units beside each gap, and its place in the document"
+    )
     breakdown = BY_SCOPE
     final_metrics = ("nuclearity_f1", "relation_f1", "full_f1")
 
@@ -149,6 +154,16 @@ class TreeShape(Shape):
             bags.append(two_text_bag(before, after) + at_the_gap)
         return bags
 
+    def surface_cues(self, head: Head, example: DiscourseTree, address: Address) -> list[list[str]]:
+        cues = []
+        for gap, (before, after) in enumerate(pairwise(example.units)):
+            place = [
+                f"from the start {scale_of(gap)}",
+                f"from the end {scale_of(len(example.units) - 2 - gap)}",
+            ]
+            cues.append([*two_text_cues(before, after), f"ends a sentence {ends_sentence(before)}", *place])
+        return cues
+
     def metric(self, answers: Answers) -> str:
         return "span_f1"
 
@@ -191,14 +206,20 @@ class TreeShape(Shape):
             sizes.update(dict(zip(_SCOPES, map(len, _by_scope(outline, outline["gold"])), strict=True)))
         return sizes
 
-    def rule_answers(self, outlines: Sequence[Outline]) -> dict[str, list[Any]]:
+    def weight(self, gold: Tree) -> int:
+        return len(gold)
+
+    def trivial_rules(
+        self, outlines: Sequence[Outline], train: Counter[str]
+    ) -> Iterator[tuple[str, list[Any]]]:
         """Sentence-first branches right over the sentences, and then within each."""
-        answers: dict[str, list[Any]] = {"right_branching": [], "sentence_first": []}
+        right_branching, sentence_first = [], []
         for outline in outlines:
             gaps, ends = range(len(outline["gold"])), set(outline["sentence_ends"])
-            answers["right_branching"].append(split_at_highest([0] * len(gaps)))
-            answers["sentence_first"].append(split_at_highest([gap in ends for gap in gaps]))
-        return answers
+            right_branching.append(split_at_highest([0] * len(gaps)))
+            sentence_first.append(split_at_highest([gap in ends for gap in gaps]))
+        yield "right_branching", right_branching
+        yield "sentence_first", sentence_first
 
 
 def label_of(node: Constituent) -> str:

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from statistics import fmean
@@ -17,6 +17,7 @@ from discourse_probe.tasks.fields import Malformed, checked_texts
 from discourse_probe.tasks.items import Address, Doubles, Items, Logits, one_line_each
 from discourse_probe.tasks.scores import Outline, Scores, Sums, answers_of, ratio
 from discourse_probe.tasks.shape import Addresses, Answers, Head, Shape
+from discourse_probe.tasks.surface import gap_cues
 
 Boundaries = Sequence[float]
 """Each boundary within a document, as the number of tokens before it."""
@@ -49,7 +50,9 @@ class UnitsShape(Shape):
     batch_size = finetuning_batch_size = 2
     crf = "chain"
     has_classes = True
-    baseline = "majority"
+    baselines = ("majority",)
+    rules_in_words = "no boundaries"
+    cues_in_words = "the characters and words beside each gap, and its distance from punctuation"
 
     def _example(self, row: Mapping[str, Any], doc: str | None) -> Units:
         units = checked_texts(row["units"], "units", 1)
@@ -116,6 +119,10 @@ class UnitsShape(Shape):
             bags.append([f"{side} {tokens[first + side]}" for side in range(reach)])
         return bags
 
+    def surface_cues(self, head: Head, example: Units, address: Address) -> list[list[str]]:
+        ends = [end for _, end in address["offsets"]]
+        return gap_cues(example.texts[0], ends[: max(0, len(ends) + 1 - self.reach(head))])
+
     def metric(self, answers: Answers) -> str:
         return "span_f1"
 
@@ -140,11 +147,10 @@ class UnitsShape(Shape):
             }
         )
 
-    def baseline_scores(self, metric: str, outlines: Sequence[Outline], majority: str | None) -> Doubles:
-        return self.example_scores(metric, answers_of(outlines), [[]] * len(outlines))
-
-    def trivial_answers(self, gold: Sequence[Boundaries], majority: str | None) -> list[list[int]]:
-        return [[] for _ in gold]
+    def trivial_rules(
+        self, outlines: Sequence[Outline], train: Counter[str]
+    ) -> Iterator[tuple[str, list[Any]]]:
+        yield "majority", [[] for _ in outlines]
 
     def readable(self, example: Units, address: Address | None, answer: Boundaries) -> Any:
         """The units, where the tokens are known. A boundary within a token is shown after that token."""

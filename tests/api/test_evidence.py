@@ -328,7 +328,7 @@ def test_eval_data_checks_labels_and_weights(planted, tiny):
     planted([0, 0, 0, 0], target, "other")
     notes = probe(data="pairs", eval_data="other", **QUICK)[0].notes
     assert (
-        "From pairs to other: 1 test example with a label that train lacks ('w') counted as wrong." in notes
+        "1 test example with a label that train lacks ('w') counted as wrong." in notes
     )
     assert "other has 1 test document named like one in pairs's train or dev split." in notes
     for row in target["test"]:

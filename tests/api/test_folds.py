@@ -14,7 +14,8 @@ from sklearn.preprocessing import StandardScaler
 import discourse_probe as dp
 from discourse_probe.config.validation import Validation
 from discourse_probe.probing.divisions import divide
-from discourse_probe.results.statistics import Bootstrap
+from discourse_probe.results.jackknife import Jackknife
+from discourse_probe.results.statistics import permutation_test
 from discourse_probe.tasks.pair import Pair
 from tests.planted_cache import LABELS, pair_rows, plant
 from tests.rows import SPLITS, write_splits
@@ -160,11 +161,11 @@ def test_on_noise_pooled_folds_score_chance_and_their_intervals_cover_it(tiny, t
 
 def test_pooled_predictions_get_wider_intervals_and_larger_p_values():
     scores = np.random.default_rng(0).normal(0.1, 1, 400)
-    plain, pooled = Bootstrap([None] * 400), Bootstrap([None] * 400, is_pooled=True)
-    widths = [np.ptp(bootstrap.interval(bootstrap.means(scores))) for bootstrap in (plain, pooled)]
-    assert widths[1] == pytest.approx(2**0.5 * widths[0])
+    plain, pooled = Jackknife([None] * 400), Jackknife([None] * 400, is_pooled=True)
+    widths = [np.ptp(sample.interval(sample.means(scores), -1e6, 1e6)) for sample in (plain, pooled)]
+    assert widths[1] == pytest.approx(2**0.5 * widths[0], rel=1e-4)
     z = abs(scores.sum()) / np.sqrt(2 * np.square(scores).sum())
-    assert pooled.permutation_test([scores])[0] == pytest.approx(2 * norm.sf(z), abs=0.02)
+    assert permutation_test(pooled, [scores])[0] == pytest.approx(2 * norm.sf(z), abs=0.02)
 
 
 def test_folds_go_through_evidence_compare_and_the_report(planted):

@@ -39,6 +39,7 @@ def test_the_drawn_line_has_the_means_deviations_baseline_and_boundary():
     assert chart.notes == [
         "There is no score where a probe failed: layer 3.",
         "Fewer than 3 seeds are stored for layer 4.",
+        "The surface baseline, often the strongest, is not stored. Run its dprobe probe again to add it.",
     ]
 
 

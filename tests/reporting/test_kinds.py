@@ -81,15 +81,14 @@ def test_a_result_of_an_unknown_kind_keeps_its_scores(change, capsys):
     assert "0.800 ± 0.141" in dp.report().page.read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize(("commonest", "is_constant"), [("O", True), ("B-other", False)])
-def test_a_baseline_that_marks_no_span_has_no_doubt(commonest, is_constant, tiny):
+def test_a_baseline_that_marks_no_span_has_no_doubt(tiny):
     def rows(tags):
         return [{"tokens": ["so", "we", "left", str(number)], "tags": tags} for number in range(12)]
 
     held_out = rows(["B-Conn", "O", "O", "O"])
-    splits = {"train": rows(["B-Conn", *[commonest] * 3]), "dev": held_out, "test": held_out}
+    splits = {"train": rows(["B-Conn", "O", "O", "O"]), "dev": held_out, "test": held_out}
     dp.extract(tiny("bert"), data=splits, layers=1)
     [result] = dp.probe(seeds=1, epochs=1, jobs=1)
     baseline = result.baselines["majority"]
     assert baseline["dev"] == baseline["test"] == 0
-    assert (baseline["intervals"] == {"dev": [0, 0], "test": [0, 0]}) == is_constant
+    assert baseline["intervals"] == {"dev": [0, 0], "test": [0, 0]}

@@ -81,7 +81,7 @@ def test_the_best_layer_is_devs_and_has_its_interval_selectivity_and_code():
     assert {name: float(row[name]) for name in expected} == pytest.approx(expected)
     error = np.std([1] * 60 + [0.5] * 20 + [0] * 20) / 10
     ends = [float(row["test_low"]), float(row["test_high"])]
-    assert ends == pytest.approx([0.7 - 1.96 * error, 0.7 + 1.96 * error], abs=0.01)
+    assert ends == pytest.approx([0.7 - 1.96 * error, 0.7 + 1.96 * error], abs=0.012)
     assert row["signature"] == folder.experiment.signature
 
 
@@ -100,6 +100,7 @@ def test_a_table_by_layer_in_latex():
         r"3 &  & \textbf{$-$0.200} CI \\",
         r"\midrule",
         r"chance & 0.250 & 0.000 \\",
+        r"given-order &  & 1.000 \\",
         r"\bottomrule",
         r"\end{tabular}%",
     ]

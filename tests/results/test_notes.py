@@ -29,7 +29,9 @@ def results_of(folder):
 
 
 def test_sound_results_have_no_note():
-    assert results_of(store("m", "relation", {1: 0.9}))[0].notes == in_report() == []
+    folder = store("m", "relation", {1: 0.9})
+    folder.write("surface.json", {"predictions": {split: ["x"] * 100 for split in ("dev", "test")}})
+    assert results_of(folder)[0].notes == in_report() == []
 
 
 def test_test_examples_that_train_has(tiny):
@@ -52,10 +54,10 @@ def test_text_that_the_tokenizer_does_not_know(text, share, tiny):
 @pytest.mark.parametrize(
     ("task", "score", "words"),
     [
-        ("relation", 0.45, "does not beat the majority baseline on test, so"),
+        ("relation", 0.45, "does not beat the majority baseline on test."),
         ("relation", 0.56, "does not beat the majority baseline on test by more than noise"),
         ("nsp", 0.25, "does not beat the chance baseline"),
-        ("ordering", -0.2, "does not beat the chance baseline"),
+        ("ordering", 0.5, "does not beat the given-order baseline"),
     ],
 )
 def test_a_best_layer_that_does_not_beat_the_baseline(task, score, words):
@@ -96,4 +98,4 @@ def test_a_perfect_score_has_an_interval_everywhere():
     [sheet] = [item for item in contents() if item.name == ["best-layers"]]
     in_sheet = sheet.rows[0][sheet.columns.index("test")].interval
     for interval in (result.intervals["test"]["accuracy"], in_sheet, compare()[0].first["interval"]):
-        assert interval == pytest.approx([0.954, 1], abs=0.001)
+        assert interval == pytest.approx([0.025 ** (1 / 100), 1], abs=0.001)

@@ -5,67 +5,74 @@ import pytest
 from scipy import stats
 from sklearn.metrics import f1_score
 
+from discourse_probe.results.jackknife import Jackknife, interval_of_mean, wilson_interval
 from discourse_probe.results.notes import FEWEST_OF_A_LABEL
-from discourse_probe.results.statistics import Bootstrap, holm, wilson_interval
+from discourse_probe.results.statistics import documents_needed, holm, permutation_test
 from discourse_probe.tasks import get_shape
 
-
-def test_an_interval_agrees_with_scipy():
-    scores = np.random.default_rng(0).beta(2, 5, 300)
-    sample = Bootstrap([None] * 300)
-    theirs = stats.bootstrap([scores], np.mean, method="percentile", rng=1).confidence_interval
-    assert sample.means(scores)[0] == pytest.approx(scores.mean())
-    assert sample.interval(sample.means(scores)) == pytest.approx(theirs, abs=0.0015)
+FAR = 1e6
+"""Bounds so far away that they have no effect."""
 
 
-def test_a_macro_f1_interval_agrees_with_scipy_and_scikit_learn():
+@pytest.mark.parametrize("size", [3, 8, 300])
+def test_the_interval_of_a_mean_is_students(size):
+    scores = np.random.default_rng(0).beta(2, 5, size)
+    sample = Jackknife([None] * size)
+    theirs = stats.ttest_1samp(scores, 0).confidence_interval()
+    assert sample.interval(sample.means(scores), -FAR, FAR) == pytest.approx(theirs, abs=1e-5)
+
+
+def test_macro_f1s_replicates_are_scikit_learns_without_each_document():
     rng = np.random.default_rng(0)
-    gold = rng.choice(list("abc"), 150, p=[0.6, 0.3, 0.1])
+    gold, docs = rng.choice(list("abc"), 150, p=[0.6, 0.3, 0.1]), np.sort(rng.choice(list("pqrst"), 150))
     predicted = np.where(rng.random(150) < 0.6, gold, rng.choice(list("abc"), 150))
-    sample = Bootstrap([None] * 150)
-    scores = (
-        get_shape("pair")
-        .scores("accuracy", [{"gold": g} for g in gold], predicted.tolist(), sample.sums)
-        .metrics
-    )
-    theirs = stats.bootstrap(
-        [gold, predicted],
-        lambda *both: f1_score(*both, average="macro"),
-        paired=True,
-        vectorized=False,
-        n_resamples=500,
-        method="percentile",
-        rng=1,
-    )
-    assert sample.interval(scores["macro_f1"]) == pytest.approx(theirs.confidence_interval, abs=0.015)
-
-
-def test_rare_labels_do_not_lift_the_macro_f1_interval_off_its_score():
-    gold = [*"abc" * 40, *map(str, range(15))]
-    predicted, sample = [*gold[:110], *"a" * 25], Bootstrap([None] * 135)
-    scores = (
-        get_shape("pair")
-        .scores("accuracy", [{"gold": g} for g in gold], predicted, sample.sums)
-        .metrics["macro_f1"]
-    )
-    assert np.mean(sample.interval(scores)) == pytest.approx(
-        f1_score(gold, predicted, average="macro"), abs=0.002
-    )
+    outlines = [{"gold": label} for label in gold]
+    scores = get_shape("pair").scores("accuracy", outlines, predicted.tolist(), Jackknife(docs.tolist()).sums)
+    theirs = [f1_score(gold[docs != doc], predicted[docs != doc], average="macro") for doc in "-pqrst"]
+    assert scores.metrics["macro_f1"] == pytest.approx(theirs)
 
 
 def test_copies_within_a_document_add_no_certainty():
     scores = np.random.default_rng(0).random(40)
-    once, copied = Bootstrap([None] * 40), Bootstrap([f"doc {n}" for n in range(40)] * 10)
+    once, copied = Jackknife([None] * 40), Jackknife([f"doc {n}" for n in range(40)] * 10)
     assert copied.interval(copied.means(np.tile(scores, 10))) == pytest.approx(
         once.interval(once.means(scores))
     )
-    assert copied.permutation_test([np.tile(scores - 0.45, 10)]) == once.permutation_test([scores - 0.45])
+    assert permutation_test(copied, [np.tile(scores - 0.45, 10)]) == permutation_test(once, [scores - 0.45])
 
 
-def test_one_document_gives_no_interval_and_no_finding():
-    sample = Bootstrap(["only"] * 50)
-    assert sample.interval(sample.means(np.arange(50.0))) is None
-    assert sample.permutation_test([np.ones(50)]) == [1]
+@pytest.mark.parametrize("documents", ["a", "ab"])
+def test_fewer_than_three_documents_give_no_interval(documents):
+    sample = Jackknife(list(documents) * 25)
+    assert sample.interval(sample.means(np.linspace(0, 1, 25 * len(documents)))) is None
+
+
+def test_documents_that_agree_leave_doubt():
+    sample = Jackknife(list("abcde") * 10)
+    exact = stats.binomtest(5, 5).proportion_ci()
+    assert sample.interval(sample.means(np.ones(50))) == pytest.approx(exact)
+
+
+def test_a_mean_of_scores_on_the_same_documents_gains_no_certainty():
+    first, second = np.random.default_rng(0).random((2, 200))
+    one, other = Jackknife([None] * 200), Jackknife([None] * 200)
+    alone = one.interval(one.means(first))
+    assert interval_of_mean([(one, one.means(first))] * 4) == pytest.approx(alone)
+    apart = interval_of_mean([(one, one.means(first)), (other, other.means(second))])
+    assert np.ptp(apart) == pytest.approx(np.ptp(alone) / 2**0.5, rel=0.05)
+
+
+@pytest.mark.parametrize("is_pooled", [False, True])
+@pytest.mark.parametrize("comparisons", [1, 2, 12, 24])
+def test_the_documents_needed_are_the_fewest_with_which_a_test_can_succeed(comparisons, is_pooled):
+    def can_succeed(documents):
+        sample = Jackknife([None] * documents, is_pooled=is_pooled)
+        clearest = [np.arange(documents) < differing for differing in range(1, documents + 1)]
+        return comparisons * min(permutation_test(sample, np.array(clearest, dtype=float))) < 0.05
+
+    needed = documents_needed(Jackknife([None], is_pooled=is_pooled), comparisons)
+    assert (can_succeed(needed - 1), can_succeed(needed)) == (False, True)
+    assert documents_needed(Jackknife([None] * needed, is_pooled=is_pooled), comparisons) is None
 
 
 def clustered(rng, trials):
@@ -79,18 +86,21 @@ def test_intervals_cover_the_truth_about_as_often_as_they_say():
 
     def coverage(sample):
         return np.mean(
-            [low < 0 < high for low, high in (sample.interval(sample.means(own)) for own in trials)]
+            [
+                low < 0 < high
+                for low, high in (sample.interval(sample.means(scores), -FAR, FAR) for scores in trials)
+            ]
         )
 
-    assert 0.91 < coverage(Bootstrap(list(map(str, docs)))) < 0.98
-    assert coverage(Bootstrap([None] * len(docs))) < 0.8
+    assert 0.91 < coverage(Jackknife(list(map(str, docs)))) < 0.98
+    assert coverage(Jackknife([None] * len(docs))) < 0.8
 
 
 def test_the_paired_test_rejects_at_its_level_and_finds_a_real_difference():
     docs, trials = clustered(np.random.default_rng(0), 1000)
-    sample = Bootstrap(list(map(str, docs)))
-    assert np.mean(np.array(sample.permutation_test(trials)) < 0.05) == pytest.approx(0.05, abs=0.02)
-    assert np.mean(np.array(sample.permutation_test(trials[:100] + 0.7)) < 0.05) > 0.9
+    sample = Jackknife(list(map(str, docs)))
+    assert np.mean(np.array(permutation_test(sample, trials)) < 0.05) == pytest.approx(0.05, abs=0.02)
+    assert np.mean(np.array(permutation_test(sample, trials[:100] + 0.7)) < 0.05) > 0.9
 
 
 @pytest.mark.parametrize(("size", "tolerance"), [(9, 1e-12), (14, 1e-12), (80, 0.02)])
@@ -99,7 +109,7 @@ def test_p_values_agree_with_scipy(size, tolerance):
     theirs = stats.permutation_test(
         [differences], np.mean, permutation_type="samples", n_resamples=2**14, rng=0
     )
-    assert Bootstrap([None] * size).permutation_test([differences]) == pytest.approx(
+    assert permutation_test(Jackknife([None] * size), [differences]) == pytest.approx(
         [theirs.pvalue], abs=tolerance
     )
 
@@ -114,10 +124,10 @@ def test_holm_by_hand():
 @pytest.mark.parametrize("accuracy", [0.02, 0.9, 0.95, 0.98, 0.995])
 def test_accuracy_is_covered_near_its_ends(size, accuracy):
     """Exactly: each number of right answers counts with its probability."""
-    sample, covered = Bootstrap([None] * size), 0
+    sample, covered = Jackknife([None] * size), 0
     chances = stats.binom.pmf(range(size + 1), size, accuracy)
     for right in np.flatnonzero(chances > 1e-4):
-        low, high = sample.bounded_interval(sample.means((np.arange(size) < right).astype(float)))
+        low, high = sample.interval(sample.means((np.arange(size) < right).astype(float)))
         covered += chances[right] * (low <= accuracy <= high)
     assert covered >= 0.93
 
@@ -125,7 +135,7 @@ def test_accuracy_is_covered_near_its_ends(size, accuracy):
 def test_wilsons_interval_agrees_with_scipy():
     for right, size in ((0, 10), (3, 40), (99, 100), (25, 25)):
         theirs = stats.binomtest(right, size).proportion_ci(method="wilsoncc")
-        assert wilson_interval(right / size, size) == pytest.approx(theirs)
+        assert wilson_interval(right / size, size, stats.norm.ppf(0.975)) == pytest.approx(theirs)
 
 
 @pytest.mark.slow
@@ -139,7 +149,7 @@ def test_a_macro_f1_interval_covers_the_truth_or_is_withheld(size, labels, skew)
     recall = 0.55 * (prior / prior[0]) ** 0.3
     joint = prior[:, None] * (np.diag(recall) + (1 - recall)[:, None] * prior)
     truth = np.mean(2 * np.diag(joint) / (joint.sum(axis=0) + joint.sum(axis=1)))
-    sample, covered = Bootstrap([None] * size), []
+    sample, covered = Jackknife([None] * size), []
     for _ in range(400):
         gold, predicted = np.divmod(rng.choice(labels**2, size, p=joint.ravel()), labels)
         if np.bincount(gold, minlength=labels).min() >= FEWEST_OF_A_LABEL:
@@ -147,6 +157,6 @@ def test_a_macro_f1_interval_covers_the_truth_or_is_withheld(size, labels, skew)
             scores = (
                 get_shape("pair").scores("accuracy", examples, list(map(str, predicted)), sample.sums).metrics
             )
-            low, high = sample.bounded_interval(scores["macro_f1"])
+            low, high = sample.interval(scores["macro_f1"])
             covered.append(low <= truth <= high)
     assert not covered if labels == 31 else (len(covered) > 300 and np.mean(covered) >= 0.92)

@@ -42,7 +42,9 @@ def test_old_results_are_reused_and_come_out_the_same(results, expected):
     assert [[r.task, r.layer, r.dev, r.test, r.predictions(), r.signature] for r in found] == expected[
         "results"
     ]
-    assert contents("results") == before
+    assert {
+        path: raw for path, raw in contents("results").items() if "surface.json" not in str(path)
+    } == before
     assert chosen_probe(Path("results/tiny/mine/connective")).weights["weight"].shape[1] == 8
 
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from discourse_probe.results.statistics import Bootstrap
+from discourse_probe.results.jackknife import Jackknife
+from discourse_probe.results.statistics import permutation_test
 from discourse_probe.tasks import get_shape
 from discourse_probe.tasks.scores import whole_sample
 
@@ -31,9 +32,9 @@ def test_a_constant_guess_scores_zero():
     assert (scores["spearman"][0], scores["pearson"][0]) == (0, 0)
 
 
-def test_the_interval_is_that_of_a_bootstrap_which_ranks_each_resample():
+def test_the_interval_is_near_that_of_a_bootstrap_which_ranks_each_resample():
     gold, guess, _ = noisy(np.random.default_rng(0), 200)
-    bootstrap = Bootstrap([None] * 200)
+    sample = Jackknife([None] * 200)
     theirs = stats.bootstrap(
         [gold, guess],
         lambda x, y, axis: stats.pearsonr(
@@ -44,8 +45,8 @@ def test_the_interval_is_that_of_a_bootstrap_which_ranks_each_resample():
         method="percentile",
         rng=1,
     )
-    ours = bootstrap.interval(SHAPE.main_score("spearman", gold, guess, bootstrap.sums))
-    assert ours == pytest.approx(theirs.confidence_interval, abs=0.012)
+    ours = sample.interval(SHAPE.main_score("spearman", gold, guess, sample.sums), lowest=-1)
+    assert ours == pytest.approx(theirs.confidence_interval, abs=0.02)
 
 
 @pytest.mark.parametrize(("worse", "least", "most"), [(0, 0.02, 0.08), (2, 0.9, 1)])
@@ -56,4 +57,4 @@ def test_the_paired_test_finds_a_real_difference_and_seldom_any_other(worse, lea
         second = (second + worse * rng.normal(size=150)).tolist()
         scores = [SHAPE.example_scores("spearman", gold, guess) for guess in (first, second)]
         differences.append(scores[0] - scores[1])
-    assert least <= np.mean(np.less(Bootstrap([None] * 150).permutation_test(differences), 0.05)) <= most
+    assert least <= np.mean(np.less(permutation_test(Jackknife([None] * 150), differences), 0.05)) <= most

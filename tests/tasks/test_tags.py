@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, f1_score
 
-from discourse_probe.results.statistics import Bootstrap
+from discourse_probe.results.jackknife import Jackknife
+from discourse_probe.results.statistics import permutation_test
 from discourse_probe.tasks import get_shape
 from discourse_probe.tasks.scores import whole_sample
 from discourse_probe.tasks.span_tags import spans
@@ -75,7 +76,7 @@ def test_the_paired_test_seldom_finds_a_difference_between_equals():
         gold = random_tags(rng, 30)
         first, second = (SHAPE.example_scores("span_f1", gold, spoiled(rng, gold)) for _ in range(2))
         differences.append(first - second)
-    assert 0.015 <= np.mean(np.less(Bootstrap([None] * 30).permutation_test(differences), 0.05)) <= 0.09
+    assert 0.015 <= np.mean(np.less(permutation_test(Jackknife([None] * 30), differences), 0.05)) <= 0.09
 
 
 def test_chinese_words_are_read_without_spaces():

@@ -52,7 +52,7 @@ def test_gold_trees_score_one_and_unlabelled_ones_have_only_spans():
 
 
 def test_the_baselines():
-    assert SHAPE.rule_answers(scores([(UNITS, GOLD)], [GOLD])[1]) == {
+    assert dict(SHAPE.trivial_rules(scores([(UNITS, GOLD)], [GOLD])[1], {})) == {
         "right_branching": [[[0, 5], [1, 5], [2, 5], [3, 5]]],
         "sentence_first": [[[0, 2], [0, 5], [2, 5], [3, 5]]],
     }

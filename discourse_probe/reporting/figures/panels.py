@@ -3,16 +3,22 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from discourse_probe.reporting.cells import baseline_title, metric_title
+from discourse_probe.reporting.cells import metric_title
 from discourse_probe.reporting.figures.charts import GREY, Level, Line, Lines, Panel, Style, has_bands
 from discourse_probe.reporting.figures.palette import Palette
 from discourse_probe.reporting.labels import by_facets, differing, labels_of, task_title, words
+from discourse_probe.results.baselines import baseline_title
 from discourse_probe.results.curves import Curve
 from discourse_probe.results.facets import DATA
 from discourse_probe.results.runs import Estimate
 
 ERRORS = "Test scores."
-_BASELINE_DASHES = {"bag_of_words": (6, 2, 1, 2), "right_branching": (1, 2), "sentence_first": (3, 1.5)}
+_BASELINE_DASHES = {
+    "surface": (4, 1.5, 1, 1.5, 1, 1.5),
+    "bag_of_words": (6, 2, 1, 2),
+    "right_branching": (1, 2),
+    "sentence_first": (3, 1.5),
+}
 
 
 def level(name: str, score: float, of: str = "", colour: str = GREY) -> Level:
@@ -29,7 +35,7 @@ def key_to(panels: Sequence[Panel]) -> str:
     if any(line.best is not None for line in lines):
         sentences.append("A ring marks the best layer on dev.")
     if has_bands(panels) and any(point.interval for line in lines for point in line.y):
-        sentences.append("Bands are 95% intervals over test examples.")
+        sentences.append("Bands are 95% intervals over test documents.")
     if any(point.sd for line in lines for point in line.y):
         sentences.append("Bars are the standard deviation over seeds.")
     return " ".join(sentences)
@@ -78,7 +84,7 @@ class Panels:
             x = [layer / scale for layer in curve.points]
             line = self.line(curve, x, (point.test for point in curve.points.values()), scale)
             lines.append(
-                replace(line, best=None if curve.best is None or len(x) == 1 else curve.best / scale)
+                replace(line, best=None if curve.best is None or not curve.has_choice else curve.best / scale)
             )
         datasets = by_facets(group, *self._data_facets)
         levels = []

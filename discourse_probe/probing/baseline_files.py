@@ -1,0 +1,64 @@
+"""Storing the baselines of the text beside results. All models, probes and settings of the same examples share one."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from discourse_probe.files.digests import digest
+from discourse_probe.probing.experiments import Subject
+from discourse_probe.probing.plans import Plan
+from discourse_probe.results.folders import BAG_OF_WORDS, SURFACE, ResultFolder, stored_elsewhere
+from discourse_probe.tasks.protocols import PROTOCOLS
+
+
+def store_baselines(work: Sequence[tuple[Subject, Sequence[ResultFolder]]], with_words: bool = False) -> None:
+    """Give the folders of each subject the surface baseline, and perhaps the bag of words, where they lack it."""
+    for file in (SURFACE, BAG_OF_WORDS) if with_words else (SURFACE,):
+        trained: dict[object, Any] = {}
+        for subject, folders in work:
+            lacking = [folder for folder in folders if not folder.read(file)]
+            if not lacking:
+                continue
+            key = _key(subject, lacking[0])
+            predictions = next(_stored(lacking[0], file, key), None) or _predictions(subject, file, trained)
+            for folder in lacking:
+                folder.keep(
+                    file, {"key": key, "scores": folder.scores(predictions), "predictions": predictions}
+                )
+
+
+def _key(subject: Subject, folder: ResultFolder) -> str:
+    """A digest of all that a baseline's predictions depend on. Those of tokens depend on the tokenizer."""
+    experiment = folder.experiment
+    tokens = [
+        [address.get("tokens"), address.get("offsets")]
+        for split in subject.addresses.values()
+        for address in split
+    ]
+    folds = [cut.dev.tolist() for cut in subject.division.cuts]
+    heads = PROTOCOLS[experiment.protocol].heads.key()
+    choices = [experiment.metric, experiment.select, experiment.class_weight, experiment.train_size]
+    return digest([experiment.data_digest, tokens, folds, experiment.used, heads, choices])
+
+
+def _stored(folder: ResultFolder, file: str, key: str) -> Iterator[Any]:
+    for stored in stored_elsewhere(folder.path, file):
+        if stored.get("key") == key:
+            yield stored["predictions"]
+
+
+def _predictions(subject: Subject, file: str, trained: dict[object, Any]) -> Any:
+    """``trained`` has the last baseline that was fitted, which the other test sets of its training data take too."""
+    from discourse_probe.probing.text_baselines import BagOfWords, Surface  # imports scikit-learn
+
+    data = (
+        Plan(subject.problem, subject.examples, subject.addresses, subject.division),
+        subject.examples,
+        subject.addresses,
+    )
+    # The subjects of one source have the very same list of training examples.
+    training = id(subject.examples["train"]), subject.validation
+    if training in trained and not subject.validation.test_folds:
+        return trained[training].predictions_for(*data)
+    trained.clear()
+    trained[training] = (Surface if file == SURFACE else BagOfWords)(*data)
+    return trained[training].predictions

@@ -1,0 +1,146 @@
+"""The baselines that need no language model: linear models of scikit-learn's on what each item's text shows."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_union
+from sklearn.svm import LinearSVC
+
+from discourse_probe.probing.divisions import Cut, Round
+from discourse_probe.probing.estimator_logits import fit_estimator, logits_of
+from discourse_probe.probing.plans import Plan
+from discourse_probe.tasks.examples import Example, Splits
+from discourse_probe.tasks.items import Address, Ints, Logits
+from discourse_probe.tasks.problem import Problem
+from discourse_probe.tasks.shape import Addresses
+
+_UNSEEN = -30.0
+_CUE_WEIGHT = 0.5
+"""The value of a cue, beside words whose vector has a length of 1."""
+
+_Item = tuple[list[str], list[str]]
+"""An item's words and its cues."""
+
+
+class BagOfWords:
+    """Logistic regression on TF-IDF words, or ridge regression for numbers. Dev picks the regularisation."""
+
+    strengths: Sequence[float] = (0.1, 1.0, 10.0)
+    choosing_folds: int | None = None
+    """How many of the folds pick it, where that is not all."""
+
+    def __init__(self, plan: Plan, examples: Splits, addresses: Addresses) -> None:
+        self._plan = plan
+        self._items = self._items_of(chain(*examples.values()), chain(*addresses.values()))
+        rounds = plan.division.rounds
+        dev_answers, self._finals = zip(*map(self._fit, rounds), strict=True)
+        test_answers = []
+        for a_round, final in zip(rounds, self._finals, strict=True):
+            test_answers.append(final.answers(final.problem, "test", self._at(a_round.final.test)))
+        self.predictions = {
+            "dev": plan.division.pooled("dev", dev_answers),
+            "test": plan.division.pooled("test", test_answers),
+        }
+        """Made and decoded as a probe's are."""
+
+    def predictions_for(self, plan: Plan, examples: Splits, addresses: Addresses) -> dict[str, list[Any]]:
+        """The same for a plan that differs only in its test split."""
+        [final], [a_round] = self._finals, plan.division.rounds
+        items = list(chain(*self._items_of(examples["test"], addresses["test"])))
+        return {**self.predictions, "test": final.answers(plan.final(a_round), "test", items)}
+
+    def cues(self, example: Example, address: Address, count: int) -> list[list[str]]:
+        """Those of each of an example's ``count`` items."""
+        return [[]] * count
+
+    def classifier(self, strength: float) -> Any:
+        return LogisticRegression(C=strength, max_iter=300)
+
+    def _items_of(self, examples: Iterable[Example], addresses: Iterable[Address]) -> list[list[_Item]]:
+        problem, items = self._plan.problem, []
+        for example, address in zip(examples, addresses, strict=True):
+            bags = problem.shape.word_bags(problem.head, example, address)
+            items.append(list(zip(bags, self.cues(example, address, len(bags)), strict=True)))
+        return items
+
+    def _at(self, examples: Ints) -> list[_Item]:
+        return [item for example in examples.tolist() for item in self._items[example]]
+
+    def _fit(self, a_round: Round) -> tuple[list[Any], "_TextModel"]:
+        """A round's dev answers, and the model that gives its test answers."""
+        final = self._model(self._plan.final(a_round), a_round.final)
+        folds = list(map(self._model, self._plan.folds(a_round), a_round.folds)) or [final]
+
+        def score(strength: float) -> float:
+            gold, answers = [], []
+            for fold in folds[: self.choosing_folds]:
+                gold += fold.problem.splits["dev"].gold
+                answers += fold.dev_answers(strength)
+            return final.problem.score_answers(gold, answers)
+
+        final.strength = max(self.strengths, key=score)
+        return a_round.dev_in_order([fold.dev_answers(final.strength) for fold in folds]), final
+
+    def _model(self, problem: Problem, cut: Cut) -> "_TextModel":
+        return _TextModel(self, problem, self._at(cut.train), self._at(cut.dev))
+
+
+class Surface(BagOfWords):
+    """The words and a shape's ``surface_cues``. It runs by default, so it takes the quicker support vector machine."""
+
+    strengths = (0.03, 0.1, 0.3)
+    choosing_folds = 1
+
+    def cues(self, example: Example, address: Address, count: int) -> list[list[str]]:
+        return self._plan.problem.shape.surface_cues(self._plan.problem.head, example, address)
+
+    def classifier(self, strength: float) -> Any:
+        return LinearSVC(C=strength, dual=True, tol=0.1, random_state=0)
+
+
+class _TextModel:
+    """The linear models of one training split, by their strength."""
+
+    def __init__(
+        self, kind: BagOfWords, problem: Problem, train: Sequence[_Item], dev: Sequence[_Item]
+    ) -> None:
+        self.problem, self.strength = problem, 0.0
+        self._kind, self._estimators = kind, dict[float, Any]()
+        # Every item gets one word and one cue in common, so that texts without any still give a vocabulary.
+        words = TfidfVectorizer(analyzer=lambda item: ["", *item[0]], binary=True)
+        cues = CountVectorizer(analyzer=lambda item: ["", *item[1]], binary=True)
+        self._vectoriser = make_union(words, cues).set_params(
+            transformer_weights={"countvectorizer": _CUE_WEIGHT}
+        )
+        self._train, self._dev = self._vectoriser.fit_transform(train), self._vectors(dev)
+
+    def dev_answers(self, strength: float) -> list[Any]:
+        return self.problem.predict(self.problem.splits["dev"], self._logits(strength, self._dev))
+
+    def answers(self, problem: Problem, split: str, items: Sequence[_Item]) -> list[Any]:
+        """At the ``strength`` that dev chose."""
+        return problem.predict(problem.splits[split], self._logits(self.strength, self._vectors(items)))
+
+    def _vectors(self, items: Sequence[_Item]) -> Any:
+        return self._vectoriser.transform(items) if items else np.empty((0, 0))
+
+    def _logits(self, strength: float, vectors: Any) -> Logits:
+        """Log-probabilities are float32. Sentences with no known word tie, and their rounding decides an order."""
+        problem = self.problem
+        if strength not in self._estimators:
+            is_regression = problem.shape.loss == "squared_error"
+            estimator = Ridge(alpha=1 / strength) if is_regression else self._kind.classifier(strength)
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                self._estimators[strength] = fit_estimator(estimator, self._train, problem)
+        estimator = self._estimators[strength]
+        if not (isinstance(estimator, LogisticRegression) and vectors.shape[0]):
+            return logits_of(estimator, vectors, problem)
+        logits = np.full((vectors.shape[0], max(problem.outputs, 2)), _UNSEEN, dtype=np.float32)
+        logits[:, estimator.classes_] = estimator.predict_log_proba(vectors)
+        return logits[:, 1:] - logits[:, :1] if problem.shape.loss == "sigmoid" else logits

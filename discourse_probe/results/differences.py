@@ -1,0 +1,76 @@
+"""The difference of two test scores on the same examples, and whether it is more than noise."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
+
+from discourse_probe.results.jackknife import LEVEL, Interval, Jackknife
+from discourse_probe.results.statistics import documents_needed, holm, permutation_test
+from discourse_probe.tasks.items import Doubles
+
+Key = TypeVar("Key")
+
+
+class Scored(NamedTuple):
+    """The main metric of some predictions."""
+
+    replicates: Doubles
+    by_example: Doubles
+    """Each example's part in it, which a paired test swaps."""
+
+    @property
+    def score(self) -> float:
+        return float(self.replicates[0])
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One score less another."""
+
+    mean: float
+    interval: Interval
+    p: float
+    p_corrected: float
+    """For the family of tests that it belongs to."""
+    sample: Jackknife
+    comparisons: int = 1
+    """The size of that family."""
+
+    @property
+    def documents_needed(self) -> int | None:
+        """Where there are too few documents for any outcome to be significant: how many it takes."""
+        return documents_needed(self.sample, self.comparisons)
+
+    @property
+    def is_significant(self) -> bool:
+        return self.p_corrected < LEVEL
+
+    @property
+    def is_gain(self) -> bool:
+        return self.is_significant and self.mean > 0
+
+    @property
+    def is_tie(self) -> bool:
+        """Whether a test that could have found a difference found none."""
+        return not (self.is_significant or self.documents_needed)
+
+
+def differences_of(
+    sample: Jackknife, pairs: Sequence[tuple[Scored, Scored]], lowest: float
+) -> list[Difference]:
+    """Each pair's first score less its second, tested alone. ``lowest`` is the least that a score can be."""
+    p_values = permutation_test(sample, [first.by_example - second.by_example for first, second in pairs])
+    differences = []
+    for (first, second), p in zip(pairs, p_values, strict=True):
+        interval = sample.difference_interval(first.replicates - second.replicates, lowest)
+        differences.append(Difference(first.score - second.score, interval, p, p, sample))
+    return differences
+
+
+def as_family(differences: Mapping[Key, Difference]) -> dict[Key, Difference]:
+    """The same with Holm's correction over them all."""
+    p_values = holm([difference.p for difference in differences.values()])
+    corrected = {}
+    for (key, difference), p in zip(differences.items(), p_values, strict=True):
+        corrected[key] = replace(difference, p_corrected=p, comparisons=len(differences))
+    return corrected
