@@ -94,7 +94,7 @@ class BagOfWords:
 class Surface(BagOfWords):
     """The words and a shape's ``surface_cues``. It runs by default, so it takes the quicker support vector machine."""
 
-    strengths = (0.03, 0.1, 0.3)
+    strengths = (0.1, 0.4)
     choosing_folds = 1
 
     def cues(self, example: Example, address: Address, count: int) -> list[list[str]]:
