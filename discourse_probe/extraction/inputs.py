@@ -10,6 +10,7 @@ from discourse_probe.extraction.poolings import RowForm, applying_poolings, get_
 from discourse_probe.extraction.prompts import Prompt
 from discourse_probe.extraction.rows import Input, Windows, fit, make_row
 from discourse_probe.extraction.spans import SpanInputs
+from discourse_probe.log import counted
 from discourse_probe.models.corrections import FIRST_TOKEN, ONE_BOS
 from discourse_probe.models.families import Family
 from discourse_probe.models.tokenizer import Span, Template, Tokenizer
@@ -44,13 +45,13 @@ class InputBuilder:
         # An aligned decoder reads its start token too.
         shift = family.decoder_depth > 0 and protocol.states.aligned_decoder and family.positions is not None
         longest = tokens.longest
-        self._longest = (
+        self.longest = (
             min(longest, family.positions - 1) if longest and family.positions and shift else longest
         )
         self.prompt = None
         with_specials = tokens.pair if self._two_texts and not self._reads_spans else tokens.single
         if framing.has_prompt:
-            self.prompt = Prompt(tokens, framing, shape.placeholders, self._longest, family.causal)
+            self.prompt = Prompt(tokens, framing, shape.placeholders, self.longest, family.causal)
             with_specials = self.prompt.specials
         # The paper reads some families at [CLS], and takes their means from other rows.
         reads_cls = bool(shape.texts_per_row and with_specials) and family.model_type in settings.cls_families
@@ -112,7 +113,7 @@ class InputBuilder:
     @property
     def window(self) -> int:
         """The tokens of a window over a document, with its special ones."""
-        return min(self._limits[0], self._longest or self._limits[0])
+        return min(self._limits[0], self.longest or self._limits[0])
 
     def caveats(self, inputs: Sequence[Input], leaks: bool) -> list[str]:
         """What must be said beside any score of these inputs."""
@@ -123,6 +124,9 @@ class InputBuilder:
                 f"{unknown:.0%} of the tokens are unknown to the model's tokenizer, so the model does not see "
                 f"that much of the text. Take a model for the data's language."
             )
+        empty = sum(model_input.empty for model_input in inputs)
+        if empty:
+            caveats.append(f"A text has no tokens in {counted(empty, 'example')}, so its mean is zero.")
         return caveats
 
     def _unknown_share(self, inputs: Sequence[Input]) -> float:
@@ -204,11 +208,11 @@ class InputBuilder:
 
     def _truncate(self, texts: list[list[int]]) -> list[list[int]]:
         limits = self._limits if self._two_texts else self._limits * len(texts)
-        room = None if self._longest is None else self._longest - self._template.specials(len(texts))
+        room = None if self.longest is None else self.longest - self._template.specials(len(texts))
         if room is not None and room < len(texts):
             raise DprobeError(
                 f"An example of {self._task} has {len(texts)} texts, and {self._tokens.name} takes only "
-                f"{self._longest} tokens. Use shorter examples."
+                f"{self.longest} tokens. Use shorter examples."
             )
         lengths = fit([min(len(text), limit) for text, limit in zip(texts, limits, strict=True)], room)
         kept = [text[:length] for text, length in zip(texts, lengths, strict=True)]

@@ -262,9 +262,23 @@ def _hit(request: Request, entries: Sequence[Entry], cache: Path) -> Work | None
         ):
             Snapshots(cache).save(request.dataset)
             entry = replace(entry, source=request.model.spec.location, user_named=request.model.spec.named)
+            entry = _with_present_patches(entry, request.model.spec)
             catalog.finish(entry, index, request.dataset, request.run_of(entry.depth), features)
             return Work(request, entry, layers, index, seconds=time.perf_counter() - start)
     return None
+
+
+def _with_present_patches(entry: Entry, spec: ModelSpec) -> Entry:
+    """A loaded model's hooks are no part of its key, so the caveat about them follows the object that was given."""
+    if spec.loaded is None:
+        return entry
+    from discourse_probe.models.in_memory import (
+        UNPATCHED,
+        patch_caveats,
+    )  # the caller has imported torch already
+
+    others = [caveat for caveat in entry.caveats if caveat != UNPATCHED]
+    return replace(entry, caveats=[*others, *patch_caveats(spec.loaded)])
 
 
 def record_of(work: Work) -> Extraction:

@@ -11,6 +11,7 @@ from discourse_probe.log import counted, log
 from discourse_probe.models.checkpoints import Checkpoint
 from discourse_probe.models.corrections import CHECKS_VERSION, rotation_corrections
 from discourse_probe.models.families import Family, describe
+from discourse_probe.models.in_memory import patch_caveats
 from discourse_probe.models.loading import load_config, load_tokenizer
 from discourse_probe.models.tokenizer import Tokenizer
 from discourse_probe.parallel.torch_state import running_model
@@ -82,6 +83,9 @@ def _entry(request: Request, builder: InputBuilder, family: Family, inputs: Sequ
     if family.rotary_limit:
         rows = (row for model_input in inputs for row in (model_input.document or model_input).rows)
         corrections += rotation_corrections(family.rotary_limit, max(map(len, rows), default=0))
+    caveats = builder.caveats(inputs, leaks)
+    if model.spec.loaded is not None:
+        caveats += patch_caveats(model.spec.loaded)
     return Entry(
         model=model.spec.name,
         data=request.dataset.name,
@@ -108,7 +112,8 @@ def _entry(request: Request, builder: InputBuilder, family: Family, inputs: Sequ
             model.code,
             corrections,
         ),
-        caveats=builder.caveats(inputs, leaks),
+        caveats=caveats,
+        positions=builder.longest,
         shape_name=shape_of(request.dataset.shape.task).name,
         offered_poolings=builder.offered_poolings,
         leaks_boundaries=leaks,

@@ -29,6 +29,7 @@ from discourse_probe.parallel.devices import (
     resolve_device,
 )
 from discourse_probe.parallel.torch_state import running_model
+from discourse_probe.probing.baseline_files import store_baselines
 from discourse_probe.probing.experiments import Subject
 from discourse_probe.probing.pipeline import report_refusals, warn_of_failures
 from discourse_probe.probing.sources import check_labels_apply
@@ -138,4 +139,5 @@ def _serve(request: Request, options: Options, device: str) -> list[Result]:
         folder.describe()
         if todo or options.probes.by:
             folder.keep_attributes(subject.attribute_columns)
+    store_baselines([(subject, list(grid))])
     return results_of(list(grid), layers, seeds, by=options.probes.by)

@@ -24,6 +24,10 @@ _NOT_THE_MODEL = (
 )
 _ADAPTER_STATE = ("active_adapters", "disable_adapters", "scaling")
 _LIBRARIES = ("transformers", "accelerate", "torch", "peft")
+UNPATCHED = (
+    "The loaded model has forward hooks or replaced forward methods. Its features are those of its weights, "
+    "without them."
+)
 
 _digests: WeakKeyDictionary[Loaded, str] = WeakKeyDictionary()
 """Each call wraps its objects anew, so a model that was trained between two calls is read again."""
@@ -105,23 +109,26 @@ def copy_of_model(model: Any, dtype: torch.dtype, copy_weights: bool) -> Any:
     for weight in body.parameters():
         values = weight.detach().to(dtype if weight.is_floating_point() else weight.dtype, copy=copy_weights)
         substitutes[id(weight)] = torch.nn.Parameter(values, requires_grad=False)
-    is_patched = False
     for module in body.modules():
         for hooks in (module._forward_pre_hooks, module._forward_hooks):
             kept = {key: hook for key, hook in hooks.items() if _is_of_a_library(hook)}
             substitutes[id(hooks)] = type(hooks)(kept)
-            is_patched |= len(kept) < len(hooks)
     duplicate = copy.deepcopy(body, substitutes)
     for module in duplicate.modules():
         if _has_callers_forward(module):
             del module.forward
-            is_patched = True
-    if is_patched:
-        log.warning(
-            "The loaded model has forward hooks or replaced forward methods. Its features are those of its "
-            "weights, without them."
-        )
+    for caveat in patch_caveats(model):
+        log.warning(caveat)
     return duplicate.float() if dtype == torch.float32 else duplicate
+
+
+def patch_caveats(model: Any) -> list[str]:
+    """What must be said beside the scores of a model whose body has the caller's hooks or replaced methods."""
+    for module in unwrapped(model).base_model.modules():
+        hooks = [*module._forward_pre_hooks.values(), *module._forward_hooks.values()]
+        if _has_callers_forward(module) or not all(map(_is_of_a_library, hooks)):
+            return [UNPATCHED]
+    return []
 
 
 def _has_callers_forward(module: torch.nn.Module) -> bool:
