@@ -59,7 +59,8 @@ def test_the_python_pages_examples(reviews, capsys):
     assert re.match(r"model +data +task .* test ", capsys.readouterr().out)
 
     assert re.fullmatch(r"rows-[0-9a-f]{12}", made["on_frame"][0].data)
-    assert sum(made["on_frame"][0].examples.values()) == len(reviews)
+    on_frame = made["on_frame"][0]  # its dev split is so small that folds choose
+    assert (on_frame.folds, on_frame.examples["train"] + on_frame.examples["test"]) == (5, len(reviews))
     [added] = made["added"]
     assert (added["task"], added["train"] + added["dev"], added["test"]) == ("text", 48, 12)
     assert re.fullmatch(r"gpt2-[0-9a-f]{8}", made["on_loaded"][0].model)

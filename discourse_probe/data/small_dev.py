@@ -9,15 +9,16 @@ from collections.abc import Sequence
 from discourse_probe.tasks.scores import Outline
 from discourse_probe.tasks.shape import Shape
 
-_FEWEST_SUPPLIED_ANSWERS = 10
-_FEWEST_DRAWN_ANSWERS = 30
-_FEWEST_DRAWN_DOCUMENTS = 3
+_ENOUGH_SUPPLIED_ANSWERS = 10
+_ENOUGH_ANSWERS = 30
+_ENOUGH_DOCUMENTS = 3
 _LEAST_TRAIN_TO_DEV = 3
 
 
 def is_too_small(shape: Shape, dev: Sequence[Outline], train_size: int, is_drawn: bool) -> bool:
-    """Whether folds should choose in place of a dev split. One that dprobe did not draw must be tiny for that.
+    """Whether folds should choose in place of a dev split.
 
+    One that dprobe did not draw must be tiny for that, and train large enough to choose well.
     Folds add little unless train is several times as large as dev, which it is not under a small ``--limit``.
     """
     if train_size < _LEAST_TRAIN_TO_DEV * len(dev):
@@ -25,6 +26,6 @@ def is_too_small(shape: Shape, dev: Sequence[Outline], train_size: int, is_drawn
     has_many_answers = shape.per_token or shape.has_constituents
     answers = sum(len(outline["gold"]) for outline in dev) if has_many_answers else len(dev)
     if not is_drawn:
-        return answers < _FEWEST_SUPPLIED_ANSWERS
+        return answers < _ENOUGH_SUPPLIED_ANSWERS and train_size >= _ENOUGH_ANSWERS
     documents = {outline["doc"] for outline in dev}
-    return answers < _FEWEST_DRAWN_ANSWERS or (all(documents) and len(documents) < _FEWEST_DRAWN_DOCUMENTS)
+    return answers < _ENOUGH_ANSWERS or (all(documents) and len(documents) < _ENOUGH_DOCUMENTS)

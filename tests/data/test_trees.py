@@ -214,7 +214,7 @@ def test_rst_dt_as_it_is_distributed(tmp_path):
         (place := tmp_path / "data/RSTtrees-WSJ-main-1.0" / folder).mkdir(parents=True)
         for name in names:
             for suffix in ("", ".edus", ".dis"):
-                (place / (name + suffix)).write_text(text)
+                (place / (name + suffix)).write_text(text.replace("three", f"three in {name}"))
     found = read_path("data", "relation", "segmentation")
     assert sizes(found)["segmentation"] == [312, 35, 38]
     assert [e.label for e in found["relation"]["test"][:3]] == ["Attribution", "Same-Unit", "Cause"]
