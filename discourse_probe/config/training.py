@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from discourse_probe.config.declaring import Group, option
 from discourse_probe.config.values import COUNT, numbers
@@ -76,14 +76,7 @@ class Fit(NamedTuple):
     layer: int | None
     """None for a mix of layers."""
     last_epoch: int | None = None
-    """For a probe whose epoch was chosen by folds or on another task, in place of early stopping."""
-
-
-class Choice(NamedTuple):
-    """What dev chose in one training run. Only an exact probe has a penalty, and its epoch is 1."""
-
-    epoch: int
-    penalty: float | None
+    """For a probe whose epoch was chosen by folds, in place of early stopping."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +97,12 @@ class SharedTraining:
 
     def scores_dev_after(self, epoch: int) -> bool:
         return epoch % self.check_every == 0 or epoch == self.epochs
+
+    def stretched_to(self, steps: int, examples: int) -> Self:
+        """With a multiple of the epochs, to reach so many steps on so many examples. Dev is scored no more often."""
+        stretch = math.ceil(steps / (self.epochs * math.ceil(examples / self.batch_size)))
+        counts = {name: stretch * getattr(self, name) for name in ("epochs", "patience", "check_every")}
+        return replace(self, **counts)
 
     def lr_schedule(self, step: int, steps: int) -> float:
         """The share of the learning rate: a linear warm-up from 0, then a linear decay. Steps count from 0."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from discourse_probe.config.training import Choice, Fit, SharedTraining
+from discourse_probe.config.training import Fit, SharedTraining
 from discourse_probe.extraction.poolings import Pooling
 from discourse_probe.probing.erasure import Erasure
 from discourse_probe.probing.plans import Plan
@@ -43,17 +43,17 @@ class Job:
     erasure: Erasure | None = None
     test_sizes: tuple[int, ...] = ()
     """Where its test split is those of several datasets: the examples of each."""
-    choices: Mapping[Fit, Sequence[Choice]] = field(default_factory=dict)
-    """For a control task: what dev chose for each probe on the real task, in each round."""
+    penalties: Mapping[Fit, Sequence[float]] = field(default_factory=dict)
+    """For the control task of an exact probe: the penalty that dev chose on the real task, in each round."""
 
     def in_round(self, number: int) -> "Job":
-        """The job with its ``choices`` for one round fixed, so that dev has nothing left to choose."""
-        if not self.choices:
-            return self
-        fits = [fit._replace(last_epoch=self.choices[fit][number].epoch) for fit in self.fits]
-        penalty = self.choices[self.fits[0]][number].penalty  # an exact probe has a job to itself
-        settings = replace(self.settings, penalty=(penalty,)) if penalty else self.settings
-        return replace(self, fits=fits, settings=settings, choices={})
+        """The job with its one probe's penalty for that round fixed, if it has ``penalties``."""
+        penalties = self.penalties.get(self.fits[0])
+        return (
+            replace(self, settings=replace(self.settings, penalty=(penalties[number],)))
+            if penalties
+            else self
+        )
 
     @property
     def problem(self) -> Problem:

@@ -8,11 +8,17 @@ from typing import Any
 import numpy as np
 
 from discourse_probe.config.training import Fit, SharedTraining
+from discourse_probe.probing.predictions import Predictions
 from discourse_probe.probing.randomness import coding_order
 from discourse_probe.probing.solvers import Features, Solver
+from discourse_probe.tasks.items import Doubles, Ints, Items
 from discourse_probe.tasks.problem import Problem
 
 _PERCENTAGES = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.25, 12.5, 25, 50, 100)
+# A probe that takes steps has a second recipe for each block. In its own, a small block gives it a step an epoch,
+# and with no penalty it keeps its random starting weights and whatever it learned from single examples.
+_LEAST_STEPS, _LR_FACTOR, _DECAY_PER_STEP = 100, 20, 0.04
+_SCALES = np.append(0, 2 ** (np.arange(-10, 21) / 2))
 
 
 def online_code(
@@ -24,17 +30,9 @@ def online_code(
     order = order[train.sizes[order] > 0]
     ends = sorted({max(1, round(len(order) * percentage / 100)) for percentage in _PERCENTAGES})
     blocks = [[problem.uniform_bits(train.take(order[: ends[0]]))] * len(fits)]  # [blocks, probes]
-    # A probe of a few examples is sure of itself and wrong, and would pay for that more than for what it knows.
-    scales = [
-        0.0,
-        *(2 ** (step / 2) for step in range(-8, 2 * int(math.log2(solver.largest_code_scale)) + 1)),
-    ]
     for sent, end in pairwise(ends):
-        fitted = solver.fit(table, problem.for_code(order[:sent]), settings, fits, for_code=True)
-        dev = fitted.predict(problem.splits["dev"])
-        best_scales = np.argmin([dev.bits([scale] * len(fits)) for scale in scales], axis=0)
-        costs = fitted.predict(train.take(order[sent:end])).bits([scales[index] for index in best_scales])
-        blocks.append([bits if epoch else math.nan for bits, epoch in zip(costs, fitted.epochs, strict=True)])
+        known, block = problem.for_code(order[:sent]), train.take(order[sent:end])
+        blocks.append(_block_bits(solver, table, known, settings, fits, block))
     table.check()
     uniform = problem.uniform_bits(train)
     codes: list[dict[str, Any] | None] = []
@@ -47,3 +45,51 @@ def online_code(
         }
         codes.append(code if math.isfinite(code["bits"]) else None)
     return codes
+
+
+def _block_bits(
+    solver: Solver[Features],
+    table: Features,
+    known: Problem,
+    settings: SharedTraining,
+    fits: Sequence[Fit],
+    block: Items,
+) -> list[float]:
+    """What a block costs with each probe of the ``known`` examples, in the recipe that codes dev best."""
+    recipes = [(settings, fits)]
+    if solver.takes_steps:
+        longer = settings.stretched_to(_LEAST_STEPS, len(known.batch_bounds()) - 1)
+        recipes.append((longer, list(map(_regularised, fits))))
+    dev, dev_bits, block_bits = known.splits["dev"], [], []  # [recipes, probes]
+    for recipe in recipes:
+        fitted = solver.fit(table, known, *recipe, for_code=True)
+        scales, bits = _calibration(fitted.predict(dev), len(dev))
+        dev_bits.append(np.where(np.isfinite(bits) & np.greater(fitted.epochs, 0), bits, math.inf))
+        block_bits.append(np.where(fitted.epochs, fitted.predict(block).bits(scales.tolist()), math.nan))
+        del fitted  # so that two sets of weights are never held
+    return list(np.choose(np.argmin(dev_bits, axis=0), block_bits).tolist())
+
+
+def _regularised(fit: Fit) -> Fit:
+    lr = _LR_FACTOR * fit.lr
+    return fit._replace(lr=lr, weight_decay=_DECAY_PER_STEP / lr)
+
+
+def _calibration(dev: Predictions, item_count: int) -> tuple[Doubles, Doubles]:
+    """For each probe, the factor for its scores that makes dev's code shortest, and that length.
+
+    A probe of few examples is often sure of itself and wrong, and a strongly penalised one is too unsure. As in Platt
+    scaling, one more item counts as wrong, or a probe without a mistake on dev would be made certain.
+    """
+
+    def length(places: Ints) -> Doubles:
+        right, wrong = (np.array(dev.bits((sign * _SCALES[places]).tolist())) for sign in (1, -1))
+        return np.asarray(right + wrong / max(1, item_count))
+
+    # The length is convex in the factor, so bisection finds the least.
+    low, high = np.zeros(len(dev.logits), dtype=np.int64), np.full(len(dev.logits), len(_SCALES) - 1)
+    while (low < high).any():
+        middle = (low + high) // 2
+        falls = length(np.minimum(middle + 1, high)) < length(middle)
+        low, high = np.where(falls, middle + 1, low), np.where(falls, high, middle)
+    return _SCALES[low], length(low)

@@ -56,7 +56,7 @@ def _joined(assignments: Sequence[Assignment]) -> Job:
         ),
         fits=list(dict.fromkeys(chain(*(job.fits for job in jobs)))),
         widths={layer: width for job in jobs for layer, width in job.widths.items()},
-        choices={fit: choices for job in jobs for fit, choices in job.choices.items()},
+        penalties={fit: penalties for job in jobs for fit, penalties in job.penalties.items()},
         erasure=joined.erasure(is_random=assignments[0].kind == "random"),
         test_sizes=tuple(len(each.examples["test"]) for each in selections),
     )

@@ -1,12 +1,12 @@
 """A sweep: the probes of one table. It knows which of them are not stored yet, and stores them as they end."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
 from discourse_probe.config.options import Options
-from discourse_probe.config.training import Choice, Fit, SharedTraining, Training, training_for
+from discourse_probe.config.training import Fit, SharedTraining, Training, training_for
 from discourse_probe.config.values import format_layers
 from discourse_probe.errors import DprobeError
 from discourse_probe.log import log
@@ -18,7 +18,6 @@ from discourse_probe.probing.selection import Selection
 from discourse_probe.results.fold_choices import of_fold
 from discourse_probe.results.folders import (
     ATTRIBUTES,
-    BAG_OF_WORDS,
     CONTROL_ANSWERS,
     HEADS,
     Kind,
@@ -28,7 +27,7 @@ from discourse_probe.results.folders import (
 )
 from discourse_probe.results.grids import winner
 from discourse_probe.results.listing import results_of
-from discourse_probe.results.outdated_evidence import choices_of, is_outdated
+from discourse_probe.results.outdated_evidence import is_outdated, penalties_of
 from discourse_probe.results.records import SCORED, Result
 from discourse_probe.results.weights import SavedProbe, is_saved, save_probe
 from discourse_probe.tasks.protocols import PROTOCOLS
@@ -110,7 +109,6 @@ class Sweep:
             for folder in {folder for folder, _ in places if not folder.read(CONTROL_ANSWERS)}:
                 folder.write(CONTROL_ANSWERS, {split: self._control.gold(split) for split in SCORED})
             assignments += self._assignments("control", places)
-            self._store_bag_of_words()
         if self._joins:
             self._store_head_scores()
         return assignments
@@ -120,7 +118,9 @@ class Sweep:
         earlier = folder.load(reads, seed, kind)
         is_baseline = reads not in self._asked and (not earlier or "baseline" in earlier)
         notes = self._erasure_notes if kind == "random" else ()
-        folder.save(reads, outcome, kind, baseline=is_baseline, joined=self._joins, notes=notes)
+        for each_seed in self._seeds_served(reads, kind)[seed]:
+            seeded = replace(outcome, fit=outcome.fit._replace(seed=each_seed))
+            folder.save(reads, seeded, kind, baseline=is_baseline, joined=self._joins, notes=notes)
         self._has_stored = True
         if outcome.weights:
             probe = SavedProbe(
@@ -163,16 +163,6 @@ class Sweep:
             real.with_answers(examples, addresses, answers), examples, addresses, self.selection.division
         )
 
-    def _store_bag_of_words(self) -> None:
-        lacking = [folder for folder in self._grid if not folder.read(BAG_OF_WORDS)]
-        if not lacking:
-            return
-        from discourse_probe.probing.bag_of_words import bag_of_words  # imports scikit-learn
-
-        predictions = bag_of_words(self._plan, self.selection.examples, self.selection.addresses)
-        for folder in lacking:
-            folder.write(BAG_OF_WORDS, {"scores": folder.scores(predictions), "predictions": predictions})
-
     def _store_head_scores(self) -> None:
         selection, found = self.selection, dict[str, list[float]]()
         for folder in self._grid:
@@ -190,19 +180,31 @@ class Sweep:
                     found[str(layer)] = head_scores(features, self._plan.plain())
             folder.write(HEADS, {"dev": {**stored, **found}})
 
+    def _probe_for(self, reads: Reads, kind: Kind) -> Probe:
+        is_mix = not (isinstance(reads, int) or self._joins)
+        return self._probe.for_code() if kind == "mdl" and not is_mix else self._probe
+
+    def _seeds_served(self, reads: Reads, kind: Kind) -> dict[int, Sequence[int]]:
+        """For each seed that is fitted, those that its outcome is stored for. A solved code serves them all."""
+        if self._probe_for(reads, kind) is self._probe:
+            return {seed: [seed] for seed in self._seeds}
+        return {self._seeds[0]: self._seeds}
+
     def _assignments(self, kind: Kind, wanted: Iterable[_Place]) -> list[Assignment]:
         """One for each set of missing probes that can share a stack."""
         stacks: dict[tuple[SharedTraining, tuple[int, ...]], dict[Fit, _Place]] = {}
-        for (folder, reads), seed in product(wanted, self._seeds):
-            if self._is_stored(folder, reads, seed, kind):
-                folder.describe()
-                self.reused += 1
-                continue
+        for folder, reads in wanted:
             training = self._training[folder]
             layer, several = (
                 (reads, ()) if isinstance(reads, int) else (JOINED if self._joins else None, reads)
             )
-            stacks.setdefault((training.shared, several), {})[training.fit(layer, seed)] = folder, reads
+            for seed, served in self._seeds_served(reads, kind).items():
+                if all(self._is_stored(folder, reads, each_seed, kind) for each_seed in served):
+                    folder.describe()
+                    self.reused += 1
+                else:
+                    places = stacks.setdefault((training.shared, several), {})
+                    places[training.fit(layer, seed)] = folder, reads
         return [
             Assignment(self._job(kind, settings, several, places), kind, self, places)
             for (settings, several), places in stacks.items()
@@ -229,7 +231,7 @@ class Sweep:
             pooling=selection.pooling,
             widths={JOINED: sum(widths.values())} if joined else widths,
             plan=self._control if kind == "control" else self._plan,
-            probe=self._probe,
+            probe=self._probe_for(several or 0, kind),
             settings=settings,
             fits=fits,
             mix=() if joined else several,
@@ -237,17 +239,17 @@ class Sweep:
             code=kind == "mdl",
             keep_weights=self._wanted.save_probe and kind == "probe",
             erasure=selection.erasure(is_random=kind == "random"),
-            choices=_real_choices(places) if kind == "control" else {},
+            penalties=_real_penalties(places) if kind == "control" else {},
         )
         check_mix(job)
         return job
 
 
-def _real_choices(places: Mapping[Fit, _Place]) -> dict[Fit, list[Choice]]:
-    """The epochs and penalties of the stored probes of the real task."""
-    choices = {}
+def _real_penalties(places: Mapping[Fit, _Place]) -> dict[Fit, list[float]]:
+    """The penalties of the stored probes of the real task."""
+    penalties = {}
     for fit, (folder, reads) in places.items():
         real = folder.load(reads, fit.seed)
         assert real
-        choices[fit] = choices_of(real)
-    return choices
+        penalties[fit] = penalties_of(real)
+    return penalties

@@ -65,8 +65,7 @@ def _run(job: Job, place: Place) -> list[Outcome]:
         by_round = []
         for number, a_round in enumerate(job.plan.division.rounds):
             by_round.append(_outcomes(job.in_round(number), solver, a_round, device))
-    pooled = [_pooled(job.plan.division, outcomes) for outcomes in zip(*by_round, strict=True)]
-    return [replace(outcome, fit=fit) for fit, outcome in zip(job.fits, pooled, strict=True)]
+    return [_pooled(job.plan.division, outcomes) for outcomes in zip(*by_round, strict=True)]
 
 
 def _outcomes(job: Job, solver: Solver[Any], a_round: Round, device: str) -> list[Outcome]:

@@ -17,7 +17,7 @@ from discourse_probe.results.runs import Runs
 
 _OUTDATED: dict[Kind, str] = {
     "control": (
-        "The control tasks are from an earlier dprobe, which chose their penalty or epoch apart from the real "
+        "The control tasks are from an earlier dprobe, which chose their penalty apart from the real "
         "task's, so selectivity compares two different probes. Run dprobe probe with --control again."
     ),
     "mdl": (

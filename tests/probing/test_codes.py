@@ -7,7 +7,9 @@ from itertools import permutations, product
 import numpy as np
 import pytest
 
+from discourse_probe.config.training import training_for
 from discourse_probe.probing import mdl
+from discourse_probe.tasks.protocols import Recipe
 from tests.probing.planted import make_features, make_problem, make_table, settings_of, solver_for
 
 SETTINGS = settings_of(epochs=6, batch_size=16, standardise=True)
@@ -62,3 +64,14 @@ def test_no_block_is_sent_with_a_probe_that_has_seen_it():
         [SETTINGS.fit(0, 1)],
     )
     assert code["bits"] > 0.95 * code["uniform_bits"]
+
+
+def test_the_small_blocks_of_a_stepped_probe_are_trained_long_enough():
+    """After 25 examples, three classes that lie far apart should cost almost nothing."""
+    problem, settings = (
+        make_problem("pair", count=200),
+        training_for(Recipe(64, 20, 5, standardise=True), 200, {}),
+    )
+    table = make_table(make_features(problem, [8.0], width=6), problem)
+    [code] = mdl.online_code(solver_for("linear", settings), table, problem, settings, [settings.fit(0, 1)])
+    assert sum(code["block_bits"][-3:]) < 0.1 * 175 * math.log2(3)

@@ -84,6 +84,7 @@ def _add_paragraph(
             raise malformed(path, element.line, f"its paragraph has no connective with the ID {absent[0]!r}")
         for child in children:
             child.relation = _relation(path, element, fine)
+            child.markers = [connectives[marker_id] for marker_id in ids]
             markers[child] = "-".join(connectives[marker_id] for marker_id in ids)
 
     tree = Tree(path, units, [nodes[child] for child in _parts(paragraph)])

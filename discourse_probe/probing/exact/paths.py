@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, Self
+from typing import Self
 
 from discourse_probe.probing.exact.coordinates import LinearMap
 from discourse_probe.probing.exact.designs import Design
@@ -13,9 +13,6 @@ from discourse_probe.tasks.problem import Problem
 
 class Path(ABC):
     """A model minimises its summed loss plus the penalty times half the squared weights. Its intercept is free."""
-
-    largest_code_scale: ClassVar[int] = 2
-    """The most that its scores are multiplied by, to serve as the logits of a code."""
 
     @classmethod
     @abstractmethod

@@ -16,8 +16,6 @@ from discourse_probe.tasks.problem import Problem
 
 
 class Ridge(Path):
-    largest_code_scale = 16
-
     def __init__(
         self,
         lines: Lines,

@@ -68,6 +68,10 @@ class Probe(ABC):
         if self.definition:
             self.definition.check_portable()
 
+    def for_code(self) -> "Probe":
+        """The probe that sends the blocks of an online code, where it reads a single layer."""
+        return self
+
     def outputs(self, problem: Problem) -> int:
         """The number of values that it gives for each item."""
         return problem.outputs

@@ -58,8 +58,8 @@ class Fitted(ABC):
 
 
 class Solver(ABC, Generic[Features]):
-    largest_code_scale = 2
-    """The most that its scores may be multiplied by, to serve as the logits of a code."""
+    takes_steps = False
+    """Whether it trains by gradient steps, with a learning rate and a weight decay."""
 
     @abstractmethod
     def working(self, job: "Job", place: Place) -> AbstractContextManager[None]:

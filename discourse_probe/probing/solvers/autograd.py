@@ -22,6 +22,8 @@ from discourse_probe.tasks.problem import Problem
 class Autograd(TensorSolver):
     """The recipe is the stacked trainer's. A seed fixes the starting weights, the batches and the dropout."""
 
+    takes_steps = True
+
     def __init__(self, probe: ModuleProbe) -> None:
         self._probe = probe
 

@@ -57,7 +57,7 @@ class Exact(Solver[Lines]):
     """It fits one layer, and dev picks the penalty."""
 
     def __init__(self, path: type[Path]) -> None:
-        self._path, self.largest_code_scale = path, path.largest_code_scale
+        self._path = path
         self._lines: Lines | None = None
 
     @contextmanager

@@ -57,6 +57,8 @@ class FittedStack(Fitted):
 class StackedAdam(TensorSolver):
     """Each probe has a layer of the table, or all of them mix its layers. They train fastest in sorted order."""
 
+    takes_steps = True
+
     def __init__(self, probe: StackedProbe) -> None:
         self._probe = probe
 
