@@ -44,7 +44,7 @@ def test_it_is_refused_without_a_question_and_does_not_run(own):
     assert not Path("ran").exists()
 
 
-def test_trusted_code_runs_and_is_part_of_the_key(own, tiny, capsys):
+def test_trusted_code_runs_and_is_part_of_the_key(own, tiny):
     options = {"data": write_splits(Path("data"), sample_rows("connective", 6)), "trust_remote_code": True}
     extract([own, tiny("bert")], **options)
     assert Path("ran").exists()
@@ -58,8 +58,8 @@ def test_trusted_code_runs_and_is_part_of_the_key(own, tiny, capsys):
 
     assert extract(own, **options)[0].encoded == 0
     (own / "own.py").write_text(f"{CODE}\n# another version")
-    load_features(own, "pair", layer=3)
-    assert "has changed since" in capsys.readouterr().err
+    with pytest.raises(DprobeError, match="has changed since"):
+        load_features(own, "pair", layer=3)
     assert extract(own, **options)[0].encoded == 18
 
 
