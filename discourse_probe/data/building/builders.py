@@ -89,7 +89,7 @@ class NextSentences(_Runs):
         runs_by_doc: dict[str, array[int]] = {}
         for index in drawn:
             runs_by_doc.setdefault(self._spool[index][0], array("q")).append(index)
-        runs_in_block = {}
+        runs_in_block: dict[str, array[int]] = {}
         for block in self._blocks({doc: len(runs) for doc, runs in runs_by_doc.items()}):
             runs_in_block |= dict.fromkeys(block, array("q", chain(*(runs_by_doc[doc] for doc in block))))
         alone = len(runs_by_doc) == 1
