@@ -56,12 +56,6 @@ def predict_examples(probe_path: Path, source: Path | Rows, options: Options) ->
     model, tokenizer = checkpoints_of(entry, options.models)
     corrections = entry.corrections or []
     family, tokens = examine(model, tokenizer, one_bos=ONE_BOS in corrections)
-    for correction in family.corrections:
-        if correction not in corrections:
-            raise DprobeError(
-                f"An earlier dprobe made the features that this probe was trained on, and {FAULTS[correction]}. "
-                f"Run dprobe extract and dprobe probe --save-probe again."
-            )
     builder = InputBuilder(
         tokens,
         family,
@@ -72,6 +66,12 @@ def predict_examples(probe_path: Path, source: Path | Rows, options: Options) ->
         saved.pooling,
         entry.framing,
     )
+    for correction in [*family.corrections, *builder.corrections]:
+        if correction not in corrections:
+            raise DprobeError(
+                f"An earlier dprobe made the features that this probe was trained on, and {FAULTS[correction]}. "
+                f"Run dprobe extract and dprobe probe --save-probe again."
+            )
     if builder.prompt and builder.prompt.text != entry.prompt:
         raise DprobeError(f"The chat template of {entry.model} has changed since this probe was trained.")
     inputs = builder.build(examples)

@@ -31,7 +31,7 @@ def pairs(*labels, text="t"):
 
 @pytest.fixture
 def added(tmp_path):
-    splits = {"train": pairs(*"aaabbc"), "dev": pairs(*"abbb", text="d"), "test": pairs("a", "b.")}
+    splits = {"train": pairs(*"aaabbc"), "dev": pairs(*"abbb", text="d"), "test": pairs("a", "d")}
     return add_data("mine", write_splits(tmp_path / "data", splits), licence="CC0", lang="de")
 
 
@@ -55,8 +55,7 @@ def test_show(added, dprobe):
         "Licence: CC0",
     ):
         assert part in shown
-    assert "1 test example with a label that train lacks ('b.')" in shown
-    assert "different classes, such as 'b' and 'b.'" in shown
+    assert "1 test example with a label that train lacks ('d')" in shown
     assert "Demonstration" in dprobe("data", "show", "sample").stdout
     assert "The datasets are: mine, sample" in dprobe("data", "show", "mien").stderr
 

@@ -7,7 +7,7 @@ import torch
 import transformers as hf
 from tokenizers import pre_tokenizers
 
-from discourse_probe import DprobeError, extract, load_examples, load_features, probe
+from discourse_probe import DprobeError, extract, load_examples, load_features, predict, probe
 from discourse_probe.extraction.inputs import InputBuilder
 from discourse_probe.models.tokenizer import Tokenizer
 from tests.earlier_release import forget_in_catalog
@@ -85,6 +85,16 @@ def test_earlier_tags_are_read_anew_from_the_same_features(monkeypatch):
         len(np.unique(load_features("model", "tags", layer=0), axis=0))
         == len(load_examples("model", "tags")) + 1
     )
+
+
+def test_a_probe_that_was_saved_from_bare_spaces_is_refused(monkeypatch):
+    save("xlm-r")
+    with monkeypatch.context() as patch:
+        patch.setattr(InputBuilder, "corrections", [])
+        extract("model", data=SENTENCES)
+    [saved] = probe(save_probe=True, **QUICK)
+    with pytest.raises(DprobeError, match="bare space"):
+        predict(saved.probe_file, [{"tokens": ["met"]}])
 
 
 @pytest.mark.parametrize("kind", ["xlm-r", "gpt2"])

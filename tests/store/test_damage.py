@@ -218,16 +218,13 @@ def test_rm_asks_and_deletes_only_its_own_unshared_files(tiny, dprobe):
     assert extract(tiny("bert"), data="mine")[0].encoded == 18
 
 
-def test_replaced_weights_are_named_listed_and_removed(tiny, capsys):
+def test_replaced_weights_are_named_listed_and_removed(tiny):
     shutil.copytree(tiny("bert"), "model")
     [old] = extract("model", task="cloze", limit=6)
-    before = probe(**QUICK)
+    probe(**QUICK)
     make_model("bert", seed=1).save_pretrained("model")
-    assert probe(**QUICK) == before
-    assert (
-        f"has changed since model was extracted. Using the earlier {old.commit[:8]}"
-        in capsys.readouterr().err
-    )
+    with pytest.raises(DprobeError, match="model has changed since they were extracted"):
+        probe(**QUICK)
     [new] = extract("model", task="cloze", limit=6)
     assert new.encoded == 18
     assert {(r.commit, new.commit[:8] in r.signature) for r in probe(**QUICK)} == {(new.commit, True)}
