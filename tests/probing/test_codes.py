@@ -38,7 +38,8 @@ def test_a_code_is_complete_and_costs_its_uniform_length_when_it_knows_nothing(s
 @pytest.mark.parametrize(
     ("shape", "kind"), [("pair", "linear"), ("choice", "linear"), ("order", "linear"), ("order", "crf")]
 )
-def test_a_signal_compresses_and_noise_does_not(shape, kind):
+def test_a_signal_compresses_and_noise_does_not(shape, kind, monkeypatch):
+    monkeypatch.setattr(mdl, "_LEAST_STEPS", 1)  # for speed
     problem, settings = make_problem(shape, count=200), SETTINGS
     table = make_table(make_features(problem, [0.0, 8.0]), problem)
     noise, signal = mdl.online_code(
