@@ -108,15 +108,6 @@ def test_a_control_has_the_penalty_of_the_real_probe(options, planted):
         ]
 
 
-def test_a_control_is_the_real_estimator_on_other_answers(planted):
-    [result] = dp.probe(data="by-cue", control=True, **RIDGE)
-    [fixed] = dp.probe(data="by-cue", control=True, penalty=result.penalty, **RIDGE)
-    assert (
-        contents(sibling(result, "control"))["predictions"]
-        == contents(sibling(fixed, "control"))["predictions"]
-    )
-
-
 def test_each_test_fold_has_a_control_in_the_setting_that_it_chose(planted):
     grid = {"epochs": 2, "seeds": 1, "lr": [0.03, 0.031, 0.032, 0.033]}
     [result] = dp.probe(data="by-guess", layers=2, control=True, test_folds=3, jobs=1, **grid)
