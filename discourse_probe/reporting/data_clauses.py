@@ -31,7 +31,7 @@ _BUILT = {
 
 
 def _kinds_of_file(curve: Curve) -> list[str]:
-    kinds = set()
+    kinds: set[str | None] = set()
     for dataset in curve.grid[0].provenance.datasets:
         kinds.update(_KINDS_OF_FILE.get(suffix) for suffix in dataset.formats_of(curve.experiment.task))
     return [kind for kind in (_TREES, _RELATIONS) if kind in kinds]

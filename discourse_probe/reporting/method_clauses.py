@@ -9,6 +9,8 @@ from discourse_probe.reporting.data_clauses import OF_THE_DATA
 from discourse_probe.reporting.latex import escaped
 from discourse_probe.results.curves import Curve
 from discourse_probe.results.experiment import FINETUNE
+from discourse_probe.results.folders import Kind
+from discourse_probe.results.outdated_evidence import is_outdated
 from discourse_probe.tasks.protocols import STANDARD
 from discourse_probe.tasks.shape import Shape
 
@@ -171,25 +173,49 @@ def _selection(curve: Curve) -> str:
     return f"the best layer is the one with the highest development {by}" if curve.has_choice else ""
 
 
+def _is_outdated(curve: Curve, kind: Kind) -> bool:
+    """Whether the best layer's control, code or random erasure was made by an earlier method."""
+    return any(is_outdated(folder.unread(), curve.best or 0, 1, kind) for folder in curve.grid)
+
+
 def _erasure(curve: Curve) -> str:
     if not curve.experiment.erase:
         return ""
+    shuffle = (
+        "within each label (or among all examples, if the label decides it), less its own effect on the features "
+        "given the label"
+    )
     return (
         f"we first erase the attribute {escaped(curve.experiment.erase)} from the features with LEACE "
-        f"\\citep{{belrose2023}}, fitted on the training data, and compare with a random erasure of the same rank"
+        f"\\citep{{belrose2023}}, fitted on the training data, and compare with an erasure of the attribute shuffled "
+        + ("among the training examples" if _is_outdated(curve, "random") else shuffle)
     )
 
 
 def _control(curve: Curve) -> str:
     if not any(point.selectivity for point in curve.points.values()):
         return ""
-    return r"selectivity is the test score less that of the same probe on a control task \citep{hewitt2019}"
+    own_choice = "its own epoch"
+    if curve.experiment.is_exact:
+        own_choice = "a penalty of its own" if _is_outdated(curve, "control") else "the real task's penalty"
+    return (
+        f"selectivity is the test score less that of the same probe, with {own_choice}, on a control task "
+        r"\citep{hewitt2019}"
+    )
 
 
 def _code(curve: Curve) -> str:
     if not any(point.code_bits for point in curve.points.values()):
         return ""
-    return r"we measure the online code length \citep{voita2020}, with each block's logits rescaled on development data"
+    code = r"we measure the online code length \citep{voita2020}, with"
+    if _is_outdated(curve, "mdl"):
+        return f"{code} each block's logits rescaled on development data"
+    solved = (
+        " $L_2$-penalised logistic regression for each block, and"
+        if curve.experiment.probe == "linear"
+        else ""
+    )
+    return f"{code}{solved} each block's regularisation and logit scale chosen on development data"
 
 
 def _mix(curve: Curve) -> str:
