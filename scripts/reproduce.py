@@ -5,6 +5,8 @@ exits with 1 if a model is too far from the published English connective scores.
 """
 
 import argparse
+import json
+import random
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +20,10 @@ import discourse_probe
 TOLERANCE = 0.015
 BERT, ROBERTA, CHINESE = "bert-base-uncased", "roberta-base", "bert-base-chinese"
 OTHERS = ("albert-base-v2", "gpt2", "facebook/bart-base", "t5-small", "bert-large-uncased")
+OPENINGS = "koto-en-openings"
+ORDERING_LENGTHS = range(3, 8)
+MOST_OF_EACH_LENGTH = 1800
+"""The authors' train and dev files have 9,000 orderings, in equal shares of the five lengths."""
 Scores = dict[int, float]
 
 
@@ -35,6 +41,7 @@ class Column:
 COLUMNS = [
     *(Column(model, "connective", "koto-en") for model in (BERT, ROBERTA, *OTHERS)),
     Column(BERT, "ordering", "koto-en-dev"),
+    Column(BERT, "ordering", OPENINGS),
     Column(CHINESE, "ordering", "koto-zh-dev", limit=500),
     Column(BERT, "nsp", "koto-en-dev", limit=300),
     Column(CHINESE, "nsp", "koto-zh-dev", limit=200),
@@ -47,15 +54,55 @@ COLUMNS = [
 ]
 
 
+def authors_file(authors: Path, task: str, lang: str, split: str) -> Path:
+    return authors / {"nsp": "nsp_choice"}.get(task, task) / "data" / f"data_{lang}" / f"{split}.json"
+
+
+def english_rows(authors: Path, task: str, split: str) -> list[dict[str, Any]]:
+    return list(json.loads(authors_file(authors, task, "en", split).read_text("utf-8")))
+
+
+def opening_of(row: dict[str, Any]) -> list[str]:
+    """The sentences of an ordering or nsp example as they stood. The authors took both from an article's start."""
+    if "order" in row:
+        sentences = [sentence for _, sentence in sorted(zip(row["order"], row["sentences"], strict=True))]
+    else:
+        sentences = row["context"] + [sentence for is_right, sentence in row["answer"] if is_right]
+    return [sentence.strip() for sentence in sentences]
+
+
+def orderings_of_openings(authors: Path) -> list[dict[str, Any]]:
+    """English orderings made as the authors' are, from the articles in their ordering dev file and nsp files.
+
+    An article that has any sentence in common with the ordering test is left out.
+    """
+    tested = {sentence for row in english_rows(authors, "ordering", "test") for sentence in opening_of(row)}
+    openings = []
+    for task, split in (("ordering", "dev"), ("nsp", "dev"), ("nsp", "test")):
+        openings += map(opening_of, english_rows(authors, task, split))
+    longest_by_first_sentence = {opening[0]: opening for opening in sorted(openings, key=len)}
+    articles = [opening for opening in longest_by_first_sentence.values() if tested.isdisjoint(opening)]
+    generator = random.Random(0)
+    rows = []
+    for length in ORDERING_LENGTHS:
+        long_enough = [number for number, article in enumerate(articles) if len(article) >= length]
+        for number in generator.sample(long_enough, min(len(long_enough), MOST_OF_EACH_LENGTH)):
+            order = generator.sample(range(length), length)
+            sentences = [articles[number][place] for place in order]
+            rows.append({"sentences": sentences, "order": order, "doc": f"article-{number}"})
+    return rows
+
+
 def add(column: Column, authors: Path, cache: str | None) -> None:
-    if not column.data.endswith("-dev"):
+    if column.data == OPENINGS:
+        rows = {"train": orderings_of_openings(authors), "test": english_rows(authors, "ordering", "test")}
+        discourse_probe.add_data(column.data, rows, replace=True, cache=cache)
+    elif column.data.endswith("-dev"):
+        lang = column.data.split("-")[1]
+        train, test = (authors_file(authors, column.task, lang, split) for split in ("dev", "test"))
+        discourse_probe.add_data(column.data, train=train, test=test, replace=True, cache=cache)
+    else:
         discourse_probe.fetch_data(column.data, task=column.task, cache=cache)
-        return
-    folder = {"nsp": "nsp_choice"}.get(column.task, column.task)
-    files = authors / folder / "data" / f"data_{column.data.split('-')[1]}"
-    discourse_probe.add_data(
-        column.data, train=files / "dev.json", test=files / "test.json", replace=True, cache=cache
-    )
 
 
 def ours(column: Column, protocol: str, args: argparse.Namespace) -> Scores:
@@ -87,7 +134,8 @@ def show(column: Column, curves: dict[str, Scores]) -> None:
         scores = " ".join(f"{score:.{digits}f}".replace("0.", ".") for score in own.values())
         shape = correlation(list(own.values()), list(theirs.values()))
         against = " | " if own is theirs else f"{difference(own, theirs):.4f} | {shape:.2f}"
-        print(f"| {column.model}, {column.task} | {name} | {scores} | {best} | {against} |", flush=True)
+        title = f"{column.model}, {column.task}, {column.data}"
+        print(f"| {title} | {name} | {scores} | {best} | {against} |", flush=True)
 
 
 def draw(found: list[tuple[Column, dict[str, Scores]]], path: Path) -> None:
@@ -101,6 +149,7 @@ def draw(found: list[tuple[Column, dict[str, Scores]]], path: Path) -> None:
             colour, style = styles[name]
             [lines[name]] = axes.plot(list(own), list(own.values()), style, color=colour, markersize=3)
         remark = "" if column.task == "connective" else ", other data"
+        remark = ", cut from openings" if column.data == OPENINGS else remark
         axes.set_title(f"{column.model}\n{column.task}{remark}", fontsize=10)
         axes.set_xticks([1, *range(4, len(own) + 1, 4)])
     figure.legend(
