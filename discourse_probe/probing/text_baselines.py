@@ -21,8 +21,6 @@ from discourse_probe.tasks.problem import Problem
 from discourse_probe.tasks.shape import Addresses
 
 _UNSEEN = -30.0
-_CUE_WEIGHT = 0.5
-"""The value of a cue, beside words whose vector has a length of 1."""
 
 _Item = tuple[list[str], list[str]]
 """An item's words and its cues."""
@@ -34,6 +32,8 @@ class BagOfWords:
     strengths: Sequence[float] = (0.1, 1.0, 10.0)
     choosing_folds: int | None = None
     """How many of the folds pick it, where that is not all."""
+    cue_weight = 0.0
+    """The value of a cue, beside words whose vector has a length of 1."""
 
     def __init__(self, plan: Plan, examples: Splits, addresses: Addresses) -> None:
         self._plan = plan
@@ -96,6 +96,7 @@ class Surface(BagOfWords):
 
     strengths = (0.1, 0.4)
     choosing_folds = 1
+    cue_weight = 0.5
 
     def cues(self, example: Example, address: Address, count: int) -> list[list[str]]:
         return self._plan.problem.shape.surface_cues(self._plan.problem.head, example, address)
@@ -116,7 +117,7 @@ class _TextModel:
         words = TfidfVectorizer(analyzer=lambda item: ["", *item[0]], binary=True)
         cues = CountVectorizer(analyzer=lambda item: ["", *item[1]], binary=True)
         self._vectoriser = make_union(words, cues).set_params(
-            transformer_weights={"countvectorizer": _CUE_WEIGHT}
+            transformer_weights={"countvectorizer": kind.cue_weight}
         )
         self._train, self._dev = self._vectoriser.fit_transform(train), self._vectors(dev)
 

@@ -69,9 +69,15 @@ def _scope(holding: Sequence[Curve], curves: Sequence[Curve]) -> str:
     for names in (*combinations(_SCOPES, 1), *combinations(_SCOPES, 2)):
         values = {name: dict.fromkeys(curve.facets[name] for curve in holding) for name in names}
         if sum(all(curve.facets[name] in values[name] for name in names) for curve in curves) == len(holding):
-            phrases = [_listed(_phrase(name, value) for value in values[name]) for name in names]
+            phrases = [_phrases(name, list(values[name])) for name in names]
             return f"For {' with '.join(phrases)}"
     return "In some runs"
+
+
+def _phrases(facet: str, values: Sequence[str]) -> str:
+    if facet == "task" and len(values) > 1:
+        return f"the {escaped(_listed(values))} tasks"
+    return _listed(_phrase(facet, value) for value in values)
 
 
 def _phrase(facet: str, value: str) -> str:

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, combinations
 
+from discourse_probe.config.declaring import flag
 from discourse_probe.config.framing import FRAMING_OPTIONS
 from discourse_probe.config.validation import VALIDATION_OPTIONS
 from discourse_probe.reporting.cells import (
@@ -21,7 +23,8 @@ _OPTIONAL = (
     *(*VALIDATION_OPTIONS, *FRAMING_OPTIONS),
 )
 """The columns that are there only where they tell two rows apart."""
-_MOST_NAMED = 6
+_NAMES = ("model", "data", "task", "probe")
+_MOST_NAMED = 8
 _MOST_CELLS = 3
 """More tests on other datasets are shown as a matrix."""
 
@@ -146,7 +149,7 @@ def _by_layer(results: Sequence[Result]) -> list[list[Result]]:
 
 def _naming_columns(results: Sequence[Result]) -> list[str]:
     subjects = {(result.model, result.task) for result in results}
-    names = ["model", "data", "task", "probe"]
+    names = list(_NAMES)
     if _redefined_probes(results):
         names.append("definition")
     for name in _OPTIONAL:
@@ -193,20 +196,33 @@ def _interval(result: Result) -> list[float] | None:
 
 
 def _notes(rows: Sequence[Result]) -> list[str]:
-    """Each note once, with the rows that it holds of unless that is all."""
-    redefined = _redefined_probes(rows)
-
-    def subject(row: Result) -> str:
-        version = f", definition {row.settings.get('definition')}" if row.probe in redefined else ""
-        size = f", {row.train_size:,} to train" if row.train_size else ""
-        tested = f", tested on {row.eval_data}" if row.eval_data else ""
-        return f"{row.model} for {row.task} on {row.data}{tested} ({row.probe}{version}{size})"
-
+    """Each note once. One that holds of only some rows opens with the cells that tell those from the others."""
+    names = _naming_columns(rows)
+    subjects = [tuple(_named(row, names)[:-1]) for row in rows]
     notes = []
     for note in dict.fromkeys(note for result in rows for note in result.notes):
-        holding = [result for result in rows if note in result.notes]
-        subjects = dict.fromkeys(map(subject, holding))
-        named = "; ".join(list(subjects)[:_MOST_NAMED])
-        named += f"; and {len(subjects) - _MOST_NAMED} more" if len(subjects) > _MOST_NAMED else ""
-        notes.append(note if len(holding) == len(rows) else f"{note} That holds of {named}.")
+        holding = {subject for subject, row in zip(subjects, rows, strict=True) if note in row.notes}
+        notes.append(f"{_telling_cells(holding, subjects, names)}{note}")
     return notes
+
+
+def _telling_cells(
+    holding: set[tuple[str, ...]], subjects: Sequence[tuple[str, ...]], names: Sequence[str]
+) -> str:
+    """The fewest columns that pick out these subjects, as the opening of a note."""
+    if holding == set(subjects):
+        return ""
+    for columns in chain.from_iterable(combinations(range(len(names)), count) for count in (1, 2, 3)):
+        cells = {subject: tuple(subject[column] for column in columns) for subject in subjects}
+        picked = dict.fromkeys(cells[subject] for subject in subjects if subject in holding)
+        if len(picked) <= _MOST_NAMED and all(cells[other] not in picked for other in cells.keys() - holding):
+            titles = [names[column] for column in columns]
+            return f"For {', '.join(_subject(titles, values) for values in picked)}: "
+    return f"For {len(holding)} of these {len(set(subjects))} results: "
+
+
+def _subject(titles: Sequence[str], values: Sequence[str]) -> str:
+    parts = []
+    for title, value in zip(titles, values, strict=True):
+        parts.append(value if title in _NAMES else f"{flag(title)} {value or 'none'}")
+    return " ".join(parts)

@@ -76,7 +76,10 @@ def _records(summary: Summary, layer_0: Runs | None, control: bool, mdl: bool) -
     experiment = summary.experiment
     shared: dict[str, Any] = {name: getattr(experiment, name) for name in _COPIED}
     shared |= {"examples": experiment.examples, "signature": summary.signature}
-    shared |= {"notes": summary.notes(control, mdl), "baselines": summary.baselines(layer_0)}
+    shared |= {
+        "notes": [*summary.notes(control, mdl), *summary.baseline_notes],
+        "baselines": summary.baselines(layer_0),
+    }
     shared["superseded"] = bool(summary.grid[0].superseded)
     shared["nested"] = _nested(summary.at_best) if experiment.test_folds and summary.at_best else None
     results = []

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from discourse_probe.config.values import format_layers, format_max_tokens
 from discourse_probe.data.checks import overlaps, stand_in_labels
 from discourse_probe.log import counted, muted
-from discourse_probe.results.baselines import Baselines, baseline_title
+from discourse_probe.results.baselines import Baselines
 from discourse_probe.results.differences import Difference
 from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.fold_choices import of_fold
@@ -176,20 +176,18 @@ def rare_label_notes(experiment: Experiment) -> list[str]:
     ]
 
 
-def baseline_notes(baselines: Baselines, gain: Difference, has_choice: bool) -> list[str]:
+def baseline_notes(gain: Difference, has_choice: bool) -> list[str]:
     """``gain`` is the best layer's over the strongest baseline. ``has_choice`` is whether others were probed."""
-    subject = "The best layer" if has_choice else "The probe"
-    rival = f"the {baseline_title(baselines.strongest)} baseline"
-    said = []
+    note = f"The {'best layer' if has_choice else 'probe'} does not beat the strongest baseline on test"
     if gain.mean < 1e-9:
-        said.append(f"{subject} does not beat {rival} on test.")
-    elif gain.is_tie:
-        said.append(f"{subject} does not beat {rival} on test by more than noise.")
-    if "surface" not in baselines.scores:
-        said.append(
-            "The surface baseline, often the strongest, is not stored. Run its dprobe probe again to add it."
-        )
-    return said
+        return [f"{note}."]
+    return [f"{note} by more than noise."] if gain.is_tie else []
+
+
+def missing_baseline_notes(baselines: Baselines) -> list[str]:
+    if "surface" in baselines.scores:
+        return []
+    return ["The surface baseline, often the strongest, is not stored. Run its dprobe probe again to add it."]
 
 
 def control_notes(folder: ResultFolder) -> list[str]:

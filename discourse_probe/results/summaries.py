@@ -60,13 +60,21 @@ class Summary:
         said += notes.few_document_notes(self.grid[0], len(self.against_best))
         for attribute, groups in self.groups.items():
             said += group_notes(attribute, groups, self.gain.sample)
-        said += notes.choice_notes(best, self.layers)
-        has_choice = sum(not runs.is_baseline for runs in self.layers.values()) > 1
-        said += notes.baseline_notes(self.test_baselines, self.gain, has_choice)
+        if (
+            self.experiment.test_folds or not self.baseline_notes
+        ):  # or else it hardly matters which layer is best
+            said += notes.choice_notes(best, self.layers)
+        said += notes.missing_baseline_notes(self.test_baselines)
         said += training_notes(self.layers, best, control, mdl)
         if control and best.beside("control"):
             said += notes.control_notes(best.folder)
         return said
+
+    @property
+    def baseline_notes(self) -> list[str]:
+        """That the best layer does not beat its baselines. A report says so in its findings and marks."""
+        has_choice = sum(not runs.is_baseline for runs in self.layers.values()) > 1
+        return notes.baseline_notes(self.gain, has_choice) if self.gain else []
 
     @cached_property
     def test_baselines(self) -> Baselines:

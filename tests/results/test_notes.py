@@ -54,10 +54,10 @@ def test_text_that_the_tokenizer_does_not_know(text, share, tiny):
 @pytest.mark.parametrize(
     ("task", "score", "words"),
     [
-        ("relation", 0.45, "does not beat the majority baseline on test."),
-        ("relation", 0.56, "does not beat the majority baseline on test by more than noise"),
-        ("nsp", 0.25, "does not beat the chance baseline"),
-        ("ordering", 0.5, "does not beat the given-order baseline"),
+        ("relation", 0.45, "does not beat the strongest baseline on test."),
+        ("relation", 0.56, "does not beat the strongest baseline on test by more than noise"),
+        ("nsp", 0.25, "does not beat the strongest baseline"),
+        ("ordering", 0.5, "does not beat the strongest baseline"),
     ],
 )
 def test_a_best_layer_that_does_not_beat_the_baseline(task, score, words):
