@@ -90,7 +90,7 @@ class InputBuilder:
 
     @property
     def corrections(self) -> list[str]:
-        """Those that change the rows, or which of their tokens are read."""
+        """The corrections that change the rows, or which of their tokens are read."""
         corrections = []
         is_plain_pair = self._two_texts and not (self._reads_spans or self.prompt)
         if self._tokens.drops_second_bos and is_plain_pair and self._settings.running_text:

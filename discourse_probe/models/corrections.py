@@ -30,7 +30,7 @@ _MOST_PADDING = 1024
 
 
 def corrections_for(config: Mapping[str, Any]) -> tuple[str, ...]:
-    """Those that change a row's features. ``ONE_BOS`` and ``FIRST_TOKEN`` depend on the tokenizer."""
+    """The corrections that change a row's features. ``ONE_BOS`` and ``FIRST_TOKEN`` depend on the tokenizer."""
     corrections = []
     if config.get("model_type") in _WITHOUT_EMBEDDINGS:
         corrections.append(BLOCK_STATES)
@@ -52,7 +52,7 @@ def rotary_limit(config: Mapping[str, Any]) -> int | None:
     config = config.get("text_config") or config
     rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
     limits = []
-    for settings in [rope, *(of_layer for of_layer in rope.values() if isinstance(of_layer, Mapping))]:
+    for settings in [rope, *(by_layer for by_layer in rope.values() if isinstance(by_layer, Mapping))]:
         kind = settings.get("rope_type") or settings.get("type")
         # Phi-3's first configs have other names for LongRoPE.
         if kind in ("longrope", "su") or "long_factor" in settings or "long_mscale" in settings:

@@ -236,7 +236,7 @@ def _solve_shrunk(
 
 
 def _oracle_shrinkage(products: Doubles, count: int, width: int) -> float:
-    """That of Chen, Wiesel, Eldar and Hero (2010), as scikit-learn's ``oas`` has it.
+    """The shrinkage of Chen, Wiesel, Eldar and Hero (2010), as scikit-learn's ``oas`` has it.
 
     It needs only the trace and the norm of the covariance, which ``ZZ' / count`` shares with ``Z'Z / count``.
     """

@@ -56,7 +56,7 @@ class BagOfWords:
         return {**self.predictions, "test": final.answers(plan.final(a_round), "test", items)}
 
     def cues(self, example: Example, address: Address, count: int) -> list[list[str]]:
-        """Those of each of an example's ``count`` items."""
+        """The cues of each of an example's ``count`` items."""
         return [[]] * count
 
     def classifier(self, strength: float) -> Any:

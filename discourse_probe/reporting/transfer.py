@@ -148,8 +148,8 @@ def _trivial_scores(matrix: Matrix) -> list[float | None]:
     """For each column. Where conditions or labels make its cells' examples differ, it is the least of theirs."""
     by_target: dict[str, list[float]] = {target: [] for target in matrix.targets}
     for (_, target), curve in matrix.cells.items():
-        if curve.trivial_score is not None:
-            by_target[target].append(curve.trivial_score)
+        if curve.best_rule_score is not None:
+            by_target[target].append(curve.best_rule_score)
     return [min(scores, default=None) for scores in by_target.values()]
 
 

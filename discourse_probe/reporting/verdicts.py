@@ -116,7 +116,8 @@ def _of_controls(curve: Curve, point: Point, verdict: Verdict) -> Iterator[str]:
     elif cost.documents_needed:
         yield f"{erasing} changes the score by {-cost.mean:+.3f} against a random erasure, but {_too_little(cost)}."
     else:
-        yield f"{erasing} is not shown to cost more than a random erasure ({_doubt(cost)})."
+        doubt = "neither is above the trivial baseline" if cost.is_between_guesses else _doubt(cost)
+        yield f"{erasing} is not shown to cost more than a random erasure ({doubt})."
 
 
 def _of_groups(curve: Curve) -> Iterator[str]:

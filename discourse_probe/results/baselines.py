@@ -73,6 +73,11 @@ class Baselines:
         return self._strongest_of([name for name in self.scores if name not in TRAINED])
 
     @property
+    def trivial_score(self) -> float:
+        """The score of the best trivial baseline that needs no hindsight."""
+        return max(self.scores[name] for name in self._shape.baselines)
+
+    @property
     def notable(self) -> list[str]:
         """The baselines to show: a rule with hindsight only where it is the strongest."""
         usual = (*self._shape.baselines, *TRAINED, self.strongest)
@@ -91,6 +96,10 @@ class Baselines:
         rivals = [scored for tied in self._best.values() for scored in tied if scored.score > best - _TIE]
         gains = differences_of(self.sample, [(probe, rival) for rival in rivals], self._shape.lowest_score)
         return max(gains, key=lambda gain: gain.p)
+
+    def between(self, pairs: Sequence[tuple[Scored, Scored]]) -> list[Difference]:
+        """The difference of each pair of probes."""
+        return differences_of(self.sample, pairs, self._shape.lowest_score, self.trivial_score)
 
     def in_metric(self, metric: str) -> dict[str, float]:
         """The scores in another metric. A guess is uncorrelated in any, and a rule without labels has none right."""

@@ -9,16 +9,19 @@ from discourse_probe.config.declaring import flag
 from discourse_probe.config.framing import FRAMING_OPTIONS
 from discourse_probe.config.values import format_layers
 from discourse_probe.errors import DprobeError
-from discourse_probe.results.differences import Difference, as_family, differences_of
+from discourse_probe.results.baselines import Baselines
+from discourse_probe.results.differences import Difference, as_family
 from discourse_probe.results.facets import facets_of
 from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.grids import Grid, at_best_layer, best_layer, stored_winners, tuned_axes
+from discourse_probe.results.jackknife import LEVEL
 from discourse_probe.results.notes import choice_notes, notes_of, uneven_grid_notes
 from discourse_probe.results.records import Comparison
 from discourse_probe.results.runs import Runs
 
 _NAMED_BY = ("model", "data", "protocol", "precision", "pooling", "probe")
 
+_BETWEEN_GUESSES = "A difference has no mark where neither side is above the trivial baseline: it may only show which guesses better."
 Tested = tuple[Comparison, Difference]
 _Place = tuple[int, int | None]
 """A side's index, and a layer or None for its best."""
@@ -75,6 +78,8 @@ def corrected(tested: Sequence[Tested]) -> list[Comparison]:
             noun = "document" if comparison.groups < comparison.examples else "independent example"
             need = f"{tests} can be significant only with {needed} {noun}s"
             notes = [*notes, f"There is too little data to test: {need}, and there are {comparison.groups}."]
+        elif difference.is_between_guesses and difference.p_corrected < LEVEL:
+            notes = [*notes, _BETWEEN_GUESSES]
         comparisons.append(
             replace(
                 comparison,
@@ -112,11 +117,10 @@ def _tested(
 ) -> list[Tested]:
     folder = runs[pairs[0][0]].folder
     experiment, sample = folder.experiment, folder.jackknife("test")
-    assert experiment.shape
     scores = {place: runs[place].scored() for place in runs}
     shown = {place: _side(names[place[0]], runs[place]) for place in runs}
     scored_pairs = [(scores[first], scores[second]) for first, second in pairs]
-    differences = differences_of(sample, scored_pairs, experiment.shape.lowest_score)
+    differences = Baselines(folder).between(scored_pairs)
     comparisons = []
     for (first, second), difference in zip(pairs, differences, strict=True):
         comparison = Comparison(

@@ -77,8 +77,8 @@ class Curve:
     verdict: Verdict | None
     baselines: Mapping[str, float]
     """On test."""
-    trivial_score: float | None
-    """That of the strongest rule that ignores the text, in the main metric."""
+    best_rule_score: float | None
+    """The score of the strongest rule that ignores the text, in the main metric."""
     by_sentences: Mapping[int, tuple[int, Estimate]]
     confusion: Mapping[tuple[str, str], int]
     """At the best layer."""
@@ -92,7 +92,7 @@ class Curve:
 
     @property
     def baseline_name(self) -> str:
-        """That of the strongest baseline. A tie goes to the first, which is the plainer."""
+        """The name of the strongest baseline. A tie goes to the first, which is the plainer."""
         return max(self.baselines, key=lambda name: round(self.baselines[name], 9), default=CHANCE)
 
     @property
@@ -135,7 +135,7 @@ def curves_of(results: Iterable[Result], by: Sequence[str] = ()) -> list[Curve]:
             groups.setdefault(result.signature if result.grid else Path(result.path).parent, []).append(
                 result
             )
-    return _as_families(_with_versions([_recorded(of_curve, by) for of_curve in groups.values()]))
+    return _as_families(_with_versions([_recorded(records, by) for records in groups.values()]))
 
 
 def in_metric(curves: Sequence[Curve], metric: str | None) -> list[Curve]:
@@ -235,7 +235,7 @@ def _curve(grid: Grid, winners: Mapping[int, Runs], by: Sequence[str], mixes: Se
         at_best=points.point_of(summary, best) if best else None,
         verdict=_verdict(summary, best, summary.gain) if best and summary.gain else None,
         baselines={name: baselines.scores[name] for name in baselines.notable} if baselines else {},
-        trivial_score=baselines.scores[baselines.strongest_rule] if baselines else None,
+        best_rule_score=baselines.scores[baselines.strongest_rule] if baselines else None,
         by_sentences=points.by_sentences(summary),
         confusion=points.confusion_of(best) if best else {},
         mixes=points.mixes_of(summary),
@@ -248,11 +248,15 @@ def _verdict(summary: Summary, best: Runs, gain: Difference) -> Verdict:
     others = {layer: each for layer, each in summary.against_best.items() if isinstance(layer, int)}
     layer_0, over_layer_0 = summary.layers.get(0), None
     if layer_0 and summary.best and not layer_0.failed:
-        over_layer_0 = best.less(layer_0)
+        [over_layer_0] = summary.test_baselines.between([(best.scored(), layer_0.scored())])
         if 0 in others:  # one pair of layers has one verdict
             over_layer_0 = replace(over_layer_0, p_corrected=others[0].p_corrected, comparisons=len(others))
     random = best.beside("random") if summary.experiment.erase else None
-    cost = random.less(replace(best, seeds=random.seeds)) if random and not random.failed else None
+    cost = None
+    if random and not random.failed:
+        [cost] = summary.test_baselines.between(
+            [(random.scored(), replace(best, seeds=random.seeds).scored())]
+        )
     return Verdict(gain, others, over_layer_0, cost)
 
 

@@ -1,5 +1,6 @@
 """The difference of two test scores on the same examples, and whether it is more than noise."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
@@ -35,6 +36,9 @@ class Difference:
     sample: Jackknife
     comparisons: int = 1
     """The size of that family."""
+    is_between_guesses: bool = False
+    """Whether neither side is above a trivial baseline. Two probes of noise differ in how often they say the
+    commonest label, which a paired test finds, and which shows nothing about the features."""
 
     @property
     def documents_needed(self) -> int | None:
@@ -43,7 +47,7 @@ class Difference:
 
     @property
     def is_significant(self) -> bool:
-        return self.p_corrected < LEVEL
+        return self.p_corrected < LEVEL and not self.is_between_guesses
 
     @property
     def is_gain(self) -> bool:
@@ -56,14 +60,17 @@ class Difference:
 
 
 def differences_of(
-    sample: Jackknife, pairs: Sequence[tuple[Scored, Scored]], lowest: float
+    sample: Jackknife, pairs: Sequence[tuple[Scored, Scored]], lowest: float, trivial_score: float = -math.inf
 ) -> list[Difference]:
     """Each pair's first score less its second, tested alone. ``lowest`` is the least that a score can be."""
     p_values = permutation_test(sample, [first.by_example - second.by_example for first, second in pairs])
     differences = []
     for (first, second), p in zip(pairs, p_values, strict=True):
         interval = sample.difference_interval(first.replicates - second.replicates, lowest)
-        differences.append(Difference(first.score - second.score, interval, p, p, sample))
+        are_guesses = max(first.score, second.score) <= trivial_score + 1e-9
+        differences.append(
+            Difference(first.score - second.score, interval, p, p, sample, is_between_guesses=are_guesses)
+        )
     return differences
 
 

@@ -31,7 +31,7 @@ class Group:
 
     @cached_property
     def trivial_baseline(self) -> Estimate:
-        """Its majority, chance, or the like."""
+        """The group's majority, chance, or the like."""
         name = self._shape.baselines[-1]
         return Estimate(self.baselines.scores[name], interval=self.baselines.interval(name))
 
@@ -45,7 +45,7 @@ class Group:
         )
 
     def gain(self, runs: Runs) -> Difference:
-        """That mean less the score of its strongest baseline."""
+        """The group's mean score less the score of its strongest baseline."""
         replicates, by_example = zip(*self._scored(runs), strict=True)
         return self.baselines.gain(Scored(np.mean(replicates, axis=0), np.mean(by_example, axis=0)))
 

@@ -47,7 +47,7 @@ class DataSource:
     places: str | None = None
     """The digest of where its examples stand in their documents."""
     splits: Splits = field(default_factory=dict, compare=False, repr=False)
-    """Its examples, while it is being probed. They are not stored."""
+    """The examples, while they are being probed. They are not stored."""
 
     @classmethod
     def of(cls, dataset: Dataset, limit: int | None, cache: Path) -> "DataSource":
@@ -74,7 +74,7 @@ class DataSource:
         if dataset.name in CORPORA and isinstance(about.get("source"), str):
             return replace(source, is_corpus=True)
         if about.get("paths"):
-            paths = [Path(path) for of_option in about["paths"].values() for path in of_option]
+            paths = [Path(path) for listed in about["paths"].values() for path in listed]
             files = [str(file) for path in paths for file in (path.rglob("*") if path.is_dir() else [path])]
             return replace(source, paths=about["paths"], formats=_suffixes(files))
         # Where its files are not known, the cache's copy of its examples will do.
@@ -152,7 +152,7 @@ class Provenance:
     positions: int | None = None
     """The most tokens that the model can read at once."""
     caveats: Sequence[str] = ()
-    """Those of its features when it was last probed, which may be more than when it was trained."""
+    """The caveats of its features when it was last probed, which may be more than when it was trained."""
     rows: str | None = None
     """The digest of all that the model read."""
     labels_file: str | None = None

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from discourse_probe.results.differences import Difference, Scored, differences_of
+from discourse_probe.results.differences import Scored
 from discourse_probe.results.folders import CONTROL_ANSWERS, Kind, Reads, ResultFolder, StoredProbe
 from discourse_probe.results.jackknife import Interval
 from discourse_probe.tasks.items import Doubles
@@ -101,7 +101,7 @@ class Runs:
         return np.asarray(np.mean(by_seed, axis=0))
 
     def scored(self) -> Scored:
-        """That mean on test, as a paired test takes it."""
+        """The mean test score over seeds, as a paired test takes it."""
         metric, gold = self.folder.experiment.metric, self._gold("test")
         by_seed = [self._shape.example_scores(metric, gold, answers) for answers in self._predictions("test")]
         return Scored(self.replicates("test"), np.mean(by_seed, axis=0))
@@ -112,13 +112,8 @@ class Runs:
         outlines = self.folder.outlines(split, self.kind)
         return [self._shape.scores(metric, outlines, answers, sums) for answers in self._predictions(split)]
 
-    def less(self, other: "Runs") -> Difference:
-        """This test score less another's, on the same examples. Neither may have failed."""
-        pair = self.scored(), other.scored()
-        return differences_of(self.folder.jackknife("test"), [pair], self._shape.lowest_score)[0]
-
     def difference_interval(self, other: "Runs") -> Interval:
-        """The interval of that, without the test."""
+        """The 95% interval of this test score less another's, on the same examples."""
         if self.failed or other.failed or not self.folder.experiment.shape:
             return None
         replicates = self.replicates("test") - other.replicates("test")

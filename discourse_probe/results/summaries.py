@@ -11,7 +11,7 @@ from discourse_probe.results import notes
 from discourse_probe.results.baselines import (
     Baselines,
 )
-from discourse_probe.results.differences import Difference, as_family, differences_of
+from discourse_probe.results.differences import Difference, as_family
 from discourse_probe.results.experiment import signature
 from discourse_probe.results.folders import Reads
 from discourse_probe.results.grids import Grid, at_best_layer, best_layer
@@ -72,7 +72,7 @@ class Summary:
 
     @property
     def baseline_notes(self) -> list[str]:
-        """That the best layer does not beat its baselines. A report says so in its findings and marks."""
+        """The note that the best layer does not beat its baselines. A report says so in its findings and marks."""
         has_choice = sum(not runs.is_baseline for runs in self.layers.values()) > 1
         return notes.baseline_notes(self.gain, has_choice) if self.gain else []
 
@@ -90,14 +90,13 @@ class Summary:
     @cached_property
     def against_best(self) -> dict[Reads, Difference]:
         """The test score of each other layer that was asked for, less the best one's. They are one family."""
-        shape = self.experiment.shape
-        if self.best is None or not shape:
+        if self.best is None or not self.experiment.shape:
             return {}
         best, pairs = self.layers[self.best].scored(), {}
         for reads, runs in self.winners.items():
             if reads != self.best and not (runs.failed or runs.is_baseline):
                 pairs[reads] = runs.scored(), best
-        differences = differences_of(self.grid[0].jackknife("test"), list(pairs.values()), shape.lowest_score)
+        differences = self.test_baselines.between(list(pairs.values()))
         return as_family(dict(zip(pairs, differences, strict=True)))
 
     @cached_property

@@ -18,6 +18,7 @@ from discourse_probe.reporting.transfer import matrices_of, transfer_section
 from discourse_probe.results.curves import stored_curves
 from discourse_probe.results.folders import stored_folders
 from tests.planted_cache import WORDS
+from tests.reporting.stored import store
 from tests.rows import write_splits
 
 RIDGE = {"probe": "ridge", "jobs": 1}
@@ -122,7 +123,6 @@ def test_noise_is_seldom_claimed(world):
         labelled("a", seed)
         labelled("b", seed + runs)
         counts.update({claim: int(is_made) for claim, is_made in claims(f"noise/{seed}").items()})
-    print(counts)
     assert max(counts.values()) <= 0.06 * runs, counts
 
 
@@ -143,6 +143,14 @@ def test_too_few_documents_are_never_called_a_tie(world, dprobe):
     assert [each.documents_needed for each in dp.compare()] == [7] * 3
     assert "too little data to test" in dprobe("compare").stdout
     assert dp.compare(layers=[0, 2])[0].significant
+
+
+def test_two_probes_that_only_guess_are_not_said_to_differ():
+    for model, score in (("majority", 0.5), ("worse", 0.2), ("better", 0.8)):
+        store(model, "relation", {1: score})
+    [guessing], [learning] = (dp.compare(model=[model, "worse"]) for model in ("majority", "better"))
+    assert (guessing.p < 0.001, guessing.significant, learning.significant) == (True, False, True)
+    assert "neither side is above the trivial baseline" in guessing.notes[-1]
 
 
 def test_a_probe_that_always_gives_one_label_beats_no_baseline(world):
