@@ -21,7 +21,10 @@ from discourse_probe.results.runs import Runs
 
 _NAMED_BY = ("model", "data", "protocol", "precision", "pooling", "probe")
 
-_BETWEEN_GUESSES = "A difference has no mark where neither side is above the trivial baseline: it may only show which guesses better."
+_BETWEEN_GUESSES = (
+    "A difference has no mark where neither side is above the trivial baseline, "
+    "since it may only show which guesses better."
+)
 Tested = tuple[Comparison, Difference]
 _Place = tuple[int, int | None]
 """A side's index, and a layer or None for its best."""
