@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import groupby
 from numbers import Integral
 from pathlib import Path
@@ -161,6 +161,10 @@ def format_layers(layers: Iterable[int]) -> str:
         first, *rest = (layer for _, layer in run)
         ranges.append(f"{first}-{rest[-1]}" if rest else str(first))
     return ",".join(ranges)
+
+
+def layers_in_words(layers: Collection[int]) -> str:
+    return f"layer{'s' if len(layers) > 1 else ''} {format_layers(layers).replace(',', ', ')}"
 
 
 def parse_max_tokens(value: Numbers) -> tuple[int, ...]:

@@ -24,7 +24,7 @@ _SCOPES = {
 _BUILT = {
     "nsp": (
         "examples are cut from the running text, with contexts of 2, 4, 6 and 8 sentences, and three distractors "
-        "that are the next sentences of examples in other documents"
+        "that are the next sentences of examples in other documents of the same split"
     ),
     "ordering": "examples are runs of 3 to 7 sentences of the running text, shuffled at random",
 }
@@ -69,6 +69,13 @@ def _built(curve: Curve) -> str:
     return _BUILT.get(curve.experiment.task, "") if _kinds_of_file(curve) == [_TREES] else ""
 
 
+def _shared_candidates(curve: Curve) -> str:
+    experiment = curve.experiment
+    if experiment.shape_name != "choice" or not experiment.folds_digest:
+        return ""
+    return "documents that share candidates stay in one fold"
+
+
 def _split(curve: Curve) -> str:
     if curve.experiment.test_folds or not any(
         each.split_by_row for each in curve.grid[0].provenance.datasets
@@ -77,4 +84,4 @@ def _split(curve: Curve) -> str:
     return "the examples name no documents, and were split one by one"
 
 
-OF_THE_DATA = (_pairs, _same_unit, _scope, _built, _split)
+OF_THE_DATA = (_pairs, _same_unit, _scope, _built, _shared_candidates, _split)

@@ -61,7 +61,9 @@ def _overall(curves: Sequence[Curve]) -> str:
         sentences = [f"{count} shown to be above the strongest baseline, by {gains}, at layer {layers}."]
     like_layer_0 = memorisable = 0
     for curve, verdict in above.items():
-        like_layer_0 += curve.best == 0 or bool(verdict.over_layer_0 and not verdict.over_layer_0.is_gain)
+        like_layer_0 += not any(curve.chosen_layers) or bool(
+            verdict.over_layer_0 and not verdict.over_layer_0.is_gain
+        )
         memorisable += bool(
             curve.at_best and curve.at_best.selectivity and curve.at_best.selectivity.mean <= 0
         )

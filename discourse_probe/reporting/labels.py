@@ -16,9 +16,10 @@ Key = TypeVar("Key", bound=Hashable)
 
 _LABEL_ORDER = (*MODEL, *DATA, *METHOD, "pooling", "corrections", "key")
 _NOTE_SUBJECTS = (
-    *("model", "task", "data", "eval_data", "protocol", "probe", "lr"),
+    *("model", "task", "data", "eval_data", "where", "labels", "limit", "pooling", "protocol", "probe", "lr"),
     *(*VALIDATION_OPTIONS, *FRAMING_OPTIONS),
 )
+_MOST_NAMED = 4
 _TASKS = {
     "nsp": "Next sentence",
     "ordering": "Sentence ordering",
@@ -148,16 +149,19 @@ def notes_on(curves: Sequence[Curve]) -> list[str]:
 
 
 def _subjects(about: Sequence[Curve], curves: Sequence[Curve]) -> list[str]:
-    """The settings that tell some curves from the rest.
-
-    Cells of a transfer matrix need not make up whole rows and columns. Those that do not are only counted.
-    """
+    """The settings that tell some curves from the rest. Where none do, they are named one by one, or counted."""
     subjects, fitting = [], list(curves)
     for name in _NOTE_SUBJECTS:
         values = dict.fromkeys(curve.facets[name] for curve in about)
-        if len(values) < len({curve.facets[name] for curve in curves}):
-            fitting = [curve for curve in fitting if curve.facets[name] in values]
-            subjects.append(", ".join(value or f"no {flag(name)}" for value in values))
-    if len(fitting) > len(about) and any(curve.experiment.eval_data for curve in fitting):
+        narrower = [curve for curve in fitting if curve.facets[name] in values]
+        if len(narrower) < len(fitting):
+            fitting = narrower
+            subjects.append(", ".join(value or f"without {flag(name)}" for value in values))
+    if len(fitting) == len(about):
+        return subjects
+    names = differing(curves, _NOTE_SUBJECTS)
+    labels = dict.fromkeys(words(curve, names) for curve in about)
+    is_ambiguous = any(words(curve, names) in labels for curve in curves if curve not in about)
+    if len(labels) > _MOST_NAMED or is_ambiguous:
         return [f"{len(about)} of these {len(curves)} results"]
-    return subjects
+    return list(labels)

@@ -155,7 +155,7 @@ def _scores(by_layer: ByLayer) -> Iterator[RenderableType]:
     needed = max(seeds[0].documents_needed or 0 for seeds in by_layer.values())
     if needed:
         yield Text(
-            f"* best on dev   ? too little data to test against it, which takes {needed} test documents"
+            f"* best on dev   ? too little data to test against it, which takes {needed} independent documents"
         )
     elif len(by_layer) > 1:
         yield Text("* best on dev   = cannot be told from it on test   + better on test (paired, Holm, 0.05)")

@@ -103,6 +103,7 @@ def _models(curves: Sequence[Curve]) -> str:
         details += ["untrained"] if experiment.is_untrained else []
         models.append(f"{_name(_without_folders(experiment.model))} ({', '.join(details)})")
     made = [curve.grid[0].provenance for curve in curves]
+    by_layer = " layer by layer" if any(curve.has_choice for curve in curves) else ""
 
     def library(name: str, title: str) -> str:
         used = [
@@ -112,7 +113,7 @@ def _models(curves: Sequence[Curve]) -> str:
         return f"{title} {escaped('/'.join(numbers))}".strip()
 
     return (
-        f"We probe {_listed(models)} layer by layer, after \\citet{{koto2021}}, using {library('dprobe', 'dprobe')} "
+        f"We probe {_listed(models)}{by_layer}, after \\citet{{koto2021}}, using {library('dprobe', 'dprobe')} "
         f"with {library('torch', 'PyTorch')} \\citep{{paszke2019}} and {library('transformers', 'Transformers')} "
         f"\\citep{{wolf2020}}."
     )
@@ -211,6 +212,7 @@ def _sizes(curves: Sequence[Curve]) -> list[str]:
 
 
 def _statistics(curves: Sequence[Curve]) -> str:
+    over_layers = "over a model's layers, and " if any(curve.has_choice for curve in curves) else ""
     has_folds = any(curve.experiment.test_folds for curve in curves)
     widened = r", and its standard errors are multiplied by $\sqrt{2}$ for the pooled predictions of folds"
     return (
@@ -218,5 +220,5 @@ def _statistics(curves: Sequence[Curve]) -> str:
         f"there are no documents){widened if has_folds else ''}. They are Student's $t$ intervals, with fewer degrees "
         r"of freedom where documents differ in size, widened to Wilson's where that reaches further. Differences are "
         r"tested with a two-sided paired permutation test over documents, with Holm's correction \citep{holm1979} "
-        r"over a model's layers, and against the baselines over a task's results."
+        f"{over_layers}over a task's results against the baselines."
     )

@@ -233,10 +233,15 @@ def _layer_sheet(title: str, curves: Sequence[Curve]) -> Sheet:
     rows: list[list[Cell]] = [[layer] for layer in layers]
     bold, marks = set(), {}
     caption = f"Test scores by layer. {TABLE_ERRORS}"
-    if any(curve.has_choice for curve in curves):
-        caption += " The best layer on dev is bold, and = marks those that a paired test cannot tell from it"
-        caption += " (Holm, 0.05)."
-    if any(curve.verdict and curve.verdict.documents_needed for curve in curves):
+    choosing = [curve for curve in curves if curve.has_choice]
+    tested = [curve for curve in choosing if curve.metric == curve.experiment.metric]
+    if choosing:
+        caption += " The best layer on dev is bold."
+    if tested:
+        caption += " = marks those that a paired test cannot tell from it (Holm, 0.05)."
+    if len(tested) < len(choosing):
+        caption += " Layers are tested only in a task's main metric."
+    if any(curve.verdict and curve.verdict.documents_needed for curve in tested):
         caption += " ? marks those with too little data for that test."
     for column, (name, curve) in enumerate(zip(names, curves, strict=True), 1):
         for layer, row in zip(layers, rows, strict=True):
@@ -244,7 +249,7 @@ def _layer_sheet(title: str, curves: Sequence[Curve]) -> Sheet:
             row.append(point.test if point else None)
         if curve.best is not None and curve.has_choice:
             bold.add((layers.index(curve.best), column))
-        verdict = curve.verdict if curve.metric == curve.experiment.metric and curve.has_choice else None
+        verdict = curve.verdict if curve in tested else None
         for layer, difference in ({0: verdict.over_layer_0, **verdict.others} if verdict else {}).items():
             if difference and not difference.is_significant:
                 marks[layers.index(layer), column] = "=" if difference.is_tie else "?"

@@ -20,13 +20,15 @@ def in_words(curve: Curve) -> str:
     layer = f"layer {curve.best} is best on dev"
     if not curve.has_choice:
         layer = f"only layer {curve.best} was probed"
+    elif len(set(curve.chosen_layers)) > 1:
+        layer = f"the folds choose the layers {', '.join(map(str, curve.chosen_layers))}, each for itself"
     elif curve.experiment.test_folds:
-        layer = f"most folds choose layer {curve.best}"
+        layer = f"every fold chooses layer {curve.best}"
     sentences = [f"{layer}, and test {metric_title(curve.metric)} is {point.test.mean:.3f}."]
     if verdict:
         sentences.append(_against_baseline(curve, verdict.gain))
-        sentences += _against_layers(verdict)
-        sentences += _against_layer_0(curve, verdict.over_layer_0)
+        sentences += _against_layers(curve, verdict)
+        sentences += _against_layer_0(curve, verdict)
         sentences += _weaker_baselines(curve)
         sentences += _of_controls(curve, point, verdict)
         sentences += _of_groups(curve)
@@ -62,13 +64,15 @@ def _weaker_baselines(curve: Curve) -> Iterator[str]:
         yield f"The other {'baselines are' if weaker[1:] else 'baseline is'} {', '.join(weaker)}."
 
 
-def _against_layers(verdict: Verdict) -> Iterator[str]:
+def _against_layers(curve: Curve, verdict: Verdict) -> Iterator[str]:
     """Layers are set against each other only where one of them is shown to carry something."""
     if not verdict.gain.is_gain or not verdict.others:
         return
     like_best, better = (
         [layer for layer in layers if layer] for layers in (verdict.like_best, verdict.better)
     )
+    if len(set(curve.chosen_layers)) > 1:  # the score is then no one layer's
+        return
     if verdict.documents_needed:
         yield f"Between the layers, {_too_little(next(iter(verdict.others.values())))}."
     elif not (verdict.like_best or verdict.better):
@@ -79,13 +83,14 @@ def _against_layers(verdict: Verdict) -> Iterator[str]:
         yield f"{_layers(better)} did better on test."
 
 
-def _against_layer_0(curve: Curve, difference: Difference | None) -> Iterator[str]:
-    if curve.best == 0:
-        yield "Layer 0 is the embeddings, so context is not shown to help."
+def _against_layer_0(curve: Curve, verdict: Verdict) -> Iterator[str]:
+    difference = verdict.over_layer_0
+    if not any(curve.chosen_layers):
+        yield "Layer 0 is the embeddings, which have no context."
     if not difference:
         return
     subject, embeddings = (
-        f"Layer {curve.best}",
+        f"Layer {curve.best}" if len(set(curve.chosen_layers)) == 1 else "Their score",
         f"the embeddings of layer 0, at {curve.points[0].test.mean:.3f}",
     )
     if difference.is_gain:
@@ -100,7 +105,9 @@ def _against_layer_0(curve: Curve, difference: Difference | None) -> Iterator[st
 
 def _of_controls(curve: Curve, point: Point, verdict: Verdict) -> Iterator[str]:
     selectivity, cost = point.selectivity, verdict.erasure_cost
-    if selectivity and selectivity.mean <= 0:
+    if selectivity and selectivity.mean <= 0 and verdict.gain.mean <= 0:
+        yield f"Selectivity is {selectivity.mean:.3f}."
+    elif selectivity and selectivity.mean <= 0:
         yield (
             f"Selectivity is {selectivity.mean:.3f}: the probe does at least as well on made-up labels, so it "
             f"could have reached its score by memorising words."
@@ -113,6 +120,8 @@ def _of_controls(curve: Curve, point: Point, verdict: Verdict) -> Iterator[str]:
     erasing = f"Erasing {curve.experiment.erase}"
     if cost.is_gain:
         yield f"{erasing} costs {cost.mean:.3f} more than a random erasure ({_doubt(cost)})."
+    elif cost.is_significant:
+        yield f"{erasing} costs {-cost.mean:.3f} less than a random erasure ({p_value(cost)})."
     elif cost.documents_needed:
         yield f"{erasing} changes the score by {-cost.mean:+.3f} against a random erasure, but {_too_little(cost)}."
     else:
@@ -140,8 +149,9 @@ def _of_groups(curve: Curve) -> Iterator[str]:
 
 
 def _too_little(difference: Difference) -> str:
+    family = f"as one of {difference.comparisons} tests " if difference.comparisons > 1 else ""
     return (
-        f"there is too little data to test: it takes {difference.documents_needed} test documents, and there "
+        f"there is too little data to test: {family}it takes {difference.documents_needed} test documents, and there "
         f"{'is' if difference.sample.groups == 1 else 'are'} {difference.sample.groups}"
     )
 

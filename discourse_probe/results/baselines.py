@@ -102,14 +102,16 @@ class Baselines:
         return differences_of(self.sample, pairs, self._shape.lowest_score, self.trivial_score)
 
     def in_metric(self, metric: str) -> dict[str, float]:
-        """The scores in another metric. A guess is uncorrelated in any, and a rule without labels has none right."""
+        """The scores in another metric, of the baselines that have it. A guess is uncorrelated in any."""
         scores: dict[str, float] = {}
         for name, answers in self._candidates:
-            score = 0.0
-            if answers is not None:
-                metrics = self._shape.scores(self._metric, self.outlines, answers, whole_sample).metrics
-                score = float(np.nan_to_num(metrics.get(metric, [0.0])[0]))
-            scores[name] = max(score, scores.get(name, score))
+            if answers is None:
+                scores[name] = 0.0
+                continue
+            metrics = self._shape.scores(self._metric, self.outlines, answers, whole_sample).metrics
+            if metric in metrics:  # a rule's trees have no labels
+                score = float(np.nan_to_num(metrics[metric][0]))
+                scores[name] = max(score, scores.get(name, score))
         return {
             name: scores[name]
             for name in scores

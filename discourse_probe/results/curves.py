@@ -72,6 +72,8 @@ class Curve:
     points: Mapping[int, Point]
     best: int | None
     """The best layer on dev, or None if all have failed."""
+    chosen_layers: Sequence[int]
+    """The layer that each test fold chose, or else just the best."""
     at_best: Point | None
     """Its scores. With test folds, each fold has those of its own best layer."""
     verdict: Verdict | None
@@ -232,6 +234,7 @@ def _curve(grid: Grid, winners: Mapping[int, Runs], by: Sequence[str], mixes: Se
         metric=summary.experiment.metric,
         points={layer: points.point_of(summary, runs) for layer, runs in summary.layers.items()},
         best=summary.best,
+        chosen_layers=summary.chosen_layers,
         at_best=points.point_of(summary, best) if best else None,
         verdict=_verdict(summary, best, summary.gain) if best and summary.gain else None,
         baselines={name: baselines.scores[name] for name in baselines.notable} if baselines else {},
@@ -247,10 +250,9 @@ def _curve(grid: Grid, winners: Mapping[int, Runs], by: Sequence[str], mixes: Se
 def _verdict(summary: Summary, best: Runs, gain: Difference) -> Verdict:
     others = {layer: each for layer, each in summary.against_best.items() if isinstance(layer, int)}
     layer_0, over_layer_0 = summary.layers.get(0), None
-    if layer_0 and summary.best and not layer_0.failed:
+    if layer_0 and any(summary.chosen_layers) and not layer_0.failed:
         [over_layer_0] = summary.test_baselines.between([(best.scored(), layer_0.scored())])
-        if 0 in others:  # one pair of layers has one verdict
-            over_layer_0 = replace(over_layer_0, p_corrected=others[0].p_corrected, comparisons=len(others))
+        over_layer_0 = as_family({**summary.against_best, 0: over_layer_0})[0]
     random = best.beside("random") if summary.experiment.erase else None
     cost = None
     if random and not random.failed:
@@ -261,11 +263,13 @@ def _verdict(summary: Summary, best: Runs, gain: Difference) -> Verdict:
 
 
 def _as_families(curves: Sequence[Curve]) -> list[Curve]:
-    """Correct each claim for the others of its task. Tests on other datasets are a family apart."""
+    """Correct each claim for the others of its task. Transfer is a family apart, and so are the members of grids."""
+    in_grids = {folder.path for curve in curves if curve.tuned for folder in curve.grid}
     families: dict[object, dict[Curve, Verdict]] = {}
     for curve in curves:
         if curve.verdict:
-            family = curve.experiment.task, bool(curve.experiment.eval_data)
+            is_member = not curve.tuned and curve.grid[0].path in in_grids
+            family = curve.experiment.task, bool(curve.experiment.eval_data), is_member
             families.setdefault(family, {})[curve] = curve.verdict
     corrected = {}
     for verdicts in families.values():

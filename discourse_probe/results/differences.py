@@ -35,7 +35,7 @@ class Difference:
     """For the family of tests that it belongs to."""
     sample: Jackknife
     comparisons: int = 1
-    """The size of that family."""
+    """Holm's factor at best: the family's size, less its other tests that are significant."""
     is_between_guesses: bool = False
     """Whether neither side is above a trivial baseline. Two probes of noise differ in how often they say the
     commonest label, which a paired test finds, and which shows nothing about the features."""
@@ -77,7 +77,9 @@ def differences_of(
 def as_family(differences: Mapping[Key, Difference]) -> dict[Key, Difference]:
     """The same with Holm's correction over them all."""
     p_values = holm([difference.p for difference in differences.values()])
-    corrected = {}
+    corrected, rejected = {}, sum(p < LEVEL for p in p_values)
     for (key, difference), p in zip(differences.items(), p_values, strict=True):
-        corrected[key] = replace(difference, p_corrected=p, comparisons=len(differences))
+        corrected[key] = replace(
+            difference, p_corrected=p, comparisons=len(differences) - rejected + (p < LEVEL)
+        )
     return corrected

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
-from discourse_probe.config.values import format_layers, format_max_tokens
+from discourse_probe.config.values import format_layers, format_max_tokens, layers_in_words
 from discourse_probe.data.checks import overlaps, stand_in_labels
 from discourse_probe.log import counted, muted
 from discourse_probe.results.baselines import Baselines
@@ -22,6 +22,7 @@ from discourse_probe.tasks.scores import Outline, answers_of
 FEWEST_OF_A_LABEL = 15
 """With fewer examples of a label, the interval of an F1 covers the truth too seldom."""
 _NOTABLE_SHARE_CUT = 0.01
+_LOPSIDED_SHARE = 0.75
 _OF_NEAR_COPIES = "in another order, letter case or spacing."
 _WIDEST_DEV_INTERVAL = 0.1
 """About that of an accuracy on 400 examples."""
@@ -62,14 +63,14 @@ def few_document_notes(folder: ResultFolder, comparisons: int) -> list[str]:
     for_one, for_all = documents_needed(sample), documents_needed(sample, comparisons)
     needs = [f"an interval takes {FEWEST_GROUPS}"] if sample.groups < FEWEST_GROUPS else []
     if for_one:
-        needs.append(f"a test against a baseline takes {for_one}")
+        needs.append(f"a single test takes {for_one}")
     if for_all and comparisons:
         needs.append(f"telling {comparisons + 1} layers apart takes {for_all}")
     if not needs:
         return []
     split = "The test split" if experiment.test_folds else f"The test split of {experiment.tested_on}"
     documents = counted(sample.groups, group_noun(experiment))
-    return [f"{split} has {documents}, which is too little data to test: {', and '.join(needs)}."]
+    return [f"{split} has {documents}, which is too little data to test: {'; '.join(needs)}."]
 
 
 def group_noun(experiment: Experiment) -> str:
@@ -112,6 +113,19 @@ def _repeats_across_folds(outlines: Sequence[Outline], folds: Sequence[int]) -> 
     return [
         f"{repeated:,} of the {counted(len(outlines), 'example')} also in another test fold: "
         f"the test score may reward memorising them."
+    ]
+
+
+def lopsided_fold_notes(experiment: Experiment) -> list[str]:
+    if not experiment.folds:
+        return []
+    outlines = experiment.outlines("dev")
+    largest = max(Counter(outline["doc"] for outline in outlines if outline["doc"]).values(), default=0)
+    if largest <= _LOPSIDED_SHARE * len(outlines):
+        return []
+    return [
+        f"One document has {largest / len(outlines):.0%} of the examples that the folds divide. Its fold is predicted "
+        f"from the few others, so the dev scores are too low, and their choices are unreliable."
     ]
 
 
@@ -204,9 +218,9 @@ def gap_notes(layers: Mapping[int, Runs]) -> list[str]:
     fewer = [layer for layer, runs in layers.items() if len(runs.seeds) < most]
     notes = []
     if failed:
-        notes.append(f"There is no score where a probe failed: layer {format_layers(failed)}.")
+        notes.append(f"There is no score where a probe failed: {layers_in_words(failed)}.")
     if fewer:
-        notes.append(f"Fewer than {most} seeds are stored for layer {format_layers(fewer)}.")
+        notes.append(f"Fewer than {most} seeds are stored for {layers_in_words(fewer)}.")
     return notes
 
 

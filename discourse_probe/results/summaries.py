@@ -13,6 +13,7 @@ from discourse_probe.results.baselines import (
 )
 from discourse_probe.results.differences import Difference, as_family
 from discourse_probe.results.experiment import signature
+from discourse_probe.results.fold_choices import of_fold
 from discourse_probe.results.folders import Reads
 from discourse_probe.results.grids import Grid, at_best_layer, best_layer
 from discourse_probe.results.groups import group_notes, groups_of
@@ -64,11 +65,19 @@ class Summary:
             self.experiment.test_folds or not self.baseline_notes
         ):  # or else it hardly matters which layer is best
             said += notes.choice_notes(best, self.layers)
+        said += notes.lopsided_fold_notes(self.experiment)
         said += notes.missing_baseline_notes(self.test_baselines)
-        said += training_notes(self.layers, best, control, mdl)
+        said += training_notes(self.winners, best, control, mdl)
         if control and best.beside("control"):
             said += notes.control_notes(best.folder)
         return said
+
+    @property
+    def chosen_layers(self) -> list[int]:
+        """The layer that each test fold chose, or else just the best."""
+        folds = range(self.experiment.test_folds or 1)
+        choices = [of_fold(self.at_best, fold).reads for fold in folds] if self.at_best else []
+        return [layer for layer in choices if isinstance(layer, int)]
 
     @property
     def baseline_notes(self) -> list[str]:

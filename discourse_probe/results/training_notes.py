@@ -9,9 +9,9 @@ from discourse_probe.config.penalties import (
     edge_of,
     half_decades,
 )
-from discourse_probe.config.values import format_layers
+from discourse_probe.config.values import layers_in_words
 from discourse_probe.results.fold_choices import of_fold
-from discourse_probe.results.folders import Kind
+from discourse_probe.results.folders import Kind, Reads
 from discourse_probe.results.outdated_evidence import is_outdated
 from discourse_probe.results.runs import Runs
 
@@ -32,12 +32,12 @@ _OUTDATED: dict[Kind, str] = {
 
 
 def training_notes(
-    layers: Mapping[int, Runs], best: Runs | None, control: bool, mdl: bool = True
+    layers: Mapping[Reads, Runs], best: Runs | None, control: bool, mdl: bool = True
 ) -> list[str]:
-    """``layers`` has each layer's probes. ``control`` and ``mdl`` are whether those are shown with them."""
+    """``layers`` has the probes of each layer and mix. ``control`` and ``mdl`` are whether those are shown with them."""
     asked = {layer: runs for layer, runs in layers.items() if not (runs.is_baseline or runs.failed)}
     is_shown = {"control": control, "mdl": mdl, "random": True}
-    notes = _edge_notes(asked)
+    notes = _edge_notes({layer: runs for layer, runs in asked.items() if isinstance(layer, int)})
     for kind, note in _OUTDATED.items():
         if is_shown[kind] and _has_outdated(asked.values(), kind):
             notes.append(note)
@@ -71,7 +71,7 @@ def _edge_notes(layers: Mapping[int, Runs]) -> list[str]:
         at_edge = [layer for layer, runs in layers.items() if _edge(runs) == edge and runs.score("dev") < 1]
         if at_edge:
             notes.append(
-                f"Dev chose the {edge} penalty that was tried for layer {format_layers(at_edge)}, so a {beyond} "
+                f"Dev chose the {edge} penalty that was tried for {layers_in_words(at_edge)}, so a {beyond} "
                 f"--penalty may score better."
             )
     return notes

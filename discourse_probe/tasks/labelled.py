@@ -24,7 +24,7 @@ class OneLabel(Shape):
     """An example is one row and one item. Its control's label follows from the key word of its last text."""
 
     cues_in_words = (
-        "each text's first two words, last word, first and last character and length, and a pair's overlap"
+        "each text's first two words, last word, first and last character and length, and the pair's overlap"
     )
 
     def answer(self, example: Any, address: Address) -> Any:

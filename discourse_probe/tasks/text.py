@@ -30,6 +30,7 @@ class OneText(OneLabel):
     task = "text"
     regression = "text_regression"
     fields = ("text", "label")
+    cues_in_words = "a text's first two words, last word, first and last character, and length"
     max_tokens = (512,)
     texts_per_row = 1
     placeholders = ("text",)

@@ -13,12 +13,13 @@ import discourse_probe as dp
 from discourse_probe.extraction.encoder import Encoder
 from discourse_probe.extraction.poolings import get_pooling
 from discourse_probe.reporting.findings import findings_of
+from discourse_probe.reporting.labels import notes_on
 from discourse_probe.reporting.report_tables import mark_of
 from discourse_probe.reporting.transfer import matrices_of, transfer_section
 from discourse_probe.results.curves import stored_curves
 from discourse_probe.results.folders import stored_folders
 from tests.planted_cache import WORDS
-from tests.reporting.stored import store
+from tests.reporting.stored import examples, store
 from tests.rows import write_splits
 
 RIDGE = {"probe": "ridge", "jobs": 1}
@@ -136,13 +137,43 @@ def test_too_few_documents_are_never_called_a_tie(world, dprobe):
     ] * 3
     said = findings()
     assert (
-        "Between the layers, there is too little data to test: it takes 7 test documents, and there are 6"
+        "Between the layers, there is too little data to test: as one of 3 tests it takes 7 test documents, and there are 6"
         in said
     )
     assert "cannot be told" not in said + dprobe("probe", "--probe", "ridge").stdout
     assert [each.documents_needed for each in dp.compare()] == [7] * 3
     assert "too little data to test" in dprobe("compare").stdout
     assert dp.compare(layers=[0, 2])[0].significant
+
+
+def test_a_result_is_never_both_significant_and_untestable():
+    splits = examples("pair", "xyz", "few")
+    for number, outline in enumerate(splits["test"]):
+        outline["doc"] = f"d{number * 6 // 100}"
+    store("m", "relation", {1: 1.0}, splits=splits, data="few")
+    store("m", "relation", {1: 1.0}, data="many")
+    said = findings()
+    assert (said.count("above the majority baseline"), "too little" in said) == (2, False)
+
+
+def test_a_grid_is_one_claim():
+    for lr in (0.01, 0.03, 0.1):
+        store("m", "relation", {1: 0.65}, settings={"lr": lr})
+    [tuned] = [curve for curve in stored_curves(list(stored_folders(Path("results")))) if curve.tuned]
+    assert tuned.verdict.gain.p_corrected == tuned.verdict.gain.p
+
+
+def test_a_note_names_just_the_results_that_it_is_about():
+    for model in "mn":
+        for data in "ab":
+            store(
+                model,
+                "relation",
+                {1: 0.9},
+                data=data,
+                notes=["Mind this."] if model + data in ("ma", "nb") else [],
+            )
+    assert "m, a; n, b: Mind this." in notes_on(stored_curves(list(stored_folders(Path("results")))))
 
 
 def test_two_probes_that_only_guess_are_not_said_to_differ():

@@ -7,6 +7,8 @@ import pytest
 
 import discourse_probe as dp
 from discourse_probe.probing import text_baselines
+from discourse_probe.results.curves import in_metric, stored_curves
+from discourse_probe.results.folders import stored_folders
 from tests.planted_cache import WORDS
 from tests.rows import write_splits
 
@@ -80,6 +82,13 @@ def test_it_learns_what_the_surface_gives_away_and_is_the_one_to_beat(row, tiny)
     assert result.baselines["surface"]["test"] > 0.9
     assert result.gain["baseline"] >= result.baselines["surface"]["test"]
     assert not result.gain["significant"]
+
+
+def test_trees_without_labels_are_no_baseline_for_a_labelled_metric(tiny):
+    dp.extract(tiny("bert"), task="tree", limit=6, layers=1)
+    dp.probe(**RIDGE)
+    [curve] = in_metric(stored_curves(list(stored_folders(Path("results")))), "nuclearity_f1")
+    assert curve.baseline is None
 
 
 def test_it_is_fitted_once_for_all_models_and_test_sets(tiny, monkeypatch):
