@@ -4,25 +4,20 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from discourse_probe.data.formats.contents import SourceFile, document_name
+from discourse_probe.data.formats.document_columns import document_column
+from discourse_probe.errors import DprobeError
 from discourse_probe.files.digests import digest
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.tasks import SPLITS
 from discourse_probe.tasks.examples import Example
 
-_DOCUMENT = (
-    "doc|document|file|article|story|essay|paper|book|novel|abstract|report|transcript|interview|meeting|"
-    "conversation|conv|convo|dialog|dialogue|dial|dlg|chat|thread|discussion|debate"
-)
-_DOCUMENT_WITH_ID = f"{_DOCUMENT}|text|passage|chapter|page|post|review|speech|talk|episode|session|recording"
-_ID = "id|uid|uuid|idx|index|no|nr|num|number|key|name|title|path|url"
-_ID_COLUMN = re.compile(rf"(.* )?({_DOCUMENT_WITH_ID}) ?({_ID})|((source|src|input) ?)?(doc|file)|fname|pmid")
-_BARE_COLUMN = re.compile(rf"((source|src|input) ?)?({_DOCUMENT})|url")
 _SHARD = re.compile(r"(?i).*\d-of-\d.*|(part|shard|chunk|batch|fold)[\W_]*\d.*")
 _MANY = 10
-"""So many values cannot be the kinds of something, as "article" may have the, a and an, or files the genres."""
+"""So many values cannot be the kinds of something, as files may be the genres."""
 _LONGEST_NAME = 200
 
 
@@ -33,7 +28,7 @@ def name_documents(files: Sequence[SourceFile], remarks: Remarks) -> None:
         examples = [example for file in task_files for example in file.contents.examples[task]]
         if all(map(_has_document, examples)):
             continue
-        column = _document_column(examples)
+        column = _document_column(examples, task_files[0].path)
         if column:
             remarks.add("Took the documents from the column", names=[column])
             for file in task_files:
@@ -63,20 +58,41 @@ def _in_document(example: Any, name: str | None) -> Any:
     return replace(example, doc=name if len(name) <= _LONGEST_NAME else digest(name)[:16])
 
 
-def _document_column(examples: Sequence[Example]) -> str | None:
-    """The attribute that names documents. Of several it is that of the largest, as books before chapters."""
-    document_counts = {}
+def _document_column(examples: Sequence[Example], path: Path) -> str | None:
+    """The attribute that names documents. Of several it is the one that holds the others, as books hold chapters."""
+    doubts = {}
     for column in dict.fromkeys(name for example in examples for name in example.attributes):
-        words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", column)).lower()
-        is_id = _ID_COLUMN.fullmatch(words)
-        if is_id or _BARE_COLUMN.fullmatch(words):
-            members: dict[str | None, list[Example]] = {}
-            for example in examples:
-                members.setdefault(example.attributes.get(column), []).append(example)
-            members.pop(None, None)
-            if _can_be_documents(list(members.values()), len(SPLITS) if is_id else _MANY):
-                document_counts[column] = len(members)
-    return min(document_counts, key=document_counts.__getitem__, default=None)
+        if doubt := document_column(column):
+            groups = _groups(examples, column)
+            numbers_rows = doubt.may_name_parts and all(len(group) == 1 for group in groups)
+            if not numbers_rows and _can_be_documents(groups, _MANY if doubt.is_bare else len(SPLITS)):
+                doubts[column] = doubt
+    least_doubt = min(doubts.values(), default=None)
+    likeliest = [column for column in doubts if doubts[column] == least_doubt]
+    for rivals in (list(doubts), likeliest):
+        for column in rivals:
+            if all(_holds(column, other, examples) for other in rivals):
+                return column
+    if likeliest:
+        raise DprobeError(
+            f"{path}: several columns name documents ({', '.join(likeliest)}), and they cut across each other. "
+            f"Choose one with --column doc=NAME."
+        )
+    return None
+
+
+def _groups(examples: Sequence[Example], column: str) -> list[list[Example]]:
+    members: dict[str, list[Example]] = {}
+    for example in examples:
+        if column in example.attributes:
+            members.setdefault(example.attributes[column], []).append(example)
+    return list(members.values())
+
+
+def _holds(outer: str, inner: str, examples: Sequence[Example]) -> bool:
+    """Whether each group of one column lies within a group of another."""
+    groups = _groups(examples, inner)
+    return all(len({example.attributes.get(outer) for example in group}) == 1 for group in groups)
 
 
 def _files_are_documents(files: Sequence[SourceFile], task: str) -> bool:

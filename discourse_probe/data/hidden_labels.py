@@ -4,17 +4,21 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
+from discourse_probe.data.datasets import Dataset
 from discourse_probe.data.formats.contents import SourceFile
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.tasks.examples import Example
+from discourse_probe.tasks.tags import Tagged
 
-_STAND_IN = re.compile(r"(?i)-1|-100|-999?|[?_-]|nan|n/?a|null|none|hidden|unk(nown)?|unlabell?ed")
+_STAND_IN = re.compile(r"(?i)-1(\.0+)?|-100|-9{1,4}|[?_-]|nan|#?n/?a|null|none|hidden|unk(nown)?|unlabell?ed")
 _NEGATIVE = re.compile(r"-\d.*")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?(e[+-]\d+)?")
 _TOO_MANY_TO_BE_ALIKE = 10
 _RARE = 0.05
+_MARKS = {"-", "?"}
 
 
 def drop_hidden_labels(files: Sequence[SourceFile], regression: bool, remarks: Remarks) -> None:
@@ -29,10 +33,13 @@ def drop_hidden_labels(files: Sequence[SourceFile], regression: bool, remarks: R
         counts: dict[str | None, Counter[str]] = {}
         for file in task_files:
             counts.setdefault(file.split, Counter()).update(map(_label, file.contents.examples[task]))
-        hidden = _hidden_numbers(counts)
+        is_tagging = any(isinstance(file.contents.examples[task][0], Tagged) for file in task_files)
+        hidden = _hidden_numbers(counts) | (set() if is_tagging else _hidden_marks(counts))
         for split, split_counts in counts.items():
             if _is_all_hidden(split, counts, regression) or hidden.issuperset(split_counts):
                 raise _all_hidden(task_files, split, split_counts.total(), next(iter(split_counts)))
+        for file in task_files if is_tagging else ():
+            _refuse_ignored_tags(file.path, file.contents.examples[task])
         for file in task_files if hidden else ():
             examples = file.contents.examples[task]
             file.contents.examples[task] = [example for example in examples if _label(example) not in hidden]
@@ -43,12 +50,32 @@ def drop_hidden_labels(files: Sequence[SourceFile], regression: bool, remarks: R
                 del file.contents.examples[task]
 
 
+def check_stored_test(dataset: Dataset) -> None:
+    """Fail for a test split of hidden labels, which an earlier release would add."""
+    counts: dict[str | None, Counter[str]] = {"test": Counter(map(_label, dataset.splits["test"]))}
+    if len(counts["test"]) == 1:
+        counts["train"] = Counter(map(_label, dataset.splits["train"]))
+        if _is_all_hidden("test", counts, regression=False):
+            raise DprobeError(
+                f"All test labels of {dataset.name} are {next(iter(counts['test']))}, which stands for a hidden "
+                f"label. Add it again with --replace, and give the validation split as --test."
+            )
+
+
 def _label(example: Example) -> str:
     """An example's label as text, or the tag that all its words have. Empty for any other example."""
     label = getattr(example, "label", None)
     if isinstance(label, float):
         return repr(label).removesuffix(".0")
     return example.classes[0] if len(set(example.classes)) == 1 else ""
+
+
+def _refuse_ignored_tags(path: Path, examples: Sequence[Example]) -> None:
+    if any("-100" in example.classes and not _label(example) for example in examples):
+        raise DprobeError(
+            f"{path}: some tags are -100, which stands for a token that training ignores. Give whole words, each "
+            f"with its own tag, as they were before tokenising."
+        )
 
 
 def _is_all_hidden(split: str | None, counts: dict[str | None, Counter[str]], regression: bool) -> bool:
@@ -67,17 +94,33 @@ def _hidden_numbers(counts: dict[str | None, Counter[str]]) -> set[str]:
     totals = sum(counts.values(), Counter[str]())
     stand_ins = {label for label in totals if _NEGATIVE.fullmatch(label) and _STAND_IN.fullmatch(label)}
     others = totals.keys() - stand_ins - {""}
-    if len(others) < 2 or any(map(_NEGATIVE.fullmatch, others)):
+    if len(others) < 2:
         return set()
-    are_names = not any(map(_NUMBER.fullmatch, others))
-    are_measurements = len(others) > 3 and any(_NUMBER.fullmatch(label) and "." in label for label in others)
-    skips_zero = len(others) > 2 and "0" not in others
+    numbers = [float(label) for label in others if _NUMBER.fullmatch(label)]
     hidden = set()
     for label in stand_ins:
         train_lacks_it = "train" in counts and label not in counts["train"]
-        is_rare = len(others) > 2 and totals[label] < _RARE * totals.total()
-        if label != "-1" or are_names or are_measurements or skips_zero or train_lacks_it or is_rare:
+        if numbers and min(numbers) < 0:
+            is_far_below = float(label) < min(-1, 2 * min(numbers) - max(numbers))
+            is_hidden = is_far_below or (train_lacks_it and totals[label] >= _TOO_MANY_TO_BE_ALIKE)
+        else:
+            is_rare = totals[label] < _RARE * totals.total()
+            fits_a_scale = len(others) == 2 or (len(others) == 3 and "0" in others and not is_rare)
+            is_hidden = float(label) != -1 or not numbers or not fits_a_scale or train_lacks_it
+        if is_hidden:
             hidden.add(label)
+    return hidden
+
+
+def _hidden_marks(counts: dict[str | None, Counter[str]]) -> set[str]:
+    """A spreadsheet's error, and a mark among words that is rare or not in train, as SNLI's "-" for no majority."""
+    totals = sum(counts.values(), Counter[str]())
+    hidden = {"#N/A"} & totals.keys()
+    if all(re.search(r"\w", label) for label in totals.keys() - _MARKS):
+        for mark in _MARKS & totals.keys():
+            is_rare = len(totals) > 2 and totals[mark] < _RARE * totals.total()
+            if is_rare or ("train" in counts and mark not in counts["train"]):
+                hidden.add(mark)
     return hidden
 
 

@@ -15,6 +15,7 @@ from discourse_probe.data.hidden_labels import drop_hidden_labels
 from discourse_probe.data.paths import Files
 from discourse_probe.data.splits import SPLIT_VALUES
 from discourse_probe.errors import DprobeError
+from discourse_probe.files.outputs import keep_as_data
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.tasks import SPLITS
 
@@ -42,6 +43,8 @@ def read_sources(
         files = []
         for path, split in sources:
             files += _by_split(path, split, _read_or_twin(path, reading, remarks, layouts))
+            if layouts.needs_answers:
+                keep_as_data(path)
     has_labels = any(file.contents.examples or file.contents.hidden_rows for file in files)
     if not has_labels:
         if layouts.needs_answers:

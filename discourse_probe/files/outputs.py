@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from discourse_probe.errors import DprobeError
@@ -50,6 +51,10 @@ class Ledger:
                 temporary.write_bytes(contents)
         self._save(digests)
 
+    def disown(self, name: str) -> None:
+        if self._digests.get(name):
+            self._save({name: []})
+
     def _save(self, changes: Mapping[str, list[str]]) -> None:
         # Another command may have written in this folder meanwhile.
         kept = {name: digests for name, digests in self._stored().items() if (self._folder / name).exists()}
@@ -69,12 +74,18 @@ class Ledger:
             return {}
 
 
+def keep_as_data(path: Path) -> None:
+    """A file that dprobe wrote is the user's once it is read as data, since results then rest on it."""
+    with suppress(DprobeError, OSError):  # where the folder is read-only, so is the file
+        Ledger(path.parent).disown(path.name)
+
+
 def check_output(path: Path, contents: bytes = b"") -> None:
     """Fail if writing an ``--out`` would lose something."""
     if not Ledger(path.parent).may_write(path.name, contents):
         raise DprobeError(
-            f"That would overwrite {path}, which dprobe did not write, or which was edited since. Move it, or "
-            f"choose another name."
+            f"That would overwrite {path}, which dprobe did not write, or which was edited or read as data "
+            f"since. Move it, or choose another name."
         )
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from discourse_probe.config.validation import Validation
 from discourse_probe.data.balancing import TOLERATED_RATIO, balanced_folds, imbalance, size_of
+from discourse_probe.data.copies import copy_key
 from discourse_probe.data.shared_candidates import answers_seen_as_wrong, candidate_blocks, inseparable_groups
 from discourse_probe.data.splits import group_of
 from discourse_probe.errors import DprobeError
@@ -69,8 +70,8 @@ class Division:
     """Whether those are all that there is, and are whole."""
     joined_groups: int = 0
     """How many documents went into the fold of another, since they share an example or candidates."""
-    is_rebalanced: bool = False
-    """Whether the folds that the hash dealt were too uneven to keep."""
+    is_adjusted: bool = False
+    """Whether the folds that the hash dealt were too uneven to keep, or left copies of held-out examples in train."""
 
     @property
     def cuts(self) -> list[Cut]:
@@ -105,7 +106,7 @@ class _Divider:
         self._examples, self._validation = list(chain(*examples.values())), validation
         self._ends = np.cumsum([len(of_split) for of_split in examples.values()])
         self._joined: set[str] = set()
-        self._is_rebalanced = False
+        self._is_adjusted = False
 
     def division(self) -> Division:
         validation, everything = self._validation, np.arange(len(self._examples))
@@ -113,13 +114,13 @@ class _Divider:
         plain = self._cut(train, dev, test)
         if validation.test_folds:
             held_out = self._dealt(everything, validation.test_folds, "--test-folds", "the dataset has")
-            rounds = [self._test_fold(np.setdiff1d(everything, fold), fold) for fold in held_out]
+            rounds = [self._test_fold(self._apart_from(everything, fold), fold) for fold in held_out]
         elif validation.folds:
             rounds = [self._cross_validated(np.concatenate([train, dev]), test, "train and dev have")]
         else:
             return Division([Round(plain)], plain, is_plain=not validation.train_size)
         return Division(
-            rounds, plain, is_plain=False, joined_groups=len(self._joined), is_rebalanced=self._is_rebalanced
+            rounds, plain, is_plain=False, joined_groups=len(self._joined), is_adjusted=self._is_adjusted
         )
 
     def _test_fold(self, rest: Ints, test: Ints) -> Round:
@@ -129,15 +130,24 @@ class _Divider:
         folds = self._dealt(rest, count, "--test-folds", "a test fold leaves")
         misses = [imbalance(self._sizes[fold].sum(), self._sizes[rest].sum() / count) for fold in folds]
         nearest = 0 if misses[0] <= TOLERATED_RATIO else misses.index(min(misses))
-        self._is_rebalanced |= nearest > 0
+        self._is_adjusted |= nearest > 0
         dev = folds[nearest]
-        return Round(self._cut(np.setdiff1d(rest, dev), dev, test))
+        return Round(self._cut(self._apart_from(rest, dev), dev, test))
 
     def _cross_validated(self, known: Ints, test: Ints, holder: str) -> Round:
         folds = []
         for held_out in self._dealt(known, self._validation.folds or 0, "--folds", holder):
-            folds.append(self._cut(np.setdiff1d(known, held_out), held_out, test[:0]))
+            folds.append(self._cut(self._apart_from(known, held_out), held_out, test[:0]))
         return Round(self._cut(known, known[:_WATCHED_IN_A_REFIT], test), folds)
+
+    def _apart_from(self, examples: Ints, held_out: Ints) -> Ints:
+        """The others, less any copy of a held-out one. Not all documents that share a copy can be in one fold."""
+        others = np.setdiff1d(examples, held_out)
+        is_copy = np.isin(self._copy_keys[others], self._copy_keys[held_out])
+        if is_copy.all() or not is_copy.any():
+            return others
+        self._is_adjusted = True
+        return others[~is_copy]
 
     def _cut(self, train: Ints, dev: Ints, test: Ints) -> Cut:
         """A training size takes the examples with the lowest hashes, so that a larger one includes the smaller."""
@@ -166,7 +176,7 @@ class _Divider:
             sizes[group] += size
         dealt = {group: place % count for place, group in enumerate(shuffled)}
         fold_of = balanced_folds(dealt, sizes)
-        self._is_rebalanced |= fold_of != dealt
+        self._is_adjusted |= fold_of != dealt
         fold_numbers = np.array([fold_of[group] for group in groups])
         folds = [examples[fold_numbers == fold] for fold in range(count)]
         self._check_candidates(examples, folds, option)
@@ -198,6 +208,10 @@ class _Divider:
     @cached_property
     def _groups(self) -> list[str]:
         return list(map(group_of, self._examples))
+
+    @cached_property
+    def _copy_keys(self) -> Ints:
+        return np.array(list(map(copy_key, self._examples)))
 
     @cached_property
     def _sizes(self) -> Ints:

@@ -252,9 +252,9 @@ class Subject:
         }
 
     def _folds_digest(self) -> str | None:
-        """What tells these folds from those of a release that did not balance them or look at candidates."""
+        """What tells these folds from those of a release that did not balance them or look at copies and candidates."""
         has_folds = self.validation.folds or self.validation.test_folds
-        if not (self.division.is_rebalanced or (has_folds and self.shape.name == "choice")):
+        if not (self.division.is_adjusted or (has_folds and self.shape.name == "choice")):
             return None
         return digest([[cut.dev.tolist(), cut.test.tolist()] for cut in self.division.cuts])
 

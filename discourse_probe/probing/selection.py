@@ -7,6 +7,7 @@ from pathlib import Path
 from discourse_probe.config.declaring import flag
 from discourse_probe.config.values import format_layers
 from discourse_probe.data.datasets import Dataset
+from discourse_probe.data.hidden_labels import check_stored_test
 from discourse_probe.data.label_maps import label_map
 from discourse_probe.errors import DprobeError
 from discourse_probe.extraction.poolings import are_usual, get_pooling
@@ -66,8 +67,9 @@ def find_entries(query: Query) -> list[tuple[Entry, Dataset]]:
     for entry in _one_of_each(entries, query):
         key = entry.data, entry.task
         dataset = datasets[key] = datasets.get(key) or current_data(*key, query.cache)
+        check_stored_test(dataset)
         chosen.append((entry, dataset))
-    return without_stale(chosen, query)
+    return without_stale(chosen, everything, query)
 
 
 def _has_form(entry: Entry, query: Query) -> bool:

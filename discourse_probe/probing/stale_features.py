@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from discourse_probe.data.datasets import Dataset
@@ -12,18 +13,23 @@ from discourse_probe.models.checkpoints import newest_download, parse_model
 from discourse_probe.models.hub import COMMIT_LENGTH
 from discourse_probe.probing.missing_features import command_for, title
 from discourse_probe.probing.queries import Query
-from discourse_probe.store.catalog import Entry
+from discourse_probe.store.catalog import Catalog, Entry
 
 
-def without_stale(chosen: Sequence[tuple[Entry, Dataset]], query: Query) -> list[tuple[Entry, Dataset]]:
+def without_stale(
+    chosen: Sequence[tuple[Entry, Dataset]], cached: Sequence[Entry], query: Query
+) -> list[tuple[Entry, Dataset]]:
     """Stale features are an error if their model was named, or if there are no others."""
     usable, refusals = [], []
     for entry, dataset in chosen:
-        cause = _staleness(entry, query.cache)
+        successor = _successor(entry, cached, query)
+        cause = f"the name now stands for {successor.source}" if successor else _staleness(entry, query.cache)
         if cause:
             pooling = query.pooling_for(entry)
             command = command_for(
-                entry,
+                replace(entry, source=successor.source, tokenizer_source=successor.tokenizer_source)
+                if successor
+                else entry,
                 dataset,
                 query,
                 query.limit or entry.largest_limit(),
@@ -41,6 +47,15 @@ def without_stale(chosen: Sequence[tuple[Entry, Dataset]], query: Query) -> list
         if len(commits) > 1:
             log.warning(f"The features of {model} come from different weights: {', '.join(commits)}.")
     return usable
+
+
+def _successor(entry: Entry, cached: Sequence[Entry], query: Query) -> Entry | None:
+    """The entry of another model that was given this one's name since, unless the query says which it means."""
+    if any(model != entry.model and parse_model(model).name == entry.model for model in query.models):
+        return None
+    namesakes = [other for other in cached if other.model == entry.model]
+    latest = max(namesakes, key=lambda other: Catalog(query.cache).path(other).stat().st_mtime_ns)
+    return latest if latest.source != entry.source and latest.commit != entry.commit else None
 
 
 def _staleness(entry: Entry, cache: Path) -> str | None:

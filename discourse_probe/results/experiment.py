@@ -94,7 +94,7 @@ class Experiment:
     joined_groups: int | None = None
     """How many documents went into the fold of another, since they share an example."""
     folds_digest: str | None = None
-    """The digest of its folds, if they were balanced by examples or are folds of choices."""
+    """The digest of its folds, if they were balanced by examples, were rid of copies, or are folds of choices."""
     probe: str
     settings: Settings
     trainer: int = TRAINER_VERSION

@@ -17,7 +17,7 @@ from discourse_probe.results.jackknife import FEWEST_GROUPS
 from discourse_probe.results.runs import Runs
 from discourse_probe.results.statistics import documents_needed
 from discourse_probe.tasks import SPLITS
-from discourse_probe.tasks.scores import Outline, answers_of
+from discourse_probe.tasks.scores import answers_of
 
 FEWEST_OF_A_LABEL = 15
 """With fewer examples of a label, the interval of an F1 covers the truth too seldom."""
@@ -46,7 +46,7 @@ def notes_of(folder: ResultFolder) -> list[str]:
     if experiment.framing.in_context:  # the same words in other surroundings are another example
         notes = [note for note in notes if not note.endswith(_OF_NEAR_COPIES)]
     elif experiment.fold_of:
-        notes += _repeats_across_folds(experiment.outlines("test"), experiment.fold_of["test"])
+        notes += _repeats_across_folds(experiment, experiment.fold_of["test"])
     elif not experiment.eval_data:  # which has its own note
         notes += overlaps(
             {split: [outline["id"] for outline in experiment.splits[split]] for split in SPLITS}
@@ -103,17 +103,18 @@ def _cut_notes(folder: ResultFolder) -> list[str]:
     ]
 
 
-def _repeats_across_folds(outlines: Sequence[Outline], folds: Sequence[int]) -> list[str]:
+def _repeats_across_folds(experiment: Experiment, folds: Sequence[int]) -> list[str]:
+    outlines = experiment.outlines("test")
     folds_of_text: dict[str, set[int]] = {}
     for outline, fold in zip(outlines, folds, strict=True):
         folds_of_text.setdefault(outline["id"], set()).add(fold)
     repeated = sum(len(folds_of_text[outline["id"]]) > 1 for outline in outlines)
     if not repeated:
         return []
-    return [
-        f"{repeated:,} of the {counted(len(outlines), 'example')} also in another test fold: "
-        f"the test score may reward memorising them."
-    ]
+    effect = "the test score may reward memorising them"
+    if experiment.folds_digest:
+        effect = "no fold is trained on copies of its own, unless they are spans of other texts"
+    return [f"{repeated:,} of the {counted(len(outlines), 'example')} also in another test fold: {effect}."]
 
 
 def lopsided_fold_notes(experiment: Experiment) -> list[str]:

@@ -34,7 +34,7 @@ _OUTDATED: dict[Kind, str] = {
 def training_notes(
     layers: Mapping[Reads, Runs], best: Runs | None, control: bool, mdl: bool = True
 ) -> list[str]:
-    """``layers`` has the probes of each layer and mix. ``control`` and ``mdl`` are whether those are shown with them."""
+    """``layers`` has the probes of each layer and mix. ``control`` and ``mdl`` are whether those are shown."""
     asked = {layer: runs for layer, runs in layers.items() if not (runs.is_baseline or runs.failed)}
     is_shown = {"control": control, "mdl": mdl, "random": True}
     notes = _edge_notes({layer: runs for layer, runs in asked.items() if isinstance(layer, int)})

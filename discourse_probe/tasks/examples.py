@@ -1,5 +1,7 @@
 """What examples of every shape have in common."""
 
+import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -58,9 +60,13 @@ class Example(ABC):
 
 Splits = dict[str, list[Example]]
 
+_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
+
 
 def without_case_or_space(text: str) -> str:
-    return "".join(text.casefold().split())
+    """A text as its copies have it too, whatever their Unicode form, and with or without a full stop."""
+    plain = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text).casefold())
+    return "".join(plain.split()).removesuffix(".")
 
 
 def text_key(example: Example) -> str:

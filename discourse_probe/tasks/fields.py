@@ -1,7 +1,9 @@
 """Checking the values of one row of data."""
 
 import math
+import pprint
 import re
+import sys
 from collections.abc import Collection, Sequence
 
 
@@ -48,7 +50,7 @@ def checked_label(value: object, name: str = "label") -> str:
 
 
 def shown(value: object) -> str:
-    text = repr(value)
+    text = pprint.pformat(value, depth=10, width=sys.maxsize, sort_dicts=False)
     return text if len(text) <= 60 else text[:57] + "..."
 
 

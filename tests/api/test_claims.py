@@ -137,8 +137,8 @@ def test_too_few_documents_are_never_called_a_tie(world, dprobe):
     ] * 3
     said = findings()
     assert (
-        "Between the layers, there is too little data to test: as one of 3 tests it takes 7 test documents, and there are 6"
-        in said
+        "Between the layers, there is too little data to test: as one of 3 tests it takes 7 test documents, "
+        "and there are 6" in said
     )
     assert "cannot be told" not in said + dprobe("probe", "--probe", "ridge").stdout
     assert [each.documents_needed for each in dp.compare()] == [7] * 3

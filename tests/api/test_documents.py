@@ -74,7 +74,7 @@ def test_a_tree_and_its_labels_equal_scikit_learns_probes(model, monkeypatch):
         spans = split_at_highest(of_heights.predict(np.hstack([units[:-1], units[1:]])))
         named = zip(*(probe.predict(children(units, lengths, spans)) for probe in of_labels), strict=True)
         assert predicted == [[*span, *names] for span, names in zip(spans, named, strict=True)]
-    assert list(result.baselines) == ["right_branching", "sentence_first", "layer_0"]
+    assert list(result.baselines) == ["right_branching", "sentence_first", "surface", "layer_0"]
     assert list(result.scores["test"]) == ["span_f1", "nuclearity_f1", "relation_f1", "full_f1"]
 
 

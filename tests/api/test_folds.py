@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 import discourse_probe as dp
 from discourse_probe.config.validation import Validation
 from discourse_probe.probing.divisions import divide
+from discourse_probe.results.baselines import TRAINED
 from discourse_probe.results.jackknife import Jackknife
 from discourse_probe.results.statistics import permutation_test
 from discourse_probe.tasks.pair import Pair
@@ -184,7 +185,8 @@ def test_folds_go_through_evidence_compare_and_the_report(planted):
     assert set(scores["test_folds"].fillna(0)) == {0, 3}
 
 
-def test_a_small_dev_is_said_to_be_too_small(planted):
+def test_a_small_dev_is_said_to_be_too_small(planted, monkeypatch):
+    monkeypatch.delitem(TRAINED, "surface")  # which reads the planted label, so that no layer would matter
     notes = " ".join(dp.probe(probe="ridge", jobs=1)[0].notes)
     assert "Dev is too small to choose among layers 1-2. --folds 5" in notes
 

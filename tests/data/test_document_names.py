@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from discourse_probe import DprobeError
 from tests.data.reading import read, read_path
 from tests.data.test_texts_and_tags import conll, table
 
@@ -82,3 +83,39 @@ def test_dev_is_cut_from_train_by_files(suffix):
     [splits] = read_path("data").values()
     assert_whole(splits, 20)
     assert_whole(splits, 20, lambda example: example.texts[0].split()[0])
+
+
+@pytest.mark.parametrize("counter", ["page_number", "chapter_id", "post_no", "story_number", "text_id"])
+def test_a_count_within_each_document_does_not_name_documents(counter):
+    rows = [(f"Text {n}", n % 2, n % 3, f"d{n // 6}") for n in range(120)]
+    examples = read(table([("text", "label", counter, "article_id"), *rows]))["text"]
+    assert [example.doc for example in examples] == [f"d{n // 6}" for n in range(120)]
+
+
+def test_an_id_of_each_row_names_no_documents():
+    assert {example.doc for example in read(rows_with("text_id", str))["text"]} == {None}
+
+
+def test_two_columns_of_documents_that_cross_are_refused():
+    rows = [(f"Text {n}", n % 2, n % 7, n // 6) for n in range(120)]
+    with pytest.raises(DprobeError, match="--column doc=NAME"):
+        read(table([("text", "label", "left_doc_id", "right_doc_id"), *rows]))
+
+
+def test_sentences_with_one_id_in_two_files_are_two():
+    rows = [(f"f{n}.txt", 0, word, tag) for n in range(4) for word, tag in ((f"We{n}", "B-X"), ("left", "O"))]
+    examples = read(table([("filename", "sentence_id", "word", "tag"), *rows]))["tags"]
+    assert [(example.doc, example.tokens) for example in examples] == [
+        (f"f{n}.txt", (f"We{n}", "left")) for n in range(4)
+    ]
+
+
+@pytest.mark.parametrize("line", ["{tag}\t{word}", "a.txt\t{word}\t{tag}", "a.txt\t{place}\t{word}\t{tag}"])
+def test_words_are_found_after_their_tags_or_their_file(line):
+    words, tags = ("Even", "so", "we", "left"), ("B-Conn", "I-Conn", "O", "O")
+    lines = [line.format(place=n, word=words[n], tag=tags[n]) for n in range(4)]
+    Path("a.bio").write_text(
+        "\n\n".join("\n".join([*lines, line.format(place=4, word=f"w{n}", tag="O")]) for n in range(30))
+    )
+    for example in read_path("a.bio")["tags"]["train"]:
+        assert (example.tokens[:4], example.tags[:4]) == (words, tags)

@@ -179,3 +179,16 @@ def test_rows_in_memory_that_hold_themselves():
     cycle.append(cycle)
     with pytest.raises(DprobeError, match="nested more than 100 deep"):
         add_data("x", [{"text": "a", "label": "b", "other": cycle}])
+
+
+def test_a_tuple_in_a_cell_is_no_class_and_an_interval_is_one():
+    with pytest.raises(DprobeError, match="not one label"):
+        read(table([("text", "label"), ("One text", ("A", "B")), ("Another", ("A",))]))
+    examples = read(table([("text", "label"), ("One text", "(0, 1]"), ("Another", "(a)")]))["text"]
+    assert [example.label for example in examples] == ["(0, 1]", "(a)"]
+
+
+def test_lettered_candidates_are_not_left_unread():
+    rows = [(f"Question {n}", "red", "green", "blue", "ABC"[n % 3]) for n in range(9)]
+    with pytest.raises(DprobeError, match="choose among A, B, C"):
+        read(table([("text", "A", "B", "C", "label"), *rows]))

@@ -97,3 +97,35 @@ def test_the_columns_of_a_dataset_serve_as_lists():
         add_data("x", source, replace=True)
         counts = label_counts(AddedDatasets(Path("cache")).load("x", "text").splits)
         assert sum(counts.values(), Counter()) == {"neg": 20, "pos": 20}
+
+
+Z_SCORES = [-1.7, -0.4, 0.1, 0.6, 2.2]
+
+
+@pytest.mark.parametrize(
+    ("real", "stand_in", "in_train", "regression"),
+    [
+        (Z_SCORES, -1, 0, True),
+        (Z_SCORES, -999, 9, True),
+        ([0, 1, 2, 3, 4, 5], -1, 30, True),
+        ([1, 2, 3], -9, 30, False),
+        (["yes", "no"], "-1.00", 9, False),
+        (["entailment", "neutral", "contradiction"], "-", 1, False),
+        (["yes", "no"], "?", 0, False),
+        (["yes", "no"], "#N/A", 30, False),
+    ],
+)
+def test_other_stand_ins_are_left_out(real, stand_in, in_train, regression):
+    counts = read_labels(real * 100 + [stand_in] * in_train, real + [stand_in] * 12, regression=regression)
+    assert [counts[split].total() for split in ("train", "test")] == [100 * len(real), len(real)]
+
+
+def test_a_rare_mark_among_marks_is_a_class():
+    assert read_labels([",", "."] * 50 + ["?"], [",", "?"])["test"] == {",": 1, "?": 1}
+
+
+def test_tags_of_subwords_are_refused():
+    rows = [{"tokens": [f"un{n}", "##do", "it"], "tags": [1, -100, 0]} for n in range(30)]
+    Path("a.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    with pytest.raises(DprobeError, match="some tags are -100"):
+        read_path("a.jsonl")

@@ -40,7 +40,8 @@ def parsed_cell(cell: object) -> object:
 
 def single_label(cell: object, name: str) -> object:
     """A cell's one label, which annotation tools may put in a list. Any other list or object is no class."""
-    value = parsed_cell(cell)
+    is_tuple = isinstance(cell, str) and re.fullmatch(r"\(\s*'.*',.*\)", cell)
+    value = parsed_cell(f"[{str(cell)[1:-1]}]" if is_tuple else cell)
     if not isinstance(value, list | set | Mapping):
         return cell
     if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str | int | float):

@@ -82,6 +82,9 @@ def candidate_columns(names: Sequence[str]) -> list[str]:
     numbered = [name for name in names if _CANDIDATE.fullmatch(plain_name(name))]
     if len(numbered) > 1:
         return numbered
+    lettered = [name for name in names if re.fullmatch("[a-h]", plain_name(name))]
+    if {"a", "b", "c"}.issubset(map(plain_name, lettered)):
+        return lettered
     return [name for name in names if plain_name(name) in ("candidates", *_CANDIDATES)][:1]
 
 

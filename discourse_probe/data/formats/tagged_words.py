@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +65,7 @@ def is_tagged_words(head: str, suffix: str, columns: Columns) -> bool:
         return _has_tabs(text) or not all("," in fields[0] or ";" in fields[0] for fields in rows)
     if width > _MOST_COLUMNS:
         return False
-    if suffix == ".conll" or any(map(_are_span_tags, by_column[1:])):
+    if suffix == ".conll" or any(map(_are_span_tags, by_column)):
         return True
     if _is_header(rows) and not word_column(rows[0]):
         return False
@@ -153,15 +154,19 @@ def _lacks_word(line: _Line, width: int, word_at: int) -> bool:
 def _word_and_tag_columns(
     rows: list[list[str]], header: list[str], width: int, columns: Columns
 ) -> tuple[int, int]:
-    """Where the words and the tags stand, from 0. The words are first, or else follow their numbers."""
+    """Where the words and the tags stand, from 0. The words are first, or else follow their ids or their tags."""
     names = header if len(header) == width else [str(number) for number in range(1, width + 1)]
     named = {field: names.index(keys[0]) for field, keys in named_keys(names, columns).items()}
     word_at = 0
     if word_name := word_column(names):
         word_at = names.index(word_name)
     else:
-        while word_at < width - 2 and all(fields[word_at].isdecimal() for fields in rows):
+        while word_at < width - 2 and _are_ids([fields[word_at] for fields in rows]):
             word_at += 1
+        if not named and word_at == width - 2:
+            first, last = ([fields[at] for fields in rows] for at in (word_at, word_at + 1))
+            if _are_span_tags(first) and not _are_span_tags(last):
+                return word_at + 1, word_at
     word_at = named.get("tokens", word_at)
     if "tags" in named:
         return word_at, named["tags"]
@@ -175,6 +180,12 @@ def _word_and_tag_columns(
         choices = [f"tags={column + 1} ({tag}, ...)" for column, tag in examples_by_column.items()]
         raise Malformed(f"several columns hold tags. Choose one with --column {' or '.join(choices)}")
     return word_at, next(iter(examples_by_column), width - 1)
+
+
+def _are_ids(cells: list[str]) -> bool:
+    """Whether a column numbers the words, or names their sentence or file line after line."""
+    repeats = sum(cell == following for cell, following in pairwise(cells))
+    return all(map(str.isdecimal, cells)) or repeats > len(cells) / 2
 
 
 def _are_span_tags(cells: list[str]) -> bool:

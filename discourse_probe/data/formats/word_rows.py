@@ -15,6 +15,7 @@ from discourse_probe.data.formats.columns import (
     tag_columns,
     word_column,
 )
+from discourse_probe.data.formats.document_columns import document_column
 from discourse_probe.data.formats.tagged_words import BLANK_WORDS, without_blank_words
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.remarks import Remarks
@@ -40,7 +41,7 @@ def sentence_rows(place: Path, rows: NumberedRows, columns: Columns, remarks: Re
         return None
     named = named_keys(keys, columns)
     sentence_key = next((key for key in keys if _numbers_sentences(key, rows)), None)
-    doc_keys = named.get("doc") or [key for key in keys if canonical(key) == "doc"]
+    doc_keys = named.get("doc") or list(filter(_names_documents, keys))
     sentences = _by_ids(rows, [sentence_key, *doc_keys]) if sentence_key else _by_empty_rows(rows)
     if not sentence_key and len(sentences) == 1:
         sentences = _by_ids(rows, doc_keys)
@@ -86,6 +87,11 @@ def _word_and_tag_keys(keys: Sequence[str], columns: Columns) -> tuple[str, list
     if not word_key or not tag_keys or (has_texts and not {"tokens", "tags"} & named.keys()):
         return None
     return word_key, tag_keys
+
+
+def _names_documents(key: str) -> bool:
+    column = document_column(key)
+    return canonical(key) == "doc" or bool(column and not column.may_name_parts and not column.is_bare)
 
 
 def _text(cell: object) -> str:
