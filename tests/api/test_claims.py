@@ -12,6 +12,7 @@ import torch
 import discourse_probe as dp
 from discourse_probe.extraction.encoder import Encoder
 from discourse_probe.extraction.poolings import get_pooling
+from discourse_probe.reporting.breakdowns import group_sections
 from discourse_probe.reporting.findings import findings_of
 from discourse_probe.reporting.labels import notes_on
 from discourse_probe.reporting.report_tables import mark_of
@@ -229,3 +230,25 @@ def test_a_finding_says_what_tells_against_it(world):
         assert part in said
     assert "best on dev" not in said
     assert "best layer" not in dp.report().methods.read_text()
+
+
+def test_transfer_panels_by_an_attribute_go_row_by_row(world):
+    labelled, extract = world
+    extract("m", "bert", [1] * 4, [labelled("b"), labelled("a")])
+    for data in "ba":
+        dp.probe(data=data, eval_data=["b", "a"], layers=1, **RIDGE)
+    chart = next(group_sections(stored_curves(list(stored_folders(Path("results"))), by=["half"])))
+    cells = ["".join(re.findall(r"\b[ab]\b", panel.title)) for panel in chart.panels]
+    assert cells == ["a", "ab", "ba", "b"]
+
+
+def test_the_same_words_in_another_document_are_a_leak_only_when_read_alone(tiny):
+    rows = texts("a")
+    for split in rows.values():
+        for number, row in enumerate(split):
+            row |= {"text": f"he was {row['text']}", "doc": None, "span": [0, 6], "label": "xy"[number % 2]}
+    data = write_splits(Path("a"), rows)
+    for context, is_leak in (("none", True), ("document", False)):
+        dp.extract(tiny("bert"), data=data, context=context)
+        [result] = dp.probe(context=context, layers=1, **RIDGE)
+        assert any("memorising" in note for note in result.notes) == is_leak
