@@ -77,7 +77,6 @@ class Sweep:
         self._asked: list[Reads] = [*layers, layers] if together else [*layers]
         self._has_layer_0 = 0 in layers or selection.features.has(problem.rows, [0])
         self.reused = 0
-        self._has_stored = False
 
     @property
     def folders(self) -> list[ResultFolder]:
@@ -118,10 +117,10 @@ class Sweep:
         earlier = folder.load(reads, seed, kind)
         is_baseline = reads not in self._asked and (not earlier or "baseline" in earlier)
         notes = self._erasure_notes if kind == "random" else ()
+        folder.keep_attributes(selection.attribute_columns)
         for each_seed in self._seeds_served(reads, kind)[seed]:
             seeded = replace(outcome, fit=outcome.fit._replace(seed=each_seed))
             folder.save(reads, seeded, kind, baseline=is_baseline, joined=self._joins, notes=notes)
-        self._has_stored = True
         if outcome.weights:
             probe = SavedProbe(
                 entry=selection.entry,
@@ -141,7 +140,7 @@ class Sweep:
         control, mdl, by = self._wanted.control, self._wanted.mdl, self._wanted.by
         for folder in self._grid:
             # Results that are merely reused are left as they are, unless what they have may be stale.
-            if by or self._has_stored or folder.read(ATTRIBUTES):
+            if by or folder.read(ATTRIBUTES):
                 folder.keep_attributes(self.selection.attribute_columns)
         return results_of(
             self._grid, self._asked, self._seeds, layer_0=self._has_layer_0, control=control, mdl=mdl, by=by

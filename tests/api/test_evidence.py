@@ -144,7 +144,7 @@ def test_a_diverging_setting_is_reported_and_spoils_no_other(planted, dprobe):
     )
     done = dprobe(*words)
     assert (done.exit_code, done.stdout.count(" failed ")) == (0, 10)
-    assert "There is no score where a probe failed: layer 0-3." in done.stdout
+    assert "There is no score where a probe failed: layers 0-3." in done.stdout
     assert "15 probes failed" in done.stderr
     records = json.loads(dprobe(*words, "--json").stdout)
     assert {(r["failed"], r["test"], r["best"]) for r in records} == {(True, None, False)}
@@ -327,9 +327,7 @@ def test_eval_data_checks_labels_and_weights(planted, tiny):
     target["test"][0] |= {"label": "w", "doc": "train3"}
     planted([0, 0, 0, 0], target, "other")
     notes = probe(data="pairs", eval_data="other", **QUICK)[0].notes
-    assert (
-        "1 test example with a label that train lacks ('w') counted as wrong." in notes
-    )
+    assert "1 test example with a label that train lacks ('w') counted as wrong." in notes
     assert "other has 1 test document named like one in pairs's train or dev split." in notes
     for row in target["test"]:
         row["label"] = row["label"].replace("x", "X")
@@ -339,5 +337,5 @@ def test_eval_data_checks_labels_and_weights(planted, tiny):
         probe(data="pairs", eval_data="absent", **QUICK)
     assert {result.eval_data for result in probe(data="pairs", eval_data="pairs", **QUICK)} == {None}
     extract(f"m={tiny('electra')}", data="other")
-    with pytest.raises(DprobeError, match="different weights"):
+    with pytest.raises(DprobeError, match=r"the name now stands for .*electra"):
         probe(data="pairs", eval_data="other", **QUICK)

@@ -113,7 +113,7 @@ def test_a_file_and_a_folder_of_one_name_are_both_probed(tiny, no_figures):
     Path("q.jsonl").write_text(
         "".join(json.dumps(row) + "\n" for row in sample_rows("connective", 200)["train"])
     )
-    done = dp.run(model=tiny("bert"), data=["q.jsonl", "./q"], layers=1, epochs=1, seeds=1, jobs=1)
+    done = dp.run(model=tiny("bert"), data=["q.jsonl", "./q"], folds=0, layers=1, epochs=1, seeds=1, jobs=1)
     assert [sum(own.examples.values()) for own in done.results] == [own.examples for own in done.extractions]
 
 

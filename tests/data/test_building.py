@@ -131,12 +131,15 @@ def test_memory_does_not_follow_the_size_of_the_text(monkeypatch):
     monkeypatch.setattr("discourse_probe.management.datasets._LARGEST_CHECKED", 0)
     monkeypatch.setattr(SentenceSplitter, "__init__", lambda *_: None)
     monkeypatch.setattr(SentenceSplitter, "__call__", lambda _, text: text.split("|"))
-    write_jsonl({d: [f"{d} {n} {'word ' * 200}|" for n in range(12)] for d in range(500)})
-    tracemalloc.start()
-    add_data("raw", "docs.jsonl", lang="en", task="ordering")
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < Path("docs.jsonl").stat().st_size / 5
+    peaks, sizes = [], []
+    for documents in (30, 300, 900):  # the first takes the imports
+        write_jsonl({d: [f"{d} {n} {'word ' * 200}|" for n in range(12)] for d in range(documents)})
+        tracemalloc.start()
+        add_data("raw", "docs.jsonl", lang="en", task="ordering", replace=True)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        sizes.append(Path("docs.jsonl").stat().st_size)
+    assert peaks[2] - peaks[1] < (sizes[2] - sizes[1]) / 5
 
 
 @pytest.mark.parametrize(

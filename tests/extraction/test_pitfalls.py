@@ -141,7 +141,9 @@ def test_windows_cover_a_long_document(tiny, tmp_path):
 
 def test_a_tokenizer_without_offsets_works_or_says_why_not(tmp_path, pairs):
     make_model("bert").save_pretrained(tmp_path / "slow")
-    (tmp_path / "vocab.txt").write_text("\n".join(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *"abcdefgh"]))
+    (tmp_path / "vocab.txt").write_text(
+        "\n".join(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *"abcdefgh"])
+    )
     hf.BertJapaneseTokenizer(str(tmp_path / "vocab.txt")).save_pretrained(tmp_path / "slow")
     done = extract("slow", task=["connective", "ordering"], limit=2)
     assert all(record.encoded == 6 for record in done)

@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 
 from discourse_probe import compare, extract, probe
+from discourse_probe.reporting.report_tables import mark_of
 from discourse_probe.results import listing
+from discourse_probe.results.curves import stored_curves
+from discourse_probe.results.folders import stored_folders
 from tests.planted_cache import pair_rows
 from tests.reporting.stored import contents, examples, store
 from tests.rows import write_splits
@@ -61,7 +64,10 @@ def test_text_that_the_tokenizer_does_not_know(text, share, tiny):
     ],
 )
 def test_a_best_layer_that_does_not_beat_the_baseline(task, score, words):
-    assert said(words, results_of(store("m", task, {1: score, 2: 0.99}, dev={1: 0.9, 2: 0.1})))
+    results = results_of(store("m", task, {1: score, 2: 0.99}, dev={1: 0.9, 2: 0.1}))
+    assert any(words in note for note in results[0].notes)
+    [curve] = stored_curves(list(stored_folders(Path("results"))))
+    assert mark_of(curve) == ""
 
 
 def test_a_control_task_with_one_class(tiny):
