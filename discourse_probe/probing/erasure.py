@@ -50,18 +50,18 @@ class Erasure:
 
     def applied(self, layer: Layer, problem: Problem) -> Layer:
         """A layer of the problem's table, less what its training lines tell of the attribute."""
-        lines, values, of_line = self._training(problem)
+        lines, values, value_of_line = self._training(problem)
         concept, per_line = concept_matrix(values), problem.vectors_per_line
         if self.is_random and concept.size:
             explained = partial(_explained_variance, layer, per_line, lines)
-            concept = shuffled_concept(concept, of_line, classes_of_lines(problem, lines), explained)
+            concept = shuffled_concept(concept, value_of_line, classes_of_lines(problem, lines), explained)
         else:
-            concept = concept[of_line]
+            concept = concept[value_of_line]
         return ErasedLayer(layer, per_line, fit_eraser(layer, per_line, lines, concept))
 
     def notes(self, attribute: str, problem: Problem) -> list[str]:
         """What a reader of the cost must know about the attribute."""
-        lines, values, of_line = self._training(problem)
+        lines, values, value_of_line = self._training(problem)
         rare = [
             value for value, pooled in zip(values, with_rare_pooled(values), strict=True) if value != pooled
         ]
@@ -71,7 +71,7 @@ class Erasure:
                 f"The {len(set(rare)):,} rarest values of {attribute}, which {len(rare):,} of the {len(values):,} "
                 f"training examples have, are erased as one value. A probe may still tell them apart."
             )
-        if follows_from_label(concept_matrix(values)[of_line], classes_of_lines(problem, lines)):
+        if follows_from_label(concept_matrix(values)[value_of_line], classes_of_lines(problem, lines)):
             notes.append(
                 f"The label decides {attribute}, so the random erasure shuffles it across labels, and the cost "
                 f"does not show that the features hold anything but the label."
@@ -81,8 +81,8 @@ class Erasure:
     def _training(self, problem: Problem) -> tuple[Ints, Values, Ints]:
         """The training lines, the values of their examples, and each line's place among those examples."""
         lines = np.flatnonzero(problem.is_training_line() & (self.example_of_line >= 0))
-        examples, of_line = np.unique(self.example_of_line[lines], return_inverse=True)
-        return lines, [self.values[example] for example in examples.tolist()], of_line
+        examples, value_of_line = np.unique(self.example_of_line[lines], return_inverse=True)
+        return lines, [self.values[example] for example in examples.tolist()], value_of_line
 
 
 def with_rare_pooled(values: Values) -> Values:

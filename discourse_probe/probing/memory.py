@@ -96,14 +96,14 @@ def _worker_bytes(job: Job) -> int:
     seeds = len({fit.seed for fit in job.fits})
     of_problem = _ITEM_BYTES * seeds * _lines(job) + _example_bytes(job) // 2
     folds = len(job.plan.division.rounds[0].folds)
-    of_probe = job.probe.working_bytes(max(map(job.item_width, job.layers)), job.problem, folds)
+    probe_bytes = job.probe.working_bytes(max(map(job.item_width, job.layers)), job.problem, folds)
     if job.erasure:
         width = max(job.widths.values()) * job.problem.vectors_per_line
         untrained = job.problem.splits["test"].lines if len(job.plan.division.rounds) == 1 else 0
-        of_probe = max(of_probe, fitting_bytes(_lines(job) - untrained, width))
+        probe_bytes = max(probe_bytes, fitting_bytes(_lines(job) - untrained, width))
     if job.labels_trees:
-        of_probe += _labeller_bytes(job, folds)
-    return int(WORKER_BYTES if job.probe.uses_torch else _NUMPY_WORKER_BYTES) + of_probe + of_problem
+        probe_bytes += _labeller_bytes(job, folds)
+    return int(WORKER_BYTES if job.probe.uses_torch else _NUMPY_WORKER_BYTES) + probe_bytes + of_problem
 
 
 def _labeller_bytes(job: Job, folds: int) -> int:

@@ -103,16 +103,16 @@ def read_data(
             f"{source!r} is neither a path nor a dataset. The datasets are: {choices}. "
             f"`dprobe data fetch` gets public corpora."
         )
-    found = []
+    datasets = []
     for outline in stored:
         if not tasks or outline.task in tasks:
             path = _path_to_read_again(outline)
             if path:
-                found += _read_path(None, path, [outline.task], cache, outline.reading, [outline])
+                datasets += _read_path(None, path, [outline.task], cache, outline.reading, [outline])
             else:
-                found.append(stored_data(spec, outline.task, cache))
-    _warn_of_unused_options(spec, reading, found)
-    return found
+                datasets.append(stored_data(spec, outline.task, cache))
+    _warn_of_unused_options(spec, reading, datasets)
+    return datasets
 
 
 def _read_path(

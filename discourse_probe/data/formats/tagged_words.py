@@ -30,7 +30,7 @@ _NEARLY_ALL = 0.9
 class _Line:
     number: int
     fields: list[str]
-    """Those that are not empty."""
+    """The fields that are not empty."""
     first_gap: int | None
     """The place of the first field that is empty or only space."""
 
