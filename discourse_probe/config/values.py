@@ -163,8 +163,12 @@ def format_layers(layers: Iterable[int]) -> str:
     return ",".join(ranges)
 
 
+def layer_list(layers: Collection[int]) -> str:
+    return format_layers(layers).replace(",", ", ")
+
+
 def layers_in_words(layers: Collection[int]) -> str:
-    return f"layer{'s' if len(layers) > 1 else ''} {format_layers(layers).replace(',', ', ')}"
+    return f"layer{'s' if len(layers) > 1 else ''} {layer_list(layers)}"
 
 
 def parse_max_tokens(value: Numbers) -> tuple[int, ...]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from discourse_probe.data.balancing import balanced_splits
-from discourse_probe.data.source_files import SourceFile
+from discourse_probe.data.formats.contents import SourceFile
 from discourse_probe.data.splits import dev_tenth, split_groups
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.remarks import Remarks

@@ -13,7 +13,7 @@ from discourse_probe.data.balancing import size_of
 from discourse_probe.data.building.corpus import build
 from discourse_probe.data.building.markers import missing_markers
 from discourse_probe.data.copies import without_stray_copies
-from discourse_probe.data.formats.contents import BUILT_TASKS, Document
+from discourse_probe.data.formats.contents import BUILT_TASKS, Document, SourceFile
 from discourse_probe.data.formats.layouts import labelled_layouts
 from discourse_probe.data.formats.relation_attributes import genre_of
 from discourse_probe.data.formats.written import RESTORED
@@ -22,7 +22,7 @@ from discourse_probe.data.labels import tidy_labels
 from discourse_probe.data.languages import guess_language
 from discourse_probe.data.paths import Files, task_by_path
 from discourse_probe.data.shared_candidates import inseparable_groups
-from discourse_probe.data.source_files import SourceFile, place_of, read_sources
+from discourse_probe.data.source_files import place_of, read_sources
 from discourse_probe.data.splits import group_of
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.remarks import Remarks

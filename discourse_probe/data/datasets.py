@@ -5,7 +5,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from itertools import chain
 from pathlib import Path
@@ -168,10 +168,17 @@ class AddedDatasets:
         documents = dict(_read_lines(folder / DOCUMENTS, _document) if (folder / DOCUMENTS).exists() else ())
         parse = partial(shape.parse_stored, documents=documents)
         splits = {split: _read_lines(folder / f"{split}.jsonl", parse) for split in SPLITS}
-        labels, by_row = about.get("labels"), bool(about.get("split_by_row"))
+        labels = about.get("labels")
         splits = with_our_names_marked(splits, about.get("reader_version", 1), bool(labels))
-        dataset = Dataset(name, task, splits, shape_name=shape.name, labels=labels, split_by_row=by_row)
-        return replace(dataset, drawn_dev=bool(about.get("drawn_dev")))
+        return Dataset(
+            name,
+            task,
+            splits,
+            shape_name=shape.name,
+            labels=labels,
+            split_by_row=bool(about.get("split_by_row")),
+            drawn_dev=bool(about.get("drawn_dev")),
+        )
 
     def remove(self, name: str, tasks: Iterable[str]) -> None:
         try:

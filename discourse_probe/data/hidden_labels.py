@@ -53,7 +53,7 @@ def drop_hidden_labels(files: Sequence[SourceFile], regression: bool, remarks: R
 def check_stored_test(dataset: Dataset) -> None:
     """Fail for a test split of hidden labels, which an earlier release would add."""
     counts: dict[str | None, Counter[str]] = {"test": Counter(map(_label, dataset.splits["test"]))}
-    if len(counts["test"]) == 1:
+    if len(counts["test"]) == 1 and "" not in counts["test"]:
         counts["train"] = Counter(map(_label, dataset.splits["train"]))
         if _is_all_hidden("test", counts, regression=False):
             raise DprobeError(
@@ -85,8 +85,11 @@ def _is_all_hidden(split: str | None, counts: dict[str | None, Counter[str]], re
         return True  # nothing correlates with a constant, whichever it is
     if other_labels or not _STAND_IN.fullmatch(label):
         return False
-    train_lacks_it = "train" in counts and label not in counts["train"]
-    return train_lacks_it or count >= _TOO_MANY_TO_BE_ALIKE
+    return _train_lacks(label, counts) or count >= _TOO_MANY_TO_BE_ALIKE
+
+
+def _train_lacks(label: str, counts: dict[str | None, Counter[str]]) -> bool:
+    return "train" in counts and label not in counts["train"]
 
 
 def _hidden_numbers(counts: dict[str | None, Counter[str]]) -> set[str]:
@@ -99,7 +102,7 @@ def _hidden_numbers(counts: dict[str | None, Counter[str]]) -> set[str]:
     numbers = [float(label) for label in others if _NUMBER.fullmatch(label)]
     hidden = set()
     for label in stand_ins:
-        train_lacks_it = "train" in counts and label not in counts["train"]
+        train_lacks_it = _train_lacks(label, counts)
         if numbers and min(numbers) < 0:
             is_far_below = float(label) < min(-1, 2 * min(numbers) - max(numbers))
             is_hidden = is_far_below or (train_lacks_it and totals[label] >= _TOO_MANY_TO_BE_ALIKE)
@@ -119,7 +122,7 @@ def _hidden_marks(counts: dict[str | None, Counter[str]]) -> set[str]:
     if all(re.search(r"\w", label) for label in totals.keys() - _MARKS):
         for mark in _MARKS & totals.keys():
             is_rare = len(totals) > 2 and totals[mark] < _RARE * totals.total()
-            if is_rare or ("train" in counts and mark not in counts["train"]):
+            if is_rare or _train_lacks(mark, counts):
                 hidden.add(mark)
     return hidden
 

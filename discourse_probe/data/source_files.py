@@ -19,8 +19,6 @@ from discourse_probe.files.outputs import keep_as_data
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.tasks import SPLITS
 
-__all__ = ["SourceFile", "place_of", "read_sources"]
-
 _SENTENCE_BREAK = re.compile(r"[.!?…؟।][\"'”’»)]*\s+\S|[。！？]\S|\n")
 _SHORT_TEXT = 300
 

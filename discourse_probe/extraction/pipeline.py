@@ -272,10 +272,8 @@ def _with_present_patches(entry: Entry, spec: ModelSpec) -> Entry:
     """A loaded model's hooks are no part of its key, so the caveat about them follows the object that was given."""
     if spec.loaded is None:
         return entry
-    from discourse_probe.models.in_memory import (
-        UNPATCHED,
-        patch_caveats,
-    )  # the caller has imported torch already
+    # The caller has imported torch already.
+    from discourse_probe.models.in_memory import UNPATCHED, patch_caveats
 
     others = [caveat for caveat in entry.caveats if caveat != UNPATCHED]
     return replace(entry, caveats=[*others, *patch_caveats(spec.loaded)])

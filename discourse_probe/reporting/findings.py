@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from discourse_probe.config.values import layer_list
 from discourse_probe.reporting.cells import metric_title
 from discourse_probe.reporting.labels import by_facets, notes_on, task_order, task_title
 from discourse_probe.reporting.report_tables import identities_of
 from discourse_probe.reporting.sheets import Cell, Sheet
 from discourse_probe.reporting.transfer import Matrix
-from discourse_probe.reporting.verdicts import in_words, layer_list, p_value
+from discourse_probe.reporting.verdicts import in_words, p_value
 from discourse_probe.results.baselines import baseline_title
 from discourse_probe.results.curves import Curve
 from discourse_probe.results.differences import Difference

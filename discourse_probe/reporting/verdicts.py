@@ -1,8 +1,8 @@
 """One result in the sentences that a careful author would write: what it shows, and what tells against that."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from discourse_probe.config.values import format_layers
+from discourse_probe.config.values import layers_in_words
 from discourse_probe.reporting.cells import metric_title
 from discourse_probe.results.baselines import baseline_title
 from discourse_probe.results.curves import Curve, Verdict
@@ -37,10 +37,6 @@ def in_words(curve: Curve) -> str:
 
 def p_value(difference: Difference) -> str:
     return "p < 0.001" if difference.p_corrected < 0.001 else f"p = {difference.p_corrected:.3f}"
-
-
-def layer_list(layers: Sequence[int]) -> str:
-    return format_layers(layers).replace(",", ", ")
 
 
 def _against_baseline(curve: Curve, gain: Difference) -> str:
@@ -78,9 +74,9 @@ def _against_layers(curve: Curve, verdict: Verdict) -> Iterator[str]:
     elif not (verdict.like_best or verdict.better):
         yield "Every other layer that was probed is worse on test."
     if like_best:
-        yield f"{_layers(like_best)} cannot be told from it on test."
+        yield f"{layers_in_words(like_best).capitalize()} cannot be told from it on test."
     if better:
-        yield f"{_layers(better)} did better on test."
+        yield f"{layers_in_words(better).capitalize()} did better on test."
 
 
 def _against_layer_0(curve: Curve, verdict: Verdict) -> Iterator[str]:
@@ -161,7 +157,3 @@ def _doubt(difference: Difference) -> str:
         return p_value(difference)
     low, high = difference.interval
     return f"95% interval of the difference {low:.3f} to {high:.3f}; {p_value(difference)}"
-
-
-def _layers(layers: Sequence[int]) -> str:
-    return f"Layer{'s' if len(layers) > 1 else ''} {layer_list(layers)}"
