@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from discourse_probe.probing.erasure import Erasure
-from tests.api.test_attributes import InMemory
+from tests.evidence.test_attributes import InMemory
 from tests.probing.planted import make_features, make_problem
 
 

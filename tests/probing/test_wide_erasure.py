@@ -11,7 +11,7 @@ from sklearn.covariance import oas
 import discourse_probe as dp
 from discourse_probe.extraction.encoder import Encoder
 from discourse_probe.probing.erasure import ErasedLayer, concept_matrix, fit_eraser
-from tests.api.test_attributes import InMemory, attributed_rows
+from tests.evidence.test_attributes import InMemory, attributed_rows
 from tests.planted_cache import plant
 
 

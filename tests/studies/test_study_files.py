@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import discourse_probe as dp
-from tests.api.test_own_files import write_table
+from tests.files.test_own_files import write_table
 from tests.planted_cache import pair_rows
 
 
