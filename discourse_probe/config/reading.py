@@ -22,11 +22,11 @@ LABEL_COLUMNS = ("connective", "nuclearity", "relation")
 
 def list_fields() -> set[str]:
     """The fields of all shapes that hold lists."""
-    return {name for shape in SHAPES for name in get_shape(shape).list_fields}
+    return {name for shape in SHAPES for name in get_shape(shape).reading.list_fields}
 
 
 def span_fields() -> list[str]:
-    return [name for shape in SHAPES for name in get_shape(shape).span_fields]
+    return [name for shape in SHAPES for name in get_shape(shape).reading.span_fields]
 
 
 def parse_columns(given: Columns) -> dict[str, list[str]]:
@@ -43,7 +43,7 @@ def parse_columns(given: Columns) -> dict[str, list[str]]:
             if not column.strip():
                 raise DprobeError(f"Cannot read --column {text}. Give FIELD=COLUMN, such as label=marker.")
             pairs.append((name.strip(), column.strip()))
-    of_shapes = [name for shape in SHAPES for name in get_shape(shape).fields]
+    of_shapes = [name for shape in SHAPES for name in get_shape(shape).reading.fields]
     known = dict.fromkeys([*of_shapes, *span_fields(), *LABEL_COLUMNS, "doc", "split"])
     parsed: dict[str, list[str]] = {}
     for name, column in pairs:

@@ -29,7 +29,7 @@ def obstacle(shape: Shape, splits: Splits) -> str | None:
     classes = classes_of(splits["train"])
     if len(classes) == 1:
         return f"every training example has the label {classes.pop()!r}. The minimum is 2 classes"
-    return shape.obstacle(splits["train"])
+    return shape.reading.obstacle(splits["train"])
 
 
 def is_for_testing(splits: Splits) -> bool:
@@ -48,7 +48,7 @@ def doubts(shape: Shape, splits: Splits) -> list[str]:
         if unseen:
             count, listed = counted(len(unseen), f"{split} example"), some_labels(classes_of(unseen) - known)
             found.append(f"{count} with a label that train lacks ({listed}) counted as wrong.")
-    found += shape.doubts(splits)
+    found += shape.reading.doubts(splits)
     found += contradiction_notes(splits)
     near_copies = _near_copies(splits)
     if near_copies:

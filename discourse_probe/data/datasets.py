@@ -166,7 +166,7 @@ class AddedDatasets:
         shape = shape_of(task, about.get("shape_name"))
         folder = self.root / name / task
         documents = dict(_read_lines(folder / DOCUMENTS, _document) if (folder / DOCUMENTS).exists() else ())
-        parse = partial(shape.parse_stored, documents=documents)
+        parse = partial(shape.reading.parse_stored, documents=documents)
         splits = {split: _read_lines(folder / f"{split}.jsonl", parse) for split in SPLITS}
         labels = about.get("labels")
         splits = with_our_names_marked(splits, about.get("reader_version", 1), bool(labels))

@@ -23,7 +23,7 @@ def is_too_small(shape: Shape, dev: Sequence[Outline], train_size: int, is_drawn
     """
     if train_size < _LEAST_TRAIN_TO_DEV * len(dev):
         return False
-    has_many_answers = shape.per_token or shape.has_constituents
+    has_many_answers = shape.reading.per_token or shape.items.has_constituents
     answers = sum(len(outline["gold"]) for outline in dev) if has_many_answers else len(dev)
     if not is_drawn:
         return answers < _ENOUGH_SUPPLIED_ANSWERS and train_size >= _ENOUGH_ANSWERS

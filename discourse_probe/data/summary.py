@@ -20,12 +20,12 @@ def summarise(dataset: Dataset, about: dict[str, Any], notes: Sequence[str]) -> 
     counts: dict[str, Counter[str]] = {split: Counter() for split in SPLITS}
     for split in SPLITS:
         for example in splits[split]:
-            counts[split].update(shape.categories(example))
+            counts[split].update(shape.reading.categories(example))
     labels = sorted(set().union(*counts.values()), key=lambda label: (-counts["train"][label], label))
     baseline: dict[str, Any] = {"name": "none", "dev": None, "test": None}
     for split in ("dev", "test"):
         if splits[split] and splits["train"]:
-            baseline["name"], baseline[split] = shape.trivial_score(splits["train"], splits[split])
+            baseline["name"], baseline[split] = shape.metrics.trivial_score(splits["train"], splits[split])
     shared = [_shared(dataset, first, second) for first, second in combinations(SPLITS, 2)]
     return DataSummary(
         data=dataset.name,

@@ -51,7 +51,7 @@ def windows_to_encode(plans: Sequence[Plan], cache: Path) -> list[Row]:
     todo = {plan: plan.todo for plan in plans if plan.pools_spans and plan.todo}
     if not todo:
         return []
-    coming = {row.key for plan in plans if plan.work.entry.shape.per_token for row in plan.rows}
+    coming = {row.key for plan in plans if plan.work.entry.shape.reading.per_token for row in plan.rows}
     bundles = _document_part(todo, cache, coming, "none").bundles
     return [window for bundle in bundles for window in bundle.to_encode]
 

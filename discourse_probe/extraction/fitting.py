@@ -33,24 +33,24 @@ def fitting_datasets(datasets: Sequence[Dataset], options: Options) -> list[Data
 
 def _misfit(dataset: Dataset, framing: Framing, protocol: str) -> str | None:
     shape = dataset.shape
-    if shape.has_constituents and protocol != STANDARD.name:
+    if shape.items.has_constituents and protocol != STANDARD.name:
         return f"trees are no part of --protocol {protocol}"
-    if framing.in_context and not shape.is_document:
-        if not shape.span_fields:
+    if framing.in_context and not shape.reading.is_document:
+        if not shape.reading.span_fields:
             return "--context document applies to texts, pairs, segmentation and trees"
         if not dataset.has_places:
             return _how_to_get_places(dataset)
-    if framing.has_prompt and not shape.placeholders:
+    if framing.has_prompt and not shape.reading.placeholders:
         return "--template and --chat apply to texts, pairs and choices"
-    if framing.template and sorted(framing.placeholders) != sorted(shape.placeholders):
-        needed = " and ".join(f"{{{name}}}" for name in shape.placeholders)
+    if framing.template and sorted(framing.placeholders) != sorted(shape.reading.placeholders):
+        needed = " and ".join(f"{{{name}}}" for name in shape.reading.placeholders)
         return f"its --template must have {needed} once, and no other name in braces"
     return None
 
 
 def _how_to_get_places(dataset: Dataset) -> str:
     cause = "--context document needs each example's place in its document, and these have none"
-    of_files = f"a file can give a text with {' and '.join(dataset.shape.span_fields)}"
+    of_files = f"a file can give a text with {' and '.join(dataset.shape.reading.span_fields)}"
     if dataset.task == "connective":
         return (
             f"{cause}: it would show the very connective that is asked for. For a text without it, {of_files}"

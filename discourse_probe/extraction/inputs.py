@@ -40,8 +40,8 @@ class InputBuilder:
     ) -> None:
         self._tokens, self._task, self._shape, self._limits = tokens, task, shape, limits
         self._settings = settings = protocol.inputs
-        self._two_texts = shape.texts_per_row == 2
-        self._reads_spans = shape.reads_spans(framing.in_context)
+        self._two_texts = shape.reading.texts_per_row == 2
+        self._reads_spans = shape.reading.reads_spans(framing.in_context)
         # An aligned decoder reads its start token too.
         shift = family.decoder_depth > 0 and protocol.states.aligned_decoder and family.positions is not None
         longest = tokens.longest
@@ -51,18 +51,27 @@ class InputBuilder:
         self.prompt = None
         with_specials = tokens.pair if self._two_texts and not self._reads_spans else tokens.single
         if framing.has_prompt:
-            self.prompt = Prompt(tokens, framing, shape.placeholders, self.longest, family.causal)
+            self.prompt = Prompt(tokens, framing, shape.reading.placeholders, self.longest, family.causal)
             with_specials = self.prompt.specials
         # The paper reads some families at [CLS], and takes their means from other rows.
-        reads_cls = bool(shape.texts_per_row and with_specials) and family.model_type in settings.cls_families
-        self.default_pooling = _AT_CLS if reads_cls else shape.pooling
-        self._template = (with_specials or tokens.single) if settings.running_text else Template()
-        is_item = bool(shape.texts_per_row) and not self._reads_spans
-        form = RowForm(
-            is_item, shape.per_token, self.cls_position, family.causal, self._two_texts, self._reads_spans
+        reads_cls = (
+            bool(shape.reading.texts_per_row and with_specials) and family.model_type in settings.cls_families
         )
-        self.poolings = poolings_for(form, pooling if shape.takes_other_poolings else shape.pooling)
-        others = applying_poolings(form) if shape.takes_other_poolings else []
+        self.default_pooling = _AT_CLS if reads_cls else shape.reading.pooling
+        self._template = (with_specials or tokens.single) if settings.running_text else Template()
+        is_item = bool(shape.reading.texts_per_row) and not self._reads_spans
+        form = RowForm(
+            is_item,
+            shape.reading.per_token,
+            self.cls_position,
+            family.causal,
+            self._two_texts,
+            self._reads_spans,
+        )
+        self.poolings = poolings_for(
+            form, pooling if shape.reading.takes_other_poolings else shape.reading.pooling
+        )
+        others = applying_poolings(form) if shape.reading.takes_other_poolings else []
         self.offered_poolings = list(dict.fromkeys([self.default_pooling, *others]))
         if reads_cls and with_specials and pooling in (None, _AT_CLS):
             self._template, self.poolings = with_specials, (_AT_CLS,)
@@ -71,7 +80,9 @@ class InputBuilder:
             self._limits = (
                 (limits[0] - before, limits[1] - after) if self._two_texts else (limits[0] - before - after,)
             )
-        if min(self._limits) <= (self._template.specials(1) if shape.per_token or self._reads_spans else 0):
+        if min(self._limits) <= (
+            self._template.specials(1) if shape.reading.per_token or self._reads_spans else 0
+        ):
             raise DprobeError(f"--max-tokens leaves no room for text in {task}. Give a larger limit.")
 
     @property
@@ -106,7 +117,10 @@ class InputBuilder:
             return False
         # Where texts run on, the space between two goes with the later. Elsewhere offsets find a text's tokens.
         is_apart = (
-            self._reads_spans or self.prompt or self._template.between or self._shape.texts_per_row == 1
+            self._reads_spans
+            or self.prompt
+            or self._template.between
+            or self._shape.reading.texts_per_row == 1
         )
         return self._tokens.puts_spaces_on_letters or (bool(self._tokens.bare_spaces) and not is_apart)
 
@@ -164,13 +178,13 @@ class InputBuilder:
             spans = SpanInputs(
                 self._tokens, self._template, size, get_pooling(self.poolings[0]).reads_attention
             )
-            return spans.build(list(map(self._shape.place_of, examples)))
+            return spans.build(list(map(self._shape.reading.place_of, examples)))
         if self.prompt:
             return [self._prompted(self.prompt, example) for example in examples]
         inputs: list[Input] = []
         for start in range(0, len(examples), _EXAMPLES_AT_ONCE):
             block = examples[start : start + _EXAMPLES_AT_ONCE]
-            inputs += map(self._document, block) if self._shape.per_token else self._sequences(block)
+            inputs += map(self._document, block) if self._shape.reading.per_token else self._sequences(block)
         return inputs
 
     def _prompted(self, prompt: Prompt, example: Example) -> Input:
@@ -198,7 +212,7 @@ class InputBuilder:
 
     def _texts(self, example: Example) -> list[list[str]]:
         """The texts of each of the example's sequences."""
-        sequences = self._shape.sequences(example, self._settings.running_text)
+        sequences = self._shape.reading.sequences(example, self._settings.running_text)
         return [[self._normal(text) for text in texts] for texts in sequences]
 
     def _normal(self, text: str) -> str:

@@ -111,7 +111,7 @@ def _has_other_tokenizer_files(checkpoint: Checkpoint, entry: Entry, cache: Path
 
 def _is_decoder_on_two_texts(entry: Entry, config: Mapping[str, Any]) -> bool:
     decoder = ("last" in entry.poolings or "text_config" in config) and entry.depth == entry.encoder_depth
-    two_texts = entry.shape.texts_per_row == 2
+    two_texts = entry.shape.reading.texts_per_row == 2
     return decoder and two_texts and PROTOCOLS[entry.protocol].inputs.running_text
 
 
@@ -144,9 +144,11 @@ def _reads_bare_spaces(entry: Entry, cache: Path) -> bool:
     if "▁" in marks or '"add_prefix_space": true' in json.dumps(tokenizer["pre_tokenizer"]):
         return True
     # Any other tokenizer begins a text with a space only where it runs on from another.
-    if entry.shape.reads_spans(entry.framing.in_context) or entry.prompt:
+    if entry.shape.reading.reads_spans(entry.framing.in_context) or entry.prompt:
         return False
-    return not entry.shape.texts_per_row or (entry.shape.texts_per_row == 2 and "last" in entry.poolings)
+    return not entry.shape.reading.texts_per_row or (
+        entry.shape.reading.texts_per_row == 2 and "last" in entry.poolings
+    )
 
 
 def _has_space_on_letter(index: Index, tokenizer: Mapping[str, Any] | None) -> bool:

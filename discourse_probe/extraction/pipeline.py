@@ -133,10 +133,10 @@ def requests_for(
             entries, model, datasets, options.features.protocol or STANDARD.name, resources
         )
     requests = []
-    pooling_is_used = any(dataset.shape.takes_other_poolings for dataset in datasets)
+    pooling_is_used = any(dataset.shape.reading.takes_other_poolings for dataset in datasets)
     for dataset, precision in zip(datasets, precisions, strict=True):
         request = request_for(model, tokenizer, dataset, precision, options)
-        keeps_its_own = pooling_is_used and not dataset.shape.takes_other_poolings
+        keeps_its_own = pooling_is_used and not dataset.shape.reading.takes_other_poolings
         requests.append(replace(request, pooling=None) if keeps_its_own else request)
     return requests
 
@@ -148,7 +148,7 @@ def request_for(
     features, protocol = options.features, PROTOCOLS[options.features.protocol or STANDARD.name]
     usual_limits = protocol.max_tokens(dataset.task, dataset.shape, features.framing.in_context)
     limits = features.token_limits(dataset.task, usual_limits)
-    pooling = features.pooling if options.data.task or dataset.shape.texts_per_row else None
+    pooling = features.pooling if options.data.task or dataset.shape.reading.texts_per_row else None
     limit = dataset.effective_limit(options.data.limit)
     return Request(
         model,

@@ -122,7 +122,9 @@ def _entry(request: Request, builder: InputBuilder, family: Family, inputs: Sequ
         tokenizer_files=request.tokenizer_files,
         **vars(request.framing),
         prompt=builder.prompt.text if builder.prompt else None,
-        window=builder.window if request.framing.in_context and request.dataset.shape.span_fields else None,
+        window=builder.window
+        if request.framing.in_context and request.dataset.shape.reading.span_fields
+        else None,
         lowest_layer=request.lowest_layer,
         versions=installed_versions(),
     )

@@ -53,7 +53,7 @@ def finetune_models(options: Options) -> list[Result]:
         model, tokenizer = resolve_checkpoints(spec, options.models, None)
         for dataset in datasets:
             cause = obstacle(dataset.shape, dataset.limited(options.data.limit))
-            if dataset.shape.has_constituents:
+            if dataset.shape.items.has_constituents:
                 cause = "fine-tuning does not take whole trees"
             if cause:
                 refusals.append(f"{dataset.task} on {dataset.name} cannot be learned: {cause}.")

@@ -13,7 +13,7 @@ from discourse_probe.finetuning.model import TunedModel
 from discourse_probe.parallel.devices import seeded
 from discourse_probe.probing.solvers.gradient_descent import Learner, descend
 from discourse_probe.probing.solvers.stack import forward, starting_weights
-from discourse_probe.results.folders import Outcome
+from discourse_probe.results.outcomes import Outcome
 from discourse_probe.tasks.items import Address, Ints
 from discourse_probe.tasks.problem import Problem
 
@@ -34,7 +34,7 @@ class FineTuner(Learner):
         self._runs: dict[str, list[tuple[list[str], Ints]]] = {}
         """For each split and run: its rows, and its items' first lines among those rows' vectors."""
         for split, items in problem.splits.items():
-            if problem.shape.batches_rows:
+            if problem.shape.items.batches_rows:
                 self._runs[split] = [([row], items.first_line[:1]) for row in items.rows]
                 continue
             self._runs[split], start = [], 0

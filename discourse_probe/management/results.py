@@ -12,7 +12,7 @@ from discourse_probe.results.facets import METHOD, facets_of
 from discourse_probe.results.filters import SUPERSEDED, Filters, every_matching
 from discourse_probe.results.folders import ResultFolder, is_sound, stored_folders
 from discourse_probe.results.listing import in_reading_order
-from discourse_probe.results.weights import is_saved
+from discourse_probe.store.saved_probes import is_saved
 
 _COPIED = (
     "model",

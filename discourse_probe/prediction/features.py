@@ -10,7 +10,7 @@ from discourse_probe.extraction.encoder import Encoder
 from discourse_probe.extraction.host_copy import Vectors
 from discourse_probe.extraction.poolings import get_pooling
 from discourse_probe.extraction.rows import Input, Row, SpanRow
-from discourse_probe.results.weights import SavedProbe
+from discourse_probe.store.saved_probes import SavedProbe
 from discourse_probe.store.shards import Floats
 
 

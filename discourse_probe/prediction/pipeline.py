@@ -27,12 +27,13 @@ from discourse_probe.models.corrections import FAULTS, ONE_BOS
 from discourse_probe.parallel.devices import resolve_device
 from discourse_probe.parallel.torch_state import running_model
 from discourse_probe.prediction.checkpoints import checkpoints_of
+from discourse_probe.prediction.choosing import chosen_probe
 from discourse_probe.prediction.features import vectors_by_row
 from discourse_probe.probing.constituent_labels import Labeller, UnitFeatures
 from discourse_probe.probing.feature_table import Table
 from discourse_probe.probing.probes import get_probe
 from discourse_probe.probing.solvers.stacked_adam import FittedStack
-from discourse_probe.results.weights import SavedProbe, chosen_probe
+from discourse_probe.store.saved_probes import SavedProbe
 from discourse_probe.tasks import shape_of
 from discourse_probe.tasks.attributes import attribute_rows
 from discourse_probe.tasks.examples import Example, to_json
@@ -130,15 +131,17 @@ def _read(place: Path, source: Path | Rows, saved: SavedProbe, reading: Reading)
     remarks.report()
     alike = [contents.examples[name] for name in contents.examples if shape_of(name).task == shape.task]
     examples = contents.examples.get(task) or next(iter(alike), [])
-    if not examples and contents.documents and len(shape.fields) == 1:  # the answer is how a text is cut up
+    if (
+        not examples and contents.documents and len(shape.reading.fields) == 1
+    ):  # the answer is how a text is cut up
         examples = [
-            shape.parse({shape.fields[0]: [text.text], "doc": text.name})
+            shape.reading.parse({shape.reading.fields[0]: [text.text], "doc": text.name})
             for text in contents.documents()
             if text.text.strip()
         ]
-    if not examples and shape.has_constituents:  # its units are all that a tree needs
+    if not examples and shape.items.has_constituents:  # its units are all that a tree needs
         segmented = contents.examples.get("segmentation", [])
-        examples = [shape.parse({**to_json(example), "constituents": []}) for example in segmented]
+        examples = [shape.reading.parse({**to_json(example), "constituents": []}) for example in segmented]
     if not examples:
         raise DprobeError(f"{place} has no texts for {task}. {layouts.expected}.")
     return examples
@@ -153,15 +156,15 @@ def _check_examples(place: Path, examples: Sequence[Example], saved: SavedProbe)
         )
     if (
         saved.entry.framing.in_context
-        and saved.shape.span_fields
+        and saved.shape.reading.span_fields
         and not any(example.place for example in examples)
     ):
         raise DprobeError(
             f"This probe was trained with --context document, and {place} does not say where its examples stand. "
-            f"Give a text with {' and '.join(saved.shape.span_fields)}."
+            f"Give a text with {' and '.join(saved.shape.reading.span_fields)}."
         )
     for number, example in enumerate(examples, 1):
-        cause = saved.shape.unpredictable(Head(saved.labels, protocol.heads), example)
+        cause = saved.shape.decoding.unpredictable(Head(saved.labels, protocol.heads), example)
         if cause:
             raise DprobeError(f"Example {number} of {place} {cause}.")
 
@@ -170,7 +173,7 @@ def _apply(
     saved: SavedProbe, encoder: Encoder, examples: Sequence[Example], inputs: Sequence[Input]
 ) -> list[dict[str, Any]]:
     shape, probe, addresses = saved.shape, get_probe(saved.probe), list(map(address_of, inputs))
-    per_line = get_pooling(saved.pooling).vectors(shape.texts_per_row or 1)
+    per_line = get_pooling(saved.pooling).vectors(shape.reading.texts_per_row or 1)
     heads = PROTOCOLS[saved.entry.protocol].heads
     problem = Problem(shape, {"new": examples}, {"new": addresses}, per_line, heads, labels=saved.labels)
     items, by_row = problem.splits["new"], vectors_by_row(saved, encoder, inputs)
@@ -197,5 +200,5 @@ def _apply(
     logits = np.split(predicted.logits[0].astype(float), items.bounds[1:-1])
     records = []
     for example, address, answer, of_example in zip(examples, addresses, answers, logits, strict=True):
-        records.append(shape.prediction_record(problem.head, example, address, answer, of_example))
+        records.append(shape.decoding.prediction_record(problem.head, example, address, answer, of_example))
     return records

@@ -34,7 +34,7 @@ def _key(subject: Subject, folder: ResultFolder) -> str:
         for split in subject.addresses.values()
         for address in split
     ]
-    folds = [cut.dev.tolist() for cut in subject.division.cuts]
+    folds = [cut.dev.tolist() for cut in subject.cross_validation.training_runs]
     heads = PROTOCOLS[experiment.protocol].heads.key()
     choices = [experiment.metric, experiment.select, experiment.class_weight, experiment.train_size]
     return digest([experiment.data_digest, tokens, folds, experiment.used, heads, choices])
@@ -51,7 +51,7 @@ def _predictions(subject: Subject, file: str, trained: dict[object, Any]) -> Any
     from discourse_probe.probing.text_baselines import BagOfWords, Surface  # imports scikit-learn
 
     data = (
-        Plan(subject.problem, subject.examples, subject.addresses, subject.division),
+        Plan(subject.problem, subject.examples, subject.addresses, subject.cross_validation),
         subject.examples,
         subject.addresses,
     )

@@ -16,7 +16,7 @@ _MARGIN = 1e-3
 def fit_estimator(estimator: Any, features: Any, problem: Problem) -> Any:
     """Fit it to train's targets: the classes' numbers, or a standardised number. Returns the fitted estimator."""
     targets = problem.splits["train"].targets
-    if problem.shape.loss != "squared_error" and len(np.unique(targets)) == 1:
+    if problem.shape.items.loss != "squared_error" and len(np.unique(targets)) == 1:
         estimator = DummyClassifier()  # most refuse a single class
     weights = problem.item_weights()
     if weights is None:
@@ -31,7 +31,7 @@ def logits_of(estimator: Any, features: Any, problem: Problem) -> Logits:
     if not features.shape[0]:
         return np.empty((0, problem.outputs), dtype=np.float32)
     predicted = np.asarray(estimator.predict(features)).reshape(features.shape[0])
-    if problem.shape.loss == "squared_error":
+    if problem.shape.items.loss == "squared_error":
         return predicted[:, None].astype(np.float32)
     classes = np.asarray(getattr(estimator, "classes_", np.unique(problem.splits["train"].targets)))
     strays = np.setdiff1d(predicted, problem.splits["train"].targets)
@@ -43,7 +43,7 @@ def logits_of(estimator: Any, features: Any, problem: Problem) -> Logits:
     # An SVM's votes, for one, can differ from its scores.
     overruled = np.flatnonzero(logits.argmax(axis=1) != predicted)
     logits[overruled, predicted[overruled].astype(int)] = logits[overruled].max(axis=1) + _MARGIN
-    if problem.shape.loss == "sigmoid":
+    if problem.shape.items.loss == "sigmoid":
         logits = logits[:, 1:] - logits[:, :1]
     return logits.astype(np.float32)
 

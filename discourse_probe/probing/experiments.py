@@ -25,7 +25,7 @@ from discourse_probe.files.digests import digest
 from discourse_probe.files.names import slug
 from discourse_probe.files.versions import installed_versions
 from discourse_probe.models.corrections import FIRST_TOKEN
-from discourse_probe.probing.divisions import Division, divide
+from discourse_probe.probing.cross_validation import CrossValidation, divide
 from discourse_probe.probing.erasure import Erasure, concept_matrix
 from discourse_probe.results.dependencies import dependencies_of
 from discourse_probe.results.experiment import Experiment, Settings
@@ -121,7 +121,7 @@ class Subject:
 
     @property
     def vectors_per_line(self) -> int:
-        return self.pooling.vectors(self.shape.texts_per_row or 1)
+        return self.pooling.vectors(self.shape.reading.texts_per_row or 1)
 
     @cached_property
     def problem(self) -> Problem:
@@ -142,11 +142,11 @@ class Subject:
         return problem
 
     @cached_property
-    def division(self) -> Division:
+    def cross_validation(self) -> CrossValidation:
         return divide(self.examples, self.validation)
 
     def examples_at(self, places: Ints) -> list[Example]:
-        """Those at some places of the ``division``."""
+        """Those at some places of the ``cross_validation``."""
         return [self.all_examples[place] for place in places.tolist()]
 
     def folder(self, results: Path, settings: Settings) -> ResultFolder:
@@ -197,8 +197,8 @@ class Subject:
         others = [
             [name, self._description[name]] for name in _IN_THE_KEY_IF_SET if self._description.get(name)
         ]
-        scoring = self.shape.scoring_key({"train": self.problem.splits["train"].gold})
-        if self.shape.per_token and FIRST_TOKEN in (self.entry.corrections or ()):
+        scoring = self.shape.metrics.scoring_key({"train": self.problem.splits["train"].gold})
+        if self.shape.reading.per_token and FIRST_TOKEN in (self.entry.corrections or ()):
             others.append([FIRST_TOKEN])  # other tokens of the same rows are read
         described = [self._description[name] for name in _IN_THE_KEY]
         return digest([described, self._rows, heads, *validation, *framings, *others, *scoring])
@@ -208,11 +208,11 @@ class Subject:
         """The fields of an ``Experiment`` that all probes share."""
         problem, examples = self.problem, self.examples
         outlines = {
-            split: list(map(self.shape.outline, examples[split], problem.splits[split].gold))
+            split: list(map(self.shape.metrics.outline, examples[split], problem.splits[split].gold))
             for split in examples
         }
         gold = list(chain(*(items.gold for items in problem.splits.values())))
-        roles, first_round = self.division.roles(), self.division.rounds[0]
+        roles, first_fold = self.cross_validation.roles(), self.cross_validation.outer_folds[0]
         return {
             **{name: getattr(self.entry, name) for name in _OF_THE_ENTRY},
             "corrections": self.entry.corrections or [],
@@ -226,9 +226,11 @@ class Subject:
             "where": spelled(self.where) or None,
             "shape_name": self.shape.name,
             "metric": problem.metric,
-            "majority": majority(self.shape.label_counts([gold[place] for place in roles["train"].tolist()])),
+            "majority": majority(
+                self.shape.metrics.label_counts([gold[place] for place in roles["train"].tolist()])
+            ),
             "examples": {split: len(roles[split]) for split in roles}
-            | {"train": len(first_round.final.train)},
+            | {"train": len(first_fold.final.train)},
             **vars(self.validation),
             **self._places(),
             **self._erased(roles["train"]),
@@ -239,24 +241,24 @@ class Subject:
 
     def _places(self) -> dict[str, Any]:
         """The fields that say which examples the predictions are for."""
-        if self.division.is_plain:
+        if self.cross_validation.is_plain:
             return {}
-        used, fold_of = {"train": self.division.plain.train.tolist()}, {}
+        used, fold_of = {"train": self.cross_validation.plain.train.tolist()}, {}
         for split in SCORED:
-            used[split], fold_of[split] = self.division.scored(split)
+            used[split], fold_of[split] = self.cross_validation.scored(split)
         return {
             "used": used,
             "fold_of": fold_of if self.validation.test_folds else None,
-            "joined_groups": self.division.joined_groups or None,
+            "joined_groups": self.cross_validation.joined_groups or None,
             "folds_digest": self._folds_digest(),
         }
 
     def _folds_digest(self) -> str | None:
         """What tells these folds from those of a release that did not balance them or look at copies and candidates."""
         has_folds = self.validation.folds or self.validation.test_folds
-        if not (self.division.is_adjusted or (has_folds and self.shape.name == "choice")):
+        if not (self.cross_validation.is_adjusted or (has_folds and self.shape.name == "choice")):
             return None
-        return digest([[cut.dev.tolist(), cut.test.tolist()] for cut in self.division.cuts])
+        return digest([[cut.dev.tolist(), cut.test.tolist()] for cut in self.cross_validation.training_runs])
 
     def _erased(self, train: Ints) -> dict[str, Any]:
         if not self.validation.erase:
@@ -277,7 +279,9 @@ class Subject:
         if SAMPLE in (self.entry.data, *(part.entry.data for part in self.parts)):
             notes.append(DEMONSTRATION)
         if self.entry.data != SAMPLE or self.eval_data:
-            by_role = {split: self.examples_at(places) for split, places in self.division.roles().items()}
+            by_role = {
+                split: self.examples_at(places) for split, places in self.cross_validation.roles().items()
+            }
             notes += doubts(self.shape, by_role)
         return [*notes, *self._candidate_notes(), *self.notes]
 
@@ -285,10 +289,10 @@ class Subject:
         """The notes on answers that a probe was trained to reject, where the splits could not prevent that."""
         if self.shape.name != "choice":
             return []
-        rounds, notes = self.division.rounds, []
+        outer_folds, notes = self.cross_validation.outer_folds, []
         held_out = {
-            "dev": [(cut.train, cut.dev) for a_round in rounds for cut in a_round.choosing],
-            "test": [(a_round.final.train, a_round.final.test) for a_round in rounds],
+            "dev": [(cut.train, cut.dev) for outer_fold in outer_folds for cut in outer_fold.choosing],
+            "test": [(outer_fold.final.train, outer_fold.final.test) for outer_fold in outer_folds],
         }
         for split, cuts in held_out.items():
             rejected = sum(answers_seen_as_wrong(*map(self.examples_at, cut)) for cut in cuts)

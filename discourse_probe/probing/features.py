@@ -47,7 +47,9 @@ def features_of(options: Options, split: str, order: list[int] | None) -> NDArra
 def examples_of(options: Options, split: str) -> list[dict[str, Any]]:
     selection, rows = _only_selection(options, split), []
     for example, address in zip(selection.examples[split], selection.addresses[split], strict=True):
-        has_every_token = "offsets" in address and selection.shape.feature_lines(example, address) is None
+        has_every_token = (
+            "offsets" in address and selection.shape.items.feature_lines(example, address) is None
+        )
         row = {**to_json(example), "offsets": address["offsets"]} if has_every_token else to_json(example)
         rows.append(row)
     return attribute_rows(rows, selection.examples[split])
@@ -57,7 +59,7 @@ def _chosen_lines(selection: Selection, split: str) -> list[int] | None:
     """The lines of a split's table that stand for its items, where those are not all."""
     chosen, start = [], 0
     for example, address in zip(selection.examples[split], selection.addresses[split], strict=True):
-        lines = selection.shape.feature_lines(example, address)
+        lines = selection.shape.items.feature_lines(example, address)
         if lines is None:
             return None
         chosen += [start + line for line in lines]

@@ -23,7 +23,7 @@ def head_scores(layer: Layer, problem: Problem) -> list[float]:
             on_train, on_dev = (
                 values[items.first_line + items.offset, head].astype(float) for items in (train, dev)
             )
-            is_regression = problem.shape.loss == "squared_error"
+            is_regression = problem.shape.items.loss == "squared_error"
             model = LinearRegression() if is_regression else LinearDiscriminantAnalysis(solver="lsqr")
             # Each item goes in twice, since a discriminant wants more items than classes.
             model.fit(np.tile(on_train, (2, 1)), np.tile(train.targets, 2))

@@ -40,13 +40,14 @@ class Job:
     keep_weights: bool = False
     streamed: bool = False
     """Read the features from the cache at each step, and hold none."""
-    erasure: Erasure | None = None
+    transforms: Sequence[Erasure] = ()
+    """Fitted on each training run's train, and applied in order before the probe's own scaling."""
     test_sizes: tuple[int, ...] = ()
     """Where its test split is those of several datasets: the examples of each."""
     penalties: Mapping[Fit, Sequence[float]] = field(default_factory=dict)
     """For the control task of an exact probe: the penalty that dev chose on the real task, in each round."""
 
-    def in_round(self, number: int) -> "Job":
+    def in_outer_fold(self, number: int) -> "Job":
         """The job with its one probe's penalty for that round fixed, if it has ``penalties``."""
         penalties = self.penalties.get(self.fits[0])
         return (
@@ -68,7 +69,7 @@ class Job:
     def labels_trees(self) -> bool:
         """Whether a second probe labels the constituents of its predictions. A mix has no one layer for that."""
         return (
-            self.problem.shape.has_constituents
+            self.problem.shape.items.has_constituents
             and not self.mix
             and any(map(is_labelled, self.problem.splits["train"].gold))
         )
@@ -82,8 +83,8 @@ class Job:
         }
         if self.joined:
             layers = {JOINED: JoinedLayers(list(layers.values()))}
-        if self.erasure:
-            layers = {number: self.erasure.applied(layer, problem) for number, layer in layers.items()}
+        for transform in self.transforms:
+            layers = {number: transform.applied(layer, problem) for number, layer in layers.items()}
         return layers
 
     def item_width(self, layer: int) -> int:

@@ -34,8 +34,12 @@ class Allowance:
 
 def feature_bytes(job: Job, layer: int) -> int:
     """Erased features differ from fold to fold, and an exact probe holds those of all its folds."""
-    tables = 1 + len(job.plan.division.rounds[0].folds) if job.erasure and not job.probe.uses_torch else 1
-    value_bytes = 2 if job.mix and not job.erasure else 4
+    tables = (
+        1 + len(job.plan.cross_validation.outer_folds[0].inner_folds)
+        if job.transforms and not job.probe.uses_torch
+        else 1
+    )
+    value_bytes = 2 if job.mix and not job.transforms else 4
     return tables * value_bytes * _lines(job) * job.widths[layer] * job.problem.vectors_per_line
 
 
@@ -43,8 +47,8 @@ def other_bytes(job: Job, layer: int) -> int:
     """What a layer's probes take even when its features are streamed: weights, logits and where each vector is."""
     problem, probes = job.problem, sum(fit.layer in (layer, None) for fit in job.fits)
     scored = max(len(problem.splits[split]) for split in (SPLITS if job.code else SCORED))
-    rounds = job.plan.division.rounds
-    fold_count = max(len(rounds), len(rounds[0].folds))
+    outer_folds = job.plan.cross_validation.outer_folds
+    fold_count = max(len(outer_folds), len(outer_folds[0].inner_folds))
     if fold_count > 1:
         scored = max(scored, _lines(job) // fold_count)
     logits = 8 * 4 * scored * job.probe.outputs(problem)
@@ -95,11 +99,11 @@ def _smallest_stack(job: Job, held: bool) -> int:
 def _worker_bytes(job: Job) -> int:
     seeds = len({fit.seed for fit in job.fits})
     of_problem = _ITEM_BYTES * seeds * _lines(job) + _example_bytes(job) // 2
-    folds = len(job.plan.division.rounds[0].folds)
+    folds = len(job.plan.cross_validation.outer_folds[0].inner_folds)
     probe_bytes = job.probe.working_bytes(max(map(job.item_width, job.layers)), job.problem, folds)
-    if job.erasure:
+    if job.transforms:
         width = max(job.widths.values()) * job.problem.vectors_per_line
-        untrained = job.problem.splits["test"].lines if len(job.plan.division.rounds) == 1 else 0
+        untrained = job.problem.splits["test"].lines if len(job.plan.cross_validation.outer_folds) == 1 else 0
         probe_bytes = max(probe_bytes, fitting_bytes(_lines(job) - untrained, width))
     if job.labels_trees:
         probe_bytes += _labeller_bytes(job, folds)

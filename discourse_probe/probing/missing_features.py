@@ -109,8 +109,10 @@ def pooling_refusal(entry: Entry, query: Query) -> DprobeError:
     """The error for an entry that lacks the pooling that was asked for."""
     pooling = query.features.pooling or entry.default_pooling
     offered = entry.offered_poolings or (*entry.poolings, *_OF_FIRST_RELEASE.get(entry.default_pooling, ()))
-    if entry.shape.takes_other_poolings:  # an older entry does not list the newer ones
-        form = RowForm(False, entry.shape.per_token, None, False, entry.shape.texts_per_row == 2)
+    if entry.shape.reading.takes_other_poolings:  # an older entry does not list the newer ones
+        form = RowForm(
+            False, entry.shape.reading.per_token, None, False, entry.shape.reading.texts_per_row == 2
+        )
         offered = [*offered, *(name for name in applying_poolings(form) if name not in offered)]
     if pooling not in offered:
         return no_such_pooling(pooling, entry.model, entry.task, entry.protocol, offered)

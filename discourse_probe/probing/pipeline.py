@@ -4,8 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import chain
 
-from discourse_probe.config.declaring import flag
-from discourse_probe.config.options import PROBES, Options
+from discourse_probe.config.options import Options
 from discourse_probe.data.checks import obstacle
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.atomic import check_writable
@@ -13,7 +12,8 @@ from discourse_probe.files.temporary import clear_leftovers
 from discourse_probe.log import counted, log, progress
 from discourse_probe.parallel.resources import Resources
 from discourse_probe.probing.baseline_files import store_baselines
-from discourse_probe.probing.probes import Probe, get_probe
+from discourse_probe.probing.probe_options import check_training_options, probes_of
+from discourse_probe.probing.probes import Probe
 from discourse_probe.probing.scheduling import run_jobs
 from discourse_probe.probing.selection import Selection
 from discourse_probe.probing.sharing import shared
@@ -38,46 +38,6 @@ def probe_cache(options: Options) -> list[Result]:
     for probe in probes:
         results += train(_usable(probe, options), probe, options, resources)
     return results
-
-
-def probes_of(options: Options) -> list[Probe]:
-    """The kinds of probe that were asked for. Each must be able to do all else that was."""
-    probes = list(map(get_probe, options.probes.probe))
-    for probe in probes:
-        if options.probes.mix and not probe.stacks:
-            raise DprobeError(
-                f"--mix does not apply to the probe {probe.name}, which is fitted on one layer at a time."
-            )
-        if options.probes.save_probe and not probe.can_be_saved:
-            raise DprobeError(
-                f"--save-probe does not apply to the probe {probe.name}: dprobe stores no code or pickle."
-            )
-        if options.validation.class_weight and not probe.takes_class_weights:
-            raise DprobeError(
-                f"--class-weight does not apply to the probe {probe.name}, which cannot weigh its items."
-            )
-    if options.validation.test_folds and options.probes.save_probe:
-        raise DprobeError(
-            "--test-folds trains a probe for each fold, so there is no single one to save. Use --folds."
-        )
-    if options.validation.erase and options.probes.save_probe:
-        raise DprobeError("--save-probe does not keep an erasure, so it does not go with --erase.")
-    if options.validation.test_folds and options.data.eval_data:
-        raise DprobeError("--test-folds tests on the data that it trains on. With --eval-data, use --folds.")
-    return probes
-
-
-def check_training_options(options: Options, probes: Sequence[Probe]) -> None:
-    """Fail for a training option that none of the probes takes."""
-    for name in options.training.given():
-        if not any(name in probe.options for probe in probes):
-            taking = [kind for kind in PROBES if name in get_probe(kind).options]
-            cure = (
-                f"Add --probe {' or '.join(taking)}, or leave it out" if len(taking) < 3 else "Leave it out"
-            )
-            raise DprobeError(f"{flag(name)} has no effect on the probe {probes[0].name}. {cure}.")
-    if all(len(probe.seeds(options.probes)) < (options.probes.seeds or 0) for probe in probes):
-        log.warning(f"--seeds has no effect on the probe {probes[0].name}, in which nothing is random.")
 
 
 def train(
@@ -106,7 +66,7 @@ def refusal_of(selection: Selection, probe: Probe) -> str | None:
     """Why a probe cannot be trained on a selection, if it cannot."""
     cause = (
         obstacle(selection.shape, selection.examples)
-        or probe.obstacle(selection.all_examples)
+        or probe.obstacle_in_examples(selection.all_examples)
         or obstacle_in_division(selection)
         or obstacle_to_erasure(selection)
     )

@@ -3,7 +3,7 @@
 from itertools import chain
 from typing import Any
 
-from discourse_probe.probing.divisions import Cut, Division, Round
+from discourse_probe.probing.cross_validation import CrossValidation, OuterFold, TrainDevSplit
 from discourse_probe.tasks.examples import Splits
 from discourse_probe.tasks.problem import Problem
 from discourse_probe.tasks.shape import Addresses, Head
@@ -12,35 +12,39 @@ from discourse_probe.tasks.shape import Addresses, Head
 class Plan:
     """Each run's head comes from its own training examples, as it would if they were a dataset's train."""
 
-    def __init__(self, problem: Problem, examples: Splits, addresses: Addresses, division: Division) -> None:
-        self.division, self.problem = division, problem
+    def __init__(
+        self, problem: Problem, examples: Splits, addresses: Addresses, cross_validation: CrossValidation
+    ) -> None:
+        self.cross_validation, self.problem = cross_validation, problem
         self._gold = list(chain(*(items.gold for items in problem.splits.values())))
         self._by_labels: dict[tuple[Any, ...], Problem] = {}
-        for cut in () if division.is_plain else [division.plain, *division.cuts]:
+        for cut in (
+            () if cross_validation.is_plain else [cross_validation.plain, *cross_validation.training_runs]
+        ):
             head = self._head(cut)
             if tuple(head.labels) not in self._by_labels:
                 self._by_labels[tuple(head.labels)] = problem.undivided(examples, addresses, head)
 
     def gold(self, split: str) -> list[Any]:
         """The right answers to the stored predictions of dev or test."""
-        return [self._gold[example] for example in self.division.scored(split)[0]]
+        return [self._gold[example] for example in self.cross_validation.scored(split)[0]]
 
     def plain(self) -> Problem:
         """That of the dataset's own splits."""
-        return self._divided(self.division.plain, is_pooled=False)
+        return self._divided(self.cross_validation.plain, is_pooled=False)
 
-    def final(self, a_round: Round) -> Problem:
-        return self._divided(a_round.final, is_pooled=len(self.division.rounds) > 1)
+    def final(self, outer_fold: OuterFold) -> Problem:
+        return self._divided(outer_fold.final, is_pooled=len(self.cross_validation.outer_folds) > 1)
 
-    def folds(self, a_round: Round) -> list[Problem]:
-        return [self._divided(cut, is_pooled=True) for cut in a_round.folds]
+    def folds(self, outer_fold: OuterFold) -> list[Problem]:
+        return [self._divided(cut, is_pooled=True) for cut in outer_fold.inner_folds]
 
-    def _divided(self, cut: Cut, is_pooled: bool) -> Problem:
-        if self.division.is_plain:
+    def _divided(self, cut: TrainDevSplit, is_pooled: bool) -> Problem:
+        if self.cross_validation.is_plain:
             return self.problem
         undivided = self._by_labels[tuple(self._head(cut).labels)]
         return undivided.divided(cut._asdict(), self.problem.head if is_pooled else None)
 
-    def _head(self, cut: Cut) -> Head:
+    def _head(self, cut: TrainDevSplit) -> Head:
         answers = [self._gold[example] for example in cut.train.tolist()]
-        return Head(self.problem.shape.labels(answers), self.problem.head.settings)
+        return Head(self.problem.shape.items.labels(answers), self.problem.head.settings)

@@ -21,7 +21,7 @@ def classes_of_lines(problem: Problem, lines: Ints) -> Ints:
     """For some training lines, the target of the item that reads each. Neighbouring numbers count as one class."""
     train = problem.splits["train"]
     classes = train.targets
-    if problem.shape.loss == "squared_error":
+    if problem.shape.items.loss == "squared_error":
         classes = np.searchsorted(np.sort(classes), classes) // _NUMBERS_IN_A_CLASS
     by_line = np.zeros(lines.max() + 1, dtype=np.int64)
     for step in reversed(range(problem.reach)):

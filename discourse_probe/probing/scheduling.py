@@ -13,7 +13,7 @@ from discourse_probe.parallel.executor import Executor, Place
 from discourse_probe.probing.jobs import Job
 from discourse_probe.probing.memory import Allowance, allowance, feature_bytes, other_bytes
 from discourse_probe.probing.worker import run
-from discourse_probe.results.folders import Outcome
+from discourse_probe.results.outcomes import Outcome
 from discourse_probe.store.features import set_folder
 
 CPU_STACK_BYTES = 2**30

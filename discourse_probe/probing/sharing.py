@@ -7,7 +7,7 @@ from itertools import chain
 from discourse_probe.probing.jobs import Job
 from discourse_probe.probing.plans import Plan
 from discourse_probe.probing.sweep import Assignment
-from discourse_probe.results.folders import Outcome
+from discourse_probe.results.outcomes import Outcome
 
 
 @dataclass(frozen=True)
@@ -52,11 +52,14 @@ def _joined(assignments: Sequence[Assignment]) -> Job:
     return replace(
         jobs[0],
         plan=Plan(
-            joined.problem.with_answers(examples, addresses, answers), examples, addresses, joined.division
+            joined.problem.with_answers(examples, addresses, answers),
+            examples,
+            addresses,
+            joined.cross_validation,
         ),
         fits=list(dict.fromkeys(chain(*(job.fits for job in jobs)))),
         widths={layer: width for job in jobs for layer, width in job.widths.items()},
         penalties={fit: penalties for job in jobs for fit, penalties in job.penalties.items()},
-        erasure=joined.erasure(is_random=assignments[0].kind == "random"),
+        transforms=list(filter(None, [joined.erasure(is_random=assignments[0].kind == "random")])),
         test_sizes=tuple(len(each.examples["test"]) for each in selections),
     )

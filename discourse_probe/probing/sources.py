@@ -63,7 +63,7 @@ def _fitting(query: Query, probe: Probe) -> list[Selection]:
     fitting: list[tuple[Entry, Dataset]] = []
     misfits: dict[str, dict[str, None]] = {}
     for entry, dataset in find_entries(query):
-        cause = probe.misfit(dataset.shape)
+        cause = probe.obstacle_in_shape(dataset.shape)
         if cause:
             misfits.setdefault(cause, {})[entry.task] = None
         else:

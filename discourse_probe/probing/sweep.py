@@ -13,6 +13,7 @@ from discourse_probe.log import log
 from discourse_probe.probing.jobs import JOINED, Job
 from discourse_probe.probing.plans import Plan
 from discourse_probe.probing.probes import Probe
+from discourse_probe.probing.saving import save_outcome
 from discourse_probe.probing.scheduling import check_mix
 from discourse_probe.probing.selection import Selection
 from discourse_probe.results.fold_choices import of_fold
@@ -21,15 +22,15 @@ from discourse_probe.results.folders import (
     CONTROL_ANSWERS,
     HEADS,
     Kind,
-    Outcome,
     Reads,
     ResultFolder,
 )
 from discourse_probe.results.grids import winner
 from discourse_probe.results.listing import results_of
+from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.outdated_evidence import is_outdated, penalties_of
 from discourse_probe.results.records import SCORED, Result
-from discourse_probe.results.weights import SavedProbe, is_saved, save_probe
+from discourse_probe.store.saved_probes import is_saved
 from discourse_probe.tasks.protocols import PROTOCOLS
 
 _Place = tuple[ResultFolder, Reads]
@@ -56,7 +57,7 @@ class Sweep:
         self._cache, self._seeds = options.cache.absolute(), probe.seeds(options.probes)
         entry, layers, problem = selection.entry, selection.layers, selection.problem
         recipe = PROTOCOLS[entry.protocol].recipe(entry.task, selection.shape)
-        self._plan = Plan(problem, selection.examples, selection.addresses, selection.division)
+        self._plan = Plan(problem, selection.examples, selection.addresses, selection.cross_validation)
         size = len(self._plan.plain().batch_bounds()) - 1
         self._training: dict[ResultFolder, Training] = {}
         for point in options.training.grid(probe.options):
@@ -98,7 +99,7 @@ class Sweep:
         folds = range(self.selection.validation.test_folds or 1)
         places = dict.fromkeys((of_fold(runs, fold).folder, runs.reads) for runs in winners for fold in folds)
         entry, assignments = self.selection.entry, []
-        if self._wanted.mdl and self.selection.shape.has_code_length:
+        if self._wanted.mdl and self.selection.shape.items.has_code_length:
             assignments += self._assignments("mdl", most_chosen)
         elif self._wanted.mdl:
             log.warning(f"--mdl has no effect on {entry.task} on {entry.data}: a number has no code length.")
@@ -122,19 +123,7 @@ class Sweep:
             seeded = replace(outcome, fit=outcome.fit._replace(seed=each_seed))
             folder.save(reads, seeded, kind, baseline=is_baseline, joined=self._joins, notes=notes)
         if outcome.weights:
-            probe = SavedProbe(
-                entry=selection.entry,
-                pooling=experiment.pooling,
-                probe=experiment.probe,
-                layers=[reads] if isinstance(reads, int) else list(reads),
-                seed=seed,
-                labels=list(self._plan.final(selection.division.rounds[0]).head.labels),
-                signature=experiment.signature,
-                notes=list(experiment.notes),
-                weights=outcome.weights,
-                shape_name=selection.shape.name,
-            )
-            save_probe(folder.weights_file(reads, seed), probe)
+            save_outcome(folder.weights_file(reads, seed), outcome, reads, selection, experiment, self._plan)
 
     def results(self) -> list[Result]:
         control, mdl, by = self._wanted.control, self._wanted.mdl, self._wanted.by
@@ -151,15 +140,18 @@ class Sweep:
         erasure, attribute = self.selection.erasure(), self.selection.validation.erase
         assert erasure
         assert attribute
-        return erasure.notes(attribute, self._plan.final(self.selection.division.rounds[0]))
+        return erasure.notes(attribute, self._plan.final(self.selection.cross_validation.outer_folds[0]))
 
     @cached_property
     def _control(self) -> Plan:
         examples, addresses = self.selection.examples, self.selection.addresses
         real = self.selection.problem
-        answers = real.shape.control_answers(examples, addresses, real.splits["train"])
+        answers = real.shape.items.control_answers(examples, addresses, real.splits["train"])
         return Plan(
-            real.with_answers(examples, addresses, answers), examples, addresses, self.selection.division
+            real.with_answers(examples, addresses, answers),
+            examples,
+            addresses,
+            self.selection.cross_validation,
         )
 
     def _store_head_scores(self) -> None:
@@ -237,7 +229,7 @@ class Sweep:
             joined=joined,
             code=kind == "mdl",
             keep_weights=self._wanted.save_probe and kind == "probe",
-            erasure=selection.erasure(is_random=kind == "random"),
+            transforms=list(filter(None, [selection.erasure(is_random=kind == "random")])),
             penalties=_real_penalties(places) if kind == "control" else {},
         )
         check_mix(job)

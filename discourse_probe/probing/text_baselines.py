@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_union
 from sklearn.svm import LinearSVC
 
-from discourse_probe.probing.divisions import Cut, Round
+from discourse_probe.probing.cross_validation import OuterFold, TrainDevSplit
 from discourse_probe.probing.estimator_logits import fit_estimator, logits_of
 from discourse_probe.probing.plans import Plan
 from discourse_probe.tasks.examples import Example, Splits
@@ -38,22 +38,22 @@ class BagOfWords:
     def __init__(self, plan: Plan, examples: Splits, addresses: Addresses) -> None:
         self._plan = plan
         self._items = self._items_of(chain(*examples.values()), chain(*addresses.values()))
-        rounds = plan.division.rounds
-        dev_answers, self._finals = zip(*map(self._fit, rounds), strict=True)
+        outer_folds = plan.cross_validation.outer_folds
+        dev_answers, self._finals = zip(*map(self._fit, outer_folds), strict=True)
         test_answers = []
-        for a_round, final in zip(rounds, self._finals, strict=True):
-            test_answers.append(final.answers(final.problem, "test", self._at(a_round.final.test)))
+        for outer_fold, final in zip(outer_folds, self._finals, strict=True):
+            test_answers.append(final.answers(final.problem, "test", self._at(outer_fold.final.test)))
         self.predictions = {
-            "dev": plan.division.pooled("dev", dev_answers),
-            "test": plan.division.pooled("test", test_answers),
+            "dev": plan.cross_validation.pooled("dev", dev_answers),
+            "test": plan.cross_validation.pooled("test", test_answers),
         }
         """Made and decoded as a probe's are."""
 
     def predictions_for(self, plan: Plan, examples: Splits, addresses: Addresses) -> dict[str, list[Any]]:
         """The same for a plan that differs only in its test split."""
-        [final], [a_round] = self._finals, plan.division.rounds
+        [final], [outer_fold] = self._finals, plan.cross_validation.outer_folds
         items = list(chain(*self._items_of(examples["test"], addresses["test"])))
-        return {**self.predictions, "test": final.answers(plan.final(a_round), "test", items)}
+        return {**self.predictions, "test": final.answers(plan.final(outer_fold), "test", items)}
 
     def cues(self, example: Example, address: Address, count: int) -> list[list[str]]:
         """The cues of each of an example's ``count`` items."""
@@ -65,17 +65,17 @@ class BagOfWords:
     def _items_of(self, examples: Iterable[Example], addresses: Iterable[Address]) -> list[list[_Item]]:
         problem, items = self._plan.problem, []
         for example, address in zip(examples, addresses, strict=True):
-            bags = problem.shape.word_bags(problem.head, example, address)
+            bags = problem.shape.items.word_bags(problem.head, example, address)
             items.append(list(zip(bags, self.cues(example, address, len(bags)), strict=True)))
         return items
 
     def _at(self, examples: Ints) -> list[_Item]:
         return [item for example in examples.tolist() for item in self._items[example]]
 
-    def _fit(self, a_round: Round) -> tuple[list[Any], "_TextModel"]:
+    def _fit(self, outer_fold: OuterFold) -> tuple[list[Any], "_TextModel"]:
         """A round's dev answers, and the model that gives its test answers."""
-        final = self._model(self._plan.final(a_round), a_round.final)
-        folds = list(map(self._model, self._plan.folds(a_round), a_round.folds)) or [final]
+        final = self._model(self._plan.final(outer_fold), outer_fold.final)
+        folds = list(map(self._model, self._plan.folds(outer_fold), outer_fold.inner_folds)) or [final]
 
         def score(strength: float) -> float:
             gold, answers = [], []
@@ -85,9 +85,9 @@ class BagOfWords:
             return final.problem.score_answers(gold, answers)
 
         final.strength = max(self.strengths, key=score)
-        return a_round.dev_in_order([fold.dev_answers(final.strength) for fold in folds]), final
+        return outer_fold.dev_in_order([fold.dev_answers(final.strength) for fold in folds]), final
 
-    def _model(self, problem: Problem, cut: Cut) -> "_TextModel":
+    def _model(self, problem: Problem, cut: TrainDevSplit) -> "_TextModel":
         return _TextModel(self, problem, self._at(cut.train), self._at(cut.dev))
 
 
@@ -99,7 +99,7 @@ class Surface(BagOfWords):
     cue_weight = 0.5
 
     def cues(self, example: Example, address: Address, count: int) -> list[list[str]]:
-        return self._plan.problem.shape.surface_cues(self._plan.problem.head, example, address)
+        return self._plan.problem.shape.items.surface_cues(self._plan.problem.head, example, address)
 
     def classifier(self, strength: float) -> Any:
         return LinearSVC(C=strength, dual=True, tol=0.1, random_state=0)
@@ -135,7 +135,7 @@ class _TextModel:
         """Log-probabilities are float32. Sentences with no known word tie, and their rounding decides an order."""
         problem = self.problem
         if strength not in self._estimators:
-            is_regression = problem.shape.loss == "squared_error"
+            is_regression = problem.shape.items.loss == "squared_error"
             estimator = Ridge(alpha=1 / strength) if is_regression else self._kind.classifier(strength)
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 self._estimators[strength] = fit_estimator(estimator, self._train, problem)
@@ -144,4 +144,4 @@ class _TextModel:
             return logits_of(estimator, vectors, problem)
         logits = np.full((vectors.shape[0], max(problem.outputs, 2)), _UNSEEN, dtype=np.float32)
         logits[:, estimator.classes_] = estimator.predict_log_proba(vectors)
-        return logits[:, 1:] - logits[:, :1] if problem.shape.loss == "sigmoid" else logits
+        return logits[:, 1:] - logits[:, :1] if problem.shape.items.loss == "sigmoid" else logits

@@ -10,7 +10,7 @@ from discourse_probe.data.narrowing import checked_values, no_such_attribute
 from discourse_probe.data.small_dev import is_too_small
 from discourse_probe.errors import DprobeError
 from discourse_probe.log import counted, log
-from discourse_probe.probing.divisions import divide
+from discourse_probe.probing.cross_validation import divide
 from discourse_probe.probing.erasure import RARE, with_rare_pooled
 from discourse_probe.probing.experiments import Subject
 from discourse_probe.probing.selection import Selection
@@ -53,7 +53,7 @@ def _folds_for_small_dev(selection: Selection) -> int | None:
     if selection.entry.protocol != STANDARD.name or obstacle(selection.shape, selection.examples):
         return None
     shape = selection.shape
-    outlines = list(map(shape.outline, dev, selection.problem.splits["dev"].gold))
+    outlines = list(map(shape.metrics.outline, dev, selection.problem.splits["dev"].gold))
     is_drawn = any(source.drawn_dev for source in selection.sources if source.name != selection.eval_data)
     if not is_too_small(shape, outlines, len(train), is_drawn):
         return None
@@ -73,14 +73,14 @@ def unusable_options(selection: Selection, options: ValidationOptions) -> dict[s
     """The options that were given and do not apply to a selection's task, each with a message."""
     shape, found = selection.shape, {}
     place = f"{selection.entry.task} on {selection.entry.data}"
-    if options.class_weight and not shape.has_classes:
+    if options.class_weight and not shape.items.has_classes:
         found["class_weight"] = f"--class-weight has no effect on {place}, whose answers are not classes."
     if options.select and selection.examples["train"]:
         example, answer = selection.examples["train"][0], selection.problem.splits["train"].gold[0]
-        metrics = shape.scores(
-            selection.problem.metric, [shape.outline(example, answer)], [answer], whole_sample
+        metrics = shape.metrics.scores(
+            selection.problem.metric, [shape.metrics.outline(example, answer)], [answer], whole_sample
         ).metrics
-        metrics = {name: score for name, score in metrics.items() if name not in shape.final_metrics}
+        metrics = {name: score for name, score in metrics.items() if name not in shape.metrics.final_metrics}
         if options.select not in metrics:
             found["select"] = (
                 f"--select {options.select} has no effect on {place}, which has {', '.join(metrics)}."
@@ -91,11 +91,11 @@ def unusable_options(selection: Selection, options: ValidationOptions) -> dict[s
 def obstacle_in_division(selection: Selection) -> str | None:
     """Why some training run of a selection has too little to learn from, if one has."""
     try:
-        division = selection.division
+        cross_validation = selection.cross_validation
     except DprobeError as error:
         return str(error)
     validation = selection.validation
-    for cut in () if division.is_plain else division.cuts:
+    for cut in () if cross_validation.is_plain else cross_validation.training_runs:
         train, dev = selection.examples_at(cut.train), selection.examples_at(cut.dev)
         cause = obstacle(selection.shape, {"train": train, "dev": dev, "test": dev})
         if cause:
@@ -142,7 +142,7 @@ def check_groups(subjects: Sequence[Subject], attributes: Sequence[str]) -> None
 def _train_sizes(selection: Selection, validation: Validation, asked: tuple[int, ...]) -> list[int | None]:
     """A size beyond the data becomes the data's own."""
     try:
-        most = max(len(cut.train) for cut in divide(selection.examples, validation).cuts)
+        most = max(len(cut.train) for cut in divide(selection.examples, validation).training_runs)
     except DprobeError:
         return [None]  # which is refused with the cause
     if asked[-1] > most:

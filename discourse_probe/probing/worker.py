@@ -19,12 +19,12 @@ from discourse_probe.parallel.devices import (
 )
 from discourse_probe.parallel.executor import Place
 from discourse_probe.parallel.torch_state import torch_defaults
-from discourse_probe.probing.divisions import Division, Round
+from discourse_probe.probing.cross_validation import CrossValidation, OuterFold
 from discourse_probe.probing.jobs import Job
 from discourse_probe.probing.mdl import online_code
 from discourse_probe.probing.predictions import Answers
 from discourse_probe.probing.solvers import Fitted, Solver
-from discourse_probe.results.folders import Outcome
+from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.records import SCORED
 from discourse_probe.tasks.items import Items
 from discourse_probe.tasks.problem import Problem
@@ -62,16 +62,16 @@ def _run(job: Job, place: Place) -> list[Outcome]:
             problem = job.plan.plain()
             codes = online_code(solver, solver.table(job, problem, device), problem, job.settings, job.fits)
             return [Outcome(fit, code=code) for fit, code in zip(job.fits, codes, strict=True)]
-        by_round = []
-        for number, a_round in enumerate(job.plan.division.rounds):
-            by_round.append(_outcomes(job.in_round(number), solver, a_round, device))
-    return [_pooled(job.plan.division, outcomes) for outcomes in zip(*by_round, strict=True)]
+        by_fold = []
+        for number, outer_fold in enumerate(job.plan.cross_validation.outer_folds):
+            by_fold.append(_outcomes(job.in_outer_fold(number), solver, outer_fold, device))
+    return [_pooled(job.plan.cross_validation, outcomes) for outcomes in zip(*by_fold, strict=True)]
 
 
-def _outcomes(job: Job, solver: Solver[Any], a_round: Round, device: str) -> list[Outcome]:
+def _outcomes(job: Job, solver: Solver[Any], outer_fold: OuterFold, device: str) -> list[Outcome]:
     """What came of each probe in one round."""
-    final = job.plan.final(a_round)
-    folds = job.plan.folds(a_round)
+    final = job.plan.final(outer_fold)
+    folds = job.plan.folds(outer_fold)
     if folds:
         dev_by_cut, fitted = solver.cross_validate(job, device, folds, final)
     else:
@@ -88,7 +88,7 @@ def _outcomes(job: Job, solver: Solver[Any], a_round: Round, device: str) -> lis
         outcome = Outcome(
             fit,
             fitted.epochs[index],
-            {"dev": a_round.dev_in_order(on_dev), "test": on_test},
+            {"dev": outer_fold.dev_in_order(on_dev), "test": on_test},
             penalty=fitted.penalty,
             penalty_edge=fitted.penalty_edge,
             shares=fitted.shares(index),
@@ -129,23 +129,25 @@ def _label_trees(
     return to_save
 
 
-def _pooled(division: Division, by_round: Sequence[Outcome]) -> Outcome:
+def _pooled(cross_validation: CrossValidation, by_fold: Sequence[Outcome]) -> Outcome:
     """One probe's outcomes in the test folds, as one. It has failed if it did in any."""
-    first = by_round[0]
-    if len(by_round) == 1:
+    first = by_fold[0]
+    if len(by_fold) == 1:
         return first
-    if not all(outcome.predictions for outcome in by_round):
+    if not all(outcome.predictions for outcome in by_fold):
         return Outcome(first.fit)
     predictions = {}
     for split in SCORED:
-        predictions[split] = division.pooled(split, [outcome.predictions[split] for outcome in by_round])
-    edges = Counter(outcome.penalty_edge for outcome in by_round)
+        predictions[split] = cross_validation.pooled(
+            split, [outcome.predictions[split] for outcome in by_fold]
+        )
+    edges = Counter(outcome.penalty_edge for outcome in by_fold)
     return Outcome(
         first.fit,
-        median_low(outcome.epoch for outcome in by_round),
+        median_low(outcome.epoch for outcome in by_fold),
         predictions,
-        penalty=first.penalty and median_low(outcome.penalty or 0 for outcome in by_round),
+        penalty=first.penalty and median_low(outcome.penalty or 0 for outcome in by_fold),
         penalty_edge=edges.most_common(1)[0][0],
-        shares=first.shares and np.mean([outcome.shares or [] for outcome in by_round], axis=0).tolist(),
-        folds=[{"epoch": outcome.epoch, "penalty": outcome.penalty} for outcome in by_round],
+        shares=first.shares and np.mean([outcome.shares or [] for outcome in by_fold], axis=0).tolist(),
+        folds=[{"epoch": outcome.epoch, "penalty": outcome.penalty} for outcome in by_fold],
     )

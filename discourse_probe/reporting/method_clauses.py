@@ -62,11 +62,11 @@ def _reading(curve: Curve) -> str:
     window = f"{limits} tokens or the model's own limit, whichever is less"
     if made.window or made.positions:
         window = f"{made.window or min(experiment.max_tokens[0], made.positions or 0)} tokens"
-    if shape and shape.reads_spans(experiment.framing.in_context):
+    if shape and shape.reading.reads_spans(experiment.framing.in_context):
         read = f"whole documents, in overlapping windows of {window}"
-    elif shape and shape.per_token:
+    elif shape and shape.reading.per_token:
         read = f"each text in overlapping windows of {window}"
-        if experiment.protocol != STANDARD.name and shape.is_document:
+        if experiment.protocol != STANDARD.name and shape.reading.is_document:
             read = f"the first {window} of each document"
     else:
         read = f"each example alone, with its texts limited to {limits} tokens"
@@ -224,16 +224,16 @@ def _mix(curve: Curve) -> str:
 
 def _scoring(curve: Curve) -> str:
     shape = curve.experiment.shape
-    is_tree = shape and shape.has_constituents
+    is_tree = shape and shape.items.has_constituents
     metric = escaped(metric_title(curve.metric)) + (
         r" in original Parseval \citep{morey2017}" if is_tree else ""
     )
     if not shape:
         return f"we report {metric}"
-    rivals = [shape.rules_in_words]
+    rivals = [shape.metrics.rules_in_words]
     if "surface" in curve.baselines:
         rivals.append(
-            f"a surface baseline, which is a {_linear_model(shape)} on TF-IDF words, {shape.cues_in_words}"
+            f"a surface baseline, which is a {_linear_model(shape)} on TF-IDF words, {shape.metrics.cues_in_words}"
         )
     if "bag_of_words" in curve.baselines:
         rivals.append("a linear model on the TF-IDF words alone")
@@ -243,7 +243,7 @@ def _scoring(curve: Curve) -> str:
 
 
 def _linear_model(shape: Shape) -> str:
-    return "ridge regression" if shape.loss == "squared_error" else "linear support vector machine"
+    return "ridge regression" if shape.items.loss == "squared_error" else "linear support vector machine"
 
 
 OF_THE_INPUT: tuple[Clause, ...] = (*OF_THE_DATA, _labels, _protocol, _reading, _leak, _pooling)

@@ -117,7 +117,9 @@ def _subject(folder: ResultFolder, datasets: dict[tuple[str, str], Table]) -> Ta
         table |= _reading(readings[0])
 
     is_unified = any(each.is_corpus and CORPORA[each.name].labels != ORIGINAL for each in made.datasets)
-    has_labels = experiment.majority is not None and experiment.shape and experiment.shape.texts_per_row
+    has_labels = (
+        experiment.majority is not None and experiment.shape and experiment.shape.reading.texts_per_row
+    )
     labels = experiment.label_map or experiment.labels or (ORIGINAL if is_unified and has_labels else None)
     trained_on = made.datasets[:-1] if experiment.eval_data else made.datasets
     if all(not dataset.is_corpus and dataset.labels == labels for dataset in trained_on):
@@ -163,7 +165,7 @@ def _reading(reading: Any) -> Table:
 def _settings(experiment: Experiment) -> Table:
     table: Table = {"protocol": experiment.protocol} if experiment.protocol != STANDARD.name else {}
     table |= {"precision": experiment.precision, **experiment.framing.given()}
-    if experiment.shape and experiment.shape.takes_other_poolings:
+    if experiment.shape and experiment.shape.reading.takes_other_poolings:
         table["pooling"] = experiment.pooling
     table["probe"] = experiment.probe
     for name in dict.fromkeys([*departures(experiment), "lr", "hidden"]):

@@ -140,11 +140,11 @@ def _other_settings(curve: Curve, model: str) -> list[str]:
     """The objection to a curve's settings, if they are not the paper's."""
     experiment = curve.experiment
     shape = experiment.shape
-    at_cls = bool(shape and shape.texts_per_row) and (is_bert(model) or model.startswith("albert"))
+    at_cls = bool(shape and shape.reading.texts_per_row) and (is_bert(model) or model.startswith("albert"))
     changed = dict.fromkeys(name for folder in curve.grid for name in departures(folder.experiment))
     usual: dict[str, list[object]] = {
         "probe": ["linear"],
-        "pooling": ["cls"] if at_cls else [shape and shape.pooling],
+        "pooling": ["cls"] if at_cls else [shape and shape.reading.pooling],
         "precision": ["fp32"],
     }
     names = [*(name for name, values in usual.items() if getattr(experiment, name) not in values), *changed]

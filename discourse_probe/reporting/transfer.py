@@ -210,7 +210,7 @@ def mean_by_layer(curves: Sequence[Curve]) -> dict[int, Estimate]:
                 key = curve.experiment.tested_on, tuple(sample.group_of)
                 parts.append((samples.setdefault(key, sample), point.replicates))
         if shape and len(parts) == len(points) > 1:
-            interval = interval_of_mean(parts, shape.lowest_score)
+            interval = interval_of_mean(parts, shape.metrics.lowest_score)
         means[layer] = Estimate(fmean(point.test.mean for point in points), interval=interval)
     return means
 

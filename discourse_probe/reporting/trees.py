@@ -21,7 +21,9 @@ _SHARED, _NOT_SHARED = Style("#333333"), Style("#D55E00")
 
 
 def tree_section(curves: Sequence[Curve]) -> Iterator[Chart | Sheet]:
-    trees = [curve for curve in curves if curve.experiment.shape and curve.experiment.shape.has_constituents]
+    trees = [
+        curve for curve in curves if curve.experiment.shape and curve.experiment.shape.items.has_constituents
+    ]
     rows, charts = [], []
     drawn = without_grid_members(trees)
     for curve, identity in identities_of(trees).items():

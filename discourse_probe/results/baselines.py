@@ -53,11 +53,11 @@ class Baselines:
 
     def scored(self, answers: _Answers) -> Scored:
         if answers is None:
-            chances = self._shape.chance_scores(self.outlines)
+            chances = self._shape.metrics.chance_scores(self.outlines)
             return Scored(self.sample.means(chances), chances)
         gold = answers_of(self.outlines)
-        replicates = self._shape.main_score(self._metric, gold, answers, self.sample.sums)
-        return Scored(replicates, self._shape.example_scores(self._metric, gold, answers))
+        replicates = self._shape.metrics.main_score(self._metric, gold, answers, self.sample.sums)
+        return Scored(replicates, self._shape.metrics.example_scores(self._metric, gold, answers))
 
     @cached_property
     def scores(self) -> dict[str, float]:
@@ -75,17 +75,17 @@ class Baselines:
     @property
     def trivial_score(self) -> float:
         """The score of the best trivial baseline that needs no hindsight."""
-        return max(self.scores[name] for name in self._shape.baselines)
+        return max(self.scores[name] for name in self._shape.metrics.baselines)
 
     @property
     def notable(self) -> list[str]:
         """The baselines to show: a rule with hindsight only where it is the strongest."""
-        usual = (*self._shape.baselines, *TRAINED, self.strongest)
+        usual = (*self._shape.metrics.baselines, *TRAINED, self.strongest)
         return [name for name in self.scores if name in usual]
 
     def interval(self, name: str) -> Interval:
         replicates = self._best[name][0].replicates
-        interval = self.sample.interval(replicates, self._shape.lowest_score)
+        interval = self.sample.interval(replicates, self._shape.metrics.lowest_score)
         # A rule can have the same score on any data, as chance has.
         is_fixed = name not in TRAINED and np.ptp(replicates) < _TIE
         return [self.scores[name]] * 2 if interval and is_fixed else interval
@@ -94,12 +94,14 @@ class Baselines:
         """A probe's score less the strongest baseline's. Of baselines that tie, the least significant counts."""
         best = self.scores[self.strongest]
         rivals = [scored for tied in self._best.values() for scored in tied if scored.score > best - _TIE]
-        gains = differences_of(self.sample, [(probe, rival) for rival in rivals], self._shape.lowest_score)
+        gains = differences_of(
+            self.sample, [(probe, rival) for rival in rivals], self._shape.metrics.lowest_score
+        )
         return max(gains, key=lambda gain: gain.p)
 
     def between(self, pairs: Sequence[tuple[Scored, Scored]]) -> list[Difference]:
         """The difference of each pair of probes."""
-        return differences_of(self.sample, pairs, self._shape.lowest_score, self.trivial_score)
+        return differences_of(self.sample, pairs, self._shape.metrics.lowest_score, self.trivial_score)
 
     def in_metric(self, metric: str) -> dict[str, float]:
         """The scores in another metric, of the baselines that have it. A guess is uncorrelated in any."""
@@ -108,7 +110,7 @@ class Baselines:
             if answers is None:
                 scores[name] = 0.0
                 continue
-            metrics = self._shape.scores(self._metric, self.outlines, answers, whole_sample).metrics
+            metrics = self._shape.metrics.scores(self._metric, self.outlines, answers, whole_sample).metrics
             if metric in metrics:  # a rule's trees have no labels
                 score = float(np.nan_to_num(metrics[metric][0]))
                 scores[name] = max(score, scores.get(name, score))
@@ -120,8 +122,10 @@ class Baselines:
 
     @cached_property
     def _candidates(self) -> list[tuple[str, _Answers]]:
-        candidates: list[tuple[str, _Answers]] = [(CHANCE, None)] if CHANCE in self._shape.baselines else []
-        candidates += self._shape.trivial_rules(self.outlines, self._trained_labels())
+        candidates: list[tuple[str, _Answers]] = (
+            [(CHANCE, None)] if CHANCE in self._shape.metrics.baselines else []
+        )
+        candidates += self._shape.metrics.trivial_rules(self.outlines, self._trained_labels())
         for name, file in TRAINED.items():
             stored = self._folder.read(file)
             if stored:
@@ -147,4 +151,4 @@ class Baselines:
         experiment = self._folder.experiment
         # Folds give every example that they train on a dev prediction, and test folds a test one.
         split = "test" if experiment.test_folds else "dev" if experiment.folds else "train"
-        return self._shape.label_counts(self._train or answers_of(experiment.outlines(split)))
+        return self._shape.metrics.label_counts(self._train or answers_of(experiment.outlines(split)))

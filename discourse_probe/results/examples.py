@@ -88,7 +88,7 @@ def _addresses(
     experiment: Experiment, name: str, examples: list[Example], cache: Path
 ) -> list[Address | None]:
     catalog = Catalog(cache)
-    for entry in catalog.entries() if experiment.shape and experiment.shape.per_token else ():
+    for entry in catalog.entries() if experiment.shape and experiment.shape.reading.per_token else ():
         if (entry.data, entry.task, entry.features) == (name, experiment.task, experiment.features):
             index = catalog.index(entry)
             return [index.get(entry.example_key(example)) for example in examples]

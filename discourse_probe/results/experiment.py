@@ -12,8 +12,8 @@ from discourse_probe.config.validation import VALIDATION_OPTIONS, Validation
 from discourse_probe.config.values import format_max_tokens
 from discourse_probe.files.digests import digest
 from discourse_probe.files.keys import from_stored
-from discourse_probe.tasks import BUILT_IN_TASKS, SPLITS, get_shape, is_shape
-from discourse_probe.tasks.protocols import BOUNDARY_LEAK
+from discourse_probe.store.migrations import current_experiment
+from discourse_probe.tasks import SPLITS, get_shape, is_shape
 from discourse_probe.tasks.scores import Outline, answers_of
 from discourse_probe.tasks.shape import Shape
 
@@ -105,9 +105,7 @@ class Experiment:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Experiment":
-        return from_stored(
-            cls, {**_absent_from_first_release(stored), **stored, "stored_signature": stored["signature"]}
-        )
+        return from_stored(cls, {**current_experiment(stored), "stored_signature": stored["signature"]})
 
     def to_json(self) -> dict[str, Any]:
         stored = {}
@@ -124,7 +122,7 @@ class Experiment:
             return None
         shape = get_shape(self.shape_name)
         answers = {split: answers_of(outlines) for split, outlines in self.splits.items()}
-        return shape if shape.can_score(self.metric, answers) else None
+        return shape if shape.metrics.can_score(self.metric, answers) else None
 
     def outlines(self, split: str) -> Sequence[Outline]:
         """The examples that a split's predictions are for; or for train, those that set the recipe."""
@@ -178,7 +176,7 @@ class Experiment:
     @property
     def has_usual_pooling(self) -> bool:
         """Whether it has its shape's own pooling, which labels need not name."""
-        return self.shape is not None and self.pooling == self.shape.pooling
+        return self.shape is not None and self.pooling == self.shape.reading.pooling
 
     @property
     def grid_point(self) -> dict[str, Any]:
@@ -233,13 +231,3 @@ def signature(grid: Sequence[Experiment]) -> str:
 
 def _line(parts: Mapping[str, object]) -> str:
     return "|".join(f"{name}:{value}" for name, value in parts.items() if value is not None)
-
-
-def _absent_from_first_release(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """A migration: that release kept these only within its texts, or not at all."""
-    _, has_tokenizer, rest = stored.get("subject", "").partition("|tokenizer:")
-    return {
-        "tokenizer": rest[:8] if has_tokenizer else None,
-        "leaks_boundaries": BOUNDARY_LEAK in stored["notes"],
-        "shape_name": BUILT_IN_TASKS.get(stored["task"]),
-    }

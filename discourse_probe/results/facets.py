@@ -32,7 +32,7 @@ def facets_of(grid: Grid) -> dict[str, str]:
     """A setting that is left to the recipe has no words, so that it reads the same in every task."""
     experiment = grid[0].experiment
     changed = {"lr"}.union(*(departures(folder.experiment) for folder in grid))
-    per_token = experiment.shape and experiment.shape.per_token
+    per_token = experiment.shape and experiment.shape.reading.per_token
     key = grid[0].id if len(grid) == 1 else digest([folder.path.name for folder in grid])[:8]
     facets = {
         "model": experiment.model,

@@ -4,16 +4,13 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from discourse_probe.config.penalties import Edge
-from discourse_probe.config.training import Fit
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.atomic import write_json
 from discourse_probe.files.digests import digest
@@ -22,6 +19,7 @@ from discourse_probe.files.versions import FORMAT, check_format
 from discourse_probe.log import log
 from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.jackknife import Jackknife
+from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.provenance import PROVENANCE, Provenance
 from discourse_probe.tasks.attributes import Values
 from discourse_probe.tasks.scores import Outline, whole_sample
@@ -65,24 +63,6 @@ class StoredProbe(TypedDict):
     """The version in ``METHOD_VERSIONS`` that made it. It is 1 where absent."""
     notes: NotRequired[list[str]]
     """Of a random erasure: what must be said about the erased attribute."""
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What came of fitting one probe. One that diverged has neither predictions nor a code."""
-
-    fit: Fit
-    epoch: int = 0
-    predictions: dict[str, list[Any]] = field(default_factory=dict)
-    """For dev and test."""
-    penalty: float | None = None
-    penalty_edge: Edge | None = None
-    folds: Sequence[Mapping[str, Any]] = ()
-    """For each test fold, its epoch and penalty."""
-    shares: list[float] | None = None
-    """Of the layers of a mix."""
-    code: dict[str, Any] | None = None
-    weights: dict[str, NDArray[np.float32]] | None = None
 
 
 class ResultFolder:
@@ -189,7 +169,7 @@ class ResultFolder:
         shape, metric, scores = self.experiment.shape, self.experiment.metric, {}
         assert shape
         for split in predictions:
-            metrics = shape.scores(
+            metrics = shape.metrics.scores(
                 metric, self.outlines(split, kind), predictions[split], whole_sample
             ).metrics
             scores[split] = {name: float(values[0]) for name, values in metrics.items()}
@@ -215,7 +195,7 @@ class ResultFolder:
         for outline in outlines:
             # Several test folds may have an example in their dev, and those are not independent.
             documents.append(outline["doc"] or (outline["id"] if experiment.test_folds else None))
-        sizes = [experiment.shape.weight(outline["gold"]) for outline in outlines]
+        sizes = [experiment.shape.metrics.weight(outline["gold"]) for outline in outlines]
         sample = Jackknife(
             documents, sizes, bool(experiment.test_folds or (experiment.folds and split == "dev"))
         )
@@ -228,7 +208,7 @@ class ResultFolder:
         assert experiment.fold_of
         starts = np.searchsorted(experiment.fold_of["dev"], range((experiment.test_folds or 0) + 1))
         for start, end in pairwise(starts.tolist()):
-            found = experiment.shape.scores(
+            found = experiment.shape.metrics.scores(
                 experiment.metric, outlines[start:end], predictions[start:end], whole_sample
             )
             scores.append(float(found.metrics[experiment.select or experiment.metric][0]))

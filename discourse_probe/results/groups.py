@@ -32,7 +32,7 @@ class Group:
     @cached_property
     def trivial_baseline(self) -> Estimate:
         """The group's majority, chance, or the like."""
-        name = self._shape.baselines[-1]
+        name = self._shape.metrics.baselines[-1]
         return Estimate(self.baselines.scores[name], interval=self.baselines.interval(name))
 
     def scores(self, runs: Runs) -> tuple[list[float], Estimate]:
@@ -41,7 +41,7 @@ class Group:
         replicates = np.mean([scored.replicates for scored in by_seed], axis=0)
         scores = [scored.score for scored in by_seed]
         return scores, Estimate.of(
-            scores, self.baselines.sample.interval(replicates, self._shape.lowest_score)
+            scores, self.baselines.sample.interval(replicates, self._shape.metrics.lowest_score)
         )
 
     def gain(self, runs: Runs) -> Difference:

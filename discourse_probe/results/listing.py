@@ -233,17 +233,17 @@ def _breakdown(folder: ResultFolder, stored: StoredProbe, parts: dict[str, Part]
     shape, found = folder.experiment.shape, {}
     if not (shape and stored["scores"]):
         return {}
-    confusion = shape.confusion(answers_of(folder.outlines("test")), stored["predictions"]["test"])
+    confusion = shape.metrics.confusion(answers_of(folder.outlines("test")), stored["predictions"]["test"])
     if confusion:
         found["confusion"] = confusion
     for name, part in parts.items():
-        if shape.breakdown and stored["seed"] in part.by_seed:
+        if shape.metrics.breakdown and stored["seed"] in part.by_seed:
             row = {
                 "examples": part.examples,
                 "score": part.by_seed[stored["seed"]],
                 "interval": part.interval,
             }
-            found.setdefault(shape.breakdown, {})[name] = row
+            found.setdefault(shape.metrics.breakdown, {})[name] = row
     return found
 
 

@@ -98,7 +98,9 @@ def mistakes(
     answers = []
     for runs in sides.values():
         same_tokens = runs.folder.experiment.features == folder.experiment.features
-        needs_its_tokens = not same_tokens and folder.experiment.shape and folder.experiment.shape.per_token
+        needs_its_tokens = (
+            not same_tokens and folder.experiment.shape and folder.experiment.shape.reading.per_token
+        )
         answers.append(_answers(runs, tested_examples(runs.folder, cache) if needs_its_tokens else tested))
     kept = _kept(folder, tested, where)
     place = (
@@ -140,7 +142,7 @@ def _answers(runs: Runs, tested: Sequence[Tested]) -> list[_Answer]:
         most = max(votes.values())
         tied = []
         for prediction in (json.loads(text) for text, count in votes.items() if count == most):
-            closeness = shape.closeness(metric, gold, prediction)
+            closeness = shape.metrics.closeness(metric, gold, prediction)
             tied.append(
                 _Answer(_readable(runs.folder, each, prediction), most, closeness, prediction == gold)
             )
@@ -192,8 +194,8 @@ def _of_example(folder: ResultFolder, index: int, outline: Outline, tested: Test
     shape = folder.experiment.shape
     assert shape
     fields = to_json(tested.example) if tested.example else {}
-    texts = {name: fields.get(name) for name in shape.fields[:-1]}
-    if shape.per_token and tested.example and not texts:
+    texts = {name: fields.get(name) for name in shape.reading.fields[:-1]}
+    if shape.reading.per_token and tested.example and not texts:
         texts = {"text": tested.example.texts[0]}
     return {
         "index": index,
@@ -221,4 +223,8 @@ def _of_probes(sides: dict[str, Runs], answers: Sequence[_Answer]) -> dict[str, 
 
 def _readable(folder: ResultFolder, tested: Tested, answer: Any) -> Any:
     shape = folder.experiment.shape
-    return shape.readable(tested.example, tested.address, answer) if shape and tested.example else answer
+    return (
+        shape.decoding.readable(tested.example, tested.address, answer)
+        if shape and tested.example
+        else answer
+    )

@@ -163,7 +163,9 @@ def choice_notes(best: Runs, layers: Mapping[int, Runs]) -> list[str]:
 def label_counts(experiment: Experiment, split: str) -> Counter[str]:
     """How often a split of the dataset has each label. It is empty where the answers are not made of labels."""
     return (
-        experiment.shape.label_counts(answers_of(experiment.splits[split])) if experiment.shape else Counter()
+        experiment.shape.metrics.label_counts(answers_of(experiment.splits[split]))
+        if experiment.shape
+        else Counter()
     )
 
 
@@ -171,7 +173,7 @@ def rare_labels(experiment: Experiment, split: str) -> set[str]:
     """The labels that a split has too seldom, or in too few documents, for an interval of their F1."""
     examples, documents = Counter[str](), dict[str, set[str | int]]()
     for index, outline in enumerate(experiment.outlines(split)):
-        counts = experiment.shape.label_counts([outline["gold"]]) if experiment.shape else Counter()
+        counts = experiment.shape.metrics.label_counts([outline["gold"]]) if experiment.shape else Counter()
         examples.update(counts)
         for label in counts:
             documents.setdefault(label, set()).add(outline["doc"] or index)

@@ -91,7 +91,7 @@ def point_of(summary: Summary, runs: Runs) -> Point:
         dev=Estimate.of(runs.seed_scores("dev")),
         test=by_metric.get(experiment.metric) or Estimate.of(runs.seed_scores("test")),
         by_metric=by_metric,
-        by_label=by_label if experiment.shape and experiment.shape.breakdown == "by_label" else {},
+        by_label=by_label if experiment.shape and experiment.shape.metrics.breakdown == "by_label" else {},
         replicates=replicates,
         selectivity=Estimate.of(*runs.selectivities(control)) if control and not control.failed else None,
         code_bits=Estimate.of([code["bits"] for code in codes]) if coded else None,
@@ -139,7 +139,7 @@ def confusion_of(runs: Runs) -> Counter[tuple[str, str]]:
     """How often each right label got each prediction on test, summed over seeds. It is empty without labels."""
     shape, counts = runs.folder.experiment.shape, Counter[tuple[str, str]]()
     for stored in runs.stored:
-        matrix = shape and shape.confusion(
+        matrix = shape and shape.metrics.confusion(
             answers_of(runs.folder.outlines("test")), stored["predictions"]["test"]
         )
         if matrix:
@@ -161,7 +161,7 @@ def by_sentences(summary: Summary) -> dict[int, tuple[int, Estimate]]:
     """For ordering at the best layer: the test examples with each number of sentences, and their score."""
     shape = summary.experiment.shape
     best, found = summary.at_best, {}
-    if not best or not shape or shape.breakdown != "by_sentences":
+    if not best or not shape or shape.metrics.breakdown != "by_sentences":
         return {}
     for size, part in summary.breakdown(best, best.all_scores("test")).items():
         found[int(size)] = part.examples, Estimate.of(list(part.by_seed.values()), part.interval)

@@ -89,35 +89,41 @@ class Runs:
         """The 95% interval of the main metric's mean over seeds."""
         if self.failed or not self.folder.experiment.shape:
             return None
-        return self.folder.jackknife(split).interval(self.replicates(split), self._shape.lowest_score)
+        return self.folder.jackknife(split).interval(self.replicates(split), self._shape.metrics.lowest_score)
 
     def replicates(self, split: str) -> Doubles:
         """The jackknife's replicates of that mean."""
         metric, gold = self.folder.experiment.metric, self._gold(split)
         sums = self.folder.jackknife(split).sums
         by_seed = [
-            self._shape.main_score(metric, gold, answers, sums) for answers in self._predictions(split)
+            self._shape.metrics.main_score(metric, gold, answers, sums)
+            for answers in self._predictions(split)
         ]
         return np.asarray(np.mean(by_seed, axis=0))
 
     def scored(self) -> Scored:
         """The mean test score over seeds, as a paired test takes it."""
         metric, gold = self.folder.experiment.metric, self._gold("test")
-        by_seed = [self._shape.example_scores(metric, gold, answers) for answers in self._predictions("test")]
+        by_seed = [
+            self._shape.metrics.example_scores(metric, gold, answers) for answers in self._predictions("test")
+        ]
         return Scored(self.replicates("test"), np.mean(by_seed, axis=0))
 
     def all_scores(self, split: str) -> list[Scores]:
         """Each seed's metrics and breakdown, with their replicates."""
         metric, sums = self.folder.experiment.metric, self.folder.jackknife(split).sums
         outlines = self.folder.outlines(split, self.kind)
-        return [self._shape.scores(metric, outlines, answers, sums) for answers in self._predictions(split)]
+        return [
+            self._shape.metrics.scores(metric, outlines, answers, sums)
+            for answers in self._predictions(split)
+        ]
 
     def difference_interval(self, other: "Runs") -> Interval:
         """The 95% interval of this test score less another's, on the same examples."""
         if self.failed or other.failed or not self.folder.experiment.shape:
             return None
         replicates = self.replicates("test") - other.replicates("test")
-        return self.folder.jackknife("test").difference_interval(replicates, self._shape.lowest_score)
+        return self.folder.jackknife("test").difference_interval(replicates, self._shape.metrics.lowest_score)
 
     def selectivities(self, control: "Runs") -> tuple[list[float], Interval]:
         """For each of the control's seeds, the real test score less the control's; and their mean's interval."""

@@ -141,14 +141,14 @@ class Summary:
             mean = np.mean([scores.metrics[metric] for scores in by_seed], axis=0)
             is_withheld = metric == "macro_f1" and self._rare_labels[split]
             intervals[metric] = (
-                None if is_withheld else sample.interval(mean, self.experiment.shape.lowest_score)
+                None if is_withheld else sample.interval(mean, self.experiment.shape.metrics.lowest_score)
             )
         return intervals
 
     def breakdown(self, runs: Runs, by_seed: Sequence[Scores]) -> dict[str, Part]:
         """The test score of each label or length, from ``runs.all_scores("test")``."""
         assert self.experiment.shape
-        sample, lowest, parts = self.grid[0].jackknife("test"), self.experiment.shape.lowest_score, {}
+        sample, lowest, parts = self.grid[0].jackknife("test"), self.experiment.shape.metrics.lowest_score, {}
         for name in dict.fromkeys(name for scores in by_seed for name in scores.parts):
             having = {
                 seed: scores.parts[name]
@@ -173,7 +173,7 @@ class Summary:
         assert self.experiment.shape
         sample, sizes = self.grid[0].jackknife("test"), dict[str, Doubles]()
         for group, outline in zip(sample.group_of, self.experiment.outlines("test"), strict=True):
-            for name, size in self.experiment.shape.part_sizes([outline]).items():
+            for name, size in self.experiment.shape.metrics.part_sizes([outline]).items():
                 if name not in sizes:
                     sizes[name] = np.zeros(sample.groups)
                 sizes[name][group] += size

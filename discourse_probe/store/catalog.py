@@ -120,8 +120,8 @@ class Entry:
 
     def example_key(self, example: Example) -> str:
         """Identifies what the model reads of an example. That includes unit boundaries only if they show."""
-        if self.shape.reads_spans(self.framing.in_context):
-            place = self.shape.place_of(example)
+        if self.shape.reading.reads_spans(self.framing.in_context):
+            place = self.shape.reading.place_of(example)
             return digest([place.document.key, place.spans])
         if example.pieces and PROTOCOLS[self.protocol].inputs.units_apart:
             return digest(["units", example.pieces])

@@ -89,7 +89,9 @@ class Snapshots:
         header, rows = read_checksummed(path)
         shape = shape_of(task, header.get("shape_name"))
         documents = {key: DocumentText(key, text) for key, text in rows.get("documents", {}).items()}
-        splits = {split: [shape.parse_stored(row, documents) for row in rows[split]] for split in SPLITS}
+        splits = {
+            split: [shape.reading.parse_stored(row, documents) for row in rows[split]] for split in SPLITS
+        }
         return _dataset(header, splits)
 
     def outlines(self) -> list[Dataset]:

@@ -24,7 +24,8 @@ from discourse_probe.files.atomic import check_writable
 from discourse_probe.log import log
 from discourse_probe.models.checkpoints import ModelSpec
 from discourse_probe.parallel.resources import Resources
-from discourse_probe.probing.pipeline import check_training_options, probes_of, refusal_of, train
+from discourse_probe.probing.pipeline import refusal_of, train
+from discourse_probe.probing.probe_options import check_training_options, probes_of
 from discourse_probe.probing.probes import Probe
 from discourse_probe.probing.selection import Selection, select_extracted
 from discourse_probe.probing.sources import check_labels_apply
@@ -96,7 +97,7 @@ class _Experiment:
         self._check_attributes(list(chain(*sets)))
         requests = requests_for(spec, list(found.values()), options, self._resources) if found else []
         works = dict(zip(found, serve(requests, options, self._resources, self._confirm), strict=True))
-        some_fit = any(not probe.misfit(parts[0].shape) for probe in self.probes for parts in sets)
+        some_fit = any(not probe.obstacle_in_shape(parts[0].shape) for probe in self.probes for parts in sets)
         counts = dict.fromkeys(works, 0)
         for parts in sets:
             of_set = [works[part.name, part.task] for part in parts]
@@ -124,13 +125,14 @@ class _Experiment:
     def _probes_for(self, works: Sequence[Work], is_required: bool) -> list[Probe]:
         """That no probe fits a task is a failure only where it ``is_required``."""
         shape = works[0].request.dataset.shape
-        probes = [probe for probe in self.probes if not probe.misfit(shape)]
+        probes = [probe for probe in self.probes if not probe.obstacle_in_shape(shape)]
         if not probes and is_required:
-            self._done.left_out.append({"what": _title(works), "why": f"{self.probes[0].misfit(shape)}."})
-        elif not probes:
-            log.info(
-                f"There is no {self.probes[0].name} probe for {_title(works)}: {self.probes[0].misfit(shape)}."
+            self._done.left_out.append(
+                {"what": _title(works), "why": f"{self.probes[0].obstacle_in_shape(shape)}."}
             )
+        elif not probes:
+            first = self.probes[0]
+            log.info(f"There is no {first.name} probe for {_title(works)}: {first.obstacle_in_shape(shape)}.")
         return probes
 
     def _count(self, probes: Sequence[Probe], work: Work) -> int:

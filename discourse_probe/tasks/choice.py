@@ -82,7 +82,7 @@ class ChoiceShape(Shape):
     def answer(self, example: Choice, address: Address) -> int:
         return example.answer
 
-    def items(
+    def build_items(
         self, head: Head, examples: Sequence[Choice], addresses: Sequence[Address], gold: list[int]
     ) -> Items:
         targets = []

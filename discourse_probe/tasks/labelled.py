@@ -84,7 +84,7 @@ class Classification(OneLabel):
     def labels(self, train: Sequence[str]) -> list[str]:
         return sorted(set(train))
 
-    def items(
+    def build_items(
         self, head: Head, examples: Sequence[Any], addresses: Sequence[Address], gold: list[str]
     ) -> Items:
         codes = {label: code for code, label in enumerate(head.labels)}

@@ -97,7 +97,7 @@ class OrderShape(Shape):
     def labels(self, train: Sequence[list[int]]) -> range:
         return range(max(map(len, train), default=0))
 
-    def items(
+    def build_items(
         self, head: Head, examples: Sequence[Order], addresses: Sequence[Address], gold: list[list[int]]
     ) -> Items:
         return one_line_each(addresses, gold, gold)
@@ -148,7 +148,7 @@ class OrderShape(Shape):
         yield "given_order", unmoved
         yield "reversed_order", [order[::-1] for order in unmoved]
 
-    def metric(self, answers: Answers) -> str:
+    def main_metric(self, answers: Answers) -> str:
         return "spearman"
 
     def example_scores(

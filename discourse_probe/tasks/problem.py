@@ -41,7 +41,7 @@ class Problem:
         answers = {split: list(map(shape.answer, examples[split], addresses[split])) for split in examples}
         self.shape, self.select, self.balanced = shape, select, balanced
         self._set_head(Head(labels or shape.labels(answers["train"]), settings))
-        self.metric = shape.metric(answers)
+        self.metric = shape.main_metric(answers)
         self.vectors_per_line = vectors_per_line
         self.splits = self._items(examples, addresses, answers)
 
@@ -81,7 +81,7 @@ class Problem:
         other = copy.copy(self)
         other.shape, other.splits, other.select = shape, splits, None
         other._set_head(self.head)
-        other.metric = shape.metric({split: items.gold for split, items in splits.items()})
+        other.metric = shape.main_metric({split: items.gold for split, items in splits.items()})
         return other
 
     def for_code(self, examples: Ints) -> Self:
@@ -152,7 +152,7 @@ class Problem:
     ) -> dict[str, Items]:
         splits, offset = {}, 0
         for split in examples:
-            items = self.shape.items(self.head, examples[split], addresses[split], answers[split])
+            items = self.shape.build_items(self.head, examples[split], addresses[split], answers[split])
             splits[split] = replace(items, offset=offset)
             offset += items.lines
         return splits

@@ -40,7 +40,7 @@ class Regression(OneLabel):
     def outputs(self, head: Head) -> int:
         return 1
 
-    def items(
+    def build_items(
         self, head: Head, examples: Sequence[Any], addresses: Sequence[Address], gold: list[float]
     ) -> Items:
         mean, deviation = head.labels
@@ -53,7 +53,7 @@ class Regression(OneLabel):
     def closeness(self, metric: str, gold: float, prediction: float) -> float:
         return -abs(gold - prediction)
 
-    def metric(self, answers: Answers) -> str:
+    def main_metric(self, answers: Answers) -> str:
         return "spearman"
 
     def example_scores(self, metric: str, gold: Sequence[float], predictions: Sequence[float]) -> Doubles:

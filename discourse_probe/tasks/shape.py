@@ -52,6 +52,22 @@ class Shape(ABC):
     regression: ClassVar[str | None] = None
     """The shape that it takes under ``--regression``, if it has one."""
 
+    @property
+    def reading(self) -> "Shape":
+        return self
+
+    @property
+    def items(self) -> "Shape":
+        return self
+
+    @property
+    def decoding(self) -> "Shape":
+        return self
+
+    @property
+    def metrics(self) -> "Shape":
+        return self
+
     # Reading examples.
 
     fields: ClassVar[tuple[str, ...]]
@@ -168,7 +184,7 @@ class Shape(ABC):
         return 1
 
     @abstractmethod
-    def items(
+    def build_items(
         self, head: Head, examples: Sequence[Any], addresses: Sequence[Address], gold: list[Any]
     ) -> Items:
         """The items of one split, whose examples have the answers ``gold``."""
@@ -214,13 +230,13 @@ class Shape(ABC):
     final_metrics: ClassVar[tuple[str, ...]] = ()
     """Those that are known only once a probe is chosen, and so cannot choose it."""
 
-    def metric(self, answers: Answers) -> str:
+    def main_metric(self, answers: Answers) -> str:
         """The name of the main metric."""
         return "accuracy"
 
     def can_score(self, metric: str, answers: Answers) -> bool:
         """Whether it can score again a stored result that has this main metric."""
-        return metric == self.metric(answers)
+        return metric == self.main_metric(answers)
 
     def scoring_key(self, answers: Answers) -> list[str]:
         """What a result's key needs beyond the answers, where an earlier release scored them by another metric."""

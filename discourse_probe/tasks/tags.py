@@ -94,7 +94,7 @@ class TagsShape(Shape):
     def trivial_score(self, train: Sequence[Tagged], examples: Sequence[Tagged]) -> tuple[str, float]:
         answers, gold = [example.tags for example in train], [example.tags for example in examples]
         commonest = majority(self.label_counts(answers)) or OUTSIDE
-        scores = self.example_scores(self.metric({"train": answers}), gold, _everywhere(commonest, gold))
+        scores = self.example_scores(self.main_metric({"train": answers}), gold, _everywhere(commonest, gold))
         return f"the majority, {commonest}", float(scores.mean())
 
     def answer(self, example: Tagged, address: Address) -> list[str]:
@@ -113,7 +113,7 @@ class TagsShape(Shape):
             start += len(word)
         return lines
 
-    def items(
+    def build_items(
         self, head: Head, examples: Sequence[Tagged], addresses: Sequence[Address], gold: list[Tags]
     ) -> Items:
         codes = {tag: code for code, tag in enumerate(head.labels)}
@@ -155,7 +155,7 @@ class TagsShape(Shape):
     def surface_cues(self, head: Head, example: Tagged, address: Address) -> list[list[str]]:
         return word_cues(example.tokens) if address["offsets"] else []
 
-    def metric(self, answers: Mapping[str, Sequence[Tags]]) -> str:
+    def main_metric(self, answers: Mapping[str, Sequence[Tags]]) -> str:
         return "span_f1" if marks_spans(self.label_counts(answers.get("train", ()))) else "accuracy"
 
     def can_score(self, metric: str, answers: Mapping[str, Sequence[Tags]]) -> bool:

@@ -120,7 +120,7 @@ class TreeShape(Shape):
     def reach(self, head: Head) -> int:
         return 2
 
-    def items(
+    def build_items(
         self, head: Head, examples: Sequence[DiscourseTree], addresses: Sequence[Address], gold: list[Tree]
     ) -> Items:
         """A gap's height is the log of the log of the size of the constituent that it divides."""
@@ -164,7 +164,7 @@ class TreeShape(Shape):
             cues.append([*two_text_cues(before, after), f"ends a sentence {ends_sentence(before)}", *place])
         return cues
 
-    def metric(self, answers: Answers) -> str:
+    def main_metric(self, answers: Answers) -> str:
         return "span_f1"
 
     def outline(self, example: DiscourseTree, gold: Tree) -> Outline:

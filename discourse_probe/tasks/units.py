@@ -77,7 +77,7 @@ class UnitsShape(Shape):
     def reach(self, head: Head) -> int:
         return 2 if head.settings.both_sides else 1
 
-    def items(
+    def build_items(
         self, head: Head, examples: Sequence[Units], addresses: Sequence[Address], gold: list[Boundaries]
     ) -> Items:
         lengths = [len(address["offsets"]) for address in addresses]
@@ -123,7 +123,7 @@ class UnitsShape(Shape):
         ends = [end for _, end in address["offsets"]]
         return gap_cues(example.texts[0], ends[: max(0, len(ends) + 1 - self.reach(head))])
 
-    def metric(self, answers: Answers) -> str:
+    def main_metric(self, answers: Answers) -> str:
         return "span_f1"
 
     def example_scores(

@@ -10,7 +10,7 @@ import pytest
 from discourse_probe.config.validation import Validation
 from discourse_probe.data.splits import dev_tenth, split_groups
 from discourse_probe.files.digests import digest
-from discourse_probe.probing.divisions import divide
+from discourse_probe.probing.cross_validation import divide
 from discourse_probe.tasks.pair import Pair
 from tests.data.reading import read_path
 
@@ -110,10 +110,10 @@ def test_folds_are_even_and_even_folds_stay_as_they_were_dealt():
     for seed in range(40):
         sizes = uneven_sizes(seed, documents=14)
         splits, rows = examples_of(sizes)
-        [a_round] = divide(splits, Validation(folds=5)).rounds
-        folds = [{rows[place].doc for place in cut.dev} for cut in a_round.folds]
+        [outer_fold] = divide(splits, Validation(folds=5)).outer_folds
+        folds = [{rows[place].doc for place in cut.dev} for cut in outer_fold.inner_folds]
         assert sum(map(len, folds)) == len(sizes)
-        assert all(len(rows) / 10 <= len(cut.dev) <= len(rows) / 2.5 for cut in a_round.folds)
+        assert all(len(rows) / 10 <= len(cut.dev) <= len(rows) / 2.5 for cut in outer_fold.inner_folds)
         shuffled = sorted(sizes, key=lambda doc: digest(["fold", len(rows), doc]))
         dealt = [set(shuffled[fold::5]) for fold in range(5)]
         if all(len(rows) / 10 <= sum(map(sizes.get, fold)) <= len(rows) / 2.5 for fold in dealt):
@@ -125,6 +125,6 @@ def test_folds_are_even_and_even_folds_stay_as_they_were_dealt():
 def test_a_test_fold_does_not_choose_on_a_huge_document_or_a_tiny_one():
     for seed in range(10):
         sizes = {f"{seed}-{n}": size for n, size in enumerate([150, *[20] * 10, *[1] * 10])}
-        for a_round in divide(examples_of(sizes)[0], Validation(test_folds=4)).rounds:
-            train, dev, _ = map(len, a_round.final)
+        for outer_fold in divide(examples_of(sizes)[0], Validation(test_folds=4)).outer_folds:
+            train, dev, _ = map(len, outer_fold.final)
             assert 0.1 <= dev / (train + dev) <= 0.4

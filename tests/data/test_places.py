@@ -177,7 +177,7 @@ def test_gum(mirror):
     trees, pairs = (added.load("gum", task).splits for task in ("tree", "relation"))
     assert (len(trees["test"]), len(pairs["test"])) == (30, 3232)
     assert all(node[3] != "unattached" for tree in trees["test"] for node in tree.constituents)
-    assert get_shape("tree").trivial_score([], trees["test"])[1] == pytest.approx(0.08, abs=0.002)
+    assert get_shape("tree").metrics.trivial_score([], trees["test"])[1] == pytest.approx(0.08, abs=0.002)
     for tree in trees["dev"]:
         lines = next(mirror.glob(f"amir-zeldes/gum/*/dep/{tree.doc}.conllu")).read_text("utf-8").splitlines()
         sentences = [line.removeprefix("# text = ") for line in lines if line.startswith("# text = ")]

@@ -16,7 +16,7 @@ def everything(task):
 def test_each_task_is_valid_and_no_document_is_in_two_splits(task):
     splits = load_sample(task).splits
     assert obstacle(shape_of(task), splits) is None
-    assert all(shape_of(task).parse(to_json(example)) == example for example in everything(task))
+    assert all(shape_of(task).reading.parse(to_json(example)) == example for example in everything(task))
     documents = [{example.doc for example in part} for part in splits.values()]
     assert sum(map(len, documents)) == len(set.union(*documents)) == 60
 

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from discourse_probe import DprobeError
 from discourse_probe.config.validation import Validation
 from discourse_probe.data.sample import load_sample
-from discourse_probe.probing.divisions import divide
+from discourse_probe.probing.cross_validation import divide
 from discourse_probe.tasks.choice import Choice
 from discourse_probe.tasks.examples import to_json
 from tests.data.reading import read_path
@@ -27,9 +27,9 @@ def candidates_of(examples):
 
 def sides_of_cuts(splits, validation):
     examples = [example for of_split in splits.values() for example in of_split]
-    for a_round in divide(splits, validation).rounds:
-        sides = [(cut.train, cut.dev) for cut in a_round.choosing]
-        for train, held_out in [*sides, (a_round.final.train, a_round.final.test)]:
+    for outer_fold in divide(splits, validation).outer_folds:
+        sides = [(cut.train, cut.dev) for cut in outer_fold.choosing]
+        for train, held_out in [*sides, (outer_fold.final.train, outer_fold.final.test)]:
             yield [examples[place] for place in train], [examples[place] for place in held_out]
 
 
@@ -87,6 +87,6 @@ def test_folds_that_cannot_keep_candidates_apart_are_refused():
 
 def test_stock_candidates_join_nothing():
     examples = [Choice((f"context {n}",), ("yes", "no", "neither"), n % 2) for n in range(100)]
-    division = divide({"train": examples[:90], "dev": examples[90:], "test": []}, Validation(folds=5))
-    assert division.joined_groups == 0
-    assert [len(cut.dev) for cut in division.rounds[0].folds] == [20] * 5
+    cross_validation = divide({"train": examples[:90], "dev": examples[90:], "test": []}, Validation(folds=5))
+    assert cross_validation.joined_groups == 0
+    assert [len(cut.dev) for cut in cross_validation.outer_folds[0].inner_folds] == [20] * 5

@@ -14,7 +14,7 @@ from tests.probing.enumerated import loss_of, paths_of
 
 
 def autograd_probe(problem, values, settings, probe, masked, crf):
-    train, dev, binary = problem.splits["train"], problem.splits["dev"], problem.shape.loss == "sigmoid"
+    train, dev, binary = problem.splits["train"], problem.splits["dev"], problem.shape.items.loss == "sigmoid"
     if settings.standardise:
         seen = values[:, : train.lines]
         values = (values - seen.mean(1, keepdim=True)) / seen.std(1, correction=0, keepdim=True)

@@ -64,7 +64,7 @@ def make_features(problem, signals, width=12):
     for items in problem.splits.values():
         part = 2 + torch.randn(len(signals), items.lines, width, generator=generator)
         strengths = torch.tensor(signals, dtype=torch.float32)[:, None]
-        if problem.shape.loss == "squared_error":
+        if problem.shape.items.loss == "squared_error":
             part[:, items.first_line, 0] += strengths * torch.from_numpy(items.targets)
         else:
             part[:, items.first_line, items.targets] += strengths

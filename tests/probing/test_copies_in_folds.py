@@ -5,7 +5,7 @@ import unicodedata
 import pytest
 
 from discourse_probe.config.validation import Validation
-from discourse_probe.probing.divisions import divide
+from discourse_probe.probing.cross_validation import divide
 from discourse_probe.tasks.pair import Pair
 
 SPELLINGS = [str, str.upper, lambda text: unicodedata.normalize("NFD", text), "\u200b{}.".format]
@@ -20,10 +20,10 @@ def test_copies_that_chain_all_documents(options, spelling):
             examples.append(Pair(left=spell(f"Café {original}"), right="so", label="a", doc=f"d{doc}"))
             originals.append(original)
     splits = {"train": examples[:90], "dev": examples[90:105], "test": examples[105:]}
-    for a_round in divide(splits, Validation(**options)).rounds:
-        pairs = [(cut.train, cut.dev) for cut in a_round.choosing]
+    for outer_fold in divide(splits, Validation(**options)).outer_folds:
+        pairs = [(cut.train, cut.dev) for cut in outer_fold.choosing]
         if "test_folds" in options:
-            pairs.append((a_round.final.train, a_round.final.test))
+            pairs.append((outer_fold.final.train, outer_fold.final.test))
         for train, held_out in pairs:
             assert len(train) > len(held_out) / 2
             assert {originals[place] for place in train}.isdisjoint(originals[place] for place in held_out)

@@ -29,7 +29,7 @@ def awkward_features(problem, width, rng):
     parts = []
     for items in problem.splits.values():
         part = rng.normal(size=(items.lines, width)) + rng.normal(size=(items.lines, 1))
-        if problem.shape.loss == "squared_error":
+        if problem.shape.items.loss == "squared_error":
             part[items.first_line, 0] += items.targets
         else:
             part[items.first_line, items.targets % width] += 1.5
@@ -74,7 +74,7 @@ def probabilities(logits):
 @pytest.mark.parametrize("shape", ["pair", "choice", "order", "units", "pair_regression"])
 def test_ridge_is_scikit_learns(shape, seed):
     problem, features, penalty = drawn_case(shape, seed)
-    problem.balanced = problem.shape.has_classes and seed % 2 == 1
+    problem.balanced = problem.shape.items.has_classes and seed % 2 == 1
     [ours] = solved("ridge", features, problem, (penalty,)).predict(problem.splits["test"]).logits
     if shape == "pair_regression":
         estimator, test = theirs(Ridge(penalty), features, problem)
@@ -90,7 +90,7 @@ def test_ridge_is_scikit_learns(shape, seed):
 @pytest.mark.parametrize("shape", ["pair", "choice", "units"])
 def test_logistic_is_scikit_learns(shape, seed):
     problem, features, penalty = drawn_case(shape, seed)
-    problem.balanced = problem.shape.has_classes and seed % 2 == 1
+    problem.balanced = problem.shape.items.has_classes and seed % 2 == 1
     [ours] = solved("logistic", features, problem, (penalty,)).predict(problem.splits["test"]).logits
     weights = "balanced" if problem.balanced else None
     estimator = LogisticRegression(C=1 / penalty, tol=1e-10, solver="newton-cg", class_weight=weights)

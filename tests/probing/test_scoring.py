@@ -27,7 +27,7 @@ def random_logits(problem, seed=0):
 
 
 def scores_of(shape, gold, predictions):
-    scores = get_shape(shape).scores("main", [{"gold": g} for g in gold], predictions, whole_sample)
+    scores = get_shape(shape).metrics.scores("main", [{"gold": g} for g in gold], predictions, whole_sample)
     return {name: values[0] for name, values in scores.metrics.items()}
 
 

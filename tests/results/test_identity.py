@@ -11,7 +11,7 @@ import pytest
 
 import discourse_probe as dp
 from discourse_probe.extraction import encoding
-from discourse_probe.results.weights import chosen_probe
+from discourse_probe.prediction.choosing import chosen_probe
 from tests.planted_cache import pair_rows, plant
 from tests.processes import Child
 from tests.reporting.stored import contents

@@ -85,24 +85,26 @@ def coverage(case, count, usual_skill, trials):
     """The share of the intervals that cover the truth, and their mean width over the spread of the scores."""
     name, main_metric, metric, _ = CASES[case]
     shape, documents, rng = get_shape(name), population(case, usual_skill), np.random.default_rng(count)
-    [truth] = shape.scores(main_metric, *outlines_and_predictions(documents), whole_sample).metrics[metric]
+    [truth] = shape.metrics.scores(main_metric, *outlines_and_predictions(documents), whole_sample).metrics[
+        metric
+    ]
     scores, intervals = [], []
     while len(intervals) < trials:
         outlines, predictions = outlines_and_predictions(
             [documents[n] for n in rng.integers(400, size=count)]
         )
         gold = [outline["gold"] for outline in outlines]
-        sample = Jackknife([outline["doc"] for outline in outlines], list(map(shape.weight, gold)))
+        sample = Jackknife([outline["doc"] for outline in outlines], list(map(shape.metrics.weight, gold)))
         if metric == main_metric:
-            replicates = shape.main_score(metric, gold, predictions, sample.sums)
+            replicates = shape.metrics.main_score(metric, gold, predictions, sample.sums)
         elif rare_labels(
             SimpleNamespace(shape=shape, splits={"train": []}, outlines=lambda _, of=outlines: of), "test"
         ):
             continue  # it is withheld
         else:
-            replicates = shape.scores(main_metric, outlines, predictions, sample.sums).metrics[metric]
+            replicates = shape.metrics.scores(main_metric, outlines, predictions, sample.sums).metrics[metric]
         scores.append(replicates[0])
-        intervals.append(sample.interval(replicates, shape.lowest_score))
+        intervals.append(sample.interval(replicates, shape.metrics.lowest_score))
     low, high = np.transpose(intervals)
     return np.mean((low <= truth) & (truth <= high)), np.median(high - low) / (2 * 1.96 * np.std(scores))
 

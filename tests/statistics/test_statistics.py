@@ -27,7 +27,9 @@ def test_macro_f1s_replicates_are_scikit_learns_without_each_document():
     gold, docs = rng.choice(list("abc"), 150, p=[0.6, 0.3, 0.1]), np.sort(rng.choice(list("pqrst"), 150))
     predicted = np.where(rng.random(150) < 0.6, gold, rng.choice(list("abc"), 150))
     outlines = [{"gold": label} for label in gold]
-    scores = get_shape("pair").scores("accuracy", outlines, predicted.tolist(), Jackknife(docs.tolist()).sums)
+    scores = get_shape("pair").metrics.scores(
+        "accuracy", outlines, predicted.tolist(), Jackknife(docs.tolist()).sums
+    )
     theirs = [f1_score(gold[docs != doc], predicted[docs != doc], average="macro") for doc in "-pqrst"]
     assert scores.metrics["macro_f1"] == pytest.approx(theirs)
 
@@ -155,7 +157,9 @@ def test_a_macro_f1_interval_covers_the_truth_or_is_withheld(size, labels, skew)
         if np.bincount(gold, minlength=labels).min() >= FEWEST_OF_A_LABEL:
             examples = [{"gold": str(label)} for label in gold]
             scores = (
-                get_shape("pair").scores("accuracy", examples, list(map(str, predicted)), sample.sums).metrics
+                get_shape("pair")
+                .metrics.scores("accuracy", examples, list(map(str, predicted)), sample.sums)
+                .metrics
             )
             low, high = sample.interval(scores["macro_f1"])
             covered.append(low <= truth <= high)

@@ -12,7 +12,7 @@ import pytest
 
 import discourse_probe as dp
 from discourse_probe.files.versions import FORMAT
-from discourse_probe.results.weights import chosen_probe
+from discourse_probe.prediction.choosing import chosen_probe
 from tests.processes import contents
 
 ROOT = Path(__file__).parents[2]

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 import discourse_probe as dp
 from discourse_probe.config.validation import Validation
-from discourse_probe.probing.divisions import divide
+from discourse_probe.probing.cross_validation import divide
 from discourse_probe.results.baselines import TRAINED
 from discourse_probe.results.jackknife import Jackknife
 from discourse_probe.results.statistics import permutation_test
@@ -61,26 +61,26 @@ def with_other_labels(examples):
 
 @pytest.mark.parametrize(("folds", "test_folds"), [(4, None), (None, 5), (3, 4)])
 def test_no_document_is_on_two_sides_of_a_cut(folds, test_folds):
-    division = divide(examples_of(ROWS), Validation(folds=folds, test_folds=test_folds))
+    cross_validation = divide(examples_of(ROWS), Validation(folds=folds, test_folds=test_folds))
     tested = []
-    for a_round in division.rounds:
-        tested += a_round.final.test.tolist()
-        test = {ALL_ROWS[example]["doc"] for example in a_round.final.test}
-        assert not test & {ALL_ROWS[example]["doc"] for example in a_round.final.train}
-        for cut in a_round.choosing:
+    for outer_fold in cross_validation.outer_folds:
+        tested += outer_fold.final.test.tolist()
+        test = {ALL_ROWS[example]["doc"] for example in outer_fold.final.test}
+        assert not test & {ALL_ROWS[example]["doc"] for example in outer_fold.final.train}
+        for cut in outer_fold.choosing:
             train, dev = ({ALL_ROWS[example]["doc"] for example in side} for side in (cut.train, cut.dev))
             assert len(train) > len(dev) > 0
             assert (train & dev) | (train & test) | (dev & test) == set()
         if folds:
-            assert a_round.dev.tolist() == a_round.final.train.tolist()
+            assert outer_fold.dev.tolist() == outer_fold.final.train.tolist()
     assert sorted(tested) == list(range(0 if test_folds else 280, 400))
 
 
 def test_folds_predict_what_scikit_learn_would_fold_by_fold_and_then_on_all(planted):
     [result] = dp.probe(probe="ridge", folds=4, layers=2, jobs=1)
-    [a_round] = divide(examples_of(ROWS), Validation(folds=4)).rounds
+    [outer_fold] = divide(examples_of(ROWS), Validation(folds=4)).outer_folds
     expected = np.empty(280, dtype=object)
-    for cut in a_round.folds:
+    for cut in outer_fold.inner_folds:
         expected[cut.dev] = scikit_learn_answers(2, result.penalty, cut.train, cut.dev)
     assert result.predictions("dev") == expected.tolist()
     assert result.dev == pytest.approx(np.mean(expected == [row["label"] for row in ALL_ROWS[:280]]))
@@ -93,8 +93,8 @@ def test_test_folds_pool_what_scikit_learn_would_predict_with_each_folds_choices
     by_layer = {result.layer: result for result in results}
     [best] = [result for result in results if result.best]
     labels, nested = np.array([row["label"] for row in ALL_ROWS]), np.empty(400, dtype=object)
-    for fold, a_round in enumerate(divide(examples_of(ROWS), Validation(test_folds=5)).rounds):
-        train, dev, test = a_round.final
+    for fold, outer_fold in enumerate(divide(examples_of(ROWS), Validation(test_folds=5)).outer_folds):
+        train, dev, test = outer_fold.final
         dev_scores = {}
         for layer, result in by_layer.items():
             penalty = result.by_fold[fold]["penalty"]
@@ -125,7 +125,7 @@ def test_other_test_labels_change_no_choice(kind, folds, planted):
 
 @pytest.mark.parametrize(("kind", "folds"), [("ridge", 2), ("logistic", None), ("linear", None)])
 def test_a_test_folds_labels_change_none_of_its_choices(kind, folds, planted):
-    test = divide(examples_of(ROWS), Validation(folds=folds, test_folds=3)).rounds[0].final.test
+    test = divide(examples_of(ROWS), Validation(folds=folds, test_folds=3)).outer_folds[0].final.test
 
     def choices(results):
         found = [next(result for result in results if result.best).nested["layers"][0]]

@@ -45,14 +45,16 @@ def test_span_f1_is_that_of_the_spans_themselves(scheme, case):
             [list(map(case, written(spans, 7, SCHEMES[scheme], form))) for spans in side]
             for side in (gold, predicted)
         )
-        metric = SHAPE.metric({"train": gold_tags})
+        metric = SHAPE.metrics.main_metric({"train": gold_tags})
         assert metric == "span_f1"
-        assert SHAPE.main_score(metric, gold_tags, predicted_tags, whole_sample)[0] == pytest.approx(expected)
+        assert SHAPE.metrics.main_score(metric, gold_tags, predicted_tags, whole_sample)[0] == pytest.approx(
+            expected
+        )
 
 
 def test_other_tag_sets_are_not_taken_for_spans():
     def metric(tags):
-        return SHAPE.metric({"train": [tags.split()]})
+        return SHAPE.metrics.main_metric({"train": [tags.split()]})
 
     for tags in ("B M E S", "PER-I LOC-I O", "i-per o", "B-NN M-NN E-NN S-VV"):
         assert metric(tags) == "span_f1", tags
@@ -62,7 +64,7 @@ def test_other_tag_sets_are_not_taken_for_spans():
 
 
 def test_bare_types_among_o_are_said_to_get_accuracy():
-    [note] = SHAPE.doubts({"train": [Tagged(tuple("abcd"), ("O", "O", "PER", "LOC"))]})
+    [note] = SHAPE.reading.doubts({"train": [Tagged(tuple("abcd"), ("O", "O", "PER", "LOC"))]})
     assert "'I-LOC'" in note
 
 

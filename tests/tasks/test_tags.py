@@ -47,13 +47,13 @@ def test_the_scores_are_those_of_brute_force_and_scikit_learn(seed):
     right, given = (
         {(n, span) for n, tags in enumerate(side) for span in every_span(tags)} for side in (gold, guess)
     )
-    scores = SHAPE.scores("span_f1", [{"gold": tags} for tags in gold], guess, whole_sample).metrics
+    scores = SHAPE.metrics.scores("span_f1", [{"gold": tags} for tags in gold], guess, whole_sample).metrics
     assert scores["span_f1"][0] == pytest.approx(2 * len(right & given) / (len(right) + len(given)))
     flat = list(chain(*gold)), list(chain(*guess))
     assert scores["accuracy"][0] == pytest.approx(accuracy_score(*flat))
     assert scores["macro_f1"][0] == pytest.approx(f1_score(*flat, average="macro"))
     for metric in ("span_f1", "accuracy"):
-        assert SHAPE.example_scores(metric, gold, guess).mean() == pytest.approx(scores[metric][0])
+        assert SHAPE.metrics.example_scores(metric, gold, guess).mean() == pytest.approx(scores[metric][0])
 
 
 def test_tags_that_close_a_span():
@@ -67,14 +67,14 @@ def test_tags_that_close_a_span():
     [("O B-x I-x", "span_f1"), ("B I", "span_f1"), ("NOUN VERB", "accuracy"), ("O S E", "accuracy")],
 )
 def test_train_alone_decides_the_metric(tags, metric):
-    assert SHAPE.metric({"train": [tags.split()], "test": [["other"]]}) == metric
+    assert SHAPE.metrics.main_metric({"train": [tags.split()], "test": [["other"]]}) == metric
 
 
 def test_the_paired_test_seldom_finds_a_difference_between_equals():
     rng, differences = random.Random(1), []
     for _ in range(400):
         gold = random_tags(rng, 30)
-        first, second = (SHAPE.example_scores("span_f1", gold, spoiled(rng, gold)) for _ in range(2))
+        first, second = (SHAPE.metrics.example_scores("span_f1", gold, spoiled(rng, gold)) for _ in range(2))
         differences.append(first - second)
     assert 0.015 <= np.mean(np.less(permutation_test(Jackknife([None] * 30), differences), 0.05)) <= 0.09
 
@@ -82,4 +82,8 @@ def test_the_paired_test_seldom_finds_a_difference_between_equals():
 def test_chinese_words_are_read_without_spaces():
     example = Tagged(("但是", "GDP", "下降"), ("B", "O", "O"))
     assert example.texts == ("但是GDP下降",)
-    assert SHAPE.feature_lines(example, {"offsets": [[0, 1], [1, 2], [2, 5], [5, 6], [6, 7]]}) == [0, 2, 3]
+    assert SHAPE.items.feature_lines(example, {"offsets": [[0, 1], [1, 2], [2, 5], [5, 6], [6, 7]]}) == [
+        0,
+        2,
+        3,
+    ]

@@ -22,9 +22,9 @@ GOLD = [[0, 2, "SN", "cause"], [0, 5, "NN", "list"], [2, 4, "NN", "same"], [2, 5
 def scores(documents, predictions):
     outlines = []
     for units, gold in documents:
-        example = SHAPE.parse({"units": units, "constituents": gold})
-        outlines.append(SHAPE.outline(example, SHAPE.answer(example, {})))
-    found = SHAPE.scores("span_f1", outlines, predictions, whole_sample)
+        example = SHAPE.reading.parse({"units": units, "constituents": gold})
+        outlines.append(SHAPE.metrics.outline(example, SHAPE.items.answer(example, {})))
+    found = SHAPE.metrics.scores("span_f1", outlines, predictions, whole_sample)
     return {name: values[0] for name, values in {**found.metrics, **found.parts}.items()}, outlines
 
 
@@ -43,7 +43,9 @@ def test_parseval_counts_the_constituents_of_all_documents_together():
             "across sentences": 1,
         }
     )
-    assert SHAPE.example_scores("span_f1", [GOLD, short], [given, short]).mean() == pytest.approx(4 / 5)
+    assert SHAPE.metrics.example_scores("span_f1", [GOLD, short], [given, short]).mean() == pytest.approx(
+        4 / 5
+    )
 
 
 def test_gold_trees_score_one_and_unlabelled_ones_have_only_spans():
@@ -52,7 +54,7 @@ def test_gold_trees_score_one_and_unlabelled_ones_have_only_spans():
 
 
 def test_the_baselines():
-    assert dict(SHAPE.trivial_rules(scores([(UNITS, GOLD)], [GOLD])[1], {})) == {
+    assert dict(SHAPE.metrics.trivial_rules(scores([(UNITS, GOLD)], [GOLD])[1], {})) == {
         "right_branching": [[[0, 5], [1, 5], [2, 5], [3, 5]]],
         "sentence_first": [[[0, 2], [0, 5], [2, 5], [3, 5]]],
     }
@@ -102,7 +104,7 @@ def test_wider_nodes_branch_to_the_right():
 )
 def test_malformed_trees(constituents, message):
     with pytest.raises(Malformed, match=message):
-        SHAPE.parse({"units": UNITS, "constituents": constituents})
+        SHAPE.reading.parse({"units": UNITS, "constituents": constituents})
 
 
 @pytest.mark.parametrize("size", [*range(2, 30), 2000])

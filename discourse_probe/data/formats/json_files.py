@@ -99,7 +99,7 @@ def _maps_documents_to_units(row: dict[str, Any], earlier: set[str]) -> bool:
 def _documents(documents: dict[str, Any]) -> Iterator[Item]:
     for doc, units in documents.items():
         try:
-            texts = get_shape("units").parse({"units": units})
+            texts = get_shape("units").reading.parse({"units": units})
         except Malformed as error:
             raise Malformed(f"in document {doc!r}, {error}") from None
         assert isinstance(texts, Units)

@@ -97,7 +97,9 @@ def _is_hidden(value: object, field: str) -> bool:
 
 def layout_of(shape: Shape) -> Layout:
     """Rows whose columns are the shape's own fields."""
-    return Layout(shape.fields, lambda row: iter([Labelled(shape.task, shape.parse(with_lists(row)))]))
+    return Layout(
+        shape.reading.fields, lambda row: iter([Labelled(shape.task, shape.reading.parse(with_lists(row)))])
+    )
 
 
 def _labelled_by_task(shape: Shape, tasks: Sequence[str], plain: bool) -> Layout:
@@ -105,11 +107,11 @@ def _labelled_by_task(shape: Shape, tasks: Sequence[str], plain: bool) -> Layout
 
     def convert(row: Row) -> Iterator[Item]:
         if plain:
-            yield Labelled(shape.task, shape.parse(row))
+            yield Labelled(shape.task, shape.reading.parse(row))
         for task in tasks:
             label = row.get(task)
             if label is not None and str(label).strip():
-                yield Labelled(task, shape.parse({**row, "label": label}))
+                yield Labelled(task, shape.reading.parse({**row, "label": label}))
             elif plain:
                 yield Skipped(f"from the {task} task, as that column is empty")
             else:
@@ -120,12 +122,12 @@ def _labelled_by_task(shape: Shape, tasks: Sequence[str], plain: bool) -> Layout
 
 def with_spans(layout: Layout, shape: Shape) -> Layout:
     """The same rows with a whole ``text``, in which a span stands for each of their texts."""
-    names = shape.placeholders
+    names = shape.reading.placeholders
     others = tuple(name for name in layout.columns if name not in names)
 
     def convert(row: Row) -> Iterator[Item]:
         document = document_text(checked_text(row.get("text"), "text"))
-        spans = tuple(checked_span(row.get(name), name, document.text) for name in shape.span_fields)
+        spans = tuple(checked_span(row.get(name), name, document.text) for name in shape.reading.span_fields)
         place = Place(document, spans)
         texts = dict(zip(names, place.texts(), strict=True))
         stated = {name: str(row[name]) for name in names if name != "text" and row.get(name) is not None}
@@ -137,13 +139,13 @@ def with_spans(layout: Layout, shape: Shape) -> Layout:
         for item in layout.convert({**row, **texts, **stated, "doc": doc}):
             yield replace(item, example=placed(item.example, place)) if isinstance(item, Labelled) else item
 
-    columns = ("text", *shape.span_fields, *others)
+    columns = ("text", *shape.reading.span_fields, *others)
     return Layout(columns, convert, (*layout.optional, *names), has_spans=True)
 
 
 def _tree(row: Row) -> Iterator[Item]:
     for shape in map(get_shape, ("tree", "units")):
-        yield Labelled(shape.task, shape.parse(with_lists(row)))
+        yield Labelled(shape.task, shape.reading.parse(with_lists(row)))
 
 
 def _several_tag_columns(names: Sequence[str]) -> Layout:
@@ -168,7 +170,7 @@ def _story(row: Row) -> Iterator[Item]:
         "answer": answer - 1,
         "doc": row.get("doc"),
     }
-    yield Labelled("cloze", get_shape("choice").parse(story))
+    yield Labelled("cloze", get_shape("choice").reading.parse(story))
 
 
 def _pcc_connective(row: Row) -> Iterator[Item]:
@@ -183,7 +185,7 @@ def _pcc_connective(row: Row) -> Iterator[Item]:
             "label": label,
             "doc": str(row["file"]).strip().removesuffix(".xml"),
         }
-        yield Labelled("connective", get_shape("pair").parse(pair), treebank=True)
+        yield Labelled("connective", get_shape("pair").reading.parse(pair), treebank=True)
 
 
 def _document(row: Row) -> Iterator[Item]:
@@ -247,7 +249,7 @@ def labelled_layouts(regression: bool = False, as_running_text: bool = False) ->
             layouts.append(_several_tag_columns(tag_columns))
         # Text beside half of another layout is more likely a mistake than a single text.
         halves = {"left", "right", "context", "candidates", "order"}
-        has_two_spans = not as_running_text and not present.isdisjoint(pair_shape.span_fields)
+        has_two_spans = not as_running_text and not present.isdisjoint(pair_shape.reading.span_fields)
         if ("text" in wanted or not present & halves) and not has_two_spans:
             layouts += [*(with_spans(layout, text_shape) for layout in single), *single, DOCUMENTS]
         fitting = (layout for layout in layouts if present >= set(layout.columns) and layout.takes(wanted))
@@ -255,7 +257,9 @@ def labelled_layouts(regression: bool = False, as_running_text: bool = False) ->
 
     def nearest(columns: Sequence[str]) -> Layout | None:
         present = set(map(canonical, columns))
-        if not present.isdisjoint(pair_shape.span_fields) and present.isdisjoint(pair_shape.placeholders):
+        if not present.isdisjoint(pair_shape.reading.span_fields) and present.isdisjoint(
+            pair_shape.reading.placeholders
+        ):
             return with_spans(pairs, pair_shape)
         closest = max(usual, key=lambda layout: len(present.intersection(layout.columns)))
         return closest if present.intersection(closest.columns) - {"label"} else None

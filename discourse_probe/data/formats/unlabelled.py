@@ -19,14 +19,14 @@ from discourse_probe.tasks.shape import Shape
 
 def unlabelled_layouts(shape: Shape) -> Layouts:
     """The layouts of new examples for a probe of this shape."""
-    if len(shape.fields) == 1:  # the answer is how a text is cut up
+    if len(shape.reading.fields) == 1:  # the answer is how a text is cut up
         layouts = [DOCUMENTS, layout_of(shape)]
     else:
-        layouts = [_without(layout_of(shape), shape.fields[-1], shape.stand_in_answer)]
+        layouts = [_without(layout_of(shape), shape.reading.fields[-1], shape.reading.stand_in_answer)]
     expected_layout = layouts[0]
-    if shape.span_fields:
+    if shape.reading.span_fields:
         layouts.insert(0, with_spans(layouts[0], shape))
-    if "candidates" in shape.fields:
+    if "candidates" in shape.reading.fields:
         layouts.append(_without(STORIES, "answerrightending", lambda _: 1))
 
     def find(columns: Sequence[str], named: Sequence[str]) -> Layout | None:

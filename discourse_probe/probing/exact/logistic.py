@@ -61,7 +61,9 @@ class Logistic(Path):
         logits = np.zeros((max(2, problem.outputs), both.shape[1]))
         logits[:, -1] = -math.log(2 * len(self._codes))
         logits[self._classes] = np.vstack([-both, both]) / 2 if present == 2 else both
-        logits = logits[1:] - logits[:1] if problem.shape.loss == "sigmoid" else logits[: problem.outputs]
+        logits = (
+            logits[1:] - logits[:1] if problem.shape.items.loss == "sigmoid" else logits[: problem.outputs]
+        )
         return LinearMap(logits[:, :-1], logits[:, -1])
 
     def loss(self, items: Items, logits: Logits) -> float:

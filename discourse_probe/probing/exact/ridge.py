@@ -70,7 +70,7 @@ class Ridge(Path):
 
     def _targets(self, items: Items) -> Singles:
         """``[outputs, items]``"""
-        loss, outputs = self._problem.shape.loss, self._problem.outputs
+        loss, outputs = self._problem.shape.items.loss, self._problem.outputs
         if loss == "squared_error":
             return items.targets[None]
         classes = np.arange(outputs) if loss == "softmax" else np.ones(1)

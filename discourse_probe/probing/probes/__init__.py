@@ -50,11 +50,11 @@ class Probe(ABC):
     def seeds(self, options: ProbeOptions) -> Sequence[int]:
         return options.seed_numbers
 
-    def misfit(self, shape: Shape) -> str | None:
+    def obstacle_in_shape(self, shape: Shape) -> str | None:
         """Why it does not apply to a shape, if it does not."""
         return None
 
-    def obstacle(self, examples: Sequence[Example]) -> str | None:
+    def obstacle_in_examples(self, examples: Sequence[Example]) -> str | None:
         """Why it cannot take some examples of a shape that it applies to, if it cannot."""
         return None
 

@@ -24,10 +24,10 @@ class CrfProbe(StackedProbe):
     name = "crf"
     takes_class_weights = False  # its loss is that of a whole example
 
-    def misfit(self, shape: Shape) -> str | None:
-        return None if shape.crf else "--probe crf applies only to ordering and segmentation"
+    def obstacle_in_shape(self, shape: Shape) -> str | None:
+        return None if shape.items.crf else "--probe crf applies only to ordering and segmentation"
 
-    def obstacle(self, examples: Sequence[Example]) -> str | None:
+    def obstacle_in_examples(self, examples: Sequence[Example]) -> str | None:
         most = max(len(example.texts) for example in examples)
         if most <= MAX_CRF_SENTENCES:
             return None
@@ -37,15 +37,15 @@ class CrfProbe(StackedProbe):
         )
 
     def outputs(self, problem: Problem) -> int:
-        return problem.outputs + _EXTRA_OUTPUTS[str(problem.shape.crf)]
+        return problem.outputs + _EXTRA_OUTPUTS[str(problem.shape.items.crf)]
 
     def working_bytes(self, width: int, problem: Problem, folds: int) -> int:
-        return 4 * KEPT_VALUES + _WORKING_BYTES[str(problem.shape.crf)]
+        return 4 * KEPT_VALUES + _WORKING_BYTES[str(problem.shape.items.crf)]
 
     def crf(self, shape: Shape) -> "Crf":
         from discourse_probe.probing.crf import CRFS
 
-        return CRFS[str(shape.crf)]
+        return CRFS[str(shape.items.crf)]
 
 
 PROBE = CrfProbe()

@@ -38,9 +38,9 @@ class EstimatorProbe(Probe):
 
         return ScikitLearn(self)
 
-    def misfit(self, shape: Shape) -> str | None:
+    def obstacle_in_shape(self, shape: Shape) -> str | None:
         kind = _kind_of(self.definition.value)
-        needed = "regressor" if shape.loss == "squared_error" else "classifier"
+        needed = "regressor" if shape.items.loss == "squared_error" else "classifier"
         if kind in (None, needed):
             return None
         if kind == "classifier":

@@ -12,10 +12,10 @@ if TYPE_CHECKING:
 class LogisticProbe(ExactProbe):
     name = "logistic"
 
-    def misfit(self, shape: Shape) -> str | None:
+    def obstacle_in_shape(self, shape: Shape) -> str | None:
         return (
             "it predicts classes. For numbers and trees take --probe ridge"
-            if shape.loss == "squared_error"
+            if shape.items.loss == "squared_error"
             else None
         )
 

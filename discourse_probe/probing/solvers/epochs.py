@@ -204,7 +204,7 @@ class EpochRunner:
         targets = plan.by_probe(plan.targets, chunk)[:, None]
         if plan.allowed is not None:
             logits.masked_fill_(self._outputs >= plan.by_probe(plan.allowed, chunk)[:, None], -math.inf)
-        return LOSSES[self._problem.shape.loss].gradient(logits, targets)
+        return LOSSES[self._problem.shape.items.loss].gradient(logits, targets)
 
     def _tape(self, seed: int) -> Tensor:
         if seed not in self._tapes:

@@ -67,7 +67,7 @@ class Exact(Solver[Lines]):
 
     def table(self, job: Job, problem: Problem, device: str) -> Lines:
         """Without an erasure it is the same for every fold, since each model scales the features for itself."""
-        if self._lines is None or job.erasure:
+        if self._lines is None or job.transforms:
             [layer] = job.layers_for(problem).values()
             read = StreamedLines if job.streamed else HeldLines.read
             self._lines = read(backend_for(device), layer, problem.vectors_per_line)
@@ -93,7 +93,7 @@ class Exact(Solver[Lines]):
         lines = self.table(job, whole, device)
         penalties = self._penalties(lines, whole, job.settings)
         tables = [self.table(job, fold, device) for fold in folds]
-        if job.erasure:
+        if job.transforms:
             runs = zip([*tables, lines], [*folds, whole], strict=True)
             *paths, final = (self._path.of(table, [problem], penalties)[0] for table, problem in runs)
         else:

@@ -63,7 +63,7 @@ def descend(
             if allowed is not None:
                 beyond = torch.arange(problem.outputs) >= torch.from_numpy(allowed[items])[:, None]
                 logits = logits.masked_fill(beyond.to(logits.device), -math.inf)
-            losses = LOSSES[problem.shape.loss].by_item(
+            losses = LOSSES[problem.shape.items.loss].by_item(
                 logits, torch.from_numpy(targets[items]).to(logits.device)
             )
             if weights is not None:

@@ -30,7 +30,7 @@ _INNER_DEV_SHARE = 5
 _WATCHED_IN_A_REFIT = 8
 
 
-class Cut(NamedTuple):
+class TrainDevSplit(NamedTuple):
     """The examples of one training run."""
 
     train: Ints
@@ -39,17 +39,17 @@ class Cut(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Round:
+class OuterFold:
     """All that leads to the predictions for some test examples."""
 
-    final: Cut
-    folds: Sequence[Cut] = ()
+    final: TrainDevSplit
+    inner_folds: Sequence[TrainDevSplit] = ()
     """If there are any they make the choices, and the final cut's dev only shows whether it diverged."""
 
     @property
-    def choosing(self) -> Sequence[Cut]:
+    def choosing(self) -> Sequence[TrainDevSplit]:
         """The cuts whose dev examples make the choices."""
-        return self.folds or [self.final]
+        return self.inner_folds or [self.final]
 
     @property
     def dev(self) -> Ints:
@@ -61,10 +61,10 @@ class Round:
 
 
 @dataclass(frozen=True)
-class Division:
-    rounds: Sequence[Round]
+class CrossValidation:
+    outer_folds: Sequence[OuterFold]
     """One for each test fold, or a single one."""
-    plain: Cut
+    plain: TrainDevSplit
     """The dataset's own splits, with no more than the training size."""
     is_plain: bool
     """Whether those are all that there is, and are whole."""
@@ -74,31 +74,35 @@ class Division:
     """Whether the folds that the hash dealt were too uneven to keep, or left copies of held-out examples in train."""
 
     @property
-    def cuts(self) -> list[Cut]:
-        return [cut for a_round in self.rounds for cut in (*a_round.folds, a_round.final)]
+    def training_runs(self) -> list[TrainDevSplit]:
+        return [cut for outer_fold in self.outer_folds for cut in (*outer_fold.inner_folds, outer_fold.final)]
 
     def roles(self) -> dict[str, Ints]:
         """The examples that some round trains on in the end, that have a dev prediction, and that have a test one."""
-        by_round = [(a_round.final.train, a_round.dev, a_round.final.test) for a_round in self.rounds]
-        by_split = zip(SPLITS, zip(*by_round, strict=True), strict=True)
+        by_fold = [
+            (outer_fold.final.train, outer_fold.dev, outer_fold.final.test) for outer_fold in self.outer_folds
+        ]
+        by_split = zip(SPLITS, zip(*by_fold, strict=True), strict=True)
         return {split: np.unique(np.concatenate(examples)) for split, examples in by_split}
 
     def scored(self, split: str) -> tuple[list[int], list[int]]:
         """The examples that have a stored prediction for dev or test, and the round that made each."""
-        by_round = [a_round.dev if split == "dev" else a_round.final.test for a_round in self.rounds]
-        numbers = [[number] * len(examples) for number, examples in enumerate(by_round)]
-        return self.pooled(split, [examples.tolist() for examples in by_round]), self.pooled(split, numbers)
+        by_fold = [
+            outer_fold.dev if split == "dev" else outer_fold.final.test for outer_fold in self.outer_folds
+        ]
+        numbers = [[number] * len(examples) for number, examples in enumerate(by_fold)]
+        return self.pooled(split, [examples.tolist() for examples in by_fold]), self.pooled(split, numbers)
 
-    def pooled(self, split: str, by_round: Sequence[Sequence[Any]]) -> list[Any]:
-        """The rounds' predictions as one list. Test's are in the dataset's order, and dev's round after round."""
+    def pooled(self, split: str, by_fold: Sequence[Sequence[Any]]) -> list[Any]:
+        """The outer_folds' predictions as one list. Test's are in the dataset's order, and dev's round after round."""
         if split == "dev":
-            return list(chain(*by_round))
-        return _in_order([a_round.final.test for a_round in self.rounds], by_round)
+            return list(chain(*by_fold))
+        return _in_order([outer_fold.final.test for outer_fold in self.outer_folds], by_fold)
 
 
-def divide(examples: Splits, validation: Validation) -> Division:
+def divide(examples: Splits, validation: Validation) -> CrossValidation:
     """It raises ``DprobeError`` with a cause, where there are too few documents."""
-    return _Divider(examples, validation).division()
+    return _Divider(examples, validation).cross_validation()
 
 
 class _Divider:
@@ -108,22 +112,22 @@ class _Divider:
         self._joined: set[str] = set()
         self._is_adjusted = False
 
-    def division(self) -> Division:
+    def cross_validation(self) -> CrossValidation:
         validation, everything = self._validation, np.arange(len(self._examples))
         train, dev, test = np.split(everything, self._ends[:-1])
         plain = self._cut(train, dev, test)
         if validation.test_folds:
             held_out = self._dealt(everything, validation.test_folds, "--test-folds", "the dataset has")
-            rounds = [self._test_fold(self._apart_from(everything, fold), fold) for fold in held_out]
+            outer_folds = [self._test_fold(self._apart_from(everything, fold), fold) for fold in held_out]
         elif validation.folds:
-            rounds = [self._cross_validated(np.concatenate([train, dev]), test, "train and dev have")]
+            outer_folds = [self._cross_validated(np.concatenate([train, dev]), test, "train and dev have")]
         else:
-            return Division([Round(plain)], plain, is_plain=not validation.train_size)
-        return Division(
-            rounds, plain, is_plain=False, joined_groups=len(self._joined), is_adjusted=self._is_adjusted
+            return CrossValidation([OuterFold(plain)], plain, is_plain=not validation.train_size)
+        return CrossValidation(
+            outer_folds, plain, is_plain=False, joined_groups=len(self._joined), is_adjusted=self._is_adjusted
         )
 
-    def _test_fold(self, rest: Ints, test: Ints) -> Round:
+    def _test_fold(self, rest: Ints, test: Ints) -> OuterFold:
         if self._validation.folds:
             return self._cross_validated(rest, test, "a test fold leaves")
         count = min(_INNER_DEV_SHARE, max(2, self._count_separable(rest)))
@@ -132,13 +136,13 @@ class _Divider:
         nearest = 0 if misses[0] <= TOLERATED_RATIO else misses.index(min(misses))
         self._is_adjusted |= nearest > 0
         dev = folds[nearest]
-        return Round(self._cut(self._apart_from(rest, dev), dev, test))
+        return OuterFold(self._cut(self._apart_from(rest, dev), dev, test))
 
-    def _cross_validated(self, known: Ints, test: Ints, holder: str) -> Round:
+    def _cross_validated(self, known: Ints, test: Ints, holder: str) -> OuterFold:
         folds = []
         for held_out in self._dealt(known, self._validation.folds or 0, "--folds", holder):
             folds.append(self._cut(self._apart_from(known, held_out), held_out, test[:0]))
-        return Round(self._cut(known, known[:_WATCHED_IN_A_REFIT], test), folds)
+        return OuterFold(self._cut(known, known[:_WATCHED_IN_A_REFIT], test), folds)
 
     def _apart_from(self, examples: Ints, held_out: Ints) -> Ints:
         """The others, less any copy of a held-out one. Not all documents that share a copy can be in one fold."""
@@ -149,12 +153,12 @@ class _Divider:
         self._is_adjusted = True
         return others[~is_copy]
 
-    def _cut(self, train: Ints, dev: Ints, test: Ints) -> Cut:
+    def _cut(self, train: Ints, dev: Ints, test: Ints) -> TrainDevSplit:
         """A training size takes the examples with the lowest hashes, so that a larger one includes the smaller."""
         size = self._validation.train_size
         if size and size < len(train):
             train = np.sort(train[np.argsort(self._hashes[train], kind="stable")[:size]])
-        return Cut(train, dev, test)
+        return TrainDevSplit(train, dev, test)
 
     def _dealt(self, examples: Ints, count: int, option: str, holder: str) -> list[Ints]:
         """Folds of whole documents, dealt out like cards after a shuffle by hash, and evened out if need be.

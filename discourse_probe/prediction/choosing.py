@@ -1,0 +1,56 @@
+"""The saved probe that a file or a folder of results stands for."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from discourse_probe.errors import DprobeError
+from discourse_probe.log import log
+from discourse_probe.results.folders import open_folder, replaced_in
+from discourse_probe.results.grids import as_grids, best_layer, best_on_dev, stored_winners, telling_parts
+from discourse_probe.results.notes import uneven_grid_notes
+from discourse_probe.store.saved_probes import SavedProbe, load_probe
+
+
+def chosen_probe(path: Path) -> SavedProbe:
+    """From its file. A folder of results stands for its current saved probe that is best on dev."""
+    file = _best_in(path) if path.is_dir() else path
+    saved, replaced = load_probe(file), replaced_in(file.parent)
+    if replaced:
+        log.warning(f"This probe is superseded: {' and '.join(replaced.values())} have been replaced since.")
+    return saved
+
+
+def _best_in(path: Path) -> Path:
+    """The file of the saved probe whose setting, layer and seed are best on dev."""
+    parents = {file.parent for file in path.rglob("layer-*-seed-*.safetensors")}
+    folders = [folder for folder in map(open_folder, parents) if folder]
+    current = [folder for folder in folders if not folder.superseded]
+    if len(current) < len(folders) and path not in parents:
+        old = sorted((folder for folder in folders if folder.superseded), key=lambda folder: folder.path)
+        replaced = " and ".join(dict.fromkeys(words for folder in old for words in folder.superseded))
+        if not current:
+            raise DprobeError(
+                f"The saved probes in {path} are superseded: {replaced} have been replaced. Run dprobe probe with "
+                f"--save-probe again, or for the old probe give its own folder, {old[0].path}"
+            )
+        log.info(f"Using the current probes, and not those from before {replaced} were replaced.")
+        folders = current
+    # One probe is saved with each dataset that it was tested on.
+    grids = as_grids([folder for folder in folders if not folder.experiment.eval_data] or folders)
+    if len(grids) > 1:
+        lines = sorted(
+            f"\n  {grid[0].path}  {parts}" for grid, parts in zip(grids, telling_parts(grids), strict=True)
+        )
+        raise DprobeError(f"{path} has several sets of saved probes. Choose one:{''.join(lines)}")
+    saved = {}
+    for layer, runs in stored_winners(grids[0] if grids else []).items():
+        seeds = [seed for seed in runs.seeds if runs.folder.weights_file(layer, seed).is_file()]
+        if seeds:
+            saved[layer] = replace(runs, seeds=seeds)
+    best = best_layer(saved)
+    if best is None:
+        raise DprobeError(f"{path} has no saved probe. Run dprobe probe with --save-probe.")
+    for note in uneven_grid_notes(grids[0], saved):
+        log.warning(note)
+    seed = best_on_dev({seed: replace(saved[best], seeds=[seed]) for seed in saved[best].seeds})
+    return saved[best].folder.weights_file(best, seed or 1)

@@ -1,0 +1,49 @@
+"""The probes that the options ask for, and whether they can do all else that is asked."""
+
+from collections.abc import Sequence
+
+from discourse_probe.config.declaring import flag
+from discourse_probe.config.options import PROBES, Options
+from discourse_probe.errors import DprobeError
+from discourse_probe.log import log
+from discourse_probe.probing.probes import Probe, get_probe
+
+
+def probes_of(options: Options) -> list[Probe]:
+    """The kinds of probe that were asked for. Each must be able to do all else that was."""
+    probes = list(map(get_probe, options.probes.probe))
+    for probe in probes:
+        if options.probes.mix and not probe.stacks:
+            raise DprobeError(
+                f"--mix does not apply to the probe {probe.name}, which is fitted on one layer at a time."
+            )
+        if options.probes.save_probe and not probe.can_be_saved:
+            raise DprobeError(
+                f"--save-probe does not apply to the probe {probe.name}: dprobe stores no code or pickle."
+            )
+        if options.validation.class_weight and not probe.takes_class_weights:
+            raise DprobeError(
+                f"--class-weight does not apply to the probe {probe.name}, which cannot weigh its items."
+            )
+    if options.validation.test_folds and options.probes.save_probe:
+        raise DprobeError(
+            "--test-folds trains a probe for each fold, so there is no single one to save. Use --folds."
+        )
+    if options.validation.erase and options.probes.save_probe:
+        raise DprobeError("--save-probe does not keep an erasure, so it does not go with --erase.")
+    if options.validation.test_folds and options.data.eval_data:
+        raise DprobeError("--test-folds tests on the data that it trains on. With --eval-data, use --folds.")
+    return probes
+
+
+def check_training_options(options: Options, probes: Sequence[Probe]) -> None:
+    """Fail for a training option that none of the probes takes."""
+    for name in options.training.given():
+        if not any(name in probe.options for probe in probes):
+            taking = [kind for kind in PROBES if name in get_probe(kind).options]
+            cure = (
+                f"Add --probe {' or '.join(taking)}, or leave it out" if len(taking) < 3 else "Leave it out"
+            )
+            raise DprobeError(f"{flag(name)} has no effect on the probe {probes[0].name}. {cure}.")
+    if all(len(probe.seeds(options.probes)) < (options.probes.seeds or 0) for probe in probes):
+        log.warning(f"--seeds has no effect on the probe {probes[0].name}, in which nothing is random.")

@@ -1,0 +1,29 @@
+"""What a method gives for one site and seed, to be stored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from discourse_probe.config.penalties import Edge
+from discourse_probe.config.training import Fit
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What came of fitting one probe. One that diverged has neither predictions nor a code."""
+
+    fit: Fit
+    epoch: int = 0
+    predictions: dict[str, list[Any]] = field(default_factory=dict)
+    """For dev and test."""
+    penalty: float | None = None
+    penalty_edge: Edge | None = None
+    folds: Sequence[Mapping[str, Any]] = ()
+    """For each test fold, its epoch and penalty."""
+    shares: list[float] | None = None
+    """Of the layers of a mix."""
+    code: dict[str, Any] | None = None
+    weights: dict[str, NDArray[np.float32]] | None = None
