@@ -6,17 +6,8 @@ import discourse_probe
 PACKAGE = Path(discourse_probe.__file__).parent
 ORDER = [
     *("errors", "log", "files", "tasks", "config", "parallel", "data", "store", "models", "results"),
-    *(
-        "extraction",
-        "probing",
-        "finetuning",
-        "prediction",
-        "reporting",
-        "management",
-        "studies",
-        "api",
-        "cli",
-    ),
+    *("statistics", "extraction", "probing", "finetuning", "evidence", "prediction", "reporting"),
+    *("management", "studies", "api", "cli"),
 ]
 
 
