@@ -48,7 +48,7 @@ def predict_examples(probe_path: Path, source: Path | Rows, options: Options) ->
     """A record for each example of a file or of some rows, in their order."""
     saved = chosen_probe(probe_path)
     entry, protocol = saved.entry, PROTOCOLS[saved.entry.protocol]
-    if options.reading.regression and saved.shape.name != saved.shape.regression:
+    if options.reading.regression and not saved.shape.reading.is_regression:
         raise DprobeError("This probe was trained without --regression. Leave that out.")
     device = resolve_device(options.compute.device or ("cpu" if entry.precision == "int8" else None))
     place = source if isinstance(source, Path) else Path("The data")

@@ -225,7 +225,7 @@ def _to_change(reading: Reading) -> str:
 
 
 def _warn_of_unused_options(name: str, reading: Reading, datasets: Sequence[Dataset]) -> None:
-    if reading.regression and not all(dataset.shape.name == dataset.shape.regression for dataset in datasets):
+    if reading.regression and not all(dataset.shape.reading.is_regression for dataset in datasets):
         raise DprobeError(
             f"{name} was read without --regression, which applies to a path or to dprobe data add. Give its files."
         )

@@ -16,6 +16,7 @@ _NO_VARIANCE = 1e-6
 class Regression(OneLabel):
     """The probe learns the standardised label by squared error, so that one learning rate suits any scale."""
 
+    is_regression = True
     loss = "squared_error"
     lowest_score = -1.0
     has_code_length = False
