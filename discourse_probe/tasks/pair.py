@@ -33,6 +33,7 @@ class TwoTexts(OneLabel):
     """The input of a pair, whatever its label is."""
 
     task = "pair"
+    regression = "pair_regression"
     fields = ("left", "right", "label")
     max_tokens = (250, 250)
     texts_per_row = 2

@@ -49,6 +49,8 @@ class Shape(ABC):
     name: ClassVar[str]
     task: ClassVar[str]
     """The task that a file of such examples has, if nothing names another."""
+    regression: ClassVar[str | None] = None
+    """The shape that it takes under ``--regression``, if it has one."""
     is_regression: ClassVar[bool] = False
 
     @property

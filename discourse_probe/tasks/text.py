@@ -28,6 +28,7 @@ class OneText(OneLabel):
     """The input of a text, whatever its label is."""
 
     task = "text"
+    regression = "text_regression"
     fields = ("text", "label")
     cues_in_words = "a text's first two words, last word, first and last character, and length"
     max_tokens = (512,)
