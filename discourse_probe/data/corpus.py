@@ -11,7 +11,7 @@ from discourse_probe.config.reading import Reading
 from discourse_probe.data.assigning import Groups, SplitAssigner
 from discourse_probe.data.balancing import size_of
 from discourse_probe.data.building.corpus import build
-from discourse_probe.data.building.markers import missing_markers
+from discourse_probe.data.building.markers import markers_obstacle
 from discourse_probe.data.copies import without_stray_copies
 from discourse_probe.data.formats.contents import BUILT_TASKS, Document, SourceFile
 from discourse_probe.data.formats.layouts import labelled_layouts
@@ -250,7 +250,7 @@ class Corpus:
         tasks = self.built_tasks
         cause = self._assigner.too_few_documents(self._document_sizes)
         if not cause and "connective" in [self._sources[task] for task in tasks]:
-            cause = missing_markers(self._known_lang, self._reading.markers)
+            cause = markers_obstacle(self._known_lang, self._reading.markers)
             tasks = [task for task in tasks if self._sources[task] == "connective"]
         if not cause:
             return

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import chain
 
 from discourse_probe.config.reading import Reading
@@ -27,10 +28,10 @@ class Builder(ABC):
     def __init__(self, task: str, split: str, reading: Reading, remarks: Remarks) -> None:
         self._spool = Spool()
         self._random = random.Random(f"{reading.seed} {task} {split}")
-        self._most = reading.max_examples
+        self._max_examples = reading.max_examples
         self._remarks = remarks
+        self._task, self._split = task, split
         self._where = f"{task} {split}"
-        self._is_train = split == "train"
 
     @abstractmethod
     def add(self, doc: str, sentences: Sequence[str]) -> None: ...
@@ -53,7 +54,7 @@ class _Runs(Builder):
 
     def add(self, doc: str, sentences: Sequence[str]) -> None:
         if len(sentences) < min(self.lengths):
-            self._remarks.add(f"Left {{}} out of {self._where.split()[0]} as too short", "document")
+            self._remarks.add(f"Left {{}} out of {self._task} as too short", "document")
         for end in range(min(self.lengths), len(sentences) + 1):
             fitting = [length for length in self.lengths if length <= end]
             length = min(fitting, key=lambda candidate: (len(self._by_length[candidate]), -candidate))
@@ -63,12 +64,12 @@ class _Runs(Builder):
                 self._spool.append([doc, run])
 
     def _drawn(self) -> Sequence[int]:
-        """As many runs of each length as the rarest has."""
+        """The indices of a sample with as many runs of each length as the rarest has."""
         present = [indices for indices in self._by_length.values() if indices]
         if present and len(present) < len(self.lengths):
             self._remarks.add(f"The documents are too short for the longest examples of {self._where}")
         share = min(map(len, present), default=0)
-        total = min(share * len(present), self._most or share * len(present))
+        total = min(share * len(present), self._max_examples or share * len(present))
         counts = [(total + place) // len(present) for place in range(len(present))]
         drawn = []
         for indices, count in zip(present, counts, strict=True):
@@ -115,7 +116,7 @@ class NextSentences(_Runs):
 
         Documents of like length go together, so that every sentence is a distractor about equally often.
         """
-        fewest = 2 if self._is_train and len(run_counts) < _FEW_DOCUMENTS else _DISTRACTORS + 1
+        fewest = 2 if self._split == "train" and len(run_counts) < _FEW_DOCUMENTS else _DISTRACTORS + 1
         shuffled = self._random.sample(list(run_counts), len(run_counts))
         blocks: list[list[str]] = []
         block: list[str] = []
@@ -148,19 +149,20 @@ class Connectives(Builder):
     def __init__(self, split: str, reading: Reading, remarks: Remarks, finder: MarkerFinder) -> None:
         super().__init__("connective", split, reading, remarks)
         self._finder = finder
-        self._drawn: Sequence[int] | None = None
 
     def add(self, doc: str, sentences: Sequence[str]) -> None:
         for before, sentence in zip([None, *sentences], sentences, strict=False):
-            found = self._finder.find(before, sentence)
-            if found:
-                self._spool.append([*found, doc])
+            if sides_and_marker := self._finder.find(before, sentence):
+                self._spool.append([*sides_and_marker, doc])
+
+    @cached_property
+    def _drawn(self) -> Sequence[int]:
+        indices = range(len(self._spool))
+        if self._max_examples and self._max_examples < len(indices):
+            return sorted(self._random.sample(indices, self._max_examples))
+        return indices
 
     def examples(self) -> Iterator[Pair]:
-        if self._drawn is None:
-            self._drawn = range(len(self._spool))
-            if self._most and self._most < len(self._spool):
-                self._drawn = sorted(self._random.sample(self._drawn, self._most))
         return (Pair(*self._spool[index]) for index in self._drawn)
 
     def markers(self) -> Counter[str]:

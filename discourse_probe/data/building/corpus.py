@@ -23,13 +23,12 @@ def build(
     reading: Reading,
     remarks: Remarks,
 ) -> Iterator[tuple[str, str, Example]]:
-    """Each example with its task and split, given each document with its split. One is in memory at a time."""
+    """Each example with its task and split, from each document with its split. One is in memory at a time."""
     with ExitStack() as stack:
         builders = {}
         for task, split in product(tasks, SPLITS):
-            builders[task, split] = stack.enter_context(
-                closing(_builder(task, split, lang, reading, remarks))
-            )
+            builder = _builder(task, split, lang, reading, remarks)
+            builders[task, split] = stack.enter_context(closing(builder))
         splitter = None
         seen = set()
         for split, document in documents:

@@ -32,7 +32,7 @@ _OTHER_USES = (
 _EDGES = " ,;:.—–-，；：。、"
 
 
-def missing_markers(lang: str | None, markers: Sequence[str] | None) -> str | None:
+def markers_obstacle(lang: str | None, markers: Sequence[str] | None) -> str | None:
     """Why there are no markers to look for, if there are none. ``lang`` is None where it is not known."""
     if markers or lang in MARKERS:
         return None
@@ -56,9 +56,9 @@ class MarkerFinder:
         self._pattern = re.compile(f"{edge}(?!{_OTHER_USES})(?:{choices}){end}", re.IGNORECASE)
 
     def find(self, before: str | None, sentence: str) -> tuple[str, str, str] | None:
-        """The left side, the right side without its marker, and the marker: for a sentence's first one."""
-        for found in self._pattern.finditer(sentence):
-            marker, left, right = found[0].lower(), sentence[: found.start()], sentence[found.end() :]
+        """The left side, the right side without its marker, and the marker."""
+        for match in self._pattern.finditer(sentence):
+            marker, left, right = match[0].lower(), sentence[: match.start()], sentence[match.end() :]
             if left.strip():
                 if marker not in _CERTAIN and not left.rstrip().endswith(tuple(",;—–，；")):
                     continue

@@ -33,9 +33,8 @@ class SentenceSplitter:
                 ) from error
             raise DprobeError(f"spaCy cannot split text of --lang {lang}: {first_line(error)}.") from error
         if not {"parser", "senter", "sentencizer"} & set(self._nlp.pipe_names):
-            self._nlp.add_pipe(
-                "sentencizer", config={"punct_chars": _CHINESE_STOPS if lang == "zh" else None}
-            )
+            stops = _CHINESE_STOPS if lang == "zh" else None
+            self._nlp.add_pipe("sentencizer", config={"punct_chars": stops})
         # German closes a quotation with the marks that open one elsewhere.
         self._openers = "¿¡([{„‚（《「『【" + ("»" if lang == "de" else "“‘«")
 
@@ -44,8 +43,8 @@ class SentenceSplitter:
         for paragraph in paragraphs(text):
             self._nlp.max_length = max(self._nlp.max_length, len(paragraph) + 1)
             starts = [sentence.start_char for sentence in self._nlp(paragraph).sents][1:]
-            starts += [found.end() for found in _YEAR_AND_STOP.finditer(paragraph)]
-            opening = {found.start() for found in list(re.finditer('"', paragraph))[::2]}
+            starts += [match.end() for match in _YEAR_AND_STOP.finditer(paragraph)]
+            opening = {match.start() for match in list(re.finditer('"', paragraph))[::2]}
             cuts = [0, *(self._before_openers(paragraph, start, opening) for start in starts), len(paragraph)]
             cased = not paragraph.islower()
             parts = [paragraph[start:end] for start, end in pairwise(sorted(set(cuts)))]

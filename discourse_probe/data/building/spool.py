@@ -7,25 +7,20 @@ from typing import Any
 
 
 class Spool:
-    """A list of JSON values that can be appended to and read by index."""
+    """A list of JSON values that are all appended first, and then read by index."""
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives until close)
         self._offsets = array("q", [0])
-        self._at_end = True
 
     def __len__(self) -> int:
         return len(self._offsets) - 1
 
     def __getitem__(self, index: int) -> Any:
-        self._at_end = False
         self._file.seek(self._offsets[index])
         return json.loads(self._file.read(self._offsets[index + 1] - self._offsets[index]))
 
     def append(self, value: Any) -> None:
-        if not self._at_end:
-            self._file.seek(self._offsets[-1])
-            self._at_end = True
         written = self._file.write(json.dumps(value, ensure_ascii=False).encode())
         self._offsets.append(self._offsets[-1] + written)
 
