@@ -28,7 +28,7 @@ BUILT_IN_TASKS = {
 }
 """Each task's shape, in the order in which tasks are listed."""
 TASKS = dict(BUILT_IN_TASKS)
-"""With those that this process has registered."""
+"""The built-in tasks, and those that this process has registered."""
 
 SHAPES = tuple(dict.fromkeys(TASKS.values()))
 _REGRESSION_SHAPES = ("text_regression", "pair_regression")
@@ -38,7 +38,8 @@ def get_shape(name: str) -> "Shape":
     """The shape of that name. Its module loads only now, because it needs NumPy."""
     if not is_shape(name):
         raise unknown("shape", name, SHAPES)
-    shape: Shape = import_module(f"{__name__}.{name}").SHAPE
+    module = import_module(f"{__name__}.{name.removesuffix('_regression')}")
+    shape: Shape = module.SHAPE if name in SHAPES else module.REGRESSION_SHAPE
     return shape
 
 
@@ -55,9 +56,9 @@ def shape_of(task: str, shape_name: str | None = None) -> "Shape":
 
 def check_tasks(names: Iterable[str], stored: Iterable[str] = ()) -> None:
     """Fail for a name that is neither a task nor among the ``stored`` ones, which another program registered."""
-    strangers = [name for name in names if name not in TASKS]
-    known = dict.fromkeys([*TASKS, *stored]) if strangers else {}
-    for name in strangers:
+    unregistered = [name for name in names if name not in TASKS]
+    known = dict.fromkeys([*TASKS, *stored]) if unregistered else {}
+    for name in unregistered:
         if name not in known:
             raise unknown("task", name, known)
 

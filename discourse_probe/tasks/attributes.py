@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from discourse_probe.tasks.examples import Attributes, Example
+from discourse_probe.tasks.fields import Row
 from discourse_probe.tasks.numbers import NumberStyle
 
 MISSING = "(none)"
@@ -31,7 +32,7 @@ Values = Sequence[str | None]
 
 
 def attribute_text(value: object) -> str | None:
-    """A cell or a JSON value as an attribute. One that is empty gives None."""
+    """A cell or a JSON value as an attribute. An empty value gives None."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return None
     if isinstance(value, bool):
@@ -41,12 +42,9 @@ def attribute_text(value: object) -> str | None:
     return text.removesuffix(".0") if re.fullmatch(r"-?\d+\.0", text) else text or None
 
 
-def with_attributes(example: Any, attributes: Attributes) -> Example:
+def with_attributes(example: Example, attributes: Attributes) -> Example:
     """The example with these attributes too. Those that it has already are kept."""
-    found: Example = example
-    if attributes:
-        found = replace(example, attributes={**attributes, **example.attributes})
-    return found
+    return replace(example, attributes={**attributes, **example.attributes}) if attributes else example
 
 
 def attribute_keys(examples: Iterable[Example]) -> dict[str, str]:
@@ -59,7 +57,7 @@ def attribute_keys(examples: Iterable[Example]) -> dict[str, str]:
 
 def attribute_names(examples: Sequence[Example]) -> list[str]:
     """The attributes that any of the examples has, with the built-in ones last."""
-    built_in = [name for name, value_of in BUILT_IN.items() if examples and value_of(examples[0]) is not None]
+    built_in = [name for name, derive in BUILT_IN.items() if examples and derive(examples[0]) is not None]
     return list(dict.fromkeys([*attribute_keys(examples), *built_in]))
 
 
@@ -132,20 +130,20 @@ class Grouping:
         return self.names[min(bisect_left(self._tops, number), len(self._tops) - 1)]
 
 
-def _ranges(numbers: Sequence[str], value_of: Mapping[str, float]) -> list[tuple[str, str]]:
+def _ranges(values: Sequence[str], numbers: Mapping[str, float]) -> list[tuple[str, str]]:
     """The first and last of each range of some ascending numbers. Equal numbers stay together."""
     ranges, start = [], 0
     for remaining in range(_RANGES, 0, -1):
-        end = start + math.ceil((len(numbers) - start) / remaining)
-        while end < len(numbers) and value_of[numbers[end]] == value_of[numbers[end - 1]]:
+        end = start + math.ceil((len(values) - start) / remaining)
+        while end < len(values) and numbers[values[end]] == numbers[values[end - 1]]:
             end += 1
         if start < end:
-            ranges.append((numbers[start], numbers[end - 1]))
+            ranges.append((values[start], values[end - 1]))
         start = end
     return ranges
 
 
-def stored_attributes(row: Mapping[str, Any]) -> Attributes:
-    """Those of a row that dprobe has written."""
+def stored_attributes(row: Row) -> Attributes:
+    """The attributes of a row that dprobe has written."""
     stored = row.get("attributes")
     return {name: str(value) for name, value in stored.items()} if isinstance(stored, dict) else {}

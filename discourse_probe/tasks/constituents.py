@@ -10,7 +10,7 @@ from typing import Any
 from discourse_probe.tasks.fields import Malformed
 
 Constituent = Sequence[Any]
-"""Its first unit and the one after its last; and in a labelled tree, its nuclearity and relation."""
+"""A node's first unit and the one after its last; and in a labelled tree, its nuclearity and relation."""
 
 NUCLEARITIES = ("NS", "SN", "NN")
 UNATTACHED = ("NN", "unattached")

@@ -29,8 +29,8 @@ def two_text_bag(left: str, right: str) -> list[str]:
     sides = {"left": set(words(left)), "right": set(words(right))}
     sides["both"] = sides["left"] & sides["right"]
     bag = []
-    for side, its_words in sides.items():
-        bag += [f"{side} {word}" for word in sorted(its_words)]
+    for side, side_words in sides.items():
+        bag += [f"{side} {word}" for word in sorted(side_words)]
     return bag + [f"{count} shared" for count in range(min(len(sides["both"]), 20))]
 
 
@@ -42,12 +42,16 @@ class KeyWords:
         for text in training_texts:
             self._openers.update(words(text)[:1])
 
-    def of(self, text: str) -> str:
+    def key_word(self, text: str) -> str:
         return next((word for word in words(text) if self._openers[word] >= RECURS), "")
+
+    def rank_key(self, text: str) -> str:
+        """Random hexadecimal digits, which the texts with one key word share."""
+        return digest(["control", self.key_word(text)])
 
     def ranks(self, texts: Sequence[str]) -> list[int]:
         """Each text's place, when they are sorted by a random rank of their key words."""
-        keys = [(digest(["control", self.of(text)]), digest(text)) for text in texts]
+        keys = [(self.rank_key(text), digest(text)) for text in texts]
         ranked = sorted(range(len(texts)), key=keys.__getitem__)
         return [ranked.index(index) for index in range(len(texts))]
 

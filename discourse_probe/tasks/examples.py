@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -28,37 +28,41 @@ class Example(ABC):
 
         @property
         def doc(self) -> str | None:
-            """The document that it comes from."""
+            """The document that the example comes from."""
 
     @property
     @abstractmethod
     def texts(self) -> tuple[str, ...]:
-        """All that a model reads of it."""
+        """All that a model reads of the example."""
 
     @property
     def classes(self) -> tuple[str, ...]:
-        """The labels that it has, where its answer is made of labels."""
+        """The example's labels, where its answer is made of labels."""
         return ()
 
     @property
     def pieces(self) -> tuple[str, ...] | None:
-        """The parts of its text that the paper tokenises one by one, if it does."""
+        """The parts of the text that the paper tokenises one by one, if it does."""
         return None
 
     def identity(self) -> object:
-        """A JSON value that identifies it by what a model reads."""
+        """A JSON value that identifies the example by what a model reads."""
         return self.texts
 
     def group_identity(self) -> object:
-        """A JSON value that it shares with the examples that belong in its split, where it has no document."""
+        """A JSON value shared by the examples that belong in one split, where they have no document."""
         return sorted(self.texts)
 
     def loose_identity(self) -> tuple[str, ...]:
-        """What it shares with its near copies: its texts in any order, letter case and spacing."""
+        """What near copies share: their texts in any order, letter case and spacing."""
         return tuple(sorted(map(without_case_or_space, self.texts)))
 
 
 Splits = dict[str, list[Example]]
+Examples = Mapping[str, Sequence[Any]]
+"""For each split, examples of one shape."""
+Answers = Mapping[str, Sequence[Any]]
+"""For each split, an answer for each example."""
 
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
 
@@ -81,12 +85,12 @@ def to_json(example: Example) -> dict[str, Any]:
     for name in names:
         value = getattr(example, name)
         if value is not None:
-            row[name] = _as_lists(value)
+            row[name] = as_lists(value)
     return row
 
 
 def to_stored(example: Example) -> dict[str, Any]:
-    """The same with its attributes and its place, whose document is stored apart."""
+    """An example as one line of the cache: with its attributes and its place, whose document is stored apart."""
     row = to_json(example)
     if example.place:
         row["place"] = example.place.to_json()
@@ -95,11 +99,9 @@ def to_stored(example: Example) -> dict[str, Any]:
     return row
 
 
-def placed(example: Any, place: Place) -> Example:
-    """A text or a pair with this place."""
-    found: Example = replace(example, place=place)
-    return found
+def placed(example: Example, place: Place) -> Example:
+    return replace(example, place=place)
 
 
-def _as_lists(value: Any) -> Any:
-    return list(map(_as_lists, value)) if isinstance(value, tuple) else value
+def as_lists(value: Any) -> Any:
+    return list(map(as_lists, value)) if isinstance(value, tuple) else value

@@ -4,7 +4,10 @@ import math
 import pprint
 import re
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+Row = Mapping[str, Any]
 
 
 class Malformed(ValueError):
@@ -69,5 +72,5 @@ def checked_number(value: object, name: str = "label") -> float:
 
 
 def some_labels(labels: Collection[str]) -> str:
-    """The first few, for a message."""
+    """The first few labels, for a message."""
     return ", ".join(map(repr, sorted(labels)[:5])) + (", ..." if len(labels) > 5 else "")

@@ -1,15 +1,20 @@
-"""Items: what a probe sees of the examples.
+"""The second part of a shape: items, which are what a probe sees of the examples.
 
 An item is a text, a pair, a candidate, a sentence, a word, or a place between tokens. It reads one or two
 neighbouring lines of its split's table of features, and the probe gives it a logit for each output.
 """
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NotRequired, TypedDict
+from itertools import chain
+from typing import Any, Literal, NotRequired, Self, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
+
+from discourse_probe.tasks.examples import Answers, Examples
+from discourse_probe.tasks.heads import Head
 
 Ints = NDArray[np.int64]
 Doubles = NDArray[np.float64]
@@ -30,7 +35,10 @@ class Address(TypedDict):
     exceeds_window: NotRequired[bool]
     """Present where a window that the example was read in did not hold all of it."""
     cut: NotRequired[bool]
-    """Whether it lost tokens to the limits. The first release did not record that."""
+    """Whether the example lost tokens to the limits. The first release did not record that."""
+
+
+Addresses = Mapping[str, Sequence[Address]]
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,26 @@ class Items:
     tokens_by_line: Ints | None = None
     """For a tree, the length of each unit."""
 
+    @classmethod
+    def from_targets(
+        cls,
+        addresses: Sequence[Address],
+        targets: Sequence[Sequence[float]],
+        gold: list[Any],
+        dtype: type = np.int64,
+        line_counts: Sequence[int] = (),
+    ) -> Self:
+        """Items from each example's targets. An example's item i begins at its line i.
+
+        ``line_counts`` has each example's number of lines, where that is not its number of items.
+        """
+        rows = [row for address in addresses for row in address["rows"]]
+        bounds = np.cumsum([0, *map(len, targets)])
+        line_bounds = np.cumsum([0, *line_counts]) if line_counts else bounds
+        first_line = np.arange(bounds[-1]) + np.repeat((line_bounds - bounds)[:-1], np.diff(bounds))
+        flat_targets: NDArray[Any] = np.array(list(chain(*targets)), dtype)
+        return cls(rows, int(line_bounds[-1]), first_line, flat_targets, bounds, gold)
+
     def __len__(self) -> int:
         return len(self.targets)
 
@@ -62,6 +90,11 @@ class Items:
     def sizes(self) -> Ints:
         """The number of items of each example."""
         return np.diff(self.bounds)
+
+    @property
+    def example_numbers(self) -> Ints:
+        """The example of each item."""
+        return np.repeat(np.arange(len(self.gold)), self.sizes)
 
     def take(self, examples: Ints) -> "Items":
         """Some of the examples, still reading the whole table."""
@@ -71,14 +104,58 @@ class Items:
         return replace(self, first_line=first_line, targets=targets, bounds=bounds, gold=gold, is_whole=False)
 
 
-def one_line_each(
-    addresses: Sequence[Address], targets: Sequence[Sequence[float]], gold: list[Any], dtype: type = np.int64
-) -> Items:
-    """Items that read the table's lines in order. ``targets`` has those of each example."""
-    flat: NDArray[Any] = np.array([target for of_example in targets for target in of_example], dtype=dtype)
-    rows = [row for address in addresses for row in address["rows"]]
-    bounds = np.cumsum([0, *map(len, targets)])
-    return Items(rows, len(flat), np.arange(len(flat)), flat, bounds, gold)
+class ItemBuilder(ABC):
+    """Makes the items of a shape: their targets for a probe, its control task and the trained baselines."""
+
+    loss: Literal["softmax", "sigmoid", "squared_error"] = "softmax"
+    batch_size = 64
+    finetuning_batch_size = 32
+    batches_rows = False
+    """Whether a batch size counts rows, and not examples."""
+    crf: Literal["chain", "permutations"] | None = None
+    """The conditional random field that fits the answers, if one does."""
+    has_code_length = True
+    has_classes = False
+    """Whether the targets are classes, which ``--class-weight`` can balance."""
+    has_constituents = False
+    """Whether the answers are trees over spans of a document. A second probe labels their nodes."""
+
+    def labels(self, train: Sequence[Any]) -> Sequence[Any]:
+        """The ``Head.labels`` for these training answers."""
+        return (True,)
+
+    def outputs(self, head: Head) -> int:
+        return len(head.labels)
+
+    def reach(self, head: Head) -> int:
+        """The number of neighbouring lines that an item reads."""
+        return 1
+
+    @abstractmethod
+    def build(
+        self, head: Head, examples: Sequence[Any], addresses: Sequence[Address], gold: list[Any]
+    ) -> Items:
+        """The items of one split, whose examples have the answers ``gold``."""
+
+    def allowed_outputs(self, head: Head, items: Items) -> Ints | None:
+        """For each item, how many of the outputs its softmax runs over in training, where that is not all."""
+        return None
+
+    def feature_lines(self, example: Any, address: Address) -> Sequence[int] | None:
+        """The lines of an example's table that ``load_features`` gives, where that is not all."""
+        return None
+
+    @abstractmethod
+    def control_answers(self, examples: Examples, addresses: Addresses, train: Items) -> Answers:
+        """The control task: answers that are a fixed random function of a word type."""
+
+    @abstractmethod
+    def word_bags(self, head: Head, example: Any, address: Address) -> list[list[str]]:
+        """For the bag-of-words baseline, the words of each of an example's items."""
+
+    @abstractmethod
+    def surface_cues(self, head: Head, example: Any, address: Address) -> list[list[str]]:
+        """What the surface baseline sees of each item besides its words: their edges, lengths and punctuation."""
 
 
 def take_runs(bounds: Ints, chosen: Ints) -> tuple[Ints, Ints]:
@@ -86,14 +163,3 @@ def take_runs(bounds: Ints, chosen: Ints) -> tuple[Ints, Ints]:
     sizes = np.diff(bounds)[chosen]
     ends = np.cumsum([0, *sizes.tolist()])
     return np.arange(ends[-1]) + np.repeat(bounds[chosen] - ends[:-1], sizes), ends
-
-
-def cross_entropy(logits: Doubles, targets: Ints) -> float:
-    """The summed loss of a softmax, in nats. A target of -1 is a label that train lacks, and does not count."""
-    logits, targets = logits[targets >= 0], targets[targets >= 0]
-    return float((np.logaddexp.reduce(logits, axis=1) - logits[np.arange(len(targets)), targets]).sum())
-
-
-def tie_breakers(count: int) -> Doubles:
-    """Fixed noise. Without it, a probe that knows nothing is right whenever the answer comes first."""
-    return (np.random.PCG64(0).random_raw(count) >> np.uint64(11)) / 2.0**53

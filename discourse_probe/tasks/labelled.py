@@ -2,63 +2,45 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from discourse_probe.tasks.controls import KeyWords, deal_labels, two_text_bag, words
-from discourse_probe.tasks.examples import Splits
-from discourse_probe.tasks.fields import some_labels
-from discourse_probe.tasks.items import Address, Doubles, Items, Logits, one_line_each
-from discourse_probe.tasks.scores import Outline, Scores, Sums, answers_of, exact_matches, ratios
-from discourse_probe.tasks.shape import Addresses, Answers, Head, Shape, softmax
+from discourse_probe.tasks.decoding import Decoder, softmax
+from discourse_probe.tasks.examples import Answers, Example, Examples, Splits
+from discourse_probe.tasks.fields import Row, checked_label, checked_number, checked_text, some_labels
+from discourse_probe.tasks.heads import Head
+from discourse_probe.tasks.items import Address, Addresses, Doubles, Ints, ItemBuilder, Items, Logits
+from discourse_probe.tasks.metrics import Metrics, Rules
+from discourse_probe.tasks.reading import Reader
+from discourse_probe.tasks.scores import Outlines, Scores, Sums, answers_of, ratios
 from discourse_probe.tasks.surface import text_cues, two_text_cues
 
 _MOST_TIED = 20
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
-class OneLabel(Shape):
-    """An example is one row and one item. Its control's label follows from the key word of its last text."""
+class LabelledReader(Reader):
+    """Reads the texts that ``placeholders`` names, and a label that is a class or for a regression a number."""
 
-    cues_in_words = (
-        "each text's first two words, last word, first and last character and length, and the pair's overlap"
-    )
+    def __init__(self, example_type: Callable[..., Example], *, is_regression: bool = False) -> None:
+        self._example_type, self.is_regression = example_type, is_regression
 
-    def answer(self, example: Any, address: Address) -> Any:
-        return example.label
-
-    def stand_in_answer(self, row: Mapping[str, Any]) -> object:
-        return 0
-
-    def control_answers(self, examples: Splits, addresses: Addresses, train: Items) -> Answers:
-        key_words = KeyWords(example.texts[-1] for example in examples["train"])
-        keys = {split: [key_words.of(example.texts[-1]) for example in examples[split]] for split in examples}
-        label_of = deal_labels({"": 0} | Counter(keys["train"]), Counter(train.gold))
-        return {split: [label_of[key] for key in keys[split]] for split in keys}
-
-    def word_bags(self, head: Head, example: Any, address: Address) -> list[list[str]]:
-        texts = example.texts
-        return [two_text_bag(*texts) if len(texts) == 2 else words(texts[0])]
-
-    def surface_cues(self, head: Head, example: Any, address: Address) -> list[list[str]]:
-        texts = example.texts
-        return [two_text_cues(*texts) if len(texts) == 2 else text_cues(texts[0])]
-
-
-class Classification(OneLabel):
-    """The label is a class. The scores are accuracy and macro F1."""
-
-    has_classes = True
-    baselines = ("majority",)
-    rules_in_words = "the commonest label of the training split or of the test split"
-    breakdown = "by_label"
+    def _example(self, row: Row, doc: str | None) -> Example:
+        texts = [checked_text(row[name], name) for name in self.placeholders]
+        label = checked_number(row["label"]) if self.is_regression else checked_label(row["label"])
+        return self._example_type(*texts, label, doc)
 
     def obstacle(self, train: Sequence[Any]) -> str | None:
         labels = {example.label for example in train}
-        if _are_measurements(labels) and len(labels) > max(10, len(train) / 5):
+        if self.is_regression and len(labels) == 1:
+            return (
+                f"every training example has the label {train[0].label:g}. A correlation needs them to vary"
+            )
+        if not self.is_regression and _are_measurements(labels) and len(labels) > max(10, len(train) / 5):
             return (
                 f"its labels look like measurements, not classes: {len(train):,} training examples have "
                 f"{len(labels):,} different numbers, such as {some_labels(labels)}. Add --regression"
@@ -66,7 +48,7 @@ class Classification(OneLabel):
         return None
 
     def doubts(self, splits: Splits) -> list[str]:
-        labels = {example.classes[0] for example in splits["train"]}
+        labels = {label for example in splits["train"] for label in example.classes}
         if _are_measurements(labels) and len(labels) > 5:
             return [
                 f"The labels look like measurements, but each of the {len(labels):,} values counts as a class."
@@ -77,64 +59,104 @@ class Classification(OneLabel):
             ]
         return []
 
-    def trivial_score(self, train: Sequence[Any], examples: Sequence[Any]) -> tuple[str, float]:
-        commonest = majority(Counter(example.label for example in train))
-        return f"the majority, {commonest}", fmean(example.label == commonest for example in examples)
+
+class LabelledItems(ItemBuilder):
+    """An example is one row and one item. Its control's label follows from the key word of its last text."""
+
+    def control_answers(self, examples: Examples, addresses: Addresses, train: Items) -> Answers:
+        key_words = KeyWords(example.texts[-1] for example in examples["train"])
+        keys = {}
+        for split in examples:
+            keys[split] = [key_words.key_word(example.texts[-1]) for example in examples[split]]
+        labels = deal_labels({"": 0} | Counter(keys["train"]), Counter(train.gold))
+        return {split: [labels[key] for key in keys[split]] for split in keys}
+
+    def word_bags(self, head: Head, example: Any, address: Address) -> list[list[str]]:
+        texts = example.texts
+        return [two_text_bag(*texts) if len(texts) == 2 else words(texts[0])]
+
+    def surface_cues(self, head: Head, example: Any, address: Address) -> list[list[str]]:
+        texts = example.texts
+        return [two_text_cues(*texts) if len(texts) == 2 else text_cues(texts[0])]
+
+
+class ClassItems(LabelledItems):
+    has_classes = True
 
     def labels(self, train: Sequence[str]) -> list[str]:
         return sorted(set(train))
 
-    def build_items(
+    def build(
         self, head: Head, examples: Sequence[Any], addresses: Sequence[Address], gold: list[str]
     ) -> Items:
         codes = {label: code for code, label in enumerate(head.labels)}
-        return one_line_each(addresses, [[codes.get(label, -1)] for label in gold], gold)
+        return Items.from_targets(addresses, [[codes.get(label, -1)] for label in gold], gold)
 
+
+class ClassDecoder(Decoder):
     def decode(self, head: Head, items: Items, logits: Logits) -> list[str]:
         return [head.labels[code] for code in logits.argmax(axis=1).tolist()]
 
-    def scores(
-        self, metric: str, outlines: Sequence[Outline], predictions: Sequence[str], sums: Sums
-    ) -> Scores:
-        answers = answers_of(outlines)
-        right, gold, predicted = exact_matches(answers, predictions), np.array(answers), np.array(predictions)
-        terms = {}
-        for label in np.union1d(gold, predicted).tolist():
-            has_label = (gold == label).astype(float)
-            terms[label] = 2 * right * has_label, has_label + (predicted == label)
+    def _probabilities(self, head: Head, logits: Doubles) -> object:
+        return dict(zip(head.labels, softmax(logits[0]), strict=True))
+
+
+class ClassMetrics(Metrics):
+    """The scores are accuracy and macro F1."""
+
+    baselines = ("majority",)
+    rules_in_words = "the commonest label of the training split or of the test split"
+    breakdown = "by_label"
+
+    def scores(self, metric: str, outlines: Outlines, predictions: Sequence[Any], sums: Sums) -> Scores:
+        gold = answers_of(outlines)
+        labels, codes = self._coded(gold, predictions)
+        example_numbers = np.repeat(np.arange(len(gold)), list(map(self.weight, gold)))
+        matches, totals = np.zeros((2, len(labels), len(gold)))
+        np.add.at(matches, (codes[0], example_numbers), codes[0] == codes[1])
+        np.add.at(totals, (codes, example_numbers), 1)
+        terms = {label: (2 * matches[code], totals[code]) for code, label in enumerate(labels)}
         by_label = ratios(terms, sums)
-        accuracy = self.main_score(metric, answers, predictions, sums)
-        return Scores({metric: accuracy, "macro_f1": macro_f1(by_label)}, by_label)
+        # A label that a replicate lacks keeps its F1. Rare labels are hard, so leaving it out would flatter.
+        macro_f1 = np.mean([np.nan_to_num(f1, nan=f1[0]) for f1 in by_label.values()], axis=0)
+        main_score = self.main_score(metric, gold, predictions, sums)
+        return Scores({metric: main_score, "macro_f1": macro_f1}, by_label)
 
-    def part_sizes(self, outlines: Sequence[Outline]) -> Counter[str]:
-        return Counter(answers_of(outlines))
-
-    def label_counts(self, gold: Sequence[str]) -> Counter[str]:
-        return Counter(gold)
-
-    def confusion(self, gold: Sequence[str], predictions: Sequence[str]) -> dict[str, Any]:
-        return confusion_matrix(gold, predictions)
-
-    def trivial_rules(
-        self, outlines: Sequence[Outline], train: Counter[str]
-    ) -> Iterator[tuple[str, list[Any]]]:
-        for name, label in majority_rules(train, Counter(answers_of(outlines))):
-            yield name, [label] * len(outlines)
-
-    def closeness(self, metric: str, gold: str, prediction: str) -> float:
+    def closeness(self, metric: str, gold: Any, prediction: Any) -> float:
         return float(gold == prediction)
 
-    def prediction_record(
-        self, head: Head, example: Any, address: Address, prediction: str, logits: Doubles
-    ) -> dict[str, Any]:
-        record = super().prediction_record(head, example, address, prediction, logits)
-        return {**record, "probabilities": dict(zip(head.labels, softmax(logits[0]), strict=True))}
+    def part_sizes(self, outlines: Outlines) -> Counter[str]:
+        return self.label_counts(answers_of(outlines))
 
+    def label_counts(self, gold: Sequence[Any]) -> Counter[str]:
+        return Counter(self._labels(gold))
 
-def macro_f1(by_label: Mapping[str, Doubles]) -> Doubles:
-    """The mean of the labels' F1 in each sample."""
-    # A label that a replicate lacks keeps its F1. Rare labels are hard, so leaving it out would flatter.
-    return np.asarray(np.mean([np.nan_to_num(f1, nan=f1[0]) for f1 in by_label.values()], axis=0))
+    def confusion(self, gold: Sequence[Any], predictions: Sequence[Any]) -> dict[str, Any]:
+        labels, codes = self._coded(gold, predictions)
+        counts = np.zeros((len(labels), len(labels)), dtype=int)
+        np.add.at(counts, tuple(codes), 1)
+        return {"labels": labels, "counts": counts.tolist()}
+
+    def trivial_rules(self, outlines: Outlines, train: Counter[str]) -> Rules:
+        for name, label in majority_rules(train, self.part_sizes(outlines)):
+            yield name, self._everywhere(label, answers_of(outlines))
+
+    def trivial_score(self, train: Sequence[Any], examples: Sequence[Any]) -> tuple[str, float]:
+        commonest = majority(Counter(example.label for example in train))
+        return f"the majority, {commonest}", fmean(example.label == commonest for example in examples)
+
+    def _labels(self, answers: Sequence[Any]) -> Sequence[str]:
+        """The labels of some answers, one after another. An answer has as many as its ``weight``."""
+        return answers
+
+    def _everywhere(self, label: str, gold: Sequence[Any]) -> list[Any]:
+        """The predictions that consist of one label."""
+        return [label] * len(gold)
+
+    def _coded(self, gold: Sequence[Any], predictions: Sequence[Any]) -> tuple[list[str], Ints]:
+        """The labels in order, and their indices in two rows: the right labels', and the predicted ones'."""
+        labels, codes = np.unique([self._labels(gold), self._labels(predictions)], return_inverse=True)
+        return labels.tolist(), codes.reshape(2, -1)
 
 
 def majority(counts: Mapping[str, int]) -> str | None:
@@ -146,19 +168,9 @@ def majority_rules(train: Counter[str], tested: Counter[str]) -> Iterator[tuple[
     """Each label that is, or ties for, the commonest: in train, and among the examples that are tested."""
     for name, counts in (("majority", train), ("own_majority", tested)):
         most = max(counts.values(), default=0)
-        tied = sorted(
-            (label for label in counts if counts[label] == most), key=lambda label: (-tested[label], label)
-        )
-        for label in tied[:_MOST_TIED]:
+        tied = [label for label in counts if counts[label] == most]
+        for label in sorted(tied, key=lambda label: (-tested[label], label))[:_MOST_TIED]:
             yield name, label
-
-
-def confusion_matrix(gold: Sequence[str], predictions: Sequence[str]) -> dict[str, Any]:
-    """The ``labels``, and ``counts`` with a row for each right label and a column for each predicted one."""
-    labels, codes = np.unique([gold, predictions], return_inverse=True)
-    counts = np.zeros((len(labels), len(labels)), dtype=int)
-    np.add.at(counts, tuple(codes.reshape(2, -1)), 1)
-    return {"labels": labels.tolist(), "counts": counts.tolist()}
 
 
 def _are_measurements(labels: Collection[str]) -> bool:

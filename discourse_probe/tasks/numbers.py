@@ -12,7 +12,7 @@ _BY_DECIMAL_MARK = {
 }
 
 
-def readings_of(text: str) -> dict[str, float]:
+def _readings(text: str) -> dict[str, float]:
     """A text's value under each decimal mark that makes it a number. ``1,004`` has two."""
     text, readings = text.replace("\N{MINUS SIGN}", "-"), {}
     for mark, pattern in _BY_DECIMAL_MARK.items():
@@ -28,7 +28,7 @@ class NumberStyle:
         marks: set[str] = set()
         self.has_commas = False
         for value in values:
-            readings = readings_of(value)
+            readings = _readings(value)
             self.has_commas |= bool(readings) and "," in value
             if len(readings) == 1:
                 marks.update(readings)
@@ -36,7 +36,7 @@ class NumberStyle:
 
     def number_of(self, text: str) -> float | None:
         """None for what is no number, and for a lone comma that could mark decimals or thousands."""
-        readings = readings_of(text)
+        readings = _readings(text)
         if len(readings) == 2 and self._decimal_mark:
             return readings[self._decimal_mark]
         if len(readings) == 2:

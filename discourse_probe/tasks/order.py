@@ -1,29 +1,23 @@
 """The shape ``order``: shuffled sentences, and where each stood."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
-from typing import Any
 
 import numpy as np
 
 from discourse_probe.log import counted
 from discourse_probe.tasks.controls import KeyWords, words
-from discourse_probe.tasks.examples import Example, Splits
-from discourse_probe.tasks.fields import Malformed, checked_texts, shown, whole_number
-from discourse_probe.tasks.items import (
-    Address,
-    Doubles,
-    Ints,
-    Items,
-    Logits,
-    cross_entropy,
-    one_line_each,
-    tie_breakers,
-)
-from discourse_probe.tasks.scores import Outline
-from discourse_probe.tasks.shape import Addresses, Answers, Head, Shape
+from discourse_probe.tasks.decoding import Decoder, cross_entropy, tie_breakers
+from discourse_probe.tasks.examples import Answers, Example, Examples, Splits
+from discourse_probe.tasks.fields import Malformed, Row, checked_texts, shown, whole_number
+from discourse_probe.tasks.heads import Head
+from discourse_probe.tasks.items import Address, Addresses, Doubles, Ints, ItemBuilder, Items, Logits
+from discourse_probe.tasks.metrics import Metrics, Rules
+from discourse_probe.tasks.reading import Reader
+from discourse_probe.tasks.scores import Outlines
+from discourse_probe.tasks.shape import Shape
 from discourse_probe.tasks.surface import sentence_cues
 
 
@@ -39,22 +33,11 @@ class Order(Example):
         return self.sentences
 
 
-class OrderShape(Shape):
-    """Each sentence is an item, with a softmax over places. The score is the mean of Spearman's rho."""
-
-    name = "order"
-    task = "ordering"
+class OrderReader(Reader):
     fields = list_fields = ("sentences", "order")
     max_tokens = (50,)
-    crf = "permutations"
-    lowest_score = -1.0
-    breakdown = "by_sentences"
-    rules_in_words = "chance, or the sentences as they are given or reversed"
-    cues_in_words = (
-        "each sentence's first two words, last word, edge characters, length, and overlap with the others"
-    )
 
-    def _example(self, row: Mapping[str, Any], doc: str | None) -> Order:
+    def _example(self, row: Row, doc: str | None) -> Order:
         sentences = checked_texts(row["sentences"], "sentences", 2)
         places = row["order"] if isinstance(row["order"], list) else []
         order = tuple(whole_number(place, "order") for place in places)
@@ -63,7 +46,7 @@ class OrderShape(Shape):
             raise Malformed(f'"order" must hold each of 0 to {last} once, but is {shown(row["order"])}')
         return Order(sentences, order, doc)
 
-    def stand_in_answer(self, row: Mapping[str, Any]) -> list[int]:
+    def stand_in_answer(self, row: Row) -> list[int]:
         return list(range(len(row["sentences"]))) if isinstance(row["sentences"], list) else []
 
     def obstacle(self, train: Sequence[Order]) -> str | None:
@@ -75,35 +58,50 @@ class OrderShape(Shape):
 
     def doubts(self, splits: Splits) -> list[str]:
         longest = max((len(example.texts) for example in splits["train"]), default=0)
-        found = []
+        notes = []
         for split in ("dev", "test"):
             longer = sum(len(example.texts) > longest for example in splits[split])
             if longer:
                 count = counted(longer, f"{split} example")
-                found.append(
+                notes.append(
                     f"{count} with more than train's {longest} sentences: the later places were never learned."
                 )
-        return found
+        return notes
 
     def categories(self, example: Order) -> list[str]:
         return [f"{len(example.order)} sentences"]
 
-    def trivial_score(self, train: Sequence[Order], examples: Sequence[Order]) -> tuple[str, float]:
-        return "a random order", 0.0
 
-    def answer(self, example: Order, address: Address) -> list[int]:
-        return list(example.order)
+class OrderItems(ItemBuilder):
+    """Each sentence is an item, with a softmax over places."""
+
+    crf = "permutations"
 
     def labels(self, train: Sequence[list[int]]) -> range:
         return range(max(map(len, train), default=0))
 
-    def build_items(
+    def build(
         self, head: Head, examples: Sequence[Order], addresses: Sequence[Address], gold: list[list[int]]
     ) -> Items:
-        return one_line_each(addresses, gold, gold)
+        return Items.from_targets(addresses, gold, gold)
 
     def allowed_outputs(self, head: Head, items: Items) -> Ints | None:
         return np.repeat(items.sizes, items.sizes) if head.settings.order_likelihood else None
+
+    def control_answers(self, examples: Examples, addresses: Addresses, train: Items) -> Answers:
+        """The sentences go in the order of their key words' ranks."""
+        key_words = KeyWords(text for example in examples["train"] for text in example.texts)
+        return {split: [key_words.ranks(example.texts) for example in examples[split]] for split in examples}
+
+    def word_bags(self, head: Head, example: Order, address: Address) -> list[list[str]]:
+        return [words(sentence) for sentence in example.sentences]
+
+    def surface_cues(self, head: Head, example: Order, address: Address) -> list[list[str]]:
+        return sentence_cues(example.sentences)
+
+
+class OrderDecoder(Decoder):
+    answer_key = "order"
 
     def decode(self, head: Head, items: Items, logits: Logits) -> list[list[int]]:
         from scipy.optimize import linear_sum_assignment
@@ -125,31 +123,23 @@ class OrderShape(Shape):
         """Sentence after sentence, each among the places that are still free."""
         logits = _for_all_places(items, logits)
         taken_by = np.full((len(items.gold), logits.shape[1]), -1)
-        example_of_item = np.repeat(np.arange(len(items.gold)), items.sizes)
-        taken_by[example_of_item, items.targets] = np.arange(len(items))
-        free = taken_by[example_of_item] >= np.arange(len(items))[:, None]
+        taken_by[items.example_numbers, items.targets] = np.arange(len(items))
+        free = taken_by[items.example_numbers] >= np.arange(len(items))[:, None]
         return cross_entropy(np.where(free, logits, -np.inf), items.targets)
 
-    def control_answers(self, examples: Splits, addresses: Addresses, train: Items) -> Answers:
-        """The sentences go in the order of their key words' ranks."""
-        key_words = KeyWords(text for example in examples["train"] for text in example.texts)
-        return {split: [key_words.ranks(example.texts) for example in examples[split]] for split in examples}
+    def unpredictable(self, head: Head, example: Order) -> str | None:
+        if len(example.order) > len(head.labels):
+            return f"has {len(example.order)} sentences, and this probe has learned places for {len(head.labels)}"
+        return None
 
-    def word_bags(self, head: Head, example: Order, address: Address) -> list[list[str]]:
-        return [words(sentence) for sentence in example.sentences]
 
-    def surface_cues(self, head: Head, example: Order, address: Address) -> list[list[str]]:
-        return sentence_cues(example.sentences)
+class OrderMetrics(Metrics):
+    """The score is the mean of the examples' Spearman's rho."""
 
-    def trivial_rules(
-        self, outlines: Sequence[Outline], train: Counter[str]
-    ) -> Iterator[tuple[str, list[Any]]]:
-        unmoved = [list(range(len(outline["gold"]))) for outline in outlines]
-        yield "given_order", unmoved
-        yield "reversed_order", [order[::-1] for order in unmoved]
-
-    def main_metric(self, answers: Answers) -> str:
-        return "spearman"
+    metric = "spearman"
+    lowest_score = -1.0
+    breakdown = "by_sentences"
+    rules_in_words = "chance, or the sentences as they are given or reversed"
 
     def example_scores(
         self, metric: str, gold: Sequence[list[int]], predictions: Sequence[list[int]]
@@ -159,13 +149,16 @@ class OrderShape(Shape):
         squares = np.add.reduceat(distances**2, sizes.cumsum() - sizes)
         return np.asarray(1 - 6 * squares / (sizes * (sizes**2 - 1.0)))
 
-    def _lengths(self, outlines: Sequence[Outline]) -> list[int]:
+    def _lengths(self, outlines: Outlines) -> list[int]:
         return [len(outline["gold"]) for outline in outlines]
 
-    def unpredictable(self, head: Head, example: Order) -> str | None:
-        if len(example.order) > len(head.labels):
-            return f"has {len(example.order)} sentences, and this probe has learned places for {len(head.labels)}"
-        return None
+    def trivial_rules(self, outlines: Outlines, train: Counter[str]) -> Rules:
+        unmoved = [list(range(len(outline["gold"]))) for outline in outlines]
+        yield "given_order", unmoved
+        yield "reversed_order", [order[::-1] for order in unmoved]
+
+    def trivial_score(self, train: Sequence[Order], examples: Sequence[Order]) -> tuple[str, float]:
+        return "a random order", 0.0
 
 
 def _for_all_places(items: Items, logits: Doubles) -> Doubles:
@@ -173,4 +166,5 @@ def _for_all_places(items: Items, logits: Doubles) -> Doubles:
     return np.pad(logits, [(0, 0), (0, max(0, int(items.sizes.max()) - logits.shape[1]))])
 
 
-SHAPE = OrderShape()
+_CUES = "each sentence's first two words, last word, edge characters, length, and overlap with the others"
+SHAPE = Shape("order", "ordering", OrderReader(), OrderItems(), OrderDecoder(), OrderMetrics(_CUES))

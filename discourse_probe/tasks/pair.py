@@ -1,12 +1,11 @@
 """The shape ``pair``: two texts, and the label of what joins them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from discourse_probe.tasks.examples import Example, without_case_or_space
-from discourse_probe.tasks.fields import checked_label, checked_text
-from discourse_probe.tasks.labelled import Classification, OneLabel
+from discourse_probe.tasks.labelled import ClassDecoder, ClassItems, ClassMetrics, LabelledReader
+from discourse_probe.tasks.regression import CorrelationMetrics, NumberDecoder, NumberItems
+from discourse_probe.tasks.shape import Shape
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,24 +28,23 @@ class Pair(Example):
         return tuple(map(without_case_or_space, self.texts))
 
 
-class TwoTexts(OneLabel):
-    """The input of a pair, whatever its label is."""
-
-    task = "pair"
-    regression = "pair_regression"
+class PairReader(LabelledReader):
     fields = ("left", "right", "label")
+    span_fields = ("left_span", "right_span")
+    placeholders = ("left", "right")
     max_tokens = (250, 250)
     texts_per_row = 2
-    placeholders = ("left", "right")
-    span_fields = ("left_span", "right_span")
 
 
-class PairShape(TwoTexts, Classification):
-    name = "pair"
-
-    def _example(self, row: Mapping[str, Any], doc: str | None) -> Pair:
-        left, right = checked_text(row["left"], "left"), checked_text(row["right"], "right")
-        return Pair(left, right, checked_label(row["label"]), doc)
-
-
-SHAPE = PairShape()
+_CUES = "each text's first two words, last word, first and last character and length, and the pair's overlap"
+SHAPE = Shape(
+    "pair", "pair", PairReader(Pair), ClassItems(), ClassDecoder(), ClassMetrics(_CUES), "pair_regression"
+)
+REGRESSION_SHAPE = replace(
+    SHAPE,
+    name="pair_regression",
+    reading=PairReader(Pair, is_regression=True),
+    items=NumberItems(),
+    decoding=NumberDecoder(),
+    metrics=CorrelationMetrics(_CUES),
+)

@@ -66,7 +66,7 @@ class Place:
 
 
 def place_of_pieces(pieces: Sequence[str]) -> Place:
-    """That of some texts in the document that they concatenate to."""
+    """The place of some texts in the document that they concatenate to."""
     bounds = accumulate(map(len, pieces), initial=0)
     return Place(document_text("".join(pieces)), tuple((run,) for run in pairwise(bounds)))
 

@@ -10,11 +10,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from discourse_probe.tasks.examples import Example
-from discourse_probe.tasks.items import Doubles, Ints, Items, Logits
-from discourse_probe.tasks.protocols import HeadSettings
+from discourse_probe.tasks.examples import Answers, Examples
+from discourse_probe.tasks.heads import Head, HeadSettings
+from discourse_probe.tasks.items import Addresses, Doubles, Ints, Items, Logits
 from discourse_probe.tasks.scores import Outline, whole_sample
-from discourse_probe.tasks.shape import Addresses, Answers, Head, Shape
+from discourse_probe.tasks.shape import Shape
 
 ALL = "all"
 
@@ -25,7 +25,7 @@ class Problem:
     def __init__(
         self,
         shape: Shape,
-        examples: Mapping[str, Sequence[Example]],
+        examples: Examples,
         addresses: Addresses,
         vectors_per_line: int,
         settings: HeadSettings,
@@ -38,23 +38,23 @@ class Problem:
 
         ``select`` is the metric that dev maximises, if not the main one. ``balanced`` weighs the classes equally.
         """
-        answers = {split: list(map(shape.answer, examples[split], addresses[split])) for split in examples}
+        answers = {}
+        for split in examples:
+            answers[split] = list(map(shape.reading.answer, examples[split], addresses[split]))
         self.shape, self.select, self.balanced = shape, select, balanced
-        self._set_head(Head(labels or shape.labels(answers["train"]), settings))
-        self.metric = shape.main_metric(answers)
+        self._set_head(Head(labels or shape.items.labels(answers["train"]), settings))
+        self.metric = shape.metrics.main_metric(answers)
         self.vectors_per_line = vectors_per_line
         self.splits = self._items(examples, addresses, answers)
 
-    def with_answers(
-        self, examples: Mapping[str, Sequence[Example]], addresses: Addresses, answers: Answers
-    ) -> Self:
-        """The same examples and head with other answers, as a control task has."""
+    def with_answers(self, examples: Examples, addresses: Addresses, answers: Answers) -> Self:
+        """This problem with other answers, as a control task has."""
         other = copy.copy(self)
         other.splits = self._items(examples, addresses, answers)
         return other
 
-    def undivided(self, examples: Mapping[str, Sequence[Example]], addresses: Addresses, head: Head) -> Self:
-        """The same problem with another head, and all its examples in one split, to be ``divided`` anew."""
+    def undivided(self, examples: Examples, addresses: Addresses, head: Head) -> Self:
+        """This problem with another head, and all its examples in one split, to be ``divided`` anew."""
         other = copy.copy(self)
         other._set_head(head)
         gold = [items.gold for items in self.splits.values()]
@@ -73,7 +73,7 @@ class Problem:
         other = copy.copy(self)
         other.splits = {split: self.splits[ALL].take(examples) for split, examples in splits.items()}
         if pooled_with:
-            other._decoding_head = self.shape.head_for_pooling(self.head, pooled_with)
+            other._decoding_head = self.shape.decoding.head_for_pooling(self.head, pooled_with)
         return other
 
     def for_other_items(self, shape: Shape, splits: dict[str, Items]) -> Self:
@@ -81,11 +81,11 @@ class Problem:
         other = copy.copy(self)
         other.shape, other.splits, other.select = shape, splits, None
         other._set_head(self.head)
-        other.metric = shape.main_metric({split: items.gold for split, items in splits.items()})
+        other.metric = shape.metrics.main_metric({split: items.gold for split, items in splits.items()})
         return other
 
     def for_code(self, examples: Ints) -> Self:
-        """The same problem with only these training examples, and without the weights that would distort a code."""
+        """This problem with only these training examples, and without the weights that would distort a code."""
         smaller = copy.copy(self)
         smaller.balanced = False
         smaller.splits = {**self.splits, "train": self.splits["train"].take(examples)}
@@ -97,7 +97,7 @@ class Problem:
         return [row for items in self.splits.values() for row in items.rows]
 
     def predict(self, items: Items, logits: Logits) -> list[Any]:
-        return self.shape.decode(self._decoding_head, items, logits)
+        return self.shape.decoding.decode(self._decoding_head, items, logits)
 
     def score(self, items: Items, predictions: Sequence[Any]) -> float:
         """The metric that dev maximises."""
@@ -105,11 +105,10 @@ class Problem:
 
     def score_answers(self, gold: Sequence[Any], predictions: Sequence[Any]) -> float:
         if not self.select:
-            return float(self.shape.example_scores(self.metric, gold, predictions).mean())
+            return float(self.shape.metrics.example_scores(self.metric, gold, predictions).mean())
         outlines = [Outline(id="", doc=None, gold=answer) for answer in gold]
-        return float(
-            self.shape.scores(self.metric, outlines, predictions, whole_sample).metrics[self.select][0]
-        )
+        scores = self.shape.metrics.scores(self.metric, outlines, predictions, whole_sample)
+        return float(scores.metrics[self.select][0])
 
     def item_weights(self) -> Doubles | None:
         """Each training item's weight in the loss, or None if they are all 1. Their mean is 1."""
@@ -129,7 +128,7 @@ class Problem:
         return is_training
 
     def nats(self, items: Items, logits: Doubles) -> float:
-        return self.shape.nats(items, logits)
+        return self.shape.decoding.nats(items, logits)
 
     def uniform_bits(self, items: Items) -> float:
         """The length of the answers' code for a receiver who knows nothing."""
@@ -138,21 +137,19 @@ class Problem:
     def batch_bounds(self) -> Ints:
         """The runs of training items that a batch size counts."""
         train = self.splits["train"]
-        return np.arange(len(train) + 1) if self.shape.batches_rows else train.bounds
+        return np.arange(len(train) + 1) if self.shape.items.batches_rows else train.bounds
 
     def allowed_outputs(self) -> Ints | None:
-        return self.shape.allowed_outputs(self.head, self.splits["train"])
+        return self.shape.items.allowed_outputs(self.head, self.splits["train"])
 
     def _set_head(self, head: Head) -> None:
         self.head = self._decoding_head = head
-        self.outputs, self.reach = self.shape.outputs(head), self.shape.reach(head)
+        self.outputs, self.reach = self.shape.items.outputs(head), self.shape.items.reach(head)
 
-    def _items(
-        self, examples: Mapping[str, Sequence[Example]], addresses: Addresses, answers: Answers
-    ) -> dict[str, Items]:
+    def _items(self, examples: Examples, addresses: Addresses, answers: Answers) -> dict[str, Items]:
         splits, offset = {}, 0
         for split in examples:
-            items = self.shape.build_items(self.head, examples[split], addresses[split], answers[split])
+            items = self.shape.items.build(self.head, examples[split], addresses[split], list(answers[split]))
             splits[split] = replace(items, offset=offset)
             offset += items.lines
         return splits

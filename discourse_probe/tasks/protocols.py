@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from discourse_probe.files.keys import key_fields
+from discourse_probe.tasks.heads import HeadSettings
 
 if TYPE_CHECKING:
     from discourse_probe.tasks.shape import Shape
@@ -46,19 +47,6 @@ class StateSettings:
 
 
 @dataclass(frozen=True)
-class HeadSettings:
-    """How a probe's inputs and outputs are arranged."""
-
-    both_sides: bool
-    """Decide a boundary from the tokens on both sides of it, not only from the one before."""
-    order_likelihood: bool
-    """Train on an example's own positions and decode by the product of probabilities, not by their sum."""
-
-    def key(self) -> dict[str, Any]:
-        return key_fields(self, always=("both_sides", "order_likelihood"))
-
-
-@dataclass(frozen=True)
 class Recipe:
     """How a probe is trained."""
 
@@ -85,23 +73,23 @@ class Protocol:
     states: StateSettings
     heads: HeadSettings
     limits: Mapping[str, tuple[int, ...]]
-    """For the tasks whose token limits are not their shape's."""
+    """The token limits of the tasks that do not take their shape's."""
     usual_recipe: Recipe
-    """Each shape has it with a batch size of its own."""
+    """The recipe of every shape, but for the batch size, which is the shape's."""
     recipes: Mapping[str, Recipe]
     """The exceptions, by the name of a task or else of a shape."""
 
     def max_tokens(self, task: str, shape: "Shape", in_context: bool = False) -> tuple[int, ...]:
-        return (DOCUMENT_WINDOW,) if in_context else self.limits.get(task, shape.max_tokens)
+        return (DOCUMENT_WINDOW,) if in_context else self.limits.get(task, shape.reading.max_tokens)
 
     def recipe(self, task: str, shape: "Shape") -> Recipe:
         exception = self.recipes.get(task) or self.recipes.get(shape.name)
-        return exception or replace(self.usual_recipe, batch_size=shape.batch_size)
+        return exception or replace(self.usual_recipe, batch_size=shape.items.batch_size)
 
 
 def finetuning_recipe(shape: "Shape") -> Recipe:
-    """The usual one for BERT, under both protocols: the paper gives none."""
-    return Recipe(shape.finetuning_batch_size, epochs=3, patience=3, lr=2e-5, weight_decay=0.01)
+    """The usual recipe for BERT, under both protocols: the paper gives none."""
+    return Recipe(shape.items.finetuning_batch_size, epochs=3, patience=3, lr=2e-5, weight_decay=0.01)
 
 
 STANDARD = Protocol(

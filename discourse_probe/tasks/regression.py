@@ -5,57 +5,50 @@ from typing import Any
 
 import numpy as np
 
-from discourse_probe.tasks.items import Address, Doubles, Items, Logits, one_line_each
-from discourse_probe.tasks.labelled import OneLabel
-from discourse_probe.tasks.scores import Outline, Scores, Sums, answers_of, whole_sample
-from discourse_probe.tasks.shape import Answers, Head
+from discourse_probe.tasks.decoding import Decoder
+from discourse_probe.tasks.heads import Head
+from discourse_probe.tasks.items import Address, Doubles, Items, Logits
+from discourse_probe.tasks.labelled import LabelledItems
+from discourse_probe.tasks.metrics import Metrics
+from discourse_probe.tasks.scores import Outlines, Scores, Sums, answers_of, whole_sample
 
 _NO_VARIANCE = 1e-6
 
 
-class Regression(OneLabel):
+class NumberItems(LabelledItems):
     """The probe learns the standardised label by squared error, so that one learning rate suits any scale."""
 
-    is_regression = True
     loss = "squared_error"
-    lowest_score = -1.0
     has_code_length = False
-
-    def obstacle(self, train: Sequence[Any]) -> str | None:
-        if len({example.label for example in train}) == 1:
-            return (
-                f"every training example has the label {train[0].label:g}. A correlation needs them to vary"
-            )
-        return None
-
-    def trivial_score(self, train: Sequence[Any], examples: Sequence[Any]) -> tuple[str, float]:
-        return "a random number", 0.0
 
     def labels(self, train: Sequence[float]) -> list[float]:
         return [float(np.mean(train)), float(np.std(train))]
+
+    def outputs(self, head: Head) -> int:
+        return 1
+
+    def build(
+        self, head: Head, examples: Sequence[Any], addresses: Sequence[Address], gold: list[float]
+    ) -> Items:
+        mean, deviation = head.labels
+        return Items.from_targets(
+            addresses, [[(label - mean) / deviation] for label in gold], gold, np.float32
+        )
+
+
+class NumberDecoder(Decoder):
+    def decode(self, head: Head, items: Items, logits: Logits) -> list[float]:
+        mean, deviation = head.labels
+        return list((mean + deviation * logits[:, 0].astype(float)).tolist())
 
     def head_for_pooling(self, head: Head, common: Head) -> Head:
         """A fold with high labels is trained on low ones. Its own mean would give noise a negative correlation."""
         return Head([common.labels[0], head.labels[1]], head.settings)
 
-    def outputs(self, head: Head) -> int:
-        return 1
 
-    def build_items(
-        self, head: Head, examples: Sequence[Any], addresses: Sequence[Address], gold: list[float]
-    ) -> Items:
-        mean, deviation = head.labels
-        return one_line_each(addresses, [[(label - mean) / deviation] for label in gold], gold, np.float32)
-
-    def decode(self, head: Head, items: Items, logits: Logits) -> list[float]:
-        mean, deviation = head.labels
-        return list((mean + deviation * logits[:, 0].astype(float)).tolist())
-
-    def closeness(self, metric: str, gold: float, prediction: float) -> float:
-        return -abs(gold - prediction)
-
-    def main_metric(self, answers: Answers) -> str:
-        return "spearman"
+class CorrelationMetrics(Metrics):
+    metric = "spearman"
+    lowest_score = -1.0
 
     def example_scores(self, metric: str, gold: Sequence[float], predictions: Sequence[float]) -> Doubles:
         """Rho is no mean over examples, so these are its linearisation: rho plus each example's influence."""
@@ -71,16 +64,20 @@ class Regression(OneLabel):
         totals = sums(np.stack([shift, np.ones_like(shift)], axis=1))
         return np.clip(_pearson(_ranks(gold), _ranks(predictions), sums) + totals[:, 0] / totals[:, 1], -1, 1)
 
-    def scores(
-        self, metric: str, outlines: Sequence[Outline], predictions: Sequence[float], sums: Sums
-    ) -> Scores:
+    def scores(self, metric: str, outlines: Outlines, predictions: Sequence[float], sums: Sums) -> Scores:
         gold = answers_of(outlines)
         pearson = _pearson(np.array(gold), np.array(predictions), sums)
         return Scores({metric: self.main_score(metric, gold, predictions, sums), "pearson": pearson})
 
+    def closeness(self, metric: str, gold: float, prediction: float) -> float:
+        return -abs(gold - prediction)
+
+    def trivial_score(self, train: Sequence[Any], examples: Sequence[Any]) -> tuple[str, float]:
+        return "a random number", 0.0
+
 
 def _standardised(values: Doubles) -> Doubles:
-    """With mean 0 and deviation 1. Constant values become zeros, and so correlate with nothing."""
+    """The values with mean 0 and deviation 1. Constant values become zeros, and so correlate with nothing."""
     if values.min() == values.max():
         return np.zeros_like(values)
     return np.asarray((values - values.mean()) / values.std())

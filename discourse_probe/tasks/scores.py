@@ -1,4 +1,4 @@
-"""The parts that every shape's metrics are made of.
+"""What every shape's metrics are made of.
 
 A metric is computed from sums over examples. So one function gives the score itself and the jackknife's replicates.
 """
@@ -28,13 +28,16 @@ class Outline(TypedDict):
     """For a tree, the units that end a sentence and have another after them."""
 
 
+Outlines = Sequence[Outline]
+
+
 @dataclass(frozen=True)
 class Scores:
     """Each score has a value for each sample."""
 
     metrics: dict[str, Doubles]
     parts: dict[str, Doubles] = field(default_factory=dict)
-    """The breakdown: a score for each label or length. It is NaN in a sample that lacks that part."""
+    """The breakdown: a score for each label or length, which is NaN in a sample that lacks that part."""
 
 
 def whole_sample(columns: Doubles) -> Doubles:
@@ -42,7 +45,7 @@ def whole_sample(columns: Doubles) -> Doubles:
     return np.asarray(columns.sum(axis=0, keepdims=True))
 
 
-def answers_of(outlines: Sequence[Outline]) -> list[Any]:
+def answers_of(outlines: Outlines) -> list[Any]:
     return [outline["gold"] for outline in outlines]
 
 
@@ -56,9 +59,5 @@ def ratios(terms: Mapping[str, tuple[Doubles, Doubles]], sums: Sums) -> dict[str
 
 
 def ratio(numerator: Doubles, denominator: Doubles, sums: Sums) -> Doubles:
-    """The same for one metric, which is 0 where there is nothing to count."""
+    """The ratio of two sums in each sample, or 0 where there is nothing to count."""
     return np.nan_to_num(ratios({"": (numerator, denominator)}, sums)[""])
-
-
-def exact_matches(gold: Sequence[Any], predictions: Sequence[Any]) -> Doubles:
-    return np.array([right == given for right, given in zip(gold, predictions, strict=True)], dtype=float)

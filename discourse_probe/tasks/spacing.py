@@ -45,7 +45,9 @@ def restore_spaces(units: Sequence[str]) -> list[str]:
 def look_trimmed(documents: Sequence[Sequence[str]]) -> bool:
     """Whether a file's units have lost the spaces between them, so that words would fuse if they were joined."""
     spaced = [units for units in documents if separator(units) == " " and " " in "".join(units)]
-    fused = [not (a[-1:].isspace() or b[:1].isspace()) for units in spaced for a, b in pairwise(units)]
+    fused = []
+    for units in spaced:
+        fused += [not (before[-1:].isspace() or unit[:1].isspace()) for before, unit in pairwise(units)]
     return 2 * sum(fused) > len(fused)
 
 

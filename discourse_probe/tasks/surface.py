@@ -3,7 +3,7 @@
 import math
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from discourse_probe.tasks.controls import words
 
@@ -19,14 +19,14 @@ def scale_of(count: float) -> int:
 
 def text_cues(text: str, side: str = "") -> list[str]:
     """A text's first and last words and characters, and its length."""
-    text, its_words = text.strip(), words(text)
+    text, text_words = text.strip(), words(text)
     cues = {
-        "first": its_words[:1],
-        "first two": its_words[:2],
-        "last": its_words[-1:],
+        "first": text_words[:1],
+        "first two": text_words[:2],
+        "last": text_words[-1:],
         "opens": _kind(text[:1]),
         "ends": _kind(text[-1:]),
-        "length": scale_of(len(its_words)),
+        "length": scale_of(len(text_words)),
     }
     return [f"{side} {name} {value}" for name, value in cues.items()]
 
@@ -41,10 +41,8 @@ def two_text_cues(left: str, right: str) -> list[str]:
 
 def candidate_cues(context: Sequence[str], candidates: Sequence[str]) -> list[list[str]]:
     """Each candidate's cues after the context's last sentence, and its rank by overlap and by length."""
-    overlaps = [_overlap(" ".join(context), candidate) for candidate in candidates]
-    lengths, cues = list(map(len, candidates)), []
-    for candidate, overlap in zip(candidates, overlaps, strict=True):
-        ranks = [f"overlap rank {_rank(overlap, overlaps)}", f"length rank {_rank(len(candidate), lengths)}"]
+    overlaps, cues = [_overlap(" ".join(context), candidate) for candidate in candidates], []
+    for candidate, overlap, ranks in zip(candidates, overlaps, _rank_cues(candidates, overlaps), strict=True):
         cues.append([*two_text_cues(context[-1], candidate), f"whole overlap {round(10 * overlap)}", *ranks])
     return cues
 
@@ -54,9 +52,8 @@ def sentence_cues(sentences: Sequence[str]) -> list[list[str]]:
     overlaps = []
     for place, sentence in enumerate(sentences):
         overlaps.append(_overlap(" ".join([*sentences[:place], *sentences[place + 1 :]]), sentence))
-    lengths, cues = list(map(len, sentences)), []
-    for sentence, overlap in zip(sentences, overlaps, strict=True):
-        ranks = [f"overlap rank {_rank(overlap, overlaps)}", f"length rank {_rank(len(sentence), lengths)}"]
+    cues = []
+    for sentence, ranks in zip(sentences, _rank_cues(sentences, overlaps), strict=True):
         cues.append([*text_cues(sentence), f"one of {len(sentences)}", *ranks])
     return cues
 
@@ -70,15 +67,8 @@ def gap_cues(text: str, gaps: Sequence[int]) -> list[list[str]]:
         join = f"{_kind(before.rstrip()[-1:])} {_kind(after[:1])} {_kind(after.lstrip()[:1])}"
         following = bisect_left(marks, gap)
         distances = f"{scale_of(gap - marks[following - 1]) // 2} {scale_of(marks[following] - gap) // 2}"
-        cues.append(
-            [
-                f"join {join}",
-                f"last {last}",
-                f"first {first[:1]} {join}",
-                f"second {first[1:]}",
-                f"marks {distances}",
-            ]
-        )
+        beside = [f"last {last}", f"first {first[:1]} {join}", f"second {first[1:]}"]
+        cues.append([f"join {join}", *beside, f"marks {distances}"])
     return cues
 
 
@@ -87,14 +77,8 @@ def word_cues(tokens: Sequence[str]) -> list[list[str]]:
     padded, cues = ["", *tokens, ""], []
     for before, word, after in zip(padded, padded[1:], padded[2:], strict=False):
         kinds = f"kinds {_kind(before[:1])} {_kind(word[:1])} {_kind(word[-1:])} {_kind(after[:1])}"
-        cues.append(
-            [
-                f"ending {word[-3:].casefold()}",
-                kinds,
-                f"before {before.casefold()}",
-                f"after {after.casefold()}",
-            ]
-        )
+        neighbours = [f"before {before.casefold()}", f"after {after.casefold()}"]
+        cues.append([f"ending {word[-3:].casefold()}", kinds, *neighbours])
     return cues
 
 
@@ -107,9 +91,13 @@ def _kind(character: str) -> str:
 
 def _overlap(first: str, second: str) -> float:
     """The share of the second text's letters that are in words of the first. Long words are the telling ones."""
-    known, its_words = set(words(first)), set(words(second))
-    return sum(map(len, its_words & known)) / max(1, sum(map(len, its_words)))
+    first_words, second_words = set(words(first)), set(words(second))
+    return sum(map(len, first_words & second_words)) / max(1, sum(map(len, second_words)))
 
 
-def _rank(value: float, values: Sequence[float]) -> int:
-    return sum(other > value for other in values)
+def _rank_cues(texts: Sequence[str], overlaps: Sequence[float]) -> Iterator[list[str]]:
+    """For each text, how many of the others have a greater overlap, and how many are longer."""
+    for text, overlap in zip(texts, overlaps, strict=True):
+        closer = sum(other > overlap for other in overlaps)
+        longer = sum(len(other) > len(text) for other in texts)
+        yield [f"overlap rank {closer}", f"length rank {longer}"]

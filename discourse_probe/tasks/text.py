@@ -1,12 +1,11 @@
 """The shape ``text``: one text and its label."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from discourse_probe.tasks.examples import Example
-from discourse_probe.tasks.fields import checked_label, checked_text
-from discourse_probe.tasks.labelled import Classification, OneLabel
+from discourse_probe.tasks.labelled import ClassDecoder, ClassItems, ClassMetrics, LabelledReader
+from discourse_probe.tasks.regression import CorrelationMetrics, NumberDecoder, NumberItems
+from discourse_probe.tasks.shape import Shape
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,24 +23,22 @@ class Text(Example):
         return (self.label,) if isinstance(self.label, str) else ()
 
 
-class OneText(OneLabel):
-    """The input of a text, whatever its label is."""
-
-    task = "text"
-    regression = "text_regression"
+class TextReader(LabelledReader):
     fields = ("text", "label")
-    cues_in_words = "a text's first two words, last word, first and last character, and length"
-    max_tokens = (512,)
-    texts_per_row = 1
-    placeholders = ("text",)
     span_fields = ("span",)
+    placeholders = ("text",)
+    texts_per_row = 1
 
 
-class TextShape(OneText, Classification):
-    name = "text"
-
-    def _example(self, row: Mapping[str, Any], doc: str | None) -> Text:
-        return Text(checked_text(row["text"], "text"), checked_label(row["label"]), doc)
-
-
-SHAPE = TextShape()
+_CUES = "a text's first two words, last word, first and last character, and length"
+SHAPE = Shape(
+    "text", "text", TextReader(Text), ClassItems(), ClassDecoder(), ClassMetrics(_CUES), "text_regression"
+)
+REGRESSION_SHAPE = replace(
+    SHAPE,
+    name="text_regression",
+    reading=TextReader(Text, is_regression=True),
+    items=NumberItems(),
+    decoding=NumberDecoder(),
+    metrics=CorrelationMetrics(_CUES),
+)

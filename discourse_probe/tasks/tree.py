@@ -3,14 +3,13 @@
 import math
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from discourse_probe.files.digests import digest
 from discourse_probe.tasks.constituents import (
     NUCLEARITIES,
     Constituent,
@@ -19,12 +18,25 @@ from discourse_probe.tasks.constituents import (
     split_at_highest,
 )
 from discourse_probe.tasks.controls import KeyWords, two_text_bag, words
-from discourse_probe.tasks.examples import Splits
-from discourse_probe.tasks.fields import Malformed, checked_label, checked_texts, shown, whole_number
-from discourse_probe.tasks.items import Address, Doubles, Items, Logits, one_line_each
+from discourse_probe.tasks.decoding import Decoder
+from discourse_probe.tasks.examples import Answers, Examples
+from discourse_probe.tasks.fields import Malformed, Row, checked_label, checked_texts, shown, whole_number
+from discourse_probe.tasks.heads import Head
+from discourse_probe.tasks.items import Address, Addresses, Doubles, ItemBuilder, Items, Logits
+from discourse_probe.tasks.metrics import Metrics, Rules
 from discourse_probe.tasks.places import Place, place_of_pieces
-from discourse_probe.tasks.scores import Outline, Scores, Sums, answers_of, ratio, ratios, whole_sample
-from discourse_probe.tasks.shape import Addresses, Answers, Head, Shape
+from discourse_probe.tasks.reading import Reader
+from discourse_probe.tasks.scores import (
+    Outline,
+    Outlines,
+    Scores,
+    Sums,
+    answers_of,
+    ratio,
+    ratios,
+    whole_sample,
+)
+from discourse_probe.tasks.shape import Shape
 from discourse_probe.tasks.spacing import ends_sentence
 from discourse_probe.tasks.surface import scale_of, two_text_cues
 from discourse_probe.tasks.units import Units
@@ -45,46 +57,29 @@ _COMPARED = {
 @dataclass(frozen=True, slots=True)
 class DiscourseTree(Units):
     constituents: tuple[tuple[Any, ...], ...] = ()
-    """One for each gap between units, in their order."""
+    """A constituent for each gap between units, in their order."""
 
 
-class TreeShape(Shape):
-    """An item is a gap between two units. A probe learns its height, and the tree is split from the highest down.
+class TreeReader(Reader):
+    """Each unit is a span of its document."""
 
-    The score is original Parseval: over the constituents of two or more units, roots included, of all documents.
-    """
-
-    name = task = "tree"
     fields = list_fields = ("units", "constituents")
-    max_tokens = (512,)
-    is_document = has_constituents = True
-    loss = "squared_error"
-    batch_size = 2
-    has_code_length = False
-    baselines = ("right_branching", "sentence_first")
-    rules_in_words = "right-branching trees, over the units or first over the sentences"
-    cues_in_words = (
-        "the edges, lengths and overlap of the units beside each gap, and its place in the document"
-    )
-    breakdown = BY_SCOPE
-    final_metrics = ("nuclearity_f1", "relation_f1", "full_f1")
+    pooling = "edges"
+    takes_other_poolings = False
+    is_document = True
 
-    @property
-    def pooling(self) -> str:
-        return "edges"
-
-    def _example(self, row: Mapping[str, Any], doc: str | None) -> DiscourseTree:
-        units, given = checked_texts(row["units"], "units", 1), row["constituents"]
+    def _example(self, row: Row, doc: str | None) -> DiscourseTree:
+        units, listed = checked_texts(row["units"], "units", 1), row["constituents"]
         if not all(map(str.strip, units)):
             raise Malformed('"units" holds one without text')
-        if isinstance(given, str) or not isinstance(given, Sequence):
-            raise Malformed(f'"constituents" must be a list, but is {shown(given)}')
-        nodes = [_checked_constituent(node, len(units)) for node in given]
+        if isinstance(listed, str) or not isinstance(listed, Sequence):
+            raise Malformed(f'"constituents" must be a list, but is {shown(listed)}')
+        nodes = [_checked_constituent(node, len(units)) for node in listed]
         if len({len(node) for node in nodes if node[1] - node[0] > 1}) > 1:
             raise Malformed("only some of the constituents have a nuclearity and a relation")
         return DiscourseTree(units, doc, binarised(len(units), nodes))
 
-    def stand_in_answer(self, row: Mapping[str, Any]) -> object:
+    def stand_in_answer(self, row: Row) -> object:
         return []
 
     def obstacle(self, train: Sequence[DiscourseTree]) -> str | None:
@@ -97,18 +92,20 @@ class TreeShape(Shape):
     def categories(self, example: DiscourseTree) -> list[str]:
         return [node[3] for node in example.constituents if len(node) > 2]
 
-    def trivial_score(
-        self, train: Sequence[DiscourseTree], examples: Sequence[DiscourseTree]
-    ) -> tuple[str, float]:
-        gold = [example.constituents for example in examples]
-        right_branching = [split_at_highest([0] * len(tree)) for tree in gold]
-        return "right-branching", float(self.main_score("span_f1", gold, right_branching, whole_sample)[0])
+    def reads_spans(self, in_context: bool) -> bool:
+        return True
 
     def place_of(self, example: DiscourseTree) -> Place:
         return place_of_pieces(example.units)
 
-    def answer(self, example: DiscourseTree, address: Address) -> list[list[Any]]:
-        return list(map(list, example.constituents))
+
+class TreeItems(ItemBuilder):
+    """An item is a gap between two units, and a probe learns its height."""
+
+    loss = "squared_error"
+    batch_size = 2
+    has_code_length = False
+    has_constituents = True
 
     def labels(self, train: Sequence[Tree]) -> Sequence[Any]:
         """The classes of the probe that labels the constituents."""
@@ -120,32 +117,24 @@ class TreeShape(Shape):
     def reach(self, head: Head) -> int:
         return 2
 
-    def build_items(
+    def build(
         self, head: Head, examples: Sequence[DiscourseTree], addresses: Sequence[Address], gold: list[Tree]
     ) -> Items:
         """A gap's height is the log of the log of the size of the constituent that it divides."""
         heights = [[math.log(math.log(node[1] - node[0])) for node in tree] for tree in gold]
-        items = one_line_each(addresses, heights, gold, np.float32)
-        last_units_before = np.repeat(np.arange(len(gold)), items.sizes)
-        lengths = np.array([length for address in addresses for length in address["lengths"]], dtype=np.int64)
-        return replace(
-            items, lines=len(lengths), first_line=items.first_line + last_units_before, tokens_by_line=lengths
-        )
+        unit_counts = [len(example.units) for example in examples]
+        items = Items.from_targets(addresses, heights, gold, np.float32, unit_counts)
+        lengths = [length for address in addresses for length in address["lengths"]]
+        return replace(items, tokens_by_line=np.array(lengths, dtype=np.int64))
 
-    def decode(self, head: Head, items: Items, logits: Logits) -> list[list[list[int]]]:
-        heights = logits[:, 0].tolist()
-        return [split_at_highest(heights[start:end]) for start, end in pairwise(items.bounds.tolist())]
-
-    def control_answers(self, examples: Splits, addresses: Addresses, train: Items) -> Answers:
+    def control_answers(self, examples: Examples, addresses: Addresses, train: Items) -> Answers:
         """A gap's height follows from the key word of the unit after it."""
-        units = {split: list(map(_units_of, examples[split])) for split in examples}
-        key_words = KeyWords(unit for of_tree in units["train"] for unit in of_tree)
-        answers: dict[str, list[Any]] = {split: [] for split in units}
-        for split in units:
-            for of_tree in units[split]:
-                heights = [int(digest(["control", key_words.of(unit)]), 16) for unit in of_tree[1:]]
-                answers[split].append(split_at_highest(heights))
-        return answers
+        key_words = KeyWords(unit for example in examples["train"] for unit in example.units)
+
+        def control_tree(example: Units) -> Tree:
+            return split_at_highest([int(key_words.rank_key(unit), 16) for unit in example.units[1:]])
+
+        return {split: list(map(control_tree, examples[split])) for split in examples}
 
     def word_bags(self, head: Head, example: DiscourseTree, address: Address) -> list[list[str]]:
         bags = []
@@ -157,15 +146,28 @@ class TreeShape(Shape):
     def surface_cues(self, head: Head, example: DiscourseTree, address: Address) -> list[list[str]]:
         cues = []
         for gap, (before, after) in enumerate(pairwise(example.units)):
-            place = [
-                f"from the start {scale_of(gap)}",
-                f"from the end {scale_of(len(example.units) - 2 - gap)}",
-            ]
+            remaining = len(example.units) - 2 - gap
+            place = [f"from the start {scale_of(gap)}", f"from the end {scale_of(remaining)}"]
             cues.append([*two_text_cues(before, after), f"ends a sentence {ends_sentence(before)}", *place])
         return cues
 
-    def main_metric(self, answers: Answers) -> str:
-        return "span_f1"
+
+class TreeDecoder(Decoder):
+    answer_key = "constituents"
+
+    def decode(self, head: Head, items: Items, logits: Logits) -> list[list[list[int]]]:
+        heights = logits[:, 0].tolist()
+        return [split_at_highest(heights[start:end]) for start, end in pairwise(items.bounds.tolist())]
+
+
+class TreeMetrics(Metrics):
+    """Original Parseval: over the constituents of two or more units, roots included, of all documents."""
+
+    metric = "span_f1"
+    final_metrics = ("nuclearity_f1", "relation_f1", "full_f1")
+    breakdown = BY_SCOPE
+    baselines = ("right_branching", "sentence_first")
+    rules_in_words = "right-branching trees, over the units or first over the sentences"
 
     def outline(self, example: DiscourseTree, gold: Tree) -> Outline:
         ends = [gap for gap, unit in enumerate(example.units[:-1]) if ends_sentence(unit)]
@@ -181,26 +183,22 @@ class TreeShape(Shape):
         """Two binary trees have as many constituents, so precision, recall and F1 are the same."""
         return ratio(_matches(metric, gold, predictions), np.array(list(map(len, gold)), dtype=float), sums)
 
-    def scores(
-        self, metric: str, outlines: Sequence[Outline], predictions: Sequence[Tree], sums: Sums
-    ) -> Scores:
+    def scores(self, metric: str, outlines: Outlines, predictions: Sequence[Tree], sums: Sums) -> Scores:
         gold = answers_of(outlines)
         have_labels = all(is_labelled(tree) for tree in (*gold, *predictions) if tree)
         names = list(_COMPARED) if have_labels else [metric]
-        counts = np.zeros(
-            (len(_SCOPES), 2, len(gold))
-        )  # twice the matches, and the constituents of both trees
+        matches, totals = np.zeros((2, len(_SCOPES), len(gold)))
         for number, (outline, predicted) in enumerate(zip(outlines, predictions, strict=True)):
             by_scope = zip(_by_scope(outline, outline["gold"]), _by_scope(outline, predicted), strict=True)
-            for scope, (right, given) in enumerate(by_scope):
-                counts[scope, :, number] = 2 * len(right & given), len(right) + len(given)
-        terms = {scope: (matches, total) for scope, (matches, total) in zip(_SCOPES, counts, strict=True)}
+            for scope, (right, guess) in enumerate(by_scope):
+                matches[scope, number], totals[scope, number] = len(right & guess), len(right) + len(guess)
+        terms = {name: (2 * matches[scope], totals[scope]) for scope, name in enumerate(_SCOPES)}
         return Scores(
             {name: self.main_score(name, gold, predictions, sums) for name in names},
             ratios({scope: term for scope, term in terms.items() if term[1].any()}, sums),
         )
 
-    def part_sizes(self, outlines: Sequence[Outline]) -> Counter[str]:
+    def part_sizes(self, outlines: Outlines) -> Counter[str]:
         sizes: Counter[str] = Counter()
         for outline in outlines:
             sizes.update(dict(zip(_SCOPES, map(len, _by_scope(outline, outline["gold"])), strict=True)))
@@ -209,9 +207,7 @@ class TreeShape(Shape):
     def weight(self, gold: Tree) -> int:
         return len(gold)
 
-    def trivial_rules(
-        self, outlines: Sequence[Outline], train: Counter[str]
-    ) -> Iterator[tuple[str, list[Any]]]:
+    def trivial_rules(self, outlines: Outlines, train: Counter[str]) -> Rules:
         """Sentence-first branches right over the sentences, and then within each."""
         right_branching, sentence_first = [], []
         for outline in outlines:
@@ -221,15 +217,17 @@ class TreeShape(Shape):
         yield "right_branching", right_branching
         yield "sentence_first", sentence_first
 
+    def trivial_score(
+        self, train: Sequence[DiscourseTree], examples: Sequence[DiscourseTree]
+    ) -> tuple[str, float]:
+        gold = [example.constituents for example in examples]
+        right_branching = [split_at_highest([0] * len(tree)) for tree in gold]
+        return "right-branching", float(self.main_score("span_f1", gold, right_branching, whole_sample)[0])
+
 
 def label_of(node: Constituent) -> str:
     """A constituent's nuclearity and relation as one class."""
     return f"{node[2]} {node[3]}"
-
-
-def _units_of(example: Any) -> tuple[str, ...]:
-    assert isinstance(example, Units)
-    return example.units
 
 
 def _checked_constituent(node: object, unit_count: int) -> tuple[Any, ...]:
@@ -255,8 +253,8 @@ def _matches(metric: str, gold: Sequence[Tree], predictions: Sequence[Tree]) -> 
     """For each document, how many of its constituents the prediction has."""
     parts, matches = _COMPARED[metric], []
     for trees in zip(gold, predictions, strict=True):
-        right, given = ({tuple(node[part] for part in parts) for node in tree} for tree in trees)
-        matches.append(len(right & given))
+        right, guess = ({tuple(node[part] for part in parts) for node in tree} for tree in trees)
+        matches.append(len(right & guess))
     return np.array(matches, dtype=float)
 
 
@@ -271,4 +269,5 @@ def _by_scope(outline: Outline, tree: Tree) -> tuple[set[tuple[int, int]], set[t
     return within, across
 
 
-SHAPE = TreeShape()
+_CUES = "the edges, lengths and overlap of the units beside each gap, and its place in the document"
+SHAPE = Shape("tree", "tree", TreeReader(), TreeItems(), TreeDecoder(), TreeMetrics(_CUES))

@@ -3,8 +3,8 @@
 import math
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from statistics import fmean
 from typing import Any
@@ -12,11 +12,15 @@ from typing import Any
 import numpy as np
 
 from discourse_probe.tasks.controls import RECURS, deal_labels
-from discourse_probe.tasks.examples import Example, Splits
-from discourse_probe.tasks.fields import Malformed, checked_texts
-from discourse_probe.tasks.items import Address, Doubles, Items, Logits, one_line_each
-from discourse_probe.tasks.scores import Outline, Scores, Sums, answers_of, ratio
-from discourse_probe.tasks.shape import Addresses, Answers, Head, Shape
+from discourse_probe.tasks.decoding import Decoder
+from discourse_probe.tasks.examples import Answers, Example, Examples
+from discourse_probe.tasks.fields import Malformed, Row, checked_texts
+from discourse_probe.tasks.heads import Head
+from discourse_probe.tasks.items import Address, Addresses, Doubles, ItemBuilder, Items, Logits
+from discourse_probe.tasks.metrics import Metrics, Rules
+from discourse_probe.tasks.reading import Reader
+from discourse_probe.tasks.scores import Outlines, Scores, Sums, answers_of, ratio
+from discourse_probe.tasks.shape import Shape
 from discourse_probe.tasks.surface import gap_cues
 
 Boundaries = Sequence[float]
@@ -26,7 +30,7 @@ Boundaries = Sequence[float]
 @dataclass(frozen=True, slots=True)
 class Units(Example):
     units: tuple[str, ...]
-    """They concatenate to exactly the text."""
+    """The units concatenate to exactly the text."""
     doc: str | None = None
 
     @property
@@ -38,29 +42,22 @@ class Units(Example):
         return self.units
 
 
-class UnitsShape(Shape):
-    """Item i of a document is the place after its token i. The score is the mean of the documents' span F1."""
-
-    name = "units"
-    task = "segmentation"
+class UnitsReader(Reader):
     fields = list_fields = ("units",)
-    max_tokens = (512,)
+    pooling = "tokens"
+    takes_other_poolings = False
     per_token = is_document = True
-    loss = "sigmoid"
-    batch_size = finetuning_batch_size = 2
-    crf = "chain"
-    has_classes = True
-    baselines = ("majority",)
-    rules_in_words = "no boundaries"
-    cues_in_words = "the characters and words beside each gap, and its distance from punctuation"
 
-    def _example(self, row: Mapping[str, Any], doc: str | None) -> Units:
+    def _example(self, row: Row, doc: str | None) -> Units:
         units = checked_texts(row["units"], "units", 1)
         if not any(unit.strip() for unit in units):
             raise Malformed('"units" holds no text')
         return Units(units, doc)
 
-    def stand_in_answer(self, row: Mapping[str, Any]) -> object:
+    def answer(self, example: Units, address: Address) -> list[float]:
+        return token_boundaries(example.units, address["offsets"])
+
+    def stand_in_answer(self, row: Row) -> object:
         return row.get("units")
 
     def obstacle(self, train: Sequence[Units]) -> str | None:
@@ -68,16 +65,19 @@ class UnitsShape(Shape):
             return "no training document has a boundary. The minimum is one document of 2 units"
         return None
 
-    def trivial_score(self, train: Sequence[Units], examples: Sequence[Units]) -> tuple[str, float]:
-        return "no boundaries", fmean(len(example.units) == 1 for example in examples)
 
-    def answer(self, example: Units, address: Address) -> list[float]:
-        return token_boundaries(example.units, address["offsets"])
+class UnitsItems(ItemBuilder):
+    """Item i of a document is the place after its token i."""
+
+    loss = "sigmoid"
+    batch_size = finetuning_batch_size = 2
+    crf = "chain"
+    has_classes = True
 
     def reach(self, head: Head) -> int:
         return 2 if head.settings.both_sides else 1
 
-    def build_items(
+    def build(
         self, head: Head, examples: Sequence[Units], addresses: Sequence[Address], gold: list[Boundaries]
     ) -> Items:
         lengths = [len(address["offsets"]) for address in addresses]
@@ -85,33 +85,18 @@ class UnitsShape(Shape):
         for length, boundaries in zip(lengths, gold, strict=True):
             places = np.arange(1, length + 2 - self.reach(head))
             targets.append(np.isin(places, boundaries).astype(int).tolist())
-        items = one_line_each(addresses, targets, gold)
-        skipped = np.repeat(np.cumsum([0, *lengths])[:-1] - items.bounds[:-1], items.sizes)
-        return replace(items, lines=sum(lengths), first_line=items.first_line + skipped)
+        return Items.from_targets(addresses, targets, gold, line_counts=lengths)
 
-    def decode(self, head: Head, items: Items, logits: Logits) -> list[list[int]]:
-        # The place after the last token is an item only where one side is read, and is never a boundary.
-        after_last_token = 2 - self.reach(head)
-        predictions = []
-        for start, end in pairwise(items.bounds.tolist()):
-            is_boundary = logits[start : max(start, end - after_last_token), 0] > 0
-            predictions.append((np.flatnonzero(is_boundary) + 1).tolist())
-        return predictions
-
-    def nats(self, items: Items, logits: Doubles) -> float:
-        return float(np.logaddexp(0, np.where(items.targets, -1, 1) * logits[:, 0]).sum())
-
-    def control_answers(self, examples: Splits, addresses: Addresses, train: Items) -> Answers:
+    def control_answers(self, examples: Examples, addresses: Addresses, train: Items) -> Answers:
         """A boundary follows every token of some types."""
         counts = Counter(token for address in addresses["train"] for token in address["tokens"])
         ends_unit = deal_labels(counts, Counter(train.targets.tolist()))
         marked = {token for token in counts if ends_unit[token] and counts[token] >= RECURS}
-        answers: dict[str, list[Any]] = {split: [] for split in addresses}
-        for split in addresses:
-            for address in addresses[split]:
-                tokens = address["tokens"][:-1]
-                answers[split].append([place for place, token in enumerate(tokens, 1) if token in marked])
-        return answers
+
+        def boundaries(address: Address) -> Boundaries:
+            return [place for place, token in enumerate(address["tokens"][:-1], 1) if token in marked]
+
+        return {split: list(map(boundaries, addresses[split])) for split in addresses}
 
     def word_bags(self, head: Head, example: Units, address: Address) -> list[list[str]]:
         tokens, reach, bags = address["tokens"], self.reach(head), []
@@ -123,34 +108,21 @@ class UnitsShape(Shape):
         ends = [end for _, end in address["offsets"]]
         return gap_cues(example.texts[0], ends[: max(0, len(ends) + 1 - self.reach(head))])
 
-    def main_metric(self, answers: Answers) -> str:
-        return "span_f1"
 
-    def example_scores(
-        self, metric: str, gold: Sequence[Boundaries], predictions: Sequence[Boundaries]
-    ) -> Doubles:
-        return np.array([span_f1(right, given) for right, given in zip(gold, predictions, strict=True)])
+class UnitsDecoder(Decoder):
+    answer_key = "units"
 
-    def scores(
-        self, metric: str, outlines: Sequence[Outline], predictions: Sequence[Boundaries], sums: Sums
-    ) -> Scores:
-        gold, counts = answers_of(outlines), []
-        for right, given in zip(gold, predictions, strict=True):
-            counts.append([len(set(right) & set(given)), len(right), len(given)])
-        matched, real, predicted = np.array(counts, dtype=float).T
-        return Scores(
-            {
-                metric: self.main_score(metric, gold, predictions, sums),
-                "boundary_f1": ratio(2 * matched, real + predicted, sums),
-                "boundary_precision": ratio(matched, predicted, sums),
-                "boundary_recall": ratio(matched, real, sums),
-            }
-        )
+    def decode(self, head: Head, items: Items, logits: Logits) -> list[list[int]]:
+        # The place after the last token is an item only where one side is read, and is never a boundary.
+        after_last_token = 0 if head.settings.both_sides else 1
+        predictions = []
+        for start, end in pairwise(items.bounds.tolist()):
+            is_boundary = logits[start : max(start, end - after_last_token), 0] > 0
+            predictions.append((np.flatnonzero(is_boundary) + 1).tolist())
+        return predictions
 
-    def trivial_rules(
-        self, outlines: Sequence[Outline], train: Counter[str]
-    ) -> Iterator[tuple[str, list[Any]]]:
-        yield "majority", [[] for _ in outlines]
+    def nats(self, items: Items, logits: Doubles) -> float:
+        return float(np.logaddexp(0, np.where(items.targets, -1, 1) * logits[:, 0]).sum())
 
     def readable(self, example: Units, address: Address | None, answer: Boundaries) -> Any:
         """The units, where the tokens are known. A boundary within a token is shown after that token."""
@@ -164,26 +136,61 @@ class UnitsShape(Shape):
     def prediction_record(
         self, head: Head, example: Units, address: Address, prediction: list[int], logits: Doubles
     ) -> dict[str, Any]:
-        units = self.readable(example, address, prediction)
-        return {"text": example.texts[0], **super().prediction_record(head, example, address, units, logits)}
+        record = super().prediction_record(head, example, address, prediction, logits)
+        return {"text": example.texts[0], **record}
+
+
+class UnitsMetrics(Metrics):
+    """The score is the mean of the documents' span F1."""
+
+    metric = "span_f1"
+    baselines = ("majority",)
+    rules_in_words = "no boundaries"
+
+    def example_scores(
+        self, metric: str, gold: Sequence[Boundaries], predictions: Sequence[Boundaries]
+    ) -> Doubles:
+        return np.array([span_f1(right, guess) for right, guess in zip(gold, predictions, strict=True)])
+
+    def scores(
+        self, metric: str, outlines: Outlines, predictions: Sequence[Boundaries], sums: Sums
+    ) -> Scores:
+        gold, counts = answers_of(outlines), []
+        for right, guess in zip(gold, predictions, strict=True):
+            counts.append([len(set(right) & set(guess)), len(right), len(guess)])
+        matched, real, predicted = np.array(counts, dtype=float).T
+        return Scores(
+            {
+                metric: self.main_score(metric, gold, predictions, sums),
+                "boundary_f1": ratio(2 * matched, real + predicted, sums),
+                "boundary_precision": ratio(matched, predicted, sums),
+                "boundary_recall": ratio(matched, real, sums),
+            }
+        )
+
+    def trivial_rules(self, outlines: Outlines, train: Counter[str]) -> Rules:
+        yield "majority", [[] for _ in outlines]
+
+    def trivial_score(self, train: Sequence[Units], examples: Sequence[Units]) -> tuple[str, float]:
+        return "no boundaries", fmean(len(example.units) == 1 for example in examples)
 
 
 def span_f1(gold: Boundaries, predicted: Boundaries) -> float:
     """F1 of the exactly matching segments of one document."""
     right = set(pairwise([-np.inf, *gold, np.inf]))
-    given = set(pairwise([-np.inf, *predicted, np.inf]))
-    return 2 * len(right & given) / (len(right) + len(given))
+    guess = set(pairwise([-np.inf, *predicted, np.inf]))
+    return 2 * len(right & guess) / (len(right) + len(guess))
 
 
 def token_boundaries(units: Sequence[str], offsets: Sequence[Sequence[int]]) -> list[float]:
     """Each boundary between units, as the number of tokens before it.
 
-    One that lies inside a token gets a fraction, which no prediction can match. Boundaries with no token on
+    A boundary that lies inside a token gets a fraction, which no prediction can match. Boundaries with no token on
     one side are left out, and so is a second one between the same two tokens.
     """
     starts = list(accumulate((start for start, _ in offsets), max))
     text = "".join(units)
-    found: set[float] = set()
+    boundaries: set[float] = set()
     for cut in accumulate(map(len, units[:-1])):
         # White space may belong to the token on either side, or be tokens of its own.
         low = high = cut
@@ -194,10 +201,11 @@ def token_boundaries(units: Sequence[str], offsets: Sequence[Sequence[int]]) -> 
         before = bisect_left(starts, low)
         if before and offsets[before - 1][1] > high:
             start, end = offsets[before - 1]
-            found.add(before - 1 + (low - start) / (end - start))
+            boundaries.add(before - 1 + (low - start) / (end - start))
         elif 0 < before < len(offsets):
-            found.add(before)
-    return sorted(found)
+            boundaries.add(before)
+    return sorted(boundaries)
 
 
-SHAPE = UnitsShape()
+_CUES = "the characters and words beside each gap, and its distance from punctuation"
+SHAPE = Shape("units", "segmentation", UnitsReader(), UnitsItems(), UnitsDecoder(), UnitsMetrics(_CUES))

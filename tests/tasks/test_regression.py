@@ -9,7 +9,7 @@ from discourse_probe.results.statistics import permutation_test
 from discourse_probe.tasks import get_shape
 from discourse_probe.tasks.scores import whole_sample
 
-SHAPE = get_shape("text_regression")
+METRICS = get_shape("text_regression").metrics
 
 
 def noisy(rng, size, noise=1.0):
@@ -21,18 +21,14 @@ def noisy(rng, size, noise=1.0):
 @pytest.mark.parametrize("seed", range(5))
 def test_the_scores_are_scipys(seed):
     gold, guess, _ = noisy(np.random.default_rng(seed), 60)
-    scores = SHAPE.metrics.scores(
-        "spearman", [{"gold": label} for label in gold], guess, whole_sample
-    ).metrics
+    scores = METRICS.scores("spearman", [{"gold": label} for label in gold], guess, whole_sample).metrics
     assert scores["spearman"][0] == pytest.approx(stats.spearmanr(gold, guess).statistic)
     assert scores["pearson"][0] == pytest.approx(stats.pearsonr(gold, guess).statistic)
-    assert SHAPE.metrics.example_scores("spearman", gold, guess).mean() == pytest.approx(
-        scores["spearman"][0]
-    )
+    assert METRICS.example_scores("spearman", gold, guess).mean() == pytest.approx(scores["spearman"][0])
 
 
 def test_a_constant_guess_scores_zero():
-    scores = SHAPE.metrics.scores(
+    scores = METRICS.scores(
         "spearman", [{"gold": n} for n in (1.0, 2.0, 3.0)], [0.1] * 3, whole_sample
     ).metrics
     assert (scores["spearman"][0], scores["pearson"][0]) == (0, 0)
@@ -51,7 +47,7 @@ def test_the_interval_is_near_that_of_a_bootstrap_which_ranks_each_resample():
         method="percentile",
         rng=1,
     )
-    ours = sample.interval(SHAPE.metrics.main_score("spearman", gold, guess, sample.sums), lowest=-1)
+    ours = sample.interval(METRICS.main_score("spearman", gold, guess, sample.sums), lowest=-1)
     assert ours == pytest.approx(theirs.confidence_interval, abs=0.02)
 
 
@@ -61,6 +57,6 @@ def test_the_paired_test_finds_a_real_difference_and_seldom_any_other(worse, lea
     for _ in range(400):
         gold, first, second = noisy(rng, 150)
         second = (second + worse * rng.normal(size=150)).tolist()
-        scores = [SHAPE.metrics.example_scores("spearman", gold, guess) for guess in (first, second)]
+        scores = [METRICS.example_scores("spearman", gold, guess) for guess in (first, second)]
         differences.append(scores[0] - scores[1])
     assert least <= np.mean(np.less(permutation_test(Jackknife([None] * 150), differences), 0.05)) <= most

@@ -7,7 +7,7 @@ import pytest
 
 import discourse_probe as dp
 from discourse_probe.tasks.scores import whole_sample
-from discourse_probe.tasks.tags import SHAPE, Tagged, TagsShape
+from discourse_probe.tasks.tags import SHAPE, Tagged, TagsMetrics
 
 SCHEMES = {"BIO": "BIIB", "BIOES": "BIES", "BIEO": "BIEB", "BILOU": "BILU", "BMES": "BMES", "BMEWO": "BMEW"}
 """The letters of a span's first, inner and last words, and of a span of one word."""
@@ -47,9 +47,8 @@ def test_span_f1_is_that_of_the_spans_themselves(scheme, case):
         )
         metric = SHAPE.metrics.main_metric({"train": gold_tags})
         assert metric == "span_f1"
-        assert SHAPE.metrics.main_score(metric, gold_tags, predicted_tags, whole_sample)[0] == pytest.approx(
-            expected
-        )
+        [score] = SHAPE.metrics.main_score(metric, gold_tags, predicted_tags, whole_sample)
+        assert score == pytest.approx(expected)
 
 
 def test_other_tag_sets_are_not_taken_for_spans():
@@ -76,10 +75,12 @@ def test_a_result_that_was_scored_by_accuracy_opens_and_is_not_reused(tiny, monk
         sentences.append("".join(f"{word}\t{tag}\n" for word, tag in zip(words, tags, strict=True)))
     Path("bmes.conll").write_text("\n".join(sentences))
     dp.extract(tiny("bert"), data="bmes.conll")
+    # Only the tables are read, and rendering the figures would take most of the time.
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, file, **options: file.write(b"figure"))
     options = {"probe": "ridge", "layers": 1, "jobs": 1}
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr(TagsShape, "metric", lambda self, answers: "accuracy")
-        earlier_release.setattr(TagsShape, "scoring_key", lambda self, answers: [], raising=False)
+        earlier_release.setattr(TagsMetrics, "main_metric", lambda self, answers: "accuracy")
+        earlier_release.setattr(TagsMetrics, "scoring_key", lambda self, answers: [])
         [old] = dp.probe(**options)
         tables = [table["section"] for table in dp.report().tables]
     [opened] = dp.load_results()

@@ -20,15 +20,15 @@ TAGS = ["O", "O", "O", "B-x", "I-x", "B-y", "I-y"]
 
 def every_span(tags):
     """Try each stretch of words against the definition."""
-    padded, found = ["O", *tags, "O"], set()
+    padded, marked = ["O", *tags, "O"], set()
     for first in range(1, len(tags) + 1):
         kind = padded[first][2:]
         opens = padded[first] == f"B-{kind}" or (kind and padded[first - 1][2:] != kind)
         for last in range(first, len(tags) + 1):
             within = all(tag == f"I-{kind}" for tag in padded[first + 1 : last + 1])
             if opens and within and padded[last + 1] != f"I-{kind}":
-                found.add((first - 1, last - 1, kind))
-    return found
+                marked.add((first - 1, last - 1, kind))
+    return marked
 
 
 def random_tags(rng, sentences=40):
@@ -44,11 +44,11 @@ def test_the_scores_are_those_of_brute_force_and_scikit_learn(seed):
     rng = random.Random(seed)
     gold = random_tags(rng)
     guess = spoiled(rng, gold)
-    right, given = (
+    right, guessed = (
         {(n, span) for n, tags in enumerate(side) for span in every_span(tags)} for side in (gold, guess)
     )
     scores = SHAPE.metrics.scores("span_f1", [{"gold": tags} for tags in gold], guess, whole_sample).metrics
-    assert scores["span_f1"][0] == pytest.approx(2 * len(right & given) / (len(right) + len(given)))
+    assert scores["span_f1"][0] == pytest.approx(2 * len(right & guessed) / (len(right) + len(guessed)))
     flat = list(chain(*gold)), list(chain(*guess))
     assert scores["accuracy"][0] == pytest.approx(accuracy_score(*flat))
     assert scores["macro_f1"][0] == pytest.approx(f1_score(*flat, average="macro"))
@@ -82,8 +82,5 @@ def test_the_paired_test_seldom_finds_a_difference_between_equals():
 def test_chinese_words_are_read_without_spaces():
     example = Tagged(("但是", "GDP", "下降"), ("B", "O", "O"))
     assert example.texts == ("但是GDP下降",)
-    assert SHAPE.items.feature_lines(example, {"offsets": [[0, 1], [1, 2], [2, 5], [5, 6], [6, 7]]}) == [
-        0,
-        2,
-        3,
-    ]
+    address = {"offsets": [[0, 1], [1, 2], [2, 5], [5, 6], [6, 7]]}
+    assert SHAPE.items.feature_lines(example, address) == [0, 2, 3]

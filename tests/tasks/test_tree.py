@@ -4,10 +4,6 @@ import random
 
 import pytest
 
-from discourse_probe.config.reading import Reading
-from discourse_probe.data.formats import read_file
-from discourse_probe.files.remarks import Remarks
-from discourse_probe.prediction.rs3 import as_rs3
 from discourse_probe.tasks import get_shape
 from discourse_probe.tasks.constituents import binarised, split_at_highest
 from discourse_probe.tasks.fields import Malformed
@@ -23,17 +19,17 @@ def scores(documents, predictions):
     outlines = []
     for units, gold in documents:
         example = SHAPE.reading.parse({"units": units, "constituents": gold})
-        outlines.append(SHAPE.metrics.outline(example, SHAPE.items.answer(example, {})))
-    found = SHAPE.metrics.scores("span_f1", outlines, predictions, whole_sample)
-    return {name: values[0] for name, values in {**found.metrics, **found.parts}.items()}, outlines
+        outlines.append(SHAPE.metrics.outline(example, SHAPE.reading.answer(example, {})))
+    parseval = SHAPE.metrics.scores("span_f1", outlines, predictions, whole_sample)
+    return {name: values[0] for name, values in {**parseval.metrics, **parseval.parts}.items()}, outlines
 
 
 def test_parseval_counts_the_constituents_of_all_documents_together():
     # ((0 1) (2 (3 4))): three right spans. The first has the wrong relation, and the root the wrong nuclearity.
-    given = [[0, 2, "SN", "time"], [0, 5, "NS", "list"], [2, 5, "NS", "time"], [3, 5, "NN", "same"]]
+    guess = [[0, 2, "SN", "time"], [0, 5, "NS", "list"], [2, 5, "NS", "time"], [3, 5, "NN", "same"]]
     short = [[0, 2, "NS", "cause"]]
-    found, _ = scores([(UNITS, GOLD), (["Yes.", " No."], short)], [given, short])
-    assert found == pytest.approx(
+    parseval, _ = scores([(UNITS, GOLD), (["Yes.", " No."], short)], [guess, short])
+    assert parseval == pytest.approx(
         {
             "span_f1": 4 / 5,
             "nuclearity_f1": 3 / 5,
@@ -43,9 +39,8 @@ def test_parseval_counts_the_constituents_of_all_documents_together():
             "across sentences": 1,
         }
     )
-    assert SHAPE.metrics.example_scores("span_f1", [GOLD, short], [given, short]).mean() == pytest.approx(
-        4 / 5
-    )
+    by_document = SHAPE.metrics.example_scores("span_f1", [GOLD, short], [guess, short])
+    assert by_document.mean() == pytest.approx(4 / 5)
 
 
 def test_gold_trees_score_one_and_unlabelled_ones_have_only_spans():
@@ -105,16 +100,3 @@ def test_wider_nodes_branch_to_the_right():
 def test_malformed_trees(constituents, message):
     with pytest.raises(Malformed, match=message):
         SHAPE.reading.parse({"units": UNITS, "constituents": constituents})
-
-
-@pytest.mark.parametrize("size", [*range(2, 30), 2000])
-def test_a_written_tree_is_read_back(size, tmp_path):
-    rng = random.Random(size)
-    heights = [rng.random() if size < 2000 else 0 for _ in range(size - 1)]
-    tree = [
-        (*node, rng.choice(["NS", "SN", "NN"]), rng.choice(["a", "b<"])) for node in split_at_highest(heights)
-    ]
-    units = ["<x> & y", *(f" unit {number}" for number in range(1, size))]
-    (tmp_path / "t.rs3").write_bytes(as_rs3(units, tree))
-    [read] = read_file(tmp_path / "t.rs3", Reading(), Remarks()).examples["tree"]
-    assert (list(read.units), list(read.constituents)) == (units, tree)

@@ -1,10 +1,13 @@
-"""Written trees, read by the rules that RSTTool and rstWeb follow, and not by our own reader."""
+"""Written trees, read by the rules that RSTTool and rstWeb follow, and by our own reader."""
 
 import random
 from xml.etree import ElementTree
 
 import pytest
 
+from discourse_probe.config.reading import Reading
+from discourse_probe.data.formats import read_file
+from discourse_probe.files.remarks import Remarks
 from discourse_probe.prediction.rs3 import as_rs3
 from discourse_probe.tasks.constituents import split_at_highest
 
@@ -67,3 +70,17 @@ def test_names_that_the_format_cannot_hold_stay_distinct(nuclearity):
 def test_a_unit_that_xml_cannot_hold_keeps_its_place():
     tree = [(0, 3, "NS", "cause"), (1, 3, "SN", "cause")]
     assert read_as_rstweb(as_rs3(["a\ud800b", "\x01", "c"], tree)) == (["a b", "\ufffd", "c"], tree)
+
+
+@pytest.mark.parametrize("size", [*range(2, 30), 1200])
+def test_a_written_tree_is_read_back(size, tmp_path):
+    """The largest tree is deeper than Python's limit on recursion."""
+    rng = random.Random(size)
+    heights = [rng.random() if size < 1200 else 0 for _ in range(size - 1)]
+    tree = [
+        (*node, rng.choice(["NS", "SN", "NN"]), rng.choice(["a", "b<"])) for node in split_at_highest(heights)
+    ]
+    units = ["<x> & y", *(f" unit {number}" for number in range(1, size))]
+    (tmp_path / "t.rs3").write_bytes(as_rs3(units, tree))
+    [read] = read_file(tmp_path / "t.rs3", Reading(), Remarks()).examples["tree"]
+    assert (list(read.units), list(read.constituents)) == (units, tree)
