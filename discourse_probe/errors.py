@@ -1,4 +1,4 @@
-"""What dprobe raises for a problem that the user can mend."""
+"""What dprobe raises for a problem that the user can fix."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,7 +8,7 @@ from typing import Any
 
 
 class DprobeError(Exception):
-    """A short message that gives the cause and the cure. The command prints it without a traceback."""
+    """A short message that gives the cause and the fix. The command prints it without a traceback."""
 
 
 class IncompleteFetch(DprobeError):

@@ -10,7 +10,7 @@ _SECONDS_BETWEEN_LINES = 30
 
 
 class _Stderr(logging.Handler):
-    """Writes messages to ``sys.stderr``. It is looked up each time, because a live progress bar replaces it."""
+    """Writes messages to ``sys.stderr``, looked up each time because a live progress bar replaces it."""
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""

@@ -1,4 +1,4 @@
-"""Tuning the C allocator. It holds for a whole process, so only dprobe's own processes do it."""
+"""Tuning the C allocator. A setting holds for a whole process, so only dprobe's own processes are tuned."""
 
 import ctypes
 import platform

@@ -39,22 +39,22 @@ class Cluster(Executor):
                 log.info(f"The scheduler at {address} has no worker yet. Waiting for one.")
                 self._client.wait_for_workers(1)
             self._check_versions()
-            threads_of = self._client.nthreads()
-            surveys = self._on_each(_survey, device)
+            thread_counts = self._client.nthreads()
+            surveys = self._on_every_worker(_survey, device)
         except BaseException:
             self._client.close()
             raise
-        self.count, self.processes = sum(threads_of.values()), len(surveys)
+        self.count, self.processes = sum(thread_counts.values()), len(surveys)
         self.name = counted(len(surveys), "worker")
         memory_per_thread = []
-        tasks_on: Counter[str] = Counter()
+        tasks_by_card: Counter[str] = Counter()
         for worker, survey in surveys.items():
-            worker_threads = threads_of.get(worker, 1)
+            worker_threads = thread_counts.get(worker, 1)
             memory_per_thread.append(survey.memory // worker_threads)
-            tasks_on[survey.card or worker] += worker_threads
+            tasks_by_card[survey.card or worker] += worker_threads
         self._memory: int = min(memory_per_thread)
-        self.sharing = max(tasks_on.values())
-        if len(tasks_on) < len(surveys):
+        self.sharing = max(tasks_by_card.values())
+        if len(tasks_by_card) < len(surveys):
             log.warning("Several workers use the same GPU. Give each its own, with CUDA_VISIBLE_DEVICES.")
         gpus = [survey.gpu for survey in surveys.values()]
         self.gpu = None
@@ -76,10 +76,7 @@ class Cluster(Executor):
         try:
             submit(_AT_ONCE)
             for future in running:
-                answer = future.result()
-                if isinstance(answer, _TaskFailure):
-                    raise DprobeError(answer.message)
-                yield answer
+                yield future.result()
                 submit(1)
         except KilledWorker as error:
             raise DprobeError(
@@ -93,9 +90,9 @@ class Cluster(Executor):
         return self._memory
 
     def check_sight(self, path: Path) -> None:
-        """Fail unless every worker sees this path. Those that join later are checked as they get their tasks."""
+        """Fail unless every worker sees this path. Workers that join later are checked as they get their tasks."""
         self._witness = path.absolute()
-        self._on_each(_check_sight, self._witness, SIGHT_SECONDS)
+        self._on_every_worker(_check_sight, self._witness, SIGHT_SECONDS)
 
     def close(self) -> None:
         with suppress(Exception):  # a cluster that is gone has nothing to free
@@ -116,7 +113,7 @@ class Cluster(Executor):
                     f"The worker {worker} {state}. Start the workers with dprobe {__version__}."
                 )
 
-    def _on_each(self, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
+    def _on_every_worker(self, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
         """Call a function on every worker, and return their answers. A worker that has just died is left out."""
         try:
             answers = self._client.run(function, *arguments, on_error="return")
@@ -165,12 +162,6 @@ class _Survey(NamedTuple):
     """Identifies the GPU across processes and machines."""
 
 
-class _TaskFailure(NamedTuple):
-    """A task's own ``OSError``. Dask raises one too when it loses a connection, so this is returned and not raised."""
-
-    message: str
-
-
 def _survey(device: str | None, dask_worker: Any) -> _Survey:
     devices = resolve_devices(device)
     memory = dask_worker.memory_manager.memory_limit or host_memory()
@@ -191,7 +182,7 @@ def _check_sight(path: Path, seconds: float) -> None:
 
 def _on_worker(
     task: Callable[[Place], Answer], device: str | None, threads: int, path: Path | None
-) -> Answer | _TaskFailure:
+) -> Answer:
     """Run a task, once this worker can see ``path``."""
     from distributed import get_worker
 
@@ -199,7 +190,9 @@ def _on_worker(
         _check_sight(path, SIGHT_SECONDS)
     try:
         return task(Place(resolve_devices(device), threads, get_worker().state.nthreads))
-    except OSError as error:
-        return _TaskFailure(
+    except (
+        OSError
+    ) as error:  # Dask raises one too when it loses a connection, and the two must not be confused
+        raise DprobeError(
             f"A task failed on {socket.gethostname()}: {first_line(error)}. Finished work is kept."
-        )
+        ) from error

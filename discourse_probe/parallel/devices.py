@@ -28,9 +28,9 @@ The threads of a process share a model's hooks and buffers, the generator, and t
 changes as it loads.
 """
 _DRIVER_FILES = ("/dev/nvidiactl", "/proc/driver/nvidia", "/dev/nvmap", "/dev/dxg", "/dev/kfd")
-"""Those of NVIDIA's cards and Jetsons, of WSL and of ROCm."""
+"""The device files of NVIDIA's cards and Jetsons, of WSL and of ROCm."""
 _OUT_OF_MEMORY = re.compile(r"out of memory|_STATUS_ALLOC_FAILED|can't allocate memory|not enough memory")
-_OF_CUDA = re.compile(r"CUDA|CUBLAS|CUDNN|cuDNN|NVIDIA|no kernel image")
+_CUDA_ERROR = re.compile(r"CUDA|CUBLAS|CUDNN|cuDNN|NVIDIA|no kernel image")
 _WRONG_BUILD = re.compile(r"no kernel image|ARCH_MISMATCH|not compatible|PTX|no cuDNN kernel|too old")
 
 
@@ -78,7 +78,7 @@ def resolve_device(name: str | None) -> str:
 
 
 def weakest_gpu(devices: Sequence[str]) -> Gpu | None:
-    """None on a CPU. Asking takes none of a GPU's memory."""
+    """What all the devices have at least, or None on a CPU. Asking takes none of a GPU's memory."""
     if devices[0] == "cpu":
         return None
     import torch
@@ -99,7 +99,7 @@ def gpu_identity(device: str) -> str | None:
 
 
 def free_gpu_memory(gpu: "device") -> int:
-    """With what torch has reserved in this process and does not use."""
+    """The free bytes, with those that torch has reserved in this process and does not use."""
     import torch
 
     spare = torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)
@@ -119,15 +119,13 @@ def gpu_failure(error: BaseException, device: object) -> DprobeError | None:
     torch, text = sys.modules.get("torch"), str(error)
     if not (
         (torch and isinstance(error, torch.AcceleratorError))
-        or (isinstance(error, RuntimeError) and _OF_CUDA.search(text))
+        or (isinstance(error, RuntimeError) and _CUDA_ERROR.search(text))
     ):
         return None
-    cure = "Check the driver with nvidia-smi"
+    fix = "Check the driver with nvidia-smi"
     if _WRONG_BUILD.search(text):
-        cure = "This build of torch has no kernels for that card: install one that does"
-    return DprobeError(
-        f"torch cannot compute on {device} ({first_line(error)}). {cure}, or use --device cpu."
-    )
+        fix = "This build of torch has no kernels for that card: install one that does"
+    return DprobeError(f"torch cannot compute on {device} ({first_line(error)}). {fix}, or use --device cpu.")
 
 
 @contextmanager
@@ -183,9 +181,7 @@ def send(array: "NDArray[Any]", target: "device") -> "Tensor":
     import torch
 
     tensor = torch.from_numpy(array)
-    return (tensor.pin_memory() if target.type == "cuda" else tensor).to(
-        target, non_blocking=target.type == "cuda"
-    )
+    return tensor.pin_memory().to(target, non_blocking=True) if target.type == "cuda" else tensor.to(target)
 
 
 @contextmanager

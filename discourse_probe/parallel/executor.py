@@ -1,4 +1,4 @@
-"""Where work runs: in this process, in others on this machine, or on a Dask cluster."""
+"""The interface of workers, wherever they are."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +18,7 @@ class Place:
     devices: tuple[str, ...]
     threads: int | None
     slots: int = 1
-    """How many tasks its process may be given at once."""
+    """How many tasks the process may be given at once."""
 
     @property
     def all_threads(self) -> int | None:
@@ -35,7 +35,7 @@ class Executor(ABC):
     sharing: int
     """The most tasks that share a device."""
     name: str
-    """For messages, after "on"."""
+    """What messages call the workers, after "on"."""
     in_this_process = False
     tidy: Callable[[], None] | None = None
     """Frees, at the end, what tasks have kept in a process that lives on."""
@@ -50,13 +50,13 @@ class Executor(ABC):
     def run(self, tasks: Sequence[Callable[[Place], Answer]], most: int | None = None) -> Iterator[Answer]:
         """Each task's answer as it ends. ``most`` limits the tasks that run at once on this machine."""
 
-    @abstractmethod
     def memory_of_each(self) -> int | None:
-        """What one task may take, or None where all share this machine's memory."""
+        """The bytes that one task may take, or None where all share this machine's memory."""
+        return None
 
-    @abstractmethod
     def check_sight(self, path: Path) -> None:
-        """Fail unless every worker sees this file of the cache."""
+        """Fail unless every worker sees this file of the cache, as those on this machine do."""
+        return
 
     @abstractmethod
     def close(self) -> None: ...

@@ -6,7 +6,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import joblib
@@ -25,26 +25,19 @@ class _Local(Executor):
         self.processes, self.sharing = count, max(1, count // len(devices))
         self._devices, self._cores, self.in_this_process = devices, cores, count == 1
 
-    def memory_of_each(self) -> None:
-        return None
-
-    def check_sight(self, path: Path) -> None:
-        return
-
     def _threads(self, processes: int) -> int:
         return max(1, int(self._cores or joblib.cpu_count()) // processes)
 
 
 class Processes(_Local):
-    """Workers that all use the same devices. A single one is this process itself."""
+    """Workers that all use the same devices. A single worker is this process itself."""
 
     def run(self, tasks: Sequence[Callable[[Place], Answer]], most: int | None = None) -> Iterator[Answer]:
         count = min(self.count, most or self.count, len(tasks))
         if count <= 1:
             return (task(Place(self._devices, self._cores)) for task in tasks)
         place = Place(self._devices, self._threads(count))
-        parallel = joblib.Parallel(count, backend="loky", max_nbytes=None, **AS_THEY_END)
-        return _explained(lambda: parallel(joblib.delayed(_in_worker)(task, place) for task in tasks))
+        return _in_parallel(partial(_in_worker, place=place), tasks, count, "loky")
 
     def close(self) -> None:
         if self.tidy:
@@ -74,17 +67,18 @@ class OnePerDevice(_Local):
             finally:
                 idle.put(number)
 
-        parallel = joblib.Parallel(count, backend="threading", **AS_THEY_END)
-        return _explained(lambda: parallel(map(joblib.delayed(call), tasks)))
+        return _in_parallel(call, tasks, count, "threading")
 
     def close(self) -> None:
         for executor in self._executors:
             executor.shutdown(kill_workers=True)
 
 
-def _explained(start: Callable[[], Iterator[Answer]]) -> Iterator[Answer]:
+def _in_parallel(call: Callable[[Any], Any], tasks: Sequence[Any], count: int, backend: str) -> Iterator[Any]:
+    """What ``call`` gives for each task, as it ends."""
+    parallel = joblib.Parallel(count, backend, return_as="generator_unordered", batch_size=1, max_nbytes=None)
     try:
-        yield from start()
+        yield from parallel(map(joblib.delayed(call), tasks))
     except TerminatedWorkerError as error:
         raise DprobeError(
             "A worker was killed, most likely for lack of memory. Try fewer --jobs or devices, or a lower "
@@ -104,7 +98,3 @@ def _end_with(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(0.5)
     os._exit(1)
-
-
-AS_THEY_END = {"return_as": "generator_unordered", "batch_size": 1}
-"""For ``joblib.Parallel``."""
