@@ -1,4 +1,5 @@
 import ast
+from functools import cache
 from pathlib import Path
 
 import discourse_probe
@@ -11,20 +12,46 @@ ORDER = [
 ]
 
 
-def imported(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
-        elif isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+def import_statements(statements):
+    """All the imports in some code, those in functions and under ``TYPE_CHECKING`` too."""
+    for statement in statements:
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            yield statement
+        for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+            yield from import_statements(getattr(statement, block, ()))
+
+
+@cache
+def import_graph():
+    """The modules of dprobe that each of its modules imports."""
+    paths = {}
+    for path in PACKAGE.rglob("*.py"):
+        parts = path.relative_to(PACKAGE.parent).with_suffix("").parts
+        paths[".".join(parts).removesuffix(".__init__")] = path
+    graph = {}
+    for module, path in paths.items():
+        imported = set()
+        for statement in import_statements(ast.parse(path.read_bytes()).body):
+            assert not getattr(statement, "level", 0), f"{module} has a relative import"
+            for alias in statement.names:
+                if isinstance(statement, ast.Import):
+                    imported.add(alias.name)
+                else:
+                    submodule = f"{statement.module}.{alias.name}"
+                    imported.add(submodule if submodule in paths else statement.module)
+        graph[module] = imported & paths.keys()
+    return graph
+
+
+def package_of(module):
+    return module.partition(".")[2].partition(".")[0]
 
 
 def test_imports_run_one_way():
-    for path in PACKAGE.rglob("*.py"):
-        package = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        if package not in ("__init__", "__main__"):
-            used = {name.split(".")[1] for name in imported(path) if name.startswith("discourse_probe.")}
-            assert used & set(ORDER) <= set(ORDER[: ORDER.index(package) + 1]), path
+    for module, imported in import_graph().items():
+        if package_of(module) not in ("", "__main__"):
+            allowed = ORDER[: ORDER.index(package_of(module)) + 1]
+            assert set(map(package_of, imported)) <= {"", *allowed}, module
 
 
 def test_every_public_name_loads():

@@ -80,16 +80,16 @@ def test_a_cluster_that_loses_workers_gives_what_a_local_run_does(scheduler, tin
     with ExitStack() as stack:
         mortal = [
             stack.enter_context(
-                worker(address, "--preload=preload.py", CALLS=os.path.abspath("calls"), DIE_IN=own)
+                worker(address, "--preload=preload.py", CALLS=os.path.abspath("calls"), DIE_IN=function)
             )
-            for own in ("_check_finite", "")
+            for function in ("_check_finite", "")
         ]
         client = stack.enter_context(Client(address, set_as_default=False))
         client.wait_for_workers(2)
         there = extract(model, task=["nsp", "ordering"], scheduler=address)
         assert mortal[0].wait(30) == -9
         loads = [line for line in Path("calls").read_text().splitlines() if line.startswith("load_weights")]
-        assert sorted(loads) == sorted(f"load_weights {own.pid}" for own in mortal)
+        assert sorted(loads) == sorted(f"load_weights {process.pid}" for process in mortal)
 
         third = stack.enter_context(
             worker(address, "--preload=preload.py", CALLS=os.path.abspath("calls"), DIE_IN="_outcomes")
@@ -100,7 +100,9 @@ def test_a_cluster_that_loses_workers_gives_what_a_local_run_does(scheduler, tin
         scores += probe(probe="logistic", folds=2, scheduler=address)
 
     here = extract(model, task=["nsp", "ordering"], cache="local", device="cpu")
-    assert [(own.encoded, own.tokens) for own in there] == [(own.encoded, own.tokens) for own in here]
+    assert [(record.encoded, record.tokens) for record in there] == [
+        (record.encoded, record.tokens) for record in here
+    ]
     for task in ("nsp", "ordering"):
         np.testing.assert_array_equal(
             *(load_features(model, task, layer=3, cache=c) for c in ("cache", "local"))
@@ -129,8 +131,8 @@ def test_a_worker_that_cannot_see_the_cache_and_a_scheduler_that_dies(
         stack.enter_context(worker(address))
         patch.undo()
         for command in (
-            lambda **own: extract(tiny("bert"), task="nsp", **own),
-            lambda **own: probe(task="cloze", **own),
+            lambda **options: extract(tiny("bert"), task="nsp", **options),
+            lambda **options: probe(task="cloze", **options),
         ):
             with pytest.raises(DprobeError, match=r"worker tcp://127.0.0.1:\d+ .* cannot see the cache"):
                 command(cache="/proc/self/cwd/cache", scheduler=address)
@@ -141,6 +143,7 @@ def test_a_worker_that_cannot_see_the_cache_and_a_scheduler_that_dies(
             probe(task="cloze", epochs=10**6, patience=10**6, scheduler=address)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheduler", ["0"], indirect=True)
 def test_a_task_that_kills_every_worker_ends_the_run(scheduler):
     failure = pytest.raises(DprobeError, match="killed several workers")
