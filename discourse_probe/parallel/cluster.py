@@ -14,8 +14,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from discourse_probe import __version__
 from discourse_probe.errors import DprobeError, first_line
+from discourse_probe.files.versions import VERSION
 from discourse_probe.log import counted, log
 from discourse_probe.parallel.devices import Gpu, gpu_identity, host_memory, resolve_devices, weakest_gpu
 from discourse_probe.parallel.executor import Answer, Executor, Place
@@ -107,11 +107,9 @@ class Cluster(Executor):
             return str(__import__("discourse_probe").__version__)
 
         for worker, answer in self._client.run(version, on_error="return").items():
-            if answer != __version__ and not isinstance(answer, OSError):
+            if answer != VERSION and not isinstance(answer, OSError):
                 state = f"has dprobe {answer}" if isinstance(answer, str) else "cannot import dprobe"
-                raise DprobeError(
-                    f"The worker {worker} {state}. Start the workers with dprobe {__version__}."
-                )
+                raise DprobeError(f"The worker {worker} {state}. Start the workers with dprobe {VERSION}.")
 
     def _on_every_worker(self, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
         """Call a function on every worker, and return their answers. A worker that has just died is left out."""
