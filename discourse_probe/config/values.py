@@ -28,8 +28,7 @@ def names(value: Names | None) -> list[str]:
     """A repeatable option as a list, without repeats."""
     if value is None:
         return []
-    given = [value] if isinstance(value, str | os.PathLike) else value
-    return list(dict.fromkeys(map(_spelled, given)))
+    return list(dict.fromkeys(map(_spelled, [value] if isinstance(value, str | os.PathLike) else value)))
 
 
 def _spelled(item: PathLike) -> str:
@@ -45,47 +44,47 @@ def _spelled(item: PathLike) -> str:
 
 def split_name(spec: str) -> tuple[str | None, str]:
     """``NAME=SOURCE`` as its two parts. A path that exists is never split, and a name may be such as ``lr=0.1``."""
-    cuts = [(spec[: sign.start()], spec[sign.end() :]) for sign in re.finditer("(?<=.)=(?=.)", spec)]
-    if not cuts or os.path.exists(os.path.expanduser(spec)):
+    ways = [(spec[: sign.start()], spec[sign.end() :]) for sign in re.finditer("(?<=.)=(?=.)", spec)]
+    if not ways or os.path.exists(os.path.expanduser(spec)):
         return None, spec
-    for name, source in cuts:
+    for name, source in ways:
         if os.path.isabs(source) or os.path.exists(os.path.expanduser(source)):
             return name, source
-    return cuts[0]
+    return ways[0]
 
 
-def _sources(_: str, given: Any) -> tuple[str | Rows, ...]:
-    if isinstance(given, Rows):
-        return (given,)
-    if is_table(given):
-        return (Rows.of(given),)
-    if isinstance(given, str | os.PathLike) or not isinstance(given, Iterable):
-        return (_spelled(given),)
-    items = list(given)
+def _sources(_: str, value: Any) -> tuple[str | Rows, ...]:
+    if isinstance(value, Rows):
+        return (value,)
+    if is_table(value):
+        return (Rows.of(value),)
+    if isinstance(value, str | os.PathLike) or not isinstance(value, Iterable):
+        return (_spelled(value),)
+    items = list(value)
     if is_table(items):
         return (Rows.of(items),)
     return tuple(dict.fromkeys(source for item in items for source in _sources(_, item)))
 
 
-def _models(_: str, given: Any) -> tuple[str | Loaded, ...]:
-    if isinstance(given, Mapping):
-        named = given.items()
+def _models(_: str, value: Any) -> tuple[str | Loaded, ...]:
+    if isinstance(value, Mapping):
+        named = value.items()
         return tuple(f"{n}={m}" if isinstance(m, str | os.PathLike) else Loaded(m, n) for n, m in named)
-    if isinstance(given, Iterable) and not isinstance(given, str) and not hasattr(given, "state_dict"):
-        return tuple(dict.fromkeys(_model(_, item) for item in given))
-    return (_model(_, given),)
+    if isinstance(value, Iterable) and not isinstance(value, str) and not hasattr(value, "state_dict"):
+        return tuple(dict.fromkeys(_model(_, item) for item in value))
+    return (_model(_, value),)
 
 
-def _model(_: str, given: Any) -> str | Loaded:
-    if isinstance(given, Loaded):
-        return given
-    return _spelled(given) if isinstance(given, str | os.PathLike) else Loaded(given)
+def _model(_: str, value: Any) -> str | Loaded:
+    if isinstance(value, Loaded):
+        return value
+    return _spelled(value) if isinstance(value, str | os.PathLike) else Loaded(value)
 
 
-def _probes(_: str, given: Any) -> tuple[Any, ...]:
+def _probes(_: str, value: Any) -> tuple[Any, ...]:
     # Some estimators are iterable, so only a list, a tuple or a set is several probes.
     probes: list[Any] = []
-    for probe in given if isinstance(given, list | tuple | set) else [given]:
+    for probe in value if isinstance(value, list | tuple | set) else [value]:
         if not (isinstance(probe, str) and probe in probes):
             probes.append(probe)
     return tuple(probes)
@@ -94,12 +93,12 @@ def _probes(_: str, given: Any) -> tuple[Any, ...]:
 def whole(least: int, most: int | None = None) -> Value:
     """A whole number in a range."""
 
-    def parse(name: str, given: object) -> int:
-        if not isinstance(given, Integral) or int(given) < least:
-            raise DprobeError(f"{flag(name)} must be a whole number from {least} up, not {given!r}.")
-        if most and int(given) > most:
+    def parse(name: str, value: object) -> int:
+        if not isinstance(value, Integral) or int(value) < least:
+            raise DprobeError(f"{flag(name)} must be a whole number from {least} up, not {value!r}.")
+        if most and int(value) > most:
             raise DprobeError(f"{flag(name)} can be at most {most:,}.")
-        return int(given)
+        return int(value)
 
     return Value(parse, (int,), "N")
 
@@ -107,11 +106,11 @@ def whole(least: int, most: int | None = None) -> Value:
 def numbers(kind: type, allowed: Callable[[float], bool], requirement: str) -> Value:
     """One number or several, in order. Each must be ``allowed``, which the ``requirement`` puts in words."""
 
-    def parse(name: str, given: Reals) -> tuple[float, ...]:
-        values = parse_numbers(name, given)
-        for value in values:
-            if not allowed(value):
-                raise DprobeError(f"{flag(name)} must be {requirement}, not {value}.")
+    def parse(name: str, value: Reals) -> tuple[float, ...]:
+        values = parse_numbers(name, value)
+        for number in values:
+            if not allowed(number):
+                raise DprobeError(f"{flag(name)} must be {requirement}, not {number}.")
         return tuple(map(kind, values))
 
     return Value(parse, (int, kind, str), "LIST", is_list=True)
@@ -122,14 +121,14 @@ def parse_numbers(name: str, value: Reals) -> list[float]:
     listed = value.split(",") if isinstance(value, str) else value
     parts: Iterable[float | str] = listed if isinstance(listed, Iterable) else [listed]
     try:
-        found = sorted({float(part) for part in parts})
+        parsed = sorted({float(part) for part in parts})
     except (TypeError, ValueError):
-        found = []
-    if not found:
+        parsed = []
+    if not parsed:
         raise DprobeError(
             f"Cannot read {flag(name)} {value}. Give a number, or several with commas between them."
         )
-    return [int(number) if number.is_integer() and abs(number) < 2**53 else number for number in found]
+    return [int(number) if number.is_integer() and abs(number) < 2**53 else number for number in parsed]
 
 
 def parse_memory(value: int | str) -> int:
@@ -147,10 +146,10 @@ def parse_layers(value: Numbers) -> tuple[int, ...]:
     layers: set[int] = set()
     for part in parts or str(value).split(","):
         match = re.fullmatch(r"\s*(\d{1,4})(?:\s*-\s*(\d{1,4}))?\s*", part)
-        found = range(int(match[1]), int(match[2] or match[1]) + 1) if match else ()
-        if not found:
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else ()
+        if not span:
             raise DprobeError(f"Cannot read --layers {value}. Give numbers from 0 and ranges, such as 1,4-6.")
-        layers.update(found)
+        layers.update(span)
     return tuple(sorted(layers))
 
 
@@ -183,11 +182,11 @@ def format_max_tokens(limits: Iterable[int]) -> str:
     return "+".join(map(str, limits))
 
 
-def _renamings(_: str, given: Names | Mapping[str, str]) -> dict[str, str]:
-    if isinstance(given, Mapping):
-        return {str(old): str(new) for old, new in given.items()}
+def _renamings(_: str, value: Names | Mapping[str, str]) -> dict[str, str]:
+    if isinstance(value, Mapping):
+        return {str(old): str(new) for old, new in value.items()}
     new_names = {}
-    for text in names(given):
+    for text in names(value):
         old, equals, new = (part.strip() for part in text.partition("="))
         if not (old and equals and new):
             raise DprobeError(f"Cannot read --rename {text}. Give OLD=NEW, such as roberta-base=RoBERTa.")
@@ -195,21 +194,21 @@ def _renamings(_: str, given: Names | Mapping[str, str]) -> dict[str, str]:
     return new_names
 
 
-TEXT = Value(lambda _, given: given)
-FLAG = Value(lambda _, given: bool(given), (bool,))
+TEXT = Value(lambda _, value: value)
+FLAG = Value(lambda _, value: bool(value), (bool,))
 COUNT = whole(1)
-NAMES = Value(lambda _, given: tuple(names(given)), repeatable=True)
+NAMES = Value(lambda _, value: tuple(names(value)), repeatable=True)
 SOURCES = Value(_sources, repeatable=True)
 MODEL = Value(_model, metavar="MODEL")
 MODELS = Value(_models, repeatable=True)
 PROBE_KINDS = Value(_probes, repeatable=True)
 RENAMINGS = Value(_renamings, metavar="OLD=NEW", repeatable=True)
-FOLDER = Value(lambda _, given: Path(_spelled(given)).expanduser(), metavar="DIR")
+FOLDER = Value(lambda _, value: Path(_spelled(value)).expanduser(), metavar="DIR")
 LABELS = Value(
-    lambda _, given: given if isinstance(given, Mapping) else _spelled(given),
+    lambda _, value: value if isinstance(value, Mapping) else _spelled(value),
     (str, dict),
     metavar="original|unified|FILE",
 )
-LAYERS = Value(lambda _, given: parse_layers(given), (int, str), "LIST", is_list=True)
-TOKEN_LIMITS = Value(lambda _, given: parse_max_tokens(given), (int, str), "N[+M]", is_list=True)
-SIZE = Value(lambda _, given: parse_memory(given), (int, str), "SIZE")
+LAYERS = Value(lambda _, value: parse_layers(value), (int, str), "LIST", is_list=True)
+TOKEN_LIMITS = Value(lambda _, value: parse_max_tokens(value), (int, str), "N[+M]", is_list=True)
+SIZE = Value(lambda _, value: parse_memory(value), (int, str), "SIZE")

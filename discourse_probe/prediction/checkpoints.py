@@ -16,11 +16,9 @@ def checkpoints_of(entry: Entry, options: ModelOptions) -> tuple[Checkpoint, Che
     trusted = options.trust_remote_code
     model = _pinned("model", next(iter(options.model), None), entry.source, entry.commit, trusted)
     if not is_same_code(model, entry):
-        cure = "Give the code that it had then" if model.code else "Add --trust-remote-code"
-        cure = cure if entry.features.get("code") else "Leave out --trust-remote-code"
-        raise DprobeError(
-            f"This probe was trained on features that other code of {entry.model} made. {cure}."
-        )
+        fix = "Give the code that it had then" if model.code else "Add --trust-remote-code"
+        fix = fix if entry.features.get("code") else "Leave out --trust-remote-code"
+        raise DprobeError(f"This probe was trained on features that other code of {entry.model} made. {fix}.")
     if entry.tokenizer and entry.tokenizer_source:
         return model, _pinned(
             "tokenizer", options.tokenizer, entry.tokenizer_source, entry.tokenizer, trusted
@@ -30,23 +28,25 @@ def checkpoints_of(entry: Entry, options: ModelOptions) -> tuple[Checkpoint, Che
     return model, None
 
 
-def _pinned(option: str, given: str | Loaded | None, source: str, commit: str, trusted: bool) -> Checkpoint:
+def _pinned(
+    option: str, location: str | Loaded | None, source: str, commit: str, trusted: bool
+) -> Checkpoint:
     """The files at ``commit``, even where a Hub branch has moved on."""
     trained = parse_model(source)
-    spec = parse_model(given) if given else trained
+    spec = parse_model(location) if location else trained
     if trained.random_seed:
         spec = spec.untrained(trained.random_seed)
-    elif not given and len(commit) == COMMIT_LENGTH:
+    elif not location and len(commit) == COMMIT_LENGTH:
         if not trusted:
             return Checkpoint(spec, commit)
         spec = replace(spec, revision=commit)
     try:
-        found = (resolve_model if option == "model" else resolve_tokenizer)(spec, None, trusted)
+        checkpoint = (resolve_model if option == "model" else resolve_tokenizer)(spec, None, trusted)
     except DprobeError as error:
         raise DprobeError(f"{error} If the probe's {option} has moved, say where with --{option}.") from error
-    if found.commit != commit:
+    if checkpoint.commit != commit:
         raise DprobeError(
-            f"{spec.location} is not the {option} that this probe was trained on: it is {found.commit[:8]}, "
+            f"{spec.location} is not the {option} that this probe was trained on: it is {checkpoint.commit[:8]}, "
             f"not {commit[:8]}. Give that one with --{option}."
         )
-    return found
+    return checkpoint

@@ -33,6 +33,7 @@ from discourse_probe.probing.constituent_labels import Labeller, UnitFeatures
 from discourse_probe.probing.feature_table import Table
 from discourse_probe.probing.probes import get_probe
 from discourse_probe.probing.solvers.stacked_adam import FittedStack
+from discourse_probe.probing.transforms import apply_all, pop_transforms
 from discourse_probe.store.saved_probes import SavedProbe
 from discourse_probe.tasks import shape_of
 from discourse_probe.tasks.attributes import attribute_rows
@@ -77,8 +78,10 @@ def predict_examples(probe_path: Path, source: Path | Rows, options: Options) ->
         raise DprobeError(f"The chat template of {entry.model} has changed since this probe was trained.")
     inputs = builder.build(examples)
     report_losses(str(place), inputs)
-    reads = f"{'layers' if len(saved.layers) > 1 else 'layer'} {format_layers(saved.layers)}"
-    reads = f"a mix of {reads}" if "mix" in saved.weights else reads
+    reads = f"layer {format_layers(saved.layers)}"
+    if len(saved.layers) > 1:
+        reads = f"layers {format_layers(saved.layers)}"
+        reads = reads if get_pooling(saved.pooling).reads_attention else f"a mix of {reads}"
     log.info(
         f"Using the {saved.probe} probe for {entry.task} on {reads} of {entry.model}, seed {saved.seed}."
     )
@@ -181,17 +184,14 @@ def _apply(
     labeller = Labeller.from_saved(saved.labels, saved.weights)
     units = UnitFeatures(stored[0], problem) if labeller else None
     is_joined = get_pooling(saved.pooling).reads_attention
-    values = torch.from_numpy(np.hstack(list(stored))[None] if is_joined else stored)
+    values = np.hstack(list(stored))[None] if is_joined else stored
     values = values.reshape(len(values), items.lines, values.shape[2] * per_line)  # [layers, lines, width]
-    weights = {name: torch.tensor(array) for name, array in saved.weights.items()}
+    weights = dict(saved.weights)
     for name in labeller.to_save() if labeller else ():
         del weights[name]
-    scaling = (weights.pop("mean"), weights.pop("scale")) if "mean" in weights else None
-    table = Table(
-        values if "mix" in weights else values.float(), saved.layers[: len(values)], problem.reach, scaling
-    )
-    stacked = {name: weight[None] for name, weight in weights.items()}
-    predicted = FittedStack(table, problem, probe.crf(shape), stacked, saved.layers[:1], []).predict(items)
+    table = Table(torch.from_numpy(apply_all(pop_transforms(weights), values)).float(), [0], problem.reach)
+    stacked = {name: torch.tensor(weight)[None] for name, weight in weights.items()}
+    predicted = FittedStack(table, problem, probe.crf(shape), stacked, [0], []).predict(items)
     [answers] = predicted.answers()
     if answers is None:
         raise DprobeError(f"{saved.entry.model} gives NaN or infinity for some of these texts.")
@@ -199,6 +199,8 @@ def _apply(
         answers = labeller.labelled(units, items, answers)
     logits = np.split(predicted.logits[0].astype(float), items.bounds[1:-1])
     records = []
-    for example, address, answer, of_example in zip(examples, addresses, answers, logits, strict=True):
-        records.append(shape.decoding.prediction_record(problem.head, example, address, answer, of_example))
+    for example, address, answer, example_logits in zip(examples, addresses, answers, logits, strict=True):
+        records.append(
+            shape.decoding.prediction_record(problem.head, example, address, answer, example_logits)
+        )
     return records

@@ -43,7 +43,7 @@ class UnitFeatures:
     def __len__(self) -> int:
         return len(self._first_tokens)
 
-    def of_nodes(self, nodes: Ints) -> Singles:
+    def node_features(self, nodes: Ints) -> Singles:
         """``[nodes, width]`` from each one's first unit, that of its right child, and the one after its last."""
         features = np.empty((len(nodes), 2, 2, self.width // 4), dtype=np.float32)
         for child in range(2):
@@ -56,7 +56,7 @@ class UnitFeatures:
 
 @dataclass(frozen=True)
 class Labeller:
-    """It scores each pairing of a nuclearity with a relation.
+    """Scores each pairing of a nuclearity with a relation.
 
     Ridge is linear in its targets, so summing over either gives what a probe of the other alone would.
     """
@@ -76,7 +76,7 @@ class Labeller:
         nodes, labels = _nodes(items, trees), list[tuple[str, str]]()
         weight, bias = self.to_save().values()
         for start in range(0, len(nodes), _NODES_AT_ONCE):
-            shares = (units.of_nodes(nodes[start : start + _NODES_AT_ONCE]) @ weight.T + bias + 1) / 2
+            shares = (units.node_features(nodes[start : start + _NODES_AT_ONCE]) @ weight.T + bias + 1) / 2
             labels += zip(self._likeliest(shares, 0), self._likeliest(shares, 1), strict=True)
         in_turn = iter(labels)
         return [[[*node[:2], *next(in_turn)] for node in tree] for tree in trees]
@@ -89,9 +89,9 @@ class Labeller:
 def fit_labellers(
     units: UnitFeatures, backend: Backend, everything: Problem, folds: Sequence[Problem], final: Problem
 ) -> list[Labeller]:
-    """One for each fold and then the final one. The folds choose the penalty, or else the final problem's dev."""
+    """A labeller for each fold, then the final one. The folds choose the penalty, or else the final problem's dev."""
     lines = _GoldNodes(backend, units, everything)
-    problems = [_of_nodes(problem) for problem in (*folds, final)]
+    problems = [_labelling_problem(problem) for problem in (*folds, final)]
     penalties = Ridge.usual_penalties(len(final.splits["train"]), units.width)
     paths = Ridge.of(lines, problems, penalties)
     choosing = len(folds) or 1
@@ -114,10 +114,10 @@ class _GoldNodes(Lines):
         self._nodes = np.zeros((len(units), 3), dtype=np.int64)
         for items in problem.splits.values():
             self._nodes[items.first_line + items.offset] = _nodes(items, items.gold)
-        super().__init__(backend, np.median(units.of_nodes(self._nodes[:64]), axis=0))
+        super().__init__(backend, np.median(units.node_features(self._nodes[:64]), axis=0))
 
     def take(self, lines: Ints | slice) -> Matrix:
-        return self.backend.put(self._units.of_nodes(self._nodes[lines]) - self.centre)
+        return self.backend.put(self._units.node_features(self._nodes[lines]) - self.centre)
 
 
 def _lengths(items: Items) -> Ints:
@@ -126,13 +126,13 @@ def _lengths(items: Items) -> Ints:
 
 
 def _nodes(items: Items, trees: Sequence[Tree]) -> Ints:
-    """``[constituents, 3]``, as ``UnitFeatures.of_nodes`` takes them."""
+    """``[constituents, 3]``, as ``UnitFeatures.node_features`` takes them."""
     within_documents = [(node[0], gap + 1, node[1]) for tree in trees for gap, node in enumerate(tree)]
     nodes = np.array(within_documents, dtype=np.int64).reshape(-1, 3)
     return nodes + (items.first_line + items.offset + 1 - nodes[:, 1])[:, None]
 
 
-def _of_nodes(problem: Problem) -> Problem:
+def _labelling_problem(problem: Problem) -> Problem:
     """The problem of telling each gold constituent's labels."""
     codes, splits = {label: code for code, label in enumerate(problem.head.labels)}, {}
     for split, items in problem.splits.items():

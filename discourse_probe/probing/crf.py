@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from discourse_probe.parallel.devices import send, with_float64
-from discourse_probe.probing.probes.crf import ADJACENCY_RANK
+from discourse_probe.probing.crf_sizes import ADJACENCY_RANK
 from discourse_probe.tasks.items import Ints
 
 Weights = Mapping[str, Tensor]
@@ -52,16 +52,16 @@ class Crf(ABC):
 
     @abstractmethod
     def best_as_logits(self, logits: Tensor, weights: Weights, sizes: Ints) -> NDArray[np.float32]:
-        """The same as ``[probes, items, outputs]``, which the shape decodes to just that path."""
+        """The best path as ``[probes, items, outputs]``, which the shape decodes to just that path."""
 
     def gradients(
         self, logits: Tensor, weights: Weights, targets: Tensor, sizes: Ints
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """The gradient of the losses by the logits, and by the field's own weights."""
-        of_field = {name: weights[name].detach().requires_grad_() for name in self.field_weights}
-        leaves = [logits.detach().requires_grad_(), *of_field.values()]
+        field_weights = {name: weights[name].detach().requires_grad_() for name in self.field_weights}
+        leaves = [logits.detach().requires_grad_(), *field_weights.values()]
         totals = [torch.zeros_like(leaf) for leaf in leaves]
-        for part in self.losses(leaves[0], of_field, targets, sizes):
+        for part in self.losses(leaves[0], field_weights, targets, sizes):
             for total, gradient in zip(totals, torch.autograd.grad(part.sum(), leaves), strict=True):
                 total.add_(gradient)
         return totals[0], dict(zip(self.field_weights, totals[1:], strict=True))
@@ -193,7 +193,7 @@ class Permutations(Crf):
 def _lattice(size: int, device: torch.device) -> list[tuple[Tensor, ...]]:
     """A state is a set of sentences and the last of them. For each place after the first: the states that
     lead to each state, the adjacency scores that they take to get there, and each state's score by place."""
-    rounds = []
+    steps = []
     index: dict[tuple[tuple[int, ...], int], int] = {((last,), last): last for last in range(size)}
     for place in range(1, size):
         states = [(chosen, last) for chosen in combinations(range(size), place + 1) for last in chosen]
@@ -201,10 +201,10 @@ def _lattice(size: int, device: torch.device) -> list[tuple[Tensor, ...]]:
         before = [index[rest, other] for rest, _ in rests for other in rest]
         links = [other * size + last for rest, last in rests for other in rest]
         ends = [last * size + place for _, last in states]
-        rounds.append(tuple(torch.tensor(indices, device=device) for indices in (before, links, ends)))
+        steps.append(tuple(torch.tensor(indices, device=device) for indices in (before, links, ends)))
         index = {state: number for number, state in enumerate(states)}
-    return rounds
+    return steps
 
 
 CRFS: dict[str, Crf] = {"chain": Chain(), "permutations": Permutations()}
-"""By ``Shape.crf``."""
+"""By the name that a shape gives its field."""

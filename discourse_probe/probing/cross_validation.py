@@ -1,6 +1,6 @@
 """Dividing a dataset's examples into the training runs of ``--folds``, ``--test-folds`` and ``--train-size``.
 
-An example is its place among train, dev and test, one after another. No division looks at a class label.
+An example is its place among train, dev and test, one after another. No fold depends on a class label.
 """
 
 from collections import Counter
@@ -44,20 +44,20 @@ class OuterFold:
 
     final: TrainDevSplit
     inner_folds: Sequence[TrainDevSplit] = ()
-    """If there are any they make the choices, and the final cut's dev only shows whether it diverged."""
+    """If there are any they make the choices, and the final run's dev only shows whether it diverged."""
 
     @property
     def choosing(self) -> Sequence[TrainDevSplit]:
-        """The cuts whose dev examples make the choices."""
+        """The runs whose dev examples make the choices."""
         return self.inner_folds or [self.final]
 
     @property
     def dev(self) -> Ints:
-        return np.sort(np.concatenate([cut.dev for cut in self.choosing]))
+        return np.sort(np.concatenate([run.dev for run in self.choosing]))
 
-    def dev_in_order(self, by_cut: Sequence[Sequence[Any]]) -> list[Any]:
-        """The dev predictions of the ``choosing`` cuts, as one list in the order of ``dev``."""
-        return _in_order([cut.dev for cut in self.choosing], by_cut)
+    def dev_in_order(self, by_run: Sequence[Sequence[Any]]) -> list[Any]:
+        """The dev predictions of the ``choosing`` runs, as one list in the order of ``dev``."""
+        return _in_order([run.dev for run in self.choosing], by_run)
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class CrossValidation:
     plain: TrainDevSplit
     """The dataset's own splits, with no more than the training size."""
     is_plain: bool
-    """Whether those are all that there is, and are whole."""
+    """Whether the only run is on the dataset's own whole splits."""
     joined_groups: int = 0
     """How many documents went into the fold of another, since they share an example or candidates."""
     is_adjusted: bool = False
@@ -75,10 +75,10 @@ class CrossValidation:
 
     @property
     def training_runs(self) -> list[TrainDevSplit]:
-        return [cut for outer_fold in self.outer_folds for cut in (*outer_fold.inner_folds, outer_fold.final)]
+        return [run for outer_fold in self.outer_folds for run in (*outer_fold.inner_folds, outer_fold.final)]
 
     def roles(self) -> dict[str, Ints]:
-        """The examples that some round trains on in the end, that have a dev prediction, and that have a test one."""
+        """The examples that some final run trains on, that have a dev prediction, and that have a test one."""
         by_fold = [
             (outer_fold.final.train, outer_fold.dev, outer_fold.final.test) for outer_fold in self.outer_folds
         ]
@@ -86,7 +86,7 @@ class CrossValidation:
         return {split: np.unique(np.concatenate(examples)) for split, examples in by_split}
 
     def scored(self, split: str) -> tuple[list[int], list[int]]:
-        """The examples that have a stored prediction for dev or test, and the round that made each."""
+        """The examples that have a stored prediction for dev or test, and the outer fold that made each."""
         by_fold = [
             outer_fold.dev if split == "dev" else outer_fold.final.test for outer_fold in self.outer_folds
         ]
@@ -94,28 +94,28 @@ class CrossValidation:
         return self.pooled(split, [examples.tolist() for examples in by_fold]), self.pooled(split, numbers)
 
     def pooled(self, split: str, by_fold: Sequence[Sequence[Any]]) -> list[Any]:
-        """The outer_folds' predictions as one list. Test's are in the dataset's order, and dev's round after round."""
+        """The outer folds' predictions as one list. Test's are in the dataset's order, and dev's fold after fold."""
         if split == "dev":
             return list(chain(*by_fold))
         return _in_order([outer_fold.final.test for outer_fold in self.outer_folds], by_fold)
 
 
 def divide(examples: Splits, validation: Validation) -> CrossValidation:
-    """It raises ``DprobeError`` with a cause, where there are too few documents."""
+    """Plan the training runs. Too few documents raise a ``DprobeError`` with the cause."""
     return _Divider(examples, validation).cross_validation()
 
 
 class _Divider:
     def __init__(self, examples: Splits, validation: Validation) -> None:
         self._examples, self._validation = list(chain(*examples.values())), validation
-        self._ends = np.cumsum([len(of_split) for of_split in examples.values()])
+        self._ends = np.cumsum([len(split_examples) for split_examples in examples.values()])
         self._joined: set[str] = set()
         self._is_adjusted = False
 
     def cross_validation(self) -> CrossValidation:
         validation, everything = self._validation, np.arange(len(self._examples))
         train, dev, test = np.split(everything, self._ends[:-1])
-        plain = self._cut(train, dev, test)
+        plain = self._sized(train, dev, test)
         if validation.test_folds:
             held_out = self._dealt(everything, validation.test_folds, "--test-folds", "the dataset has")
             outer_folds = [self._test_fold(self._apart_from(everything, fold), fold) for fold in held_out]
@@ -136,16 +136,19 @@ class _Divider:
         nearest = 0 if misses[0] <= TOLERATED_RATIO else misses.index(min(misses))
         self._is_adjusted |= nearest > 0
         dev = folds[nearest]
-        return OuterFold(self._cut(self._apart_from(rest, dev), dev, test))
+        return OuterFold(self._sized(self._apart_from(rest, dev), dev, test))
 
     def _cross_validated(self, known: Ints, test: Ints, holder: str) -> OuterFold:
         folds = []
         for held_out in self._dealt(known, self._validation.folds or 0, "--folds", holder):
-            folds.append(self._cut(self._apart_from(known, held_out), held_out, test[:0]))
-        return OuterFold(self._cut(known, known[:_WATCHED_IN_A_REFIT], test), folds)
+            folds.append(self._sized(self._apart_from(known, held_out), held_out, test[:0]))
+        return OuterFold(self._sized(known, known[:_WATCHED_IN_A_REFIT], test), folds)
 
     def _apart_from(self, examples: Ints, held_out: Ints) -> Ints:
-        """The others, less any copy of a held-out one. Not all documents that share a copy can be in one fold."""
+        """The examples that are not held out, less any copy of one that is.
+
+        Not all documents that share a copy can be in one fold.
+        """
         others = np.setdiff1d(examples, held_out)
         is_copy = np.isin(self._copy_keys[others], self._copy_keys[held_out])
         if is_copy.all() or not is_copy.any():
@@ -153,7 +156,7 @@ class _Divider:
         self._is_adjusted = True
         return others[~is_copy]
 
-    def _cut(self, train: Ints, dev: Ints, test: Ints) -> TrainDevSplit:
+    def _sized(self, train: Ints, dev: Ints, test: Ints) -> TrainDevSplit:
         """A training size takes the examples with the lowest hashes, so that a larger one includes the smaller."""
         size = self._validation.train_size
         if size and size < len(train):
@@ -179,9 +182,9 @@ class _Divider:
         for group, size in zip(groups, self._sizes[examples].tolist(), strict=True):
             sizes[group] += size
         dealt = {group: place % count for place, group in enumerate(shuffled)}
-        fold_of = balanced_folds(dealt, sizes)
-        self._is_adjusted |= fold_of != dealt
-        fold_numbers = np.array([fold_of[group] for group in groups])
+        balanced = balanced_folds(dealt, sizes)
+        self._is_adjusted |= balanced != dealt
+        fold_numbers = np.array([balanced[group] for group in groups])
         folds = [examples[fold_numbers == fold] for fold in range(count)]
         self._check_candidates(examples, folds, option)
         return folds

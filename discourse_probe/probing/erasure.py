@@ -13,7 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from discourse_probe.probing.random_erasure import classes_of_lines, follows_from_label, shuffled_concept
+from discourse_probe.probing.random_erasure import follows_from_label, line_classes, shuffled_concept
+from discourse_probe.probing.transforms import TransformFitter
+from discourse_probe.probing.transforms.eraser import Eraser
 from discourse_probe.store.layers import Layer
 from discourse_probe.store.shards import Floats
 from discourse_probe.tasks.attributes import MOST_GROUPS, Grouping, Values
@@ -29,13 +31,13 @@ _LEAST_SHRINKAGE = 1e-4
 
 
 @dataclass(frozen=True)
-class Erasure:
+class Erasure(TransformFitter):
     """An attribute to erase. The random erasure shuffles it within each label, which keeps its rank."""
 
     values: Values
-    """Those of all the problem's examples."""
-    example_of_line: Ints
-    """-1 for a line of the table that no item reads."""
+    """The attribute's value for each of the problem's examples."""
+    line_examples: Ints
+    """The example that reads each line of the table, or -1 where none does."""
     is_random: bool
 
     @classmethod
@@ -48,20 +50,24 @@ class Erasure:
             first_example += len(items.gold)
         return cls(values, owners, is_random)
 
-    def applied(self, layer: Layer, problem: Problem) -> Layer:
-        """A layer of the problem's table, less what its training lines tell of the attribute."""
-        lines, values, value_of_line = self._training(problem)
+    def fit(self, layer: Layer, problem: Problem) -> tuple[Eraser, Layer]:
+        lines, values, line_values = self._training(problem)
         concept, per_line = concept_matrix(values), problem.vectors_per_line
         if self.is_random and concept.size:
             explained = partial(_explained_variance, layer, per_line, lines)
-            concept = shuffled_concept(concept, value_of_line, classes_of_lines(problem, lines), explained)
+            concept = shuffled_concept(concept, line_values, line_classes(problem, lines), explained)
         else:
-            concept = concept[value_of_line]
-        return ErasedLayer(layer, per_line, fit_eraser(layer, per_line, lines, concept))
+            concept = concept[line_values]
+        eraser = fit_eraser(layer, per_line, lines, concept)
+        return eraser, ErasedLayer(layer, per_line, eraser)
+
+    def fitting_bytes(self, line_count: int, width: int) -> int:
+        side = min(line_count, width)
+        return 16 * side**2 + 4 * side * width + 16 * min(_VALUES_AT_ONCE, line_count * width)
 
     def notes(self, attribute: str, problem: Problem) -> list[str]:
         """What a reader of the cost must know about the attribute."""
-        lines, values, value_of_line = self._training(problem)
+        lines, values, line_values = self._training(problem)
         rare = [
             value for value, pooled in zip(values, with_rare_pooled(values), strict=True) if value != pooled
         ]
@@ -71,7 +77,7 @@ class Erasure:
                 f"The {len(set(rare)):,} rarest values of {attribute}, which {len(rare):,} of the {len(values):,} "
                 f"training examples have, are erased as one value. A probe may still tell them apart."
             )
-        if follows_from_label(concept_matrix(values)[value_of_line], classes_of_lines(problem, lines)):
+        if follows_from_label(concept_matrix(values)[line_values], line_classes(problem, lines)):
             notes.append(
                 f"The label decides {attribute}, so the random erasure shuffles it across labels, and the cost "
                 f"does not show that the features hold anything but the label."
@@ -80,9 +86,9 @@ class Erasure:
 
     def _training(self, problem: Problem) -> tuple[Ints, Values, Ints]:
         """The training lines, the values of their examples, and each line's place among those examples."""
-        lines = np.flatnonzero(problem.is_training_line() & (self.example_of_line >= 0))
-        examples, value_of_line = np.unique(self.example_of_line[lines], return_inverse=True)
-        return lines, [self.values[example] for example in examples.tolist()], value_of_line
+        lines = np.flatnonzero(problem.is_training_line() & (self.line_examples >= 0))
+        examples, line_values = np.unique(self.line_examples[lines], return_inverse=True)
+        return lines, [self.values[example] for example in examples.tolist()], line_values
 
 
 def with_rare_pooled(values: Values) -> Values:
@@ -103,23 +109,12 @@ def concept_matrix(values: Values) -> Doubles:
     values = with_rare_pooled(values)
     grouping = Grouping(values)
     codes = {name: code for code, name in enumerate(grouping.names)}
-    of_example = np.array([codes[grouping.group_of(value)] for value in values])
-    columns: Doubles = (of_example[:, None] == np.arange(1, len(codes))).astype(float)
+    groups = np.array([codes[grouping.group_of(value)] for value in values])
+    columns: Doubles = (groups[:, None] == np.arange(1, len(codes))).astype(float)
     if not grouping.has_ranges:
         return columns
     numbers: Doubles = np.array([grouping.number_of(value) for value in values], dtype=float)
     return np.column_stack([columns, np.nan_to_num((numbers - np.nanmean(numbers)) / np.nanstd(numbers))])
-
-
-@dataclass(frozen=True)
-class Eraser:
-    """It makes ``x - (x - mean) @ reader @ writer`` of a line."""
-
-    mean: Doubles
-    reader: Doubles
-    """``[width, rank]``"""
-    writer: Doubles
-    """``[rank, width]``"""
 
 
 def fit_eraser(
@@ -132,7 +127,7 @@ def fit_eraser(
     """
     mean, spread, cross, solved = _whiten(layer, per_line, lines, concept, shrinkage)
     reader = solved @ np.linalg.pinv(cross.T @ solved, rtol=1e-10, hermitian=True)
-    return Eraser(mean, reader / spread[:, None], cross.T * spread)
+    return Eraser(mean[None], (reader / spread[:, None])[None], (cross.T * spread)[None])
 
 
 def _explained_variance(layer: Layer, per_line: int, lines: Ints, columns: Doubles) -> Doubles:
@@ -141,12 +136,6 @@ def _explained_variance(layer: Layer, per_line: int, lines: Ints, columns: Doubl
     return np.asarray(
         (whitening.cross * whitening.solved).sum(axis=0) / np.maximum(columns.var(axis=0), 1e-20)
     )
-
-
-def fitting_bytes(line_count: int, width: int) -> int:
-    """About the memory that ``fit_eraser`` takes for up to so many lines."""
-    side = min(line_count, width)
-    return 16 * side**2 + 4 * side * width + 16 * min(_VALUES_AT_ONCE, line_count * width)
 
 
 class _Whitening(NamedTuple):
@@ -193,7 +182,7 @@ def _whiten_among_features(
 def _whiten_among_lines(
     layer: Layer, per_line: int, lines: Ints, concept: Doubles, shrinkage: float | None
 ) -> _Whitening:
-    """The same through a matrix ``[lines, lines]``, since ``(a Z'Z + b I)^-1 Z' = Z' (a ZZ' + b I)^-1``."""
+    """Through a matrix ``[lines, lines]``, since ``(a Z'Z + b I)^-1 Z' = Z' (a ZZ' + b I)^-1``."""
     count, width = len(lines), layer.shape[1] * per_line
     features = np.empty((count, width), dtype=np.float32)
     for part, block in _blocks(layer, per_line, lines):
@@ -254,19 +243,19 @@ def _blocks(layer: Layer, per_line: int, lines: Ints) -> Iterator[tuple[slice, N
 
 
 class ErasedLayer(Layer):
-    """It holds only what is read off each line, so the features can still be streamed."""
+    """A layer through an eraser. Only what is read off each line is held, so the features can still be streamed."""
 
     def __init__(self, layer: Layer, per_line: int, eraser: Eraser) -> None:
         self._layer, self._per_line = layer, per_line
         self.shape, self.dtype = layer.shape, np.dtype(np.float32)
-        rank, width = eraser.reader.shape[1], layer.shape[1]
+        rank, width = eraser.reader.shape[2], layer.shape[1]
         self._writers = eraser.writer.reshape(rank, per_line, width).astype(np.float32)
         readers, means = eraser.reader.reshape(per_line, width, rank), eraser.mean.reshape(per_line, width)
         read = np.zeros((layer.shape[0] // per_line, rank))
         for places, block in layer.blocks():
             for side in range(per_line):
-                of_side = places % per_line == side
-                read[places[of_side] // per_line] += (block[of_side] - means[side]) @ readers[side]
+                on_side = places % per_line == side
+                read[places[on_side] // per_line] += (block[on_side] - means[side]) @ readers[side]
         self._read = read.astype(np.float32)
 
     def blocks(self) -> Iterator[tuple[Ints, Floats]]:
@@ -286,6 +275,6 @@ class ErasedLayer(Layer):
     def _erased(self, places: Ints, vectors: Floats) -> Floats:
         erased = vectors.astype(np.float32)
         for side in range(self._per_line):
-            of_side = places % self._per_line == side
-            erased[of_side] -= self._read[places[of_side] // self._per_line] @ self._writers[:, side]
+            on_side = places % self._per_line == side
+            erased[on_side] -= self._read[places[on_side] // self._per_line] @ self._writers[:, side]
         return erased

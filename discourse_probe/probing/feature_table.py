@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 
 from discourse_probe.parallel.devices import send, with_float64
-from discourse_probe.probing.mixing import mixed
+from discourse_probe.probing.transforms import Transform
+from discourse_probe.probing.transforms.mixing import mixed
+from discourse_probe.probing.transforms.scaling import Scaling
 from discourse_probe.tasks.items import Items
 
 # Stored features are rounded to 11 bits. A spread below that is rounding, and must not be blown up.
@@ -18,7 +20,7 @@ _CHUNK_VALUES = {"cpu": 2**21, "cuda": 2**27}
 _FEWEST_ITEMS = 64
 
 
-Scaling = tuple[Tensor, Tensor]
+MeanAndSpread = tuple[Tensor, Tensor]
 """What to take from each layer's features and then divide them by, both ``[layers, width]``."""
 
 
@@ -34,7 +36,7 @@ class Moments:
         self._sums[0, layer, side] += values.sum(dim=0)
         self._sums[1, layer, side] += values.square_().sum(dim=0)
 
-    def scaling(self, lines: int) -> Scaling:
+    def scaling(self, lines: int) -> MeanAndSpread:
         mean, square = (self._sums / lines).flatten(2)
         spread = (square - mean**2).clamp_min_(0).sqrt_()
         spread = spread.where(spread > _CONSTANT_BELOW * mean.abs() + 1e-6, 1.0)
@@ -57,7 +59,7 @@ class Table:
     """
 
     def __init__(
-        self, values: Tensor, layers: Sequence[int], reach: int, scaling: Scaling | None = None
+        self, values: Tensor, layers: Sequence[int], reach: int, scaling: MeanAndSpread | None = None
     ) -> None:
         """``layers`` are the model's numbers for the layers of ``values``."""
         if scaling:
@@ -73,6 +75,13 @@ class Table:
 
     def check(self) -> None:
         """Fail if the features have changed since the table was made."""
+
+    def transforms(self, layer: int | None) -> list[Transform]:
+        """What the table has done to one layer, or for a mix to all."""
+        if not self.scaling:
+            return []
+        places = list(range(len(self.layers))) if layer is None else [self.layers.index(layer)]
+        return [Scaling(*(tensor[places].cpu().numpy() for tensor in self.scaling))]
 
     def first_lines(self, items: Items) -> Tensor:
         return send(items.first_line + items.offset, self.device)
@@ -90,7 +99,7 @@ class Table:
         return self.features({}, self.places_of([layer]), lines)[0][0].clone()
 
     def blocks(self, layer: int | None, items: Items) -> Iterator[Tensor]:
-        """The same for all of some items, a few at a time."""
+        """The ``layer_features`` of some items, a few at a time."""
         lines = self.first_lines(items)
         step = max(_FEWEST_ITEMS, _CHUNK_VALUES["cpu"] // self.width)
         for start in range(0, len(lines), step):

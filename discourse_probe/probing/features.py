@@ -71,15 +71,15 @@ def _only_selection(options: Options, split: str) -> Selection:
     if split not in SPLITS:
         raise unknown("split", split, SPLITS)
     query = Query.of(options)
-    found = find_entries(query)
-    if len(found) > 1:
+    entries = find_entries(query)
+    if len(entries) > 1:
         choices = ""
-        for entry, _ in found:
+        for entry, _ in entries:
             choices += f"\n  model={entry.model!r}, data={entry.data!r}, protocol={entry.protocol!r}"
         raise DprobeError(
             f"The cache has several sets of features for {query.tasks[0]}. Choose one:{choices}"
         )
-    selection = select(*found[0], query)
+    selection = select(*entries[0], query)
     note_narrowing([selection], query)
     labels = label_map(options.data.labels)
     selection = selection.narrowed(labels, options.data.where)

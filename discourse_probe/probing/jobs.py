@@ -7,11 +7,12 @@ from typing import Any
 
 from discourse_probe.config.training import Fit, SharedTraining
 from discourse_probe.extraction.poolings import Pooling
-from discourse_probe.probing.erasure import Erasure
+from discourse_probe.probing.feature_source import FeatureSource
 from discourse_probe.probing.plans import Plan
 from discourse_probe.probing.probes import Probe
+from discourse_probe.probing.transforms import TransformFitter
 from discourse_probe.store.features import FeatureSet, set_folder
-from discourse_probe.store.layers import JoinedLayers, Layer
+from discourse_probe.store.layers import JoinedLayers
 from discourse_probe.tasks.constituents import is_labelled
 from discourse_probe.tasks.problem import Problem
 
@@ -40,15 +41,15 @@ class Job:
     keep_weights: bool = False
     streamed: bool = False
     """Read the features from the cache at each step, and hold none."""
-    transforms: Sequence[Erasure] = ()
+    transforms: Sequence[TransformFitter] = ()
     """Fitted on each training run's train, and applied in order before the probe's own scaling."""
     test_sizes: tuple[int, ...] = ()
     """Where its test split is those of several datasets: the examples of each."""
     penalties: Mapping[Fit, Sequence[float]] = field(default_factory=dict)
-    """For the control task of an exact probe: the penalty that dev chose on the real task, in each round."""
+    """For the control task of an exact probe: the penalty that dev chose on the real task, in each outer fold."""
 
     def in_outer_fold(self, number: int) -> "Job":
-        """The job with its one probe's penalty for that round fixed, if it has ``penalties``."""
+        """The job with its one probe's penalty for that outer fold fixed, if it has ``penalties``."""
         penalties = self.penalties.get(self.fits[0])
         return (
             replace(self, settings=replace(self.settings, penalty=(penalties[number],)))
@@ -58,7 +59,7 @@ class Job:
 
     @property
     def problem(self) -> Problem:
-        """With the dataset's own splits, in whose order the table has its lines."""
+        """The problem of the dataset's own splits, in whose order the table has its lines."""
         return self.plan.problem
 
     @property
@@ -74,8 +75,7 @@ class Job:
             and any(map(is_labelled, self.problem.splits["train"].gold))
         )
 
-    def layers_for(self, problem: Problem) -> dict[int, Layer]:
-        """Its layers as the probes of one training run read them."""
+    def source(self, device: str) -> FeatureSource:
         features = FeatureSet(set_folder(self.cache, self.features), check="none")
         layers = {
             layer: features.layer(self.problem.rows, layer, self.pooling)
@@ -83,9 +83,9 @@ class Job:
         }
         if self.joined:
             layers = {JOINED: JoinedLayers(list(layers.values()))}
-        for transform in self.transforms:
-            layers = {number: transform.applied(layer, problem) for number, layer in layers.items()}
-        return layers
+        # The weights of a mix would mean nothing if its layers kept scales of their own.
+        standardise = self.settings.standardise or bool(self.mix)
+        return FeatureSource(layers, self.transforms, device, self.streamed, standardise, bool(self.mix))
 
     def item_width(self, layer: int) -> int:
         """The number of values that a probe reads for each item."""

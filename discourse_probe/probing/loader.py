@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from discourse_probe.parallel.devices import send
-from discourse_probe.probing.feature_table import Moments, Scaling, Table, scale
+from discourse_probe.probing.feature_table import MeanAndSpread, Moments, Table, scale
 from discourse_probe.store.layers import Layer
 from discourse_probe.tasks.problem import Problem
 
@@ -56,17 +56,17 @@ class StreamedTable(Table):
 
     def _select(self, index: Tensor, out: Tensor) -> Tensor:
         wanted, back = np.unique(index.cpu().numpy(), return_inverse=True)
-        found = out.new_empty((len(wanted), out.shape[1]))
+        distinct = out.new_empty((len(wanted), out.shape[1]))
         lines, layers = np.divmod(wanted, len(self.layers))
         for number in np.unique(layers).tolist():
-            of_layer = np.flatnonzero(layers == number)
-            places = lines[of_layer, None] * self._per_line + np.arange(self._per_line)
+            in_layer = np.flatnonzero(layers == number)
+            places = lines[in_layer, None] * self._per_line + np.arange(self._per_line)
             vectors = send(self._stored[number].take(places.ravel()), self.device)
-            read = vectors.view(len(of_layer), -1).to(out.dtype)
+            read = vectors.view(len(in_layer), -1).to(out.dtype)
             if self.scaling:
                 scale(read, self.scaling[0][number], self.scaling[1][number])
-            found.index_copy_(0, send(of_layer, self.device), read)
-        return torch.index_select(found, 0, send(back, self.device), out=out)
+            distinct.index_copy_(0, send(in_layer, self.device), read)
+        return torch.index_select(distinct, 0, send(back, self.device), out=out)
 
 
 def _dtype(layers: Sequence[Layer], compact: bool) -> torch.dtype:
@@ -75,7 +75,7 @@ def _dtype(layers: Sequence[Layer], compact: bool) -> torch.dtype:
 
 def _read(
     layers: Sequence[Layer], problem: Problem, device: torch.device, standardise: bool, values: Tensor | None
-) -> Scaling | None:
+) -> MeanAndSpread | None:
     """One pass that checks the layers, measures their training lines, and fills ``values`` if it is given."""
     per_line, is_training_line = problem.vectors_per_line, problem.is_training_line()
     moments = Moments(len(layers), per_line, layers[0].shape[1], device)
@@ -88,6 +88,6 @@ def _read(
             if standardise:
                 in_train = is_training_line[places // per_line]
                 for side in range(per_line):
-                    of_side = np.flatnonzero(in_train & (places % per_line == side))
-                    moments.add(number, side, vectors[send(of_side, device)])
+                    on_side = np.flatnonzero(in_train & (places % per_line == side))
+                    moments.add(number, side, vectors[send(on_side, device)])
     return moments.scaling(int(is_training_line.sum())) if standardise else None

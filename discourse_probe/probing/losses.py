@@ -13,7 +13,7 @@ class Loss(ABC):
 
     @abstractmethod
     def gradient(self, logits: Tensor, targets: Tensor) -> Tensor:
-        """Each item's by its logits ``[probes, outputs, items]``, which it may overwrite.
+        """The gradient of each item's loss by its logits ``[probes, outputs, items]``, which it may overwrite.
 
         The targets are ``[probes, 1, items]``.
         """
@@ -44,4 +44,4 @@ class SquaredError(Loss):
 
 
 LOSSES: dict[str, Loss] = {"softmax": Softmax(), "sigmoid": Sigmoid(), "squared_error": SquaredError()}
-"""By ``Shape.loss``."""
+"""By the name that a shape gives its loss."""

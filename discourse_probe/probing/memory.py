@@ -7,7 +7,6 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.log import size
 from discourse_probe.parallel.devices import host_memory
 from discourse_probe.parallel.executor import Executor
-from discourse_probe.probing.erasure import fitting_bytes
 from discourse_probe.probing.jobs import Job
 from discourse_probe.probing.probes import get_probe
 from discourse_probe.results.records import SCORED
@@ -29,16 +28,12 @@ _ITEM_BYTES = 120
 class Allowance:
     workers: int
     room: int
-    """For the features and weights of each one's stack."""
+    """For the features and weights of each worker's stack."""
 
 
 def feature_bytes(job: Job, layer: int) -> int:
-    """Erased features differ from fold to fold, and an exact probe holds those of all its folds."""
-    tables = (
-        1 + len(job.plan.cross_validation.outer_folds[0].inner_folds)
-        if job.transforms and not job.probe.uses_torch
-        else 1
-    )
+    """Transformed features differ from fold to fold, and an exact probe holds those of all its folds."""
+    tables = 1 + _inner_fold_count(job) if job.transforms and not job.probe.uses_torch else 1
     value_bytes = 2 if job.mix and not job.transforms else 4
     return tables * value_bytes * _lines(job) * job.widths[layer] * job.problem.vectors_per_line
 
@@ -47,42 +42,41 @@ def other_bytes(job: Job, layer: int) -> int:
     """What a layer's probes take even when its features are streamed: weights, logits and where each vector is."""
     problem, probes = job.problem, sum(fit.layer in (layer, None) for fit in job.fits)
     scored = max(len(problem.splits[split]) for split in (SPLITS if job.code else SCORED))
-    outer_folds = job.plan.cross_validation.outer_folds
-    fold_count = max(len(outer_folds), len(outer_folds[0].inner_folds))
+    fold_count = max(len(job.plan.cross_validation.outer_folds), _inner_fold_count(job))
     if fold_count > 1:
         scored = max(scored, _lines(job) // fold_count)
     logits = 8 * 4 * scored * job.probe.outputs(problem)
-    of_probes = probes * (job.probe.weight_bytes(job.item_width(layer), problem, job.settings) + logits)
-    return of_probes // max(1, len(job.mix)) + 8 * _lines(job) * problem.vectors_per_line
+    probe_bytes = probes * (job.probe.weight_bytes(job.item_width(layer), problem, job.settings) + logits)
+    return probe_bytes // max(1, len(job.mix)) + 8 * _lines(job) * problem.vectors_per_line
 
 
 def allowance(jobs: Sequence[Job], executor: Executor, limit: int | None) -> Allowance:
     """``limit`` is for the whole command on one machine, and for each task on a cluster."""
     base = max(map(_worker_bytes, jobs))
     least = max(_smallest_stack(job, held=False) for job in jobs)
-    count, each = executor.count, executor.memory_of_each()
-    if each:
-        of_command, total = 0, (limit or int(0.6 * each)) * count
+    count, worker_memory = executor.count, executor.memory_of_each()
+    if worker_memory:
+        command_bytes, total = 0, (limit or int(0.6 * worker_memory)) * count
     else:
         problems = {id(job.problem): job for job in jobs}.values()
-        of_command = int(COMMAND_BYTES) + sum(
+        command_bytes = int(COMMAND_BYTES) + sum(
             _LINE_BYTES * _lines(job) + _example_bytes(job) for job in problems
         )
         total = limit or host_memory() // 2
         # Streaming is slower, but not by so much as to leave most cores idle for.
-        holding = (total - of_command) // (
+        holding = (total - command_bytes) // (
             base + max(_smallest_stack(job, held=not executor.gpu) for job in jobs)
         )
         count = max(
-            1, min(count, holding if 2 * holding >= count else (total - of_command) // (base + least))
+            1, min(count, holding if 2 * holding >= count else (total - command_bytes) // (base + least))
         )
-    room = (total - of_command) // count - base
+    room = (total - command_bytes) // count - base
     if limit and room < least:
         raise DprobeError(
-            f"--max-memory {size(limit)} is too little: these probes need about {size(of_command + base + least)}, "
+            f"--max-memory {size(limit)} is too little: these probes need about {size(command_bytes + base + least)}, "
             f"even with no features in memory. Allow more, or train fewer --seeds or settings at once."
         )
-    available = executor.gpu.memory if executor.gpu else each or host_memory()
+    available = executor.gpu.memory if executor.gpu else worker_memory or host_memory()
     if least > available:
         raise DprobeError(
             f"These probes need about {size(least)} even with no features in memory, and there is "
@@ -98,22 +92,26 @@ def _smallest_stack(job: Job, held: bool) -> int:
 
 def _worker_bytes(job: Job) -> int:
     seeds = len({fit.seed for fit in job.fits})
-    of_problem = _ITEM_BYTES * seeds * _lines(job) + _example_bytes(job) // 2
-    folds = len(job.plan.cross_validation.outer_folds[0].inner_folds)
+    problem_bytes = _ITEM_BYTES * seeds * _lines(job) + _example_bytes(job) // 2
+    folds = _inner_fold_count(job)
     probe_bytes = job.probe.working_bytes(max(map(job.item_width, job.layers)), job.problem, folds)
-    if job.transforms:
+    for transform in job.transforms:
         width = max(job.widths.values()) * job.problem.vectors_per_line
         untrained = job.problem.splits["test"].lines if len(job.plan.cross_validation.outer_folds) == 1 else 0
-        probe_bytes = max(probe_bytes, fitting_bytes(_lines(job) - untrained, width))
+        probe_bytes = max(probe_bytes, transform.fitting_bytes(_lines(job) - untrained, width))
     if job.labels_trees:
         probe_bytes += _labeller_bytes(job, folds)
-    return int(WORKER_BYTES if job.probe.uses_torch else _NUMPY_WORKER_BYTES) + probe_bytes + of_problem
+    return int(WORKER_BYTES if job.probe.uses_torch else _NUMPY_WORKER_BYTES) + probe_bytes + problem_bytes
 
 
 def _labeller_bytes(job: Job, folds: int) -> int:
     """A layer as it is stored, its running sums and first tokens, and a ridge probe on four vectors."""
     width = max(job.widths.values())
     return 16 * _lines(job) * width + get_probe("ridge").working_bytes(4 * width, job.problem, folds)
+
+
+def _inner_fold_count(job: Job) -> int:
+    return len(job.plan.cross_validation.outer_folds[0].inner_folds)
 
 
 def _lines(job: Job) -> int:

@@ -18,10 +18,10 @@ class Plan:
         self.cross_validation, self.problem = cross_validation, problem
         self._gold = list(chain(*(items.gold for items in problem.splits.values())))
         self._by_labels: dict[tuple[Any, ...], Problem] = {}
-        for cut in (
+        for run in (
             () if cross_validation.is_plain else [cross_validation.plain, *cross_validation.training_runs]
         ):
-            head = self._head(cut)
+            head = self._head(run)
             if tuple(head.labels) not in self._by_labels:
                 self._by_labels[tuple(head.labels)] = problem.undivided(examples, addresses, head)
 
@@ -30,21 +30,21 @@ class Plan:
         return [self._gold[example] for example in self.cross_validation.scored(split)[0]]
 
     def plain(self) -> Problem:
-        """That of the dataset's own splits."""
+        """The problem of the dataset's own splits."""
         return self._divided(self.cross_validation.plain, is_pooled=False)
 
     def final(self, outer_fold: OuterFold) -> Problem:
         return self._divided(outer_fold.final, is_pooled=len(self.cross_validation.outer_folds) > 1)
 
     def folds(self, outer_fold: OuterFold) -> list[Problem]:
-        return [self._divided(cut, is_pooled=True) for cut in outer_fold.inner_folds]
+        return [self._divided(run, is_pooled=True) for run in outer_fold.inner_folds]
 
-    def _divided(self, cut: TrainDevSplit, is_pooled: bool) -> Problem:
+    def _divided(self, run: TrainDevSplit, is_pooled: bool) -> Problem:
         if self.cross_validation.is_plain:
             return self.problem
-        undivided = self._by_labels[tuple(self._head(cut).labels)]
-        return undivided.divided(cut._asdict(), self.problem.head if is_pooled else None)
+        undivided = self._by_labels[tuple(self._head(run).labels)]
+        return undivided.divided(run._asdict(), self.problem.head if is_pooled else None)
 
-    def _head(self, cut: TrainDevSplit) -> Head:
-        answers = [self._gold[example] for example in cut.train.tolist()]
+    def _head(self, run: TrainDevSplit) -> Head:
+        answers = [self._gold[example] for example in run.train.tolist()]
         return Head(self.problem.shape.items.labels(answers), self.problem.head.settings)

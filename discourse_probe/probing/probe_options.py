@@ -41,9 +41,7 @@ def check_training_options(options: Options, probes: Sequence[Probe]) -> None:
     for name in options.training.given():
         if not any(name in probe.options for probe in probes):
             taking = [kind for kind in PROBES if name in get_probe(kind).options]
-            cure = (
-                f"Add --probe {' or '.join(taking)}, or leave it out" if len(taking) < 3 else "Leave it out"
-            )
-            raise DprobeError(f"{flag(name)} has no effect on the probe {probes[0].name}. {cure}.")
+            fix = f"Add --probe {' or '.join(taking)}, or leave it out" if len(taking) < 3 else "Leave it out"
+            raise DprobeError(f"{flag(name)} has no effect on the probe {probes[0].name}. {fix}.")
     if all(len(probe.seeds(options.probes)) < (options.probes.seeds or 0) for probe in probes):
         log.warning(f"--seeds has no effect on the probe {probes[0].name}, in which nothing is random.")

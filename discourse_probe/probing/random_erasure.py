@@ -17,7 +17,7 @@ _LEAST_NULL_COLUMNS = 40
 _ROUNDING = 1e-8
 
 
-def classes_of_lines(problem: Problem, lines: Ints) -> Ints:
+def line_classes(problem: Problem, lines: Ints) -> Ints:
     """For some training lines, the target of the item that reads each. Neighbouring numbers count as one class."""
     train = problem.splits["train"]
     classes = train.targets
@@ -35,7 +35,7 @@ def follows_from_label(concept: Doubles, classes: Ints) -> bool:
 
 
 def shuffled_concept(
-    concept: Doubles, example_of_line: Ints, classes: Ints, explained: Callable[[Doubles], Doubles]
+    concept: Doubles, line_examples: Ints, classes: Ints, explained: Callable[[Doubles], Doubles]
 ) -> Doubles:
     """``[lines, rank]``, from a ``concept`` that has a row for each example.
 
@@ -45,29 +45,31 @@ def shuffled_concept(
     from scipy.linalg import orth
 
     rng = np.random.default_rng(0)
-    if follows_from_label(concept[example_of_line], classes):
-        return np.asarray(rng.permutation(concept)[example_of_line])
+    if follows_from_label(concept[line_examples], classes):
+        return np.asarray(rng.permutation(concept)[line_examples])
     # In the canonical variates, each column is correlated with the label independently of the others.
-    basis = orth(concept[example_of_line] - concept[example_of_line].mean(axis=0))
+    basis = orth(concept[line_examples] - concept[line_examples].mean(axis=0))
     by_label = _class_means(basis, classes)
     label_shares, rotation = np.linalg.eigh(by_label.T @ by_label)
     by_label, residual = by_label @ rotation, (basis - by_label) @ rotation
 
     # An example with several items has no one label. It is shuffled among all, and ``by_label`` keeps the relation.
-    first_lines = np.unique(example_of_line, return_index=True)[1]
+    first_lines = np.unique(line_examples, return_index=True)[1]
     variates = (by_label + residual)[first_lines]
     strata = classes if len(classes) == len(variates) else np.zeros(len(variates), dtype=np.int64)
     shuffled_residuals = []
     for _ in range(math.ceil(_LEAST_NULL_COLUMNS / variates.shape[1])):
-        shuffled = variates[_permutation_within(strata, rng)][example_of_line]
+        shuffled = variates[_permutation_within(strata, rng)][line_examples]
         shuffled_residuals.append(shuffled - _class_means(shuffled, classes))
 
     # Where the features hold the attribute itself, each label's mean has some of it. The shuffled attribute would
     # erase that too, and hide the cost. So the attribute's own effect, given the label, is taken out again, as far as
     # it exceeds that of every shuffle.
-    own, by_chance = np.split(explained(np.hstack([residual, *shuffled_residuals])), [residual.shape[1]])
+    by_attribute, by_chance = np.split(
+        explained(np.hstack([residual, *shuffled_residuals])), [residual.shape[1]]
+    )
     is_free = label_shares < 1 - _ROUNDING
-    beyond_chance = np.maximum(0, 1 - by_chance.max() / np.maximum(own, _ROUNDING)) * is_free
+    beyond_chance = np.maximum(0, 1 - by_chance.max() / np.maximum(by_attribute, _ROUNDING)) * is_free
     correction = beyond_chance * label_shares / np.maximum(1 - label_shares, _ROUNDING)
     return np.asarray(by_label + shuffled_residuals[0] - correction * residual)
 

@@ -31,13 +31,13 @@ class BagOfWords:
 
     strengths: Sequence[float] = (0.1, 1.0, 10.0)
     choosing_folds: int | None = None
-    """How many of the folds pick it, where that is not all."""
+    """How many of the folds pick the strength, where that is not all."""
     cue_weight = 0.0
     """The value of a cue, beside words whose vector has a length of 1."""
 
     def __init__(self, plan: Plan, examples: Splits, addresses: Addresses) -> None:
         self._plan = plan
-        self._items = self._items_of(chain(*examples.values()), chain(*addresses.values()))
+        self._items = self._read_items(chain(*examples.values()), chain(*addresses.values()))
         outer_folds = plan.cross_validation.outer_folds
         dev_answers, self._finals = zip(*map(self._fit, outer_folds), strict=True)
         test_answers = []
@@ -47,12 +47,12 @@ class BagOfWords:
             "dev": plan.cross_validation.pooled("dev", dev_answers),
             "test": plan.cross_validation.pooled("test", test_answers),
         }
-        """Made and decoded as a probe's are."""
+        """The dev and test answers, decoded as a probe's are."""
 
     def predictions_for(self, plan: Plan, examples: Splits, addresses: Addresses) -> dict[str, list[Any]]:
-        """The same for a plan that differs only in its test split."""
+        """The predictions for a plan that differs only in its test split."""
         [final], [outer_fold] = self._finals, plan.cross_validation.outer_folds
-        items = list(chain(*self._items_of(examples["test"], addresses["test"])))
+        items = list(chain(*self._read_items(examples["test"], addresses["test"])))
         return {**self.predictions, "test": final.answers(plan.final(outer_fold), "test", items)}
 
     def cues(self, example: Example, address: Address, count: int) -> list[list[str]]:
@@ -62,7 +62,7 @@ class BagOfWords:
     def classifier(self, strength: float) -> Any:
         return LogisticRegression(C=strength, max_iter=300)
 
-    def _items_of(self, examples: Iterable[Example], addresses: Iterable[Address]) -> list[list[_Item]]:
+    def _read_items(self, examples: Iterable[Example], addresses: Iterable[Address]) -> list[list[_Item]]:
         problem, items = self._plan.problem, []
         for example, address in zip(examples, addresses, strict=True):
             bags = problem.shape.items.word_bags(problem.head, example, address)
@@ -73,7 +73,7 @@ class BagOfWords:
         return [item for example in examples.tolist() for item in self._items[example]]
 
     def _fit(self, outer_fold: OuterFold) -> tuple[list[Any], "_TextModel"]:
-        """A round's dev answers, and the model that gives its test answers."""
+        """An outer fold's dev answers, and the model that gives its test answers."""
         final = self._model(self._plan.final(outer_fold), outer_fold.final)
         folds = list(map(self._model, self._plan.folds(outer_fold), outer_fold.inner_folds)) or [final]
 
@@ -87,8 +87,8 @@ class BagOfWords:
         final.strength = max(self.strengths, key=score)
         return outer_fold.dev_in_order([fold.dev_answers(final.strength) for fold in folds]), final
 
-    def _model(self, problem: Problem, cut: TrainDevSplit) -> "_TextModel":
-        return _TextModel(self, problem, self._at(cut.train), self._at(cut.dev))
+    def _model(self, problem: Problem, run: TrainDevSplit) -> "_TextModel":
+        return _TextModel(self, problem, self._at(run.train), self._at(run.dev))
 
 
 class Surface(BagOfWords):
@@ -125,7 +125,7 @@ class _TextModel:
         return self.problem.predict(self.problem.splits["dev"], self._logits(strength, self._dev))
 
     def answers(self, problem: Problem, split: str, items: Sequence[_Item]) -> list[Any]:
-        """At the ``strength`` that dev chose."""
+        """The answers at the ``strength`` that dev chose."""
         return problem.predict(problem.splits[split], self._logits(self.strength, self._vectors(items)))
 
     def _vectors(self, items: Sequence[_Item]) -> Any:

@@ -20,10 +20,12 @@ from discourse_probe.parallel.devices import (
 from discourse_probe.parallel.executor import Place
 from discourse_probe.parallel.torch_state import torch_defaults
 from discourse_probe.probing.cross_validation import CrossValidation, OuterFold
+from discourse_probe.probing.feature_source import FeatureSource
 from discourse_probe.probing.jobs import Job
 from discourse_probe.probing.mdl import online_code
 from discourse_probe.probing.predictions import Answers
 from discourse_probe.probing.solvers import Fitted, Solver
+from discourse_probe.probing.transforms import saved_arrays
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.records import SCORED
 from discourse_probe.tasks.items import Items
@@ -57,42 +59,46 @@ def _run(job: Job, place: Place) -> list[Outcome]:
         import_torch_quickly()
     solver, device = job.probe.solver(), place.devices[0]
     uses_torch = job.probe.uses_torch or device != "cpu"
-    with torch_defaults() if uses_torch else nullcontext(), solver.working(job, place):
+    with torch_defaults() if uses_torch else nullcontext(), solver.working(job.problem, place.threads):
+        source = job.source(device)
         if job.code:
             problem = job.plan.plain()
-            codes = online_code(solver, solver.table(job, problem, device), problem, job.settings, job.fits)
+            codes = online_code(solver, solver.table(source, problem), problem, job.settings, job.fits)
             return [Outcome(fit, code=code) for fit, code in zip(job.fits, codes, strict=True)]
         by_fold = []
         for number, outer_fold in enumerate(job.plan.cross_validation.outer_folds):
-            by_fold.append(_outcomes(job.in_outer_fold(number), solver, outer_fold, device))
+            by_fold.append(_outcomes(job.in_outer_fold(number), solver, source, outer_fold))
     return [_pooled(job.plan.cross_validation, outcomes) for outcomes in zip(*by_fold, strict=True)]
 
 
-def _outcomes(job: Job, solver: Solver[Any], outer_fold: OuterFold, device: str) -> list[Outcome]:
-    """What came of each probe in one round."""
-    final = job.plan.final(outer_fold)
-    folds = job.plan.folds(outer_fold)
+def _outcomes(job: Job, solver: Solver[Any], source: FeatureSource, outer_fold: OuterFold) -> list[Outcome]:
+    """What came of each probe in one outer fold."""
+    final, folds = job.plan.final(outer_fold), job.plan.folds(outer_fold)
     if folds:
-        dev_by_cut, fitted = solver.cross_validate(job, device, folds, final)
+        dev_by_fold, fitted = solver.cross_validate(source, folds, final, job.settings, job.fits)
     else:
-        fitted = solver.fit(solver.table(job, final, device), final, job.settings, job.fits)
-        dev_by_cut = [fitted.answers(final.splits["dev"])]
-    test, outcomes = _test_answers(job, fitted, final.splits["test"]), []
-    of_labellers = _label_trees(job, device, folds, final, [*dev_by_cut, test]) if job.labels_trees else {}
+        fitted = solver.fit(solver.table(source, final), final, job.settings, job.fits)
+        dev_by_fold = [fitted.answers(final.splits["dev"])]
+    answers = [*dev_by_fold, _test_answers(job, fitted, final.splits["test"])]
+    labellers = _label_trees(job, source, folds, final, answers) if job.labels_trees else {}
+    outcomes = []
     for index, fit in enumerate(job.fits):
-        on_test = test[index]
-        if on_test is None or any(of_cut[index] is None for of_cut in dev_by_cut):
+        if any(by_fit[index] is None for by_fit in answers):
             outcomes.append(Outcome(fit))
             continue
-        on_dev = [of_cut[index] or [] for of_cut in dev_by_cut]
+        *dev, test = (by_fit[index] or [] for by_fit in answers)
+        weights = None
+        if job.keep_weights:
+            transforms = [*source.transforms(final, fit.layer), *fitted.transforms(index)]
+            weights = fitted.weights(index) | saved_arrays(transforms) | labellers.get(fit.layer, {})
         outcome = Outcome(
             fit,
             fitted.epochs[index],
-            {"dev": outer_fold.dev_in_order(on_dev), "test": on_test},
+            {"dev": outer_fold.dev_in_order(dev), "test": test},
             penalty=fitted.penalty,
             penalty_edge=fitted.penalty_edge,
             shares=fitted.shares(index),
-            weights=fitted.weights(index) | of_labellers.get(fit.layer, {}) if job.keep_weights else None,
+            weights=weights,
         )
         outcomes.append(outcome)
     return outcomes
@@ -103,12 +109,16 @@ def _test_answers(job: Job, fitted: Fitted, test: Items) -> list[Answers]:
     if not job.test_sizes:
         return fitted.answers(test)
     places = np.split(np.arange(len(test.gold)), np.cumsum(job.test_sizes)[:-1])
-    by_dataset = [fitted.answers(test.take(of_dataset)) for of_dataset in places]
+    by_dataset = [fitted.answers(test.take(examples)) for examples in places]
     return [None if None in parts else list(chain(*parts)) for parts in zip(*by_dataset, strict=True)]
 
 
 def _label_trees(
-    job: Job, device: str, folds: Sequence[Problem], final: Problem, answers: Sequence[list[Answers]]
+    job: Job,
+    source: FeatureSource,
+    folds: Sequence[Problem],
+    final: Problem,
+    answers: Sequence[list[Answers]],
 ) -> dict[int | None, dict[str, Any]]:
     """Label the trees of each dev split and then of test, in place. Returns each layer's labeller, to save."""
     from discourse_probe.probing.constituent_labels import UnitFeatures, fit_labellers  # imports SciPy
@@ -116,9 +126,9 @@ def _label_trees(
 
     scored = [*(problem.splits["dev"] for problem in folds or [final]), final.splits["test"]]
     to_save: dict[int | None, dict[str, Any]] = {}
-    for layer, stored in job.layers_for(final).items():
+    for layer, stored in source.layers(final).items():
         units = UnitFeatures(stored.whole(), job.problem)
-        labellers = fit_labellers(units, backend_for(device), job.problem, folds, final)
+        labellers = fit_labellers(units, backend_for(source.device), job.problem, folds, final)
         to_save[layer] = labellers[-1].to_save()
         for labeller, items, by_fit in zip(
             labellers if folds else labellers * 2, scored, answers, strict=True

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from discourse_probe.config.penalties import Edge
@@ -18,12 +17,13 @@ class Outcome:
     fit: Fit
     epoch: int = 0
     predictions: dict[str, list[Any]] = field(default_factory=dict)
-    """For dev and test."""
+    """The answers for dev and test."""
     penalty: float | None = None
     penalty_edge: Edge | None = None
     folds: Sequence[Mapping[str, Any]] = ()
     """For each test fold, its epoch and penalty."""
     shares: list[float] | None = None
-    """Of the layers of a mix."""
+    """Each layer's share of a mix."""
     code: dict[str, Any] | None = None
-    weights: dict[str, NDArray[np.float32]] | None = None
+    weights: dict[str, NDArray[Any]] | None = None
+    """The arrays of a probe that is to be saved, with those of its transforms."""

@@ -32,7 +32,7 @@ class SavedProbe:
     pooling: str
     probe: str
     layers: list[int]
-    """One, unless it mixes them."""
+    """One layer, unless the probe mixes or joins several."""
     seed: int
     labels: list[Any]
     signature: str

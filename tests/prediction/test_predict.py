@@ -55,7 +55,8 @@ def test_a_saved_probe_repeats_its_test_predictions_without_cache_or_labels(
             assert ["".join(units) for units in said] == ["".join(row["units"]) for row in rows]
             said = [set(accumulate(map(len, units[:-1]))) for units in said]
             expected = [
-                {row["offsets"][n - 1][1] for n in own} for row, own in zip(rows, expected, strict=True)
+                {row["offsets"][n - 1][1] for n in boundaries}
+                for row, boundaries in zip(rows, expected, strict=True)
             ]
         assert said == expected
     assert not Path("cache").exists()
@@ -95,8 +96,8 @@ def test_tables_read_like_json_lines(saved):
         with Path("new.csv").open("w", encoding="utf-16", newline="") as file:
             lines = [[n, row["left"], row["right"], row["doc"]] for n, row in enumerate(rows)]
             csv.writer(file, delimiter=";").writerows([header, *lines])
-        found = predict(saved[0].probe_file, "new.csv", column=column)
-        assert [row["probabilities"] for row in found] == [row["probabilities"] for row in expected]
+        records = predict(saved[0].probe_file, "new.csv", column=column)
+        assert [row["probabilities"] for row in records] == [row["probabilities"] for row in expected]
 
 
 def test_saving_later_trains_only_what_lacks_sound_weights(saved, capsys):

@@ -5,7 +5,7 @@ from itertools import permutations, product
 import torch
 
 from discourse_probe.probing.crf import ADJACENCY_SCALE
-from discourse_probe.probing.probes.crf import ADJACENCY_RANK
+from discourse_probe.probing.crf_sizes import ADJACENCY_RANK
 
 
 def chain_paths(logits, transitions):

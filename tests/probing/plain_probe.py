@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from transformers import get_linear_schedule_with_warmup
 
-from discourse_probe.probing.probes.crf import ADJACENCY_RANK
+from discourse_probe.probing.crf_sizes import ADJACENCY_RANK
 from discourse_probe.probing.randomness import draw_epoch, dropout_tape, initial_weights
 from discourse_probe.probing.solvers.stack import SCALAR_LR_FACTOR
 from tests.probing.enumerated import loss_of, paths_of
@@ -52,7 +52,7 @@ def autograd_probe(problem, values, settings, probe, masked, crf):
     def predictions(logits):
         if not crf:
             return problem.predict(dev, logits.numpy())
-        listed = (paths_of(own, weights) for own in logits.split(dev.sizes.tolist()))
+        listed = (paths_of(example_logits, weights) for example_logits in logits.split(dev.sizes.tolist()))
         best = [paths[scores.argmax()] for paths, scores in listed]
         return [(path.nonzero()[:, 0] + 1 if binary else path).tolist() for path in best]
 

@@ -43,7 +43,7 @@ def make_problem(shape, protocol="standard", count=40, seed=0):
     rng = random.Random(seed)
     splits = {split: [example(shape, rng) for _ in range(count)] for split in ("train", "dev", "test")}
     examples, addresses = (
-        {split: [both[n] for both in own] for split, own in splits.items()} for n in (0, 1)
+        {split: [both[n] for both in pairs] for split, pairs in splits.items()} for n in (0, 1)
     )
     return Problem(get_shape(shape), examples, addresses, 1, PROTOCOLS[protocol].heads)
 

@@ -30,7 +30,7 @@ def test_a_code_is_complete_and_costs_its_uniform_length_when_it_knows_nothing(s
     for example in range(5):
         items = problem.splits["train"].take(np.array([example]))
         logits, possible = 2 * rng.normal(size=(len(items), problem.outputs)), answers(shape, len(items))
-        nats = [problem.nats(replace(items, targets=np.array(own)), logits) for own in possible]
+        nats = [problem.nats(replace(items, targets=np.array(targets)), logits) for targets in possible]
         assert np.exp(-np.array(nats)).sum() == pytest.approx(1)
         assert problem.uniform_bits(items) == pytest.approx(math.log2(len(possible)))
 

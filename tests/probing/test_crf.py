@@ -5,7 +5,8 @@ import pytest
 import torch
 
 from discourse_probe.probing import crf
-from discourse_probe.probing.probes.crf import ADJACENCY_RANK, MAX_CRF_SENTENCES
+from discourse_probe.probing.crf_sizes import ADJACENCY_RANK
+from discourse_probe.probing.probes.crf import MAX_CRF_SENTENCES
 from tests.probing.enumerated import loss_of, paths_of
 
 
@@ -17,10 +18,12 @@ def random_stack(field, seed):
     logits = torch.from_numpy(2 * rng.normal(size=(3, 1 if chain else 7 + 2 * ADJACENCY_RANK, items)))
     logits[:, 7:] *= 3  # so that adjacency counts as much as place
     targets = torch.from_numpy(rng.integers(2, size=(3, items)))
-    for probe, own in enumerate(sizes if not chain else ()):
-        targets[probe, : own.sum()] = torch.from_numpy(np.concatenate([rng.permutation(n) for n in own]))
+    for probe, lengths in enumerate(sizes if not chain else ()):
+        targets[probe, : lengths.sum()] = torch.from_numpy(
+            np.concatenate([rng.permutation(n) for n in lengths])
+        )
     weights = {
-        name: torch.from_numpy(rng.normal(size=(3, *own))) for name, own in field.field_weights.items()
+        name: torch.from_numpy(rng.normal(size=(3, *size))) for name, size in field.field_weights.items()
     }
     return logits, weights, targets, sizes
 
@@ -30,22 +33,22 @@ def random_stack(field, seed):
 def test_normalisers_gradients_and_best_paths_equal_enumeration(field, seed, device, monkeypatch):
     monkeypatch.setattr(crf, "_EDGES_AT_ONCE", 200 if seed % 2 else 2**23)
     logits, weights, targets, sizes = random_stack(field, seed)
-    sent = logits.to(device), {name: own.to(device) for name, own in weights.items()}
+    sent = logits.to(device), {name: weight.to(device) for name, weight in weights.items()}
     losses = sum(field.losses(*sent, targets.to(device), sizes)).cpu()
     by_logits, by_weights = field.gradients(*sent, targets.to(device), sizes)
     best = field.best(*sent, sizes).cpu()
     for probe, own_sizes in enumerate(sizes):
-        own = logits[probe].T.clone().requires_grad_()
+        probe_logits = logits[probe].T.clone().requires_grad_()
         field_weights = {name: weight[probe].clone().requires_grad_() for name, weight in weights.items()}
         expected = 0
         for end, size in zip(own_sizes.cumsum(), own_sizes, strict=True):
             items = slice(end - size, end)
-            expected += loss_of(own[items], field_weights, targets[probe, items])
-            paths, scores = paths_of(own[items], field_weights)
+            expected += loss_of(probe_logits[items], field_weights, targets[probe, items])
+            paths, scores = paths_of(probe_logits[items], field_weights)
             assert best[probe, items].tolist() == paths[scores.argmax()].tolist()
         expected.backward()
         torch.testing.assert_close(losses[probe], expected.detach())
-        torch.testing.assert_close(by_logits[probe].T.cpu(), own.grad)  # which is 0 for the padding
+        torch.testing.assert_close(by_logits[probe].T.cpu(), probe_logits.grad)  # which is 0 for the padding
         for name, weight in field_weights.items():
             torch.testing.assert_close(by_weights[name][probe].cpu(), weight.grad)
 

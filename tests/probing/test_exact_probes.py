@@ -94,7 +94,7 @@ def test_a_streamed_layer_gives_the_same_answers(kind, task, folds, tiny, monkey
     options = {"probe": kind, "penalty": [10, 1000], "folds": folds, "jobs": 1}
     [held] = dp.probe(**options)
     made, make = [], StreamedLines.__init__
-    monkeypatch.setattr(StreamedLines, "__init__", lambda *given: made.append(make(*given)))
+    monkeypatch.setattr(StreamedLines, "__init__", lambda *arguments: made.append(make(*arguments)))
     monkeypatch.setattr(scheduling, "feature_bytes", lambda job, layer: 10**15)
     [streamed] = dp.probe(results="streamed", **options)
     assert made

@@ -12,14 +12,13 @@ from discourse_probe.config.values import parse_memory
 from discourse_probe.extraction.encoder import Encoder
 from discourse_probe.extraction.poolings import get_pooling
 from discourse_probe.parallel.devices import host_memory
-from discourse_probe.probing import loader as reading
-from discourse_probe.probing import scheduling as sweep
+from discourse_probe.probing import loader, scheduling
 from discourse_probe.probing.memory import Allowance
 from tests.rows import write_splits
 
 
 def no_room(monkeypatch):
-    monkeypatch.setattr(sweep, "allowance", lambda *_: Allowance(workers=1, room=0))
+    monkeypatch.setattr(scheduling, "allowance", lambda *_: Allowance(workers=1, room=0))
 
 
 @pytest.mark.parametrize(
@@ -58,7 +57,7 @@ def test_a_stack_that_runs_out_of_memory_is_halved_and_then_streamed(tiny, monke
 def test_a_shard_that_changes_while_it_is_streamed_gives_no_score(tiny, monkeypatch):
     extract(tiny("bert"), task="segmentation", layers=0)
     [shard] = Path("cache").rglob("*.h5")
-    real = reading.StreamedTable._select
+    real = loader.StreamedTable._select
 
     def select(self, *args):
         raw = bytearray(shard.read_bytes())
@@ -67,7 +66,7 @@ def test_a_shard_that_changes_while_it_is_streamed_gives_no_score(tiny, monkeypa
         return real(self, *args)
 
     no_room(monkeypatch)
-    monkeypatch.setattr(reading.StreamedTable, "_select", select)
+    monkeypatch.setattr(loader.StreamedTable, "_select", select)
     with pytest.raises(DprobeError, match=f"{shard.name} is damaged"):
         probe(epochs=1, seeds=1)
     assert not list(Path("results").rglob("layer-*"))
@@ -84,7 +83,7 @@ def test_a_layer_larger_than_the_limit_is_probed_within_it(tiny, monkeypatch):
 
     monkeypatch.setattr(Encoder, "pool", pool)
     words = np.random.default_rng(0).choice(["the", "and", "of", "to"], (460, 10, 10))
-    rows = [{"units": [" " + " ".join(unit) for unit in own]} for own in words]
+    rows = [{"units": [" " + " ".join(unit) for unit in units]} for units in words]
     splits = {"train": rows[:400], "dev": rows[400:430], "test": rows[430:]}
     extract(tiny("bert"), data=write_splits(Path("data"), splits), layers=0)
     command = [
@@ -103,7 +102,9 @@ def test_a_layer_larger_than_the_limit_is_probed_within_it(tiny, monkeypatch):
                 process.wait(0.02)
                 break
             except (psutil.TimeoutExpired, subprocess.TimeoutExpired):
-                peak = max(peak, sum(own.memory_info().rss for own in [process, *process.children(True)]))
+                peak = max(
+                    peak, sum(member.memory_info().rss for member in [process, *process.children(True)])
+                )
     assert len(list(Path("results").rglob("layer-*"))) == 1
     assert 100e6 < peak < 550e6
 
@@ -117,7 +118,7 @@ def test_a_limit_that_nothing_fits_in_is_refused_with_the_least(tiny):
 
 
 def test_sizes():
-    assert [parse_memory(own) for own in ("8GB", "1.5 g", "512MiB", 10**9)] == [8e9, 1.5e9, 2**29, 1e9]
+    assert [parse_memory(size) for size in ("8GB", "1.5 g", "512MiB", 10**9)] == [8e9, 1.5e9, 2**29, 1e9]
     for wrong in ("lots", "0GB", "-1GB"):
         with pytest.raises(DprobeError, match="Cannot read --max-memory"):
             parse_memory(wrong)

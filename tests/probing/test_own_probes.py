@@ -66,8 +66,8 @@ def test_a_module_finds_the_layer_and_goes_through_compare_and_the_report(plante
 def test_they_take_every_shape(task, tiny):
     dp.extract(tiny("bert"), task=task, limit=12, layers=1)
     [linear] = dp.probe(epochs=1, **ONE)
-    for own in ({"probe": LogisticRegression()}, {"probe": two_layers, "epochs": 1}):
-        [result] = dp.probe(**own, **ONE)
+    for options in ({"probe": LogisticRegression()}, {"probe": two_layers, "epochs": 1}):
+        [result] = dp.probe(**options, **ONE)
         assert (result.failed, result.metric) == (False, linear.metric)
         assert list(map(type, result.predictions())) == list(map(type, linear.predictions()))
 

@@ -36,7 +36,7 @@ def problem_of(kind, train, test=None, addresses=None, heads=STANDARD.heads):
     return Problem(
         get_shape(kind),
         examples,
-        {s: addresses or [{"rows": []}] * len(own) for s, own in examples.items()},
+        {s: addresses or [{"rows": []}] * len(split) for s, split in examples.items()},
         1,
         heads,
     )
@@ -63,7 +63,7 @@ def test_an_order_of_sixty_sentences_decodes():
 def test_the_top_candidate_wins_among_any_number():
     problem = make_problem("choice", count=100)
     items, logits = random_logits(problem)
-    expected = [int(own.argmax()) for own in np.split(logits[:, 0], items.bounds[1:-1])]
+    expected = [int(scores.argmax()) for scores in np.split(logits[:, 0], items.bounds[1:-1])]
     assert problem.predict(items, logits) == expected
     assert problem.score(items, expected) == accuracy_score(items.gold, expected)
 

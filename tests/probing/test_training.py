@@ -36,7 +36,7 @@ def assert_follows_autograd(shape, protocol, settings, probes, device, count=40,
             problem, values, settings, probe, (shape, protocol) == ("order", "standard"), kind == "crf"
         )
         assert trained.epochs[place] == epoch
-        ours = {name: own[place].cpu() for name, own in trained.stacked.items()}
+        ours = {name: weight[place].cpu() for name, weight in trained.stacked.items()}
         if (shape, kind) == ("order", "crf"):
             # Every order takes each place once, so a place's bias has no effect and drifts with rounding.
             ours["bias"][: problem.outputs] = weights["bias"][: problem.outputs]
@@ -116,7 +116,7 @@ def test_a_planted_signal_is_found_and_noise_is_not(shape, kind):
     trained = train(table, problem, replace(SETTINGS, patience=8), PROBES[:2], kind)
     test = problem.splits["test"]
     predicted = trained.predict(test)
-    noise, signal = (problem.score(test, own) for own in predicted.answers())
+    noise, signal = (problem.score(test, answers) for answers in predicted.answers())
     assert noise < 0.45
     assert signal > 0.97
 
@@ -186,7 +186,7 @@ def test_dropout_drops_each_feature_at_its_rate_and_independently():
 
 
 @pytest.mark.parametrize(
-    ("protocol", "examples", "given", "expected"),
+    ("protocol", "examples", "chosen", "expected"),
     [
         (STANDARD, 10000, {}, (20, 5, 1)),
         (STANDARD, 640, {}, (200, 50, 10)),
@@ -194,8 +194,8 @@ def test_dropout_drops_each_feature_at_its_rate_and_independently():
         (PAPER, 900, {}, (100, 10, 1)),
     ],
 )
-def test_small_data_gets_2000_steps_under_standard(protocol, examples, given, expected):
-    settings = training_for(protocol.recipe("connective", get_shape("pair")), examples, given)
+def test_small_data_gets_2000_steps_under_standard(protocol, examples, chosen, expected):
+    settings = training_for(protocol.recipe("connective", get_shape("pair")), examples, chosen)
     assert (settings.epochs, settings.patience, settings.check_every) == expected
 
 

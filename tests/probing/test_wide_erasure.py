@@ -28,7 +28,7 @@ def erased(features, classes, train_count, per_line=1, shrinkage=None):
     import scipy.linalg  # noqa: F401  (its import is no part of the fit)
 
     layer = InMemory(features.reshape(len(features) * per_line, -1))
-    concept = concept_matrix([f"c{each}" for each in classes[:train_count]])
+    concept = concept_matrix([f"c{code}" for code in classes[:train_count]])
     tracemalloc.start()
     eraser = fit_eraser(layer, per_line, np.arange(train_count), concept, shrinkage)
     peak = tracemalloc.get_traced_memory()[1]

@@ -59,7 +59,7 @@ class Backend:
         return np.matmul(left[:, None], right)[:, 0] if len(left) <= 2 else left @ right
 
     def tridiagonal(self, matrix: NDArray[Any], often_used: bool) -> Tridiagonal:
-        """It overwrites the symmetric matrix. Forming Q pays only if it will be ``often_used``.
+        """Reduce a symmetric matrix, which is overwritten. Forming Q pays only if it will be ``often_used``.
 
         This is the first third of an eigendecomposition, and serves as well to solve for any penalty.
         """

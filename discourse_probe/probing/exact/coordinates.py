@@ -38,7 +38,7 @@ class Standardised:
         return self._unscaled(coefficients).of(self.design)
 
     def gradient(self, errors: Singles) -> Doubles:
-        """That by the coefficients, from that by the scores."""
+        """The gradient by the coefficients, from that by the scores."""
         totals = errors.sum(axis=1, keepdims=True, dtype=float)
         return np.hstack([(self.design.sums(errors) - totals * self.mean) / self.spread, totals])
 
@@ -51,7 +51,7 @@ class Standardised:
 
 
 class Reduced(Standardised):
-    """The same for fewer items than features.
+    """Standardised coordinates for fewer items than features.
 
     Penalised weights lie in the span of the items. A Cholesky factor of the items' inner products gives the
     items in an orthonormal basis of that span, where the model is the same and the system is smaller.
@@ -74,11 +74,11 @@ class Reduced(Standardised):
 
     def linear_map(self, coefficients: Doubles) -> LinearMap:
         rank = len(self._factor)
-        of_items = np.zeros((len(coefficients), len(self.design)), dtype=np.float32)
+        item_weights = np.zeros((len(coefficients), len(self.design)), dtype=np.float32)
         if rank:
             solved = solve_triangular(self._factor, coefficients[:, :rank].T, trans="T", lower=True)
-            of_items[:, self._spanning] = solved.T
-        weights = self._full.gradient(of_items)[:, :-1]
+            item_weights[:, self._spanning] = solved.T
+        weights = self._full.gradient(item_weights)[:, :-1]
         return self._full.linear_map(np.hstack([weights, coefficients[:, -1:]]))
 
 

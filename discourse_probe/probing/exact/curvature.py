@@ -40,13 +40,11 @@ class Curvature:
     def solve(self, gradient: Doubles, penalty: float) -> Doubles:
         """The inverse of the penalised Hessian, times a gradient ``[outputs, width + 1]``."""
         rotated = self._directions.T @ gradient / self._values[:, None]
-        of_intercept = rotated[:, -1:]
+        intercept = rotated[:, -1:]
         [weights] = self._decomposition.solve(
-            rotated[:, :-1] - of_intercept * self._mean, penalty / self._values[None]
+            rotated[:, :-1] - intercept * self._mean, penalty / self._values[None]
         )
-        return np.asarray(
-            self._directions @ np.hstack([weights, of_intercept - weights @ self._mean[:, None]])
-        )
+        return np.asarray(self._directions @ np.hstack([weights, intercept - weights @ self._mean[:, None]]))
 
 
 def sample_size(items: int, width: int) -> int:

@@ -12,7 +12,7 @@ from discourse_probe.tasks.items import Doubles
 
 class Decomposition:
     def __init__(self, backend: Backend, gram: NDArray[Any], often_used: bool = False) -> None:
-        """It overwrites the matrix."""
+        """The matrix is overwritten."""
         diagonal, beside, self._rotate = backend.tridiagonal(gram, often_used)
         self._bands = np.array([np.append(0, beside), diagonal, np.append(beside, 0)], dtype=float)
         # Below this a penalty is lost in the rounding of the matrix, which might then seem not to be positive.
@@ -24,11 +24,11 @@ class Decomposition:
         ``penalties`` is ``[cases, rows]`` or ``[cases, 1]``, and the solutions are ``[cases, rows, width]``.
         """
         rotated, solved = self._rotate(targets, False).astype(float), []
-        for of_rows in np.maximum(penalties, self._least_penalty):
-            if len(of_rows) == 1:
-                solved.append(self._solve_tridiagonal(of_rows, rotated.T).T)
+        for row_penalties in np.maximum(penalties, self._least_penalty):
+            if len(row_penalties) == 1:
+                solved.append(self._solve_tridiagonal(row_penalties, rotated.T).T)
             else:  # all rows' systems as one
-                solved.append(self._solve_tridiagonal(of_rows, rotated.ravel()).reshape(targets.shape))
+                solved.append(self._solve_tridiagonal(row_penalties, rotated.ravel()).reshape(targets.shape))
         return (
             self._rotate(np.concatenate(solved), True).astype(float).reshape(len(penalties), *targets.shape)
         )

@@ -82,18 +82,18 @@ class Design:
         for places, block in self._blocks():
             by_line[:, places] = self.backend.product(by_side, block.T)
         sides = self.backend.get(by_line).reshape(len(weights), self._reach, self._end - self._start)
-        places_of_items = self._first_lines - self._start
-        return np.asarray(
-            sum(sides[:, side].take(places_of_items + side, axis=1) for side in range(self._reach))
-        )
+        item_places = self._first_lines - self._start
+        return np.asarray(sum(sides[:, side].take(item_places + side, axis=1) for side in range(self._reach)))
 
     def sums(self, factors: NDArray[Any], squared: bool = False) -> Doubles:
         """``[outputs, width]``: the items' features, or their squares, times ``factors`` ``[outputs, items]``."""
         count = self._end - self._start
         by_line = np.zeros((len(factors), self._reach, count), dtype=np.float32)
-        for output, of_items in enumerate(factors):
+        for output, item_factors in enumerate(factors):
             for side in range(self._reach):
-                by_line[output, side] = np.bincount(self._first_lines - self._start + side, of_items, count)
+                by_line[output, side] = np.bincount(
+                    self._first_lines - self._start + side, item_factors, count
+                )
         by_side = self.backend.put(by_line.reshape(-1, count))
         total = self.backend.put(np.zeros((len(by_side), self._lines.width)))
         for places, block in self._blocks():
@@ -115,17 +115,17 @@ class Design:
         return mean, np.where(spread > ROUNDING * size + 1e-6, spread, 1.0)
 
     def moments(self, items: Ints, weights: Doubles | None = None, precise: bool = False) -> Moments:
-        """Those of some items. ``precise`` takes float64, and twice the time."""
+        """The moments of some items. ``precise`` takes float64, and twice the time."""
         dtype = np.float64 if precise else np.float32
         roots = np.ones(len(items), dtype) if weights is None else np.sqrt(weights).astype(dtype)
         first, second = np.zeros(self.width), self.backend.put(np.zeros((self.width, self.width), dtype))
         for start in range(0, len(items), GRAM_ITEMS):
             block = self.rows(items[start : start + GRAM_ITEMS])
             block = self.backend.double(block) if precise else block
-            of_block = self.backend.put(roots[start : start + GRAM_ITEMS])
+            block_roots = self.backend.put(roots[start : start + GRAM_ITEMS])
             if weights is not None:
-                block = block * of_block[:, None]
-            first += self.backend.get(of_block @ block)
+                block = block * block_roots[:, None]
+            first += self.backend.get(block_roots @ block)
             second += block.T @ block
         return Moments(float(np.square(roots, dtype=float).sum()), first, self.backend.get(second))
 

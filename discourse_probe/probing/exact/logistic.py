@@ -33,7 +33,7 @@ _LINE_SEARCH_STEPS = 30
 
 
 class Logistic(Path):
-    """It has an output for each class that train has, but a single one for two classes."""
+    """A model with an output for each class that train has, but a single one for two classes."""
 
     def __init__(self, lines: Lines, problem: Problem) -> None:
         self._lines, self._problem = lines, problem
@@ -136,7 +136,7 @@ class _Descent:
             self._record(step)
 
     def _renew_curvature(self, lifetime: int = 4) -> None:
-        """It is renewed when the steps taken with it have cost ``lifetime`` times as much as a new one does."""
+        """The new curvature lasts until the steps taken with it have cost ``lifetime`` times as much as it did."""
         items, width = len(self._coordinates.design), self._coordinates.design.width
         self._curvature = Curvature(self._coordinates, self._probabilities, self._weights)
         operations = sample_size(items, width) * width**2 + 6 * width**3
@@ -177,27 +177,27 @@ class _Descent:
         penalised, start = penalty * self._penalised * direction, self._scores
 
         def slope(length: float) -> float:
-            of_loss = (self._errors(self._probabilities) * change).sum(dtype=float)
-            return float(of_loss + np.vdot(penalised, self._coefficients + length * direction))
+            loss_slope = (self._errors(self._probabilities) * change).sum(dtype=float)
+            return float(loss_slope + np.vdot(penalised, self._coefficients + length * direction))
 
         low, high, first_slope = 0.0, math.inf, slope(0)
         low_slope, high_slope, length = first_slope, math.inf, 1.0
         for attempt in range(_LINE_SEARCH_STEPS):
             self._scores = start + np.float32(length) * change
             self._probabilities = _probabilities(self._scores)
-            found = slope(length)
-            if abs(found) <= 0.1 * abs(first_slope) or attempt == _LINE_SEARCH_STEPS - 1:
+            new_slope = slope(length)
+            if abs(new_slope) <= 0.1 * abs(first_slope) or attempt == _LINE_SEARCH_STEPS - 1:
                 break
-            if found < 0:
-                low, low_slope = length, found
+            if new_slope < 0:
+                low, low_slope = length, new_slope
             else:
-                high, high_slope = length, found
+                high, high_slope = length, new_slope
             if high < math.inf:  # the secant, kept off either end
                 length = low + (high - low) * min(
                     0.9, max(0.1, low_slope / min(-1e-300, low_slope - high_slope))
                 )
             else:
-                length *= 1 / max(0.25, 1 - found / first_slope)
+                length *= 1 / max(0.25, 1 - new_slope / first_slope)
         return length
 
     def _errors(self, probabilities: Singles) -> Singles:

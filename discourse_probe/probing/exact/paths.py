@@ -22,7 +22,7 @@ class Path(ABC):
     @staticmethod
     @abstractmethod
     def usual_penalties(items: int, width: int) -> list[float]:
-        """From the strongest down."""
+        """The penalties to try, from the strongest down."""
 
     @staticmethod
     def first_penalty(width: int) -> float | None:

@@ -41,7 +41,7 @@ class PenaltySearch:
         self._gold = list(chain(*(problem.splits["dev"].gold for problem in problems)))
 
     def among(self, penalties: Sequence[float]) -> Trial:
-        """The best of them all. They go from the strongest down."""
+        """The best of all the penalties, which go from the strongest down."""
         return max(map(self._trial, penalties), key=lambda trial: trial.rank)
 
     def walking(self, penalties: Sequence[float], first: float) -> Trial:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from discourse_probe.probing.probes import StackedProbe
+from discourse_probe.probing.crf_sizes import ADJACENCY_RANK, KEPT_VALUES
+from discourse_probe.probing.probes.base import StackedProbe
 from discourse_probe.tasks.examples import Example
 from discourse_probe.tasks.problem import Problem
 from discourse_probe.tasks.shape import Shape
@@ -13,9 +14,6 @@ if TYPE_CHECKING:
 
 MAX_CRF_SENTENCES = 12
 """The exact normaliser of an order of n sentences has about ``n * n * 2 ** (n - 2)`` terms."""
-ADJACENCY_RANK = 16
-KEPT_VALUES = 3 * 2**23
-"""The features of a step that are kept from its logits to its gradient."""
 _EXTRA_OUTPUTS = {"chain": 0, "permutations": 2 * ADJACENCY_RANK}
 _WORKING_BYTES = {"chain": 0, "permutations": 250_000_000}
 

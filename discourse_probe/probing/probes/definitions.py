@@ -26,13 +26,13 @@ from discourse_probe.files.digests import digest
 from discourse_probe.log import log
 from discourse_probe.results.experiment import FINETUNE
 
-_OF_EVERY_CLASS = ("__dict__", "__weakref__", "__module__", "__doc__", "__annotations__", "__firstlineno__")
+_IN_EVERY_CLASS = ("__dict__", "__weakref__", "__module__", "__doc__", "__annotations__", "__firstlineno__")
 _CACHES = ("_abc_impl", "__slotnames__", "__dataclass_fields__", "__dataclass_params__")
 
 
-def name_for(given: str) -> str:
+def name_for(title: str) -> str:
     """The name of a user's probe in results. It is never that of one of ours."""
-    name = re.sub(r"[^\w-]", "", given.replace("<lambda>", "custom"))[:40] or "custom"
+    name = re.sub(r"[^\w-]", "", title.replace("<lambda>", "custom"))[:40] or "custom"
     return f"my-{name}" if name in (*PROBES, FINETUNE) else name
 
 
@@ -128,9 +128,9 @@ class _Describer:
             return [installed, function.__qualname__, self.describe(closure if is_made else wrapped)]
         names = sorted(_names_in(function.__code__))
         used = {name: function.__globals__[name] for name in names if name in function.__globals__}
-        of_modules = list(self._attributes([*used.values(), *closure], names, set()))
+        module_attributes = list(self._attributes([*used.values(), *closure], names, set()))
         defaults = function.__defaults__, function.__kwdefaults__
-        return self.describe([function.__code__, defaults, closure, used, of_modules])
+        return self.describe([function.__code__, defaults, closure, used, module_attributes])
 
     def _attributes(self, values: list[Any], names: list[str], seen: set[str]) -> Iterator[Any]:
         """What a function may take from the user's own modules: their attributes whose names it has."""
@@ -153,7 +153,7 @@ class _Describer:
         defined = {}
         for name, value in attributes.items():
             # scikit-learn adds a descriptor for each method whose metadata can be routed.
-            if name not in (*_OF_EVERY_CLASS, *_CACHES) and not re.fullmatch(r"set_\w+_request", name):
+            if name not in (*_IN_EVERY_CLASS, *_CACHES) and not re.fullmatch(r"set_\w+_request", name):
                 defined[name] = value
         return self.describe([kind.__qualname__, kind.__bases__, defined])
 

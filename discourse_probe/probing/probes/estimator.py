@@ -1,16 +1,14 @@
 """A user's scikit-learn estimator as a probe."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from discourse_probe.config.training import SharedTraining, Training
 from discourse_probe.errors import DprobeError
-from discourse_probe.probing.probes import Probe
+from discourse_probe.probing.probes.base import Probe
 from discourse_probe.probing.probes.definitions import Definition, name_for
+from discourse_probe.probing.solvers import Solver
 from discourse_probe.tasks.problem import Problem
 from discourse_probe.tasks.shape import Shape
-
-if TYPE_CHECKING:
-    from discourse_probe.probing.solvers import Solver
 
 _BYTES_OF_A_VALUE = 16
 """Our float32 matrix, and the copies that an estimator is likely to make."""
@@ -33,10 +31,10 @@ class EstimatorProbe(Probe):
         self.name = name_for(type(estimator).__name__)
         self.takes_class_weights = takes_weights(self.definition.value)
 
-    def solver(self) -> "Solver[Any]":
+    def solver(self) -> Solver[Any]:
         from discourse_probe.probing.solvers.scikit_learn import ScikitLearn
 
-        return ScikitLearn(self)
+        return ScikitLearn(self.name, self.definition.value)
 
     def obstacle_in_shape(self, shape: Shape) -> str | None:
         kind = _kind_of(self.definition.value)

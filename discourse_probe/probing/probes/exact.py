@@ -5,7 +5,7 @@ from typing import Any
 
 from discourse_probe.config.options import ProbeOptions
 from discourse_probe.config.training import SharedTraining, Training
-from discourse_probe.probing.probes import Probe
+from discourse_probe.probing.probes.base import Probe
 from discourse_probe.tasks.problem import Problem
 
 SOLVER_VERSION = 1

@@ -1,6 +1,7 @@
 """The probe ``linear``: one linear map."""
 
-from discourse_probe.probing.probes import Probe, StackedProbe, get_probe
+from discourse_probe.probing.probes.base import Probe, StackedProbe
+from discourse_probe.probing.probes.logistic import LogisticProbe
 
 
 class Linear(StackedProbe):
@@ -8,7 +9,7 @@ class Linear(StackedProbe):
 
     def for_code(self) -> Probe:
         """The same model, solved. On a small block, steps get nowhere near its best weights."""
-        return get_probe("logistic")
+        return LogisticProbe()
 
 
 PROBE = Linear()

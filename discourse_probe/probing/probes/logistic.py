@@ -1,12 +1,10 @@
 """The probe ``logistic``: logistic regression with a penalty."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from discourse_probe.probing.probes.exact import ExactProbe
+from discourse_probe.probing.solvers import Solver
 from discourse_probe.tasks.shape import Shape
-
-if TYPE_CHECKING:
-    from discourse_probe.probing.solvers import Solver
 
 
 class LogisticProbe(ExactProbe):
@@ -19,7 +17,7 @@ class LogisticProbe(ExactProbe):
             else None
         )
 
-    def solver(self) -> "Solver[Any]":
+    def solver(self) -> Solver[Any]:
         from discourse_probe.probing.exact.logistic import Logistic
         from discourse_probe.probing.solvers.exact import Exact
 

@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import Any
 
 from discourse_probe.config.training import USUAL_HIDDEN, SharedTraining
-from discourse_probe.probing.probes import StackedProbe
+from discourse_probe.probing.probes.base import StackedProbe
 
 
 class Mlp(StackedProbe):

@@ -5,13 +5,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from discourse_probe.errors import DprobeError
-from discourse_probe.probing.probes import Probe
+from discourse_probe.probing.probes.base import Probe
 from discourse_probe.probing.probes.definitions import Definition, name_for
+from discourse_probe.probing.solvers import Solver
 
 if TYPE_CHECKING:
     import torch
-
-    from discourse_probe.probing.solvers import Solver
 
 
 class ModuleProbe(Probe):
@@ -21,10 +20,10 @@ class ModuleProbe(Probe):
     def build(self, width: int, outputs: int) -> "torch.nn.Module":
         """A new module from ``[items, width]`` to logits ``[items, outputs]``."""
 
-    def solver(self) -> "Solver[Any]":
+    def solver(self) -> Solver[Any]:
         from discourse_probe.probing.solvers.autograd import Autograd
 
-        return Autograd(self)
+        return Autograd(self.name, self.build)
 
 
 class FactoryProbe(ModuleProbe):

@@ -1,17 +1,15 @@
 """The probe ``ridge``: least squares with a penalty."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from discourse_probe.probing.probes.exact import ExactProbe
-
-if TYPE_CHECKING:
-    from discourse_probe.probing.solvers import Solver
+from discourse_probe.probing.solvers import Solver
 
 
 class RidgeProbe(ExactProbe):
     name = "ridge"
 
-    def solver(self) -> "Solver[Any]":
+    def solver(self) -> Solver[Any]:
         from discourse_probe.probing.exact.ridge import Ridge
         from discourse_probe.probing.solvers.exact import Exact
 

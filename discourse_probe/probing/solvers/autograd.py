@@ -1,7 +1,7 @@
 """The solver for probes that are a torch module. It trains them one at a time."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -11,7 +11,6 @@ from discourse_probe.errors import DprobeError, blaming
 from discourse_probe.parallel.devices import seeded, send
 from discourse_probe.probing.feature_table import Table
 from discourse_probe.probing.inference import TensorPredictions
-from discourse_probe.probing.probes.module import ModuleProbe
 from discourse_probe.probing.solvers import Fitted
 from discourse_probe.probing.solvers.gradient_descent import Learner, descend
 from discourse_probe.probing.solvers.on_tensors import TensorSolver
@@ -24,11 +23,8 @@ class Autograd(TensorSolver):
 
     takes_steps = True
 
-    def __init__(self, probe: ModuleProbe) -> None:
-        self._probe = probe
-
-    def needs_autograd(self, problem: Problem) -> bool:
-        return True
+    def __init__(self, name: str, build: Callable[[int, int], torch.nn.Module]) -> None:
+        self._name, self._build = name, build
 
     def fit(
         self,
@@ -40,8 +36,8 @@ class Autograd(TensorSolver):
     ) -> Fitted:
         learners, epochs = [], []
         for fit in fits:
-            with seeded(fit.seed, table.device), blaming(f"The probe {self._probe.name}"):
-                module = self._probe.build(table.width, problem.outputs)
+            with seeded(fit.seed, table.device), blaming(f"The probe {self._name}"):
+                module = self._build(table.width, problem.outputs)
                 learner = _Module(module, table, fit.layer, problem, settings.dropout, for_code)
                 epochs.append(descend(learner, problem, settings, fit))
             learner.restore_best()
@@ -104,9 +100,9 @@ class _Module(Learner):
         if isinstance(logits, Tensor) and logits.dim() == 1:
             logits = logits[:, None]
         if not isinstance(logits, Tensor) or logits.shape != expected:
-            found = list(logits.shape) if isinstance(logits, Tensor) else f"a {type(logits).__name__}"
+            actual = list(logits.shape) if isinstance(logits, Tensor) else f"a {type(logits).__name__}"
             raise DprobeError(
-                f"A probe's module must give logits [items, outputs], here {list(expected)}, not {found}."
+                f"A probe's module must give logits [items, outputs], here {list(expected)}, not {actual}."
             )
         return logits
 

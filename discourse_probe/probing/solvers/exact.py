@@ -3,23 +3,22 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from discourse_probe.config.penalties import Edge, edge_of
 from discourse_probe.config.training import Fit, SharedTraining
-from discourse_probe.parallel.executor import Place
 from discourse_probe.probing.exact.backends import backend_for
 from discourse_probe.probing.exact.coordinates import LinearMap
 from discourse_probe.probing.exact.lines import HeldLines, Lines, StreamedLines
 from discourse_probe.probing.exact.paths import Path, design_of
 from discourse_probe.probing.exact.search import PenaltySearch, Trial
-from discourse_probe.probing.jobs import Job
+from discourse_probe.probing.feature_source import FeatureSource
 from discourse_probe.probing.predictions import Answers, Predictions
 from discourse_probe.probing.solvers import Fitted, Solver
+from discourse_probe.probing.transforms import Arrays, Transform
+from discourse_probe.probing.transforms.scaling import Scaling
 from discourse_probe.tasks.items import Items
 from discourse_probe.tasks.problem import Problem
 
@@ -41,36 +40,35 @@ class Solved(Fitted):
         logits = self.linear_map.of(design_of(self.table, self.problem, items))
         return Predictions(self.problem, items, logits.T[None])
 
-    def weights(self, index: int) -> dict[str, NDArray[np.float32]]:
-        """In the form of a stepped linear probe's."""
-        weight, bias, centre = self.linear_map.weight, self.linear_map.bias[:, None], self.table.centre[None]
-        arrays: dict[str, NDArray[Any]] = {
-            "weight": weight,
-            "bias": bias,
-            "mean": centre,
-            "scale": np.ones_like(centre),
-        }
-        return {name: array.astype(np.float32) for name, array in arrays.items()}
+    def weights(self, index: int) -> Arrays:
+        """The weights in the form of a stepped linear probe's."""
+        weight, bias = self.linear_map.weight, self.linear_map.bias[:, None]
+        return {"weight": weight.astype(np.float32), "bias": bias.astype(np.float32)}
+
+    def transforms(self, index: int) -> list[Transform]:
+        """Only the table's centre: the weights have taken in the rest of the scaling."""
+        centre = self.table.centre[None].astype(np.float32)
+        return [Scaling(centre, np.ones_like(centre))]
 
 
 class Exact(Solver[Lines]):
-    """It fits one layer, and dev picks the penalty."""
+    """Fits one layer, with the penalty that dev picks."""
 
     def __init__(self, path: type[Path]) -> None:
         self._path = path
         self._lines: Lines | None = None
 
     @contextmanager
-    def working(self, job: Job, place: Place) -> Iterator[None]:
-        with threadpool_limits(place.threads, "blas"):
+    def working(self, problem: Problem, threads: int | None) -> Iterator[None]:
+        with threadpool_limits(threads, "blas"):
             yield
 
-    def table(self, job: Job, problem: Problem, device: str) -> Lines:
-        """Without an erasure it is the same for every fold, since each model scales the features for itself."""
-        if self._lines is None or job.transforms:
-            [layer] = job.layers_for(problem).values()
-            read = StreamedLines if job.streamed else HeldLines.read
-            self._lines = read(backend_for(device), layer, problem.vectors_per_line)
+    def table(self, source: FeatureSource, problem: Problem) -> Lines:
+        """Folds can share one table, since each model scales the features for itself."""
+        if self._lines is None or source.depends_on_train:
+            [layer] = source.layers(problem).values()
+            read = StreamedLines if source.streamed else HeldLines.read
+            self._lines = read(backend_for(source.device), layer, problem.vectors_per_line)
         return self._lines
 
     def fit(
@@ -87,20 +85,25 @@ class Exact(Solver[Lines]):
         return Solved(table, problem, best.maps[0], best.penalty, edge_of(best.penalty, penalties))
 
     def cross_validate(
-        self, job: Job, device: str, folds: Sequence[Problem], whole: Problem
+        self,
+        source: FeatureSource,
+        folds: Sequence[Problem],
+        whole: Problem,
+        settings: SharedTraining,
+        fits: Sequence[Fit],
     ) -> tuple[list[list[Answers]], Solved]:
         """The folds choose one penalty together."""
-        lines = self.table(job, whole, device)
-        penalties = self._penalties(lines, whole, job.settings)
-        tables = [self.table(job, fold, device) for fold in folds]
-        if job.transforms:
+        lines = self.table(source, whole)
+        penalties = self._penalties(lines, whole, settings)
+        tables = [self.table(source, fold) for fold in folds]
+        if source.depends_on_train:
             runs = zip([*tables, lines], [*folds, whole], strict=True)
             *paths, final = (self._path.of(table, [problem], penalties)[0] for table, problem in runs)
         else:
             *paths, final = self._path.of(lines, [*folds, whole], penalties)
-        best = self._best(PenaltySearch(tables, paths, folds, by_loss=False), lines, whole, job.settings)
+        best = self._best(PenaltySearch(tables, paths, folds, by_loss=False), lines, whole, settings)
         paths.clear()  # which frees their decompositions
-        answers: list[list[Answers]] = [[of_fold] for of_fold in best.answers]
+        answers: list[list[Answers]] = [[fold_answers] for fold_answers in best.answers]
         edge = edge_of(best.penalty, penalties)
         return answers, Solved(lines, whole, final.solve(best.penalty), best.penalty, edge)
 

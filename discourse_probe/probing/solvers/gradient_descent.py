@@ -22,7 +22,7 @@ class Learner(ABC):
 
     parameters: list[Tensor]
     decaying: list[Tensor]
-    """Those of them that weight decay applies to."""
+    """The parameters that weight decay applies to."""
 
     @abstractmethod
     def training_logits(self, runs: Ints, items: Ints) -> Tensor:
@@ -34,7 +34,7 @@ class Learner(ABC):
 
     @abstractmethod
     def keep(self) -> None:
-        """This is the best epoch so far."""
+        """Remember this epoch, which is the best so far."""
 
 
 def descend(

@@ -7,30 +7,31 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from discourse_probe.parallel.devices import torch_threads
-from discourse_probe.parallel.executor import Place
+from discourse_probe.probing.feature_source import FeatureSource
 from discourse_probe.probing.feature_table import Table
-from discourse_probe.probing.jobs import Job
 from discourse_probe.probing.loader import StreamedTable, held_table
 from discourse_probe.probing.solvers import Solver
 from discourse_probe.tasks.problem import Problem
 
 
 class TensorSolver(Solver[Table]):
+    thread_pools: str | None = None
+    """The one kind of thread pool that it uses besides torch's, if that is known."""
+
     def needs_autograd(self, problem: Problem) -> bool:
-        return False
+        """A user's estimator may train a torch module within its ``fit``."""
+        return True
 
     @contextmanager
-    def working(self, job: Job, place: Place) -> Iterator[None]:
+    def working(self, problem: Problem, threads: int | None) -> Iterator[None]:
         with (
-            threadpool_limits(place.threads, "blas" if job.probe.stacks else None),
-            torch_threads(place.threads),
-            torch.inference_mode(not self.needs_autograd(job.problem)),
+            threadpool_limits(threads, self.thread_pools),
+            torch_threads(threads),
+            torch.inference_mode(not self.needs_autograd(problem)),
             torch.enable_grad(),
         ):
             yield
 
-    def table(self, job: Job, problem: Problem, device: str) -> Table:
-        # The weights of a mix would mean nothing if its layers kept scales of their own.
-        standardise = job.settings.standardise or bool(job.mix)
-        load = StreamedTable if job.streamed else held_table
-        return load(job.layers_for(problem), problem, torch.device(device), standardise, bool(job.mix))
+    def table(self, source: FeatureSource, problem: Problem) -> Table:
+        load, device = StreamedTable if source.streamed else held_table, torch.device(source.device)
+        return load(source.layers(problem), problem, device, source.standardise, source.mixes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,9 @@ from discourse_probe.errors import blaming
 from discourse_probe.probing.estimator_logits import fit_estimator, logits_of
 from discourse_probe.probing.feature_table import Table
 from discourse_probe.probing.predictions import Predictions
-from discourse_probe.probing.probes.estimator import EstimatorProbe
 from discourse_probe.probing.solvers import Fitted
 from discourse_probe.probing.solvers.on_tensors import TensorSolver
+from discourse_probe.probing.transforms import Transform
 from discourse_probe.tasks.items import Items
 from discourse_probe.tasks.problem import Problem
 
@@ -24,12 +25,8 @@ from discourse_probe.tasks.problem import Problem
 class ScikitLearn(TensorSolver):
     """A seed becomes each ``random_state`` that the user has left at None."""
 
-    def __init__(self, probe: EstimatorProbe) -> None:
-        self._probe = probe
-
-    def needs_autograd(self, problem: Problem) -> bool:
-        """An estimator may train a torch module within its ``fit``."""
-        return True
+    def __init__(self, name: str, estimator: Any) -> None:
+        self._name, self._estimator = name, estimator
 
     def fit(
         self,
@@ -42,7 +39,7 @@ class ScikitLearn(TensorSolver):
         estimators = []
         for fit in fits:
             features = _matrix(table, fit.layer, problem.splits["train"])
-            with blaming(f"The probe {self._probe.name}"), _global_seed(fit.seed):
+            with blaming(f"The probe {self._name}"), _global_seed(fit.seed):
                 try:
                     estimator = fit_estimator(self._seeded(fit.seed), features, problem)
                     logits_of(estimator, features[:1], problem)
@@ -52,10 +49,10 @@ class ScikitLearn(TensorSolver):
                     # A code's first blocks may be too small for it, and are then sent uniformly.
                     estimator = None
             estimators.append(estimator)
-        return _FittedEstimators(self._probe.name, table, problem, fits, estimators)
+        return FittedEstimators(self._name, table, problem, fits, estimators, [1] * len(fits))
 
     def _seeded(self, seed: int) -> Any:
-        estimator = clone(self._probe.definition.value, safe=False)
+        estimator = clone(self._estimator, safe=False)
         parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
         for name, value in parameters.items():
             if name.rpartition("__")[2] == "random_state" and value is None:
@@ -63,23 +60,25 @@ class ScikitLearn(TensorSolver):
         return estimator
 
 
-class _FittedEstimators(Fitted):
+@dataclass
+class FittedEstimators(Fitted):
+    name: str
     table: Table
+    problem: Problem
+    fits: Sequence[Fit]
+    estimators: list[Any]
+    epochs: list[int]
 
-    def __init__(
-        self, name: str, table: Table, problem: Problem, fits: Sequence[Fit], estimators: list[Any]
-    ) -> None:
-        self._name, self.table, self._problem = name, table, problem
-        self._fits, self._estimators = fits, estimators
-        self.epochs = [1] * len(fits)
+    def transforms(self, index: int) -> list[Transform]:
+        return self.table.transforms(self.fits[index].layer)
 
     def predict(self, items: Items) -> Predictions:
-        logits = np.zeros((len(self._fits), len(items), self._problem.outputs), dtype=np.float32)
-        for index, (fit, estimator) in enumerate(zip(self._fits, self._estimators, strict=True)):
+        logits = np.zeros((len(self.fits), len(items), self.problem.outputs), dtype=np.float32)
+        for index, (fit, estimator) in enumerate(zip(self.fits, self.estimators, strict=True)):
             if estimator is not None:
-                with blaming(f"The probe {self._name}"), _global_seed(fit.seed):
-                    logits[index] = logits_of(estimator, _matrix(self.table, fit.layer, items), self._problem)
-        return Predictions(self._problem, items, logits)
+                with blaming(f"The probe {self.name}"), _global_seed(fit.seed):
+                    logits[index] = logits_of(estimator, _matrix(self.table, fit.layer, items), self.problem)
+        return Predictions(self.problem, items, logits)
 
 
 def _matrix(table: Table, layer: int | None, items: Items) -> NDArray[np.float32]:

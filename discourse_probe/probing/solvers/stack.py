@@ -44,9 +44,9 @@ def forward(weights: Mapping[str, Tensor], features: Tensor) -> list[Tensor]:
 
 
 def starting_weights(seeds: Sequence[int], sizes: list[int], device: torch.device) -> dict[str, Tensor]:
-    """Those of one linear map, or of two with a hidden layer between them."""
+    """The weights of one linear map, or of two with a hidden layer between them."""
     drawn = {seed: initial_weights(seed, sizes) for seed in set(seeds)}
-    names = [name for of_map in _MAPS[3 - len(sizes) :] for name in of_map]
+    names = [name for map_names in _MAPS[3 - len(sizes) :] for name in map_names]
     parts = zip(names, zip(*(drawn[seed] for seed in seeds), strict=True), strict=True)
     return {name: torch.from_numpy(np.stack(part)).to(device) for name, part in parts}
 

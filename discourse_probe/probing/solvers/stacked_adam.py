@@ -2,24 +2,32 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
-import numpy as np
-from numpy.typing import NDArray
 from torch import Tensor
 
 from discourse_probe.config.training import Fit, SharedTraining
 from discourse_probe.probing.crf import Crf
 from discourse_probe.probing.feature_table import Table
 from discourse_probe.probing.inference import TensorPredictions
-from discourse_probe.probing.mixing import shares
-from discourse_probe.probing.probes import StackedProbe
 from discourse_probe.probing.solvers import Fitted
 from discourse_probe.probing.solvers.early_stopping import EarlyStopping
 from discourse_probe.probing.solvers.epochs import EpochRunner
 from discourse_probe.probing.solvers.on_tensors import TensorSolver
 from discourse_probe.probing.solvers.stack import Stack, forward
+from discourse_probe.probing.transforms import Arrays, Transform
+from discourse_probe.probing.transforms.mixing import Mix, shares
 from discourse_probe.tasks.items import Items
 from discourse_probe.tasks.problem import Problem
+from discourse_probe.tasks.shape import Shape
+
+
+class Architecture(Protocol):
+    """What the solver must know of a kind of probe."""
+
+    def hidden_sizes(self, settings: SharedTraining) -> list[int]: ...
+    def outputs(self, problem: Problem) -> int: ...
+    def crf(self, shape: Shape) -> Crf | None: ...
 
 
 @dataclass
@@ -42,13 +50,12 @@ class FittedStack(Fitted):
             logits[..., chunk] = forward(weights, features)[-1]
         return TensorPredictions(self.problem, items, logits, self.crf, weights)
 
-    def weights(self, index: int) -> dict[str, NDArray[np.float32]]:
-        weights = {name: weight[index] for name, weight in self.stacked.items()}
-        table, layer = self.table, self.layers[index]
-        if table.scaling:
-            places = list(range(len(table.layers))) if layer is None else [table.layers.index(layer)]
-            weights |= {"mean": table.scaling[0][places], "scale": table.scaling[1][places]}
-        return {name: weight.cpu().numpy() for name, weight in weights.items()}
+    def weights(self, index: int) -> Arrays:
+        return {name: weight[index].cpu().numpy() for name, weight in self.stacked.items() if name != "mix"}
+
+    def transforms(self, index: int) -> list[Transform]:
+        mix = [Mix(self.stacked["mix"][index].cpu().numpy())] if "mix" in self.stacked else []
+        return [*self.table.transforms(self.layers[index]), *mix]
 
     def shares(self, index: int) -> list[float] | None:
         return shares(self.stacked["mix"])[index, 0].tolist() if "mix" in self.stacked else None
@@ -58,8 +65,9 @@ class StackedAdam(TensorSolver):
     """Each probe has a layer of the table, or all of them mix its layers. They train fastest in sorted order."""
 
     takes_steps = True
+    thread_pools = "blas"
 
-    def __init__(self, probe: StackedProbe) -> None:
+    def __init__(self, probe: Architecture) -> None:
         self._probe = probe
 
     def needs_autograd(self, problem: Problem) -> bool:

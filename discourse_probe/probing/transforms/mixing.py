@@ -1,7 +1,29 @@
 """A learned scalar mix: the features are a weighted mean of the layers, with a softmax for the weights."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
+
+from discourse_probe.probing.transforms import Transform
+from discourse_probe.store.shards import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Mix(Transform):
+    """The mix that one probe has learned along with its weights."""
+
+    name = "mix"
+    stage = 30
+
+    mix: Floats
+    """``[1, layers]``"""
+
+    def apply(self, values: Floats) -> Floats:
+        return mixed(torch.tensor(self.mix)[None], torch.from_numpy(values).float()[None]).numpy()
+
+
+TRANSFORM = Mix
 
 
 def shares(mix: Tensor) -> Tensor:

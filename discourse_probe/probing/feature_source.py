@@ -1,0 +1,44 @@
+"""The layers that a solver fits its probes on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+from discourse_probe.probing.transforms import Transform, TransformFitter
+from discourse_probe.store.layers import Layer
+from discourse_probe.tasks.problem import Problem
+
+
+@dataclass(frozen=True)
+class FeatureSource:
+    """Stored layers, the transforms that go before a solver's own, and how the solver is to hold the result."""
+
+    stored: Mapping[int, Layer]
+    fitters: Sequence[TransformFitter]
+    device: str
+    streamed: bool
+    standardise: bool
+    mixes: bool
+    _fitted: WeakKeyDictionary[Problem, list[dict[int, Transform]]] = field(default_factory=WeakKeyDictionary)
+
+    @property
+    def depends_on_train(self) -> bool:
+        return bool(self.fitters)
+
+    def layers(self, problem: Problem) -> dict[int, Layer]:
+        """The layers, through transforms that are fitted on the problem's training split."""
+        layers, self._fitted[problem] = dict(self.stored), []
+        for fitter in self.fitters:
+            by_layer = {}
+            for number, layer in layers.items():
+                by_layer[number], layers[number] = fitter.fit(layer, problem)
+            self._fitted[problem].append(by_layer)
+        return layers
+
+    def transforms(self, problem: Problem, layer: int | None) -> list[Transform]:
+        """The transforms that ``layers`` has fitted on one layer, or for a mix on all."""
+        transforms = []
+        for by_layer in self._fitted.get(problem, ()):
+            fitted = list(by_layer.values()) if layer is None else [by_layer[layer]]
+            transforms.append(fitted[0].of_layers(fitted))
+        return transforms
