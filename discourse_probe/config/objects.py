@@ -1,4 +1,4 @@
-"""What a keyword takes that a flag cannot: rows in memory, and a loaded model or tokenizer."""
+"""What a keyword takes that a flag cannot: rows in memory, and a loaded model, tokenizer or probe."""
 
 import json
 import math
@@ -23,7 +23,7 @@ class HiddenLabel(int):
 
 @dataclass(frozen=True, eq=False)
 class Loaded:
-    """A model or tokenizer that the caller has in memory."""
+    """A model, tokenizer or probe that the caller has in memory, perhaps with their name for it."""
 
     value: Any
     name: str | None = None

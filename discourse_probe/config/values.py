@@ -82,10 +82,12 @@ def _model(_: str, value: Any) -> str | Loaded:
 
 
 def _probes(_: str, value: Any) -> tuple[Any, ...]:
-    # Some estimators are iterable, so only a list, a tuple or a set is several probes.
+    # Some estimators are iterable, so only a list, a tuple, a set or a dict is several probes.
     probes: list[Any] = []
     for probe in value if isinstance(value, list | tuple | set) else [value]:
-        if not (isinstance(probe, str) and probe in probes):
+        if isinstance(probe, Mapping):
+            probes += [Loaded(definition, name) for name, definition in probe.items()]
+        elif not (isinstance(probe, str) and probe in probes):
             probes.append(probe)
     return tuple(probes)
 

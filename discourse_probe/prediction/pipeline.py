@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from discourse_probe.config.objects import Rows
 from discourse_probe.config.options import Options
@@ -26,14 +25,10 @@ from discourse_probe.log import log, progress
 from discourse_probe.models.corrections import FAULTS, ONE_BOS
 from discourse_probe.parallel.devices import resolve_device
 from discourse_probe.parallel.torch_state import running_model
+from discourse_probe.prediction.answering import answer_items
 from discourse_probe.prediction.checkpoints import checkpoints_of
 from discourse_probe.prediction.choosing import chosen_probe
 from discourse_probe.prediction.features import vectors_by_row
-from discourse_probe.probing.constituent_labels import Labeller, UnitFeatures
-from discourse_probe.probing.feature_table import Table
-from discourse_probe.probing.probes import get_probe
-from discourse_probe.probing.solvers.stacked_adam import FittedStack
-from discourse_probe.probing.transforms import apply_all, pop_transforms
 from discourse_probe.store.saved_probes import SavedProbe
 from discourse_probe.tasks import shape_of
 from discourse_probe.tasks.attributes import attribute_rows
@@ -85,6 +80,8 @@ def predict_examples(probe_path: Path, source: Path | Rows, options: Options) ->
     log.info(
         f"Using the {saved.probe} probe for {entry.task} on {reads} of {entry.model}, seed {saved.seed}."
     )
+    if saved.fold_labels:
+        log.info(f"Its {len(saved.fold_labels)} test folds each have a probe, and those answer together.")
     for note in saved.notes:
         log.info(note)
     for note in context_notes(entry, examples, map(address_of, inputs)):
@@ -175,29 +172,17 @@ def _check_examples(place: Path, examples: Sequence[Example], saved: SavedProbe)
 def _apply(
     saved: SavedProbe, encoder: Encoder, examples: Sequence[Example], inputs: Sequence[Input]
 ) -> list[dict[str, Any]]:
-    shape, probe, addresses = saved.shape, get_probe(saved.probe), list(map(address_of, inputs))
+    shape, addresses = saved.shape, list(map(address_of, inputs))
     per_line = get_pooling(saved.pooling).vectors(shape.reading.texts_per_row or 1)
     heads = PROTOCOLS[saved.entry.protocol].heads
     problem = Problem(shape, {"new": examples}, {"new": addresses}, per_line, heads, labels=saved.labels)
     items, by_row = problem.splits["new"], vectors_by_row(saved, encoder, inputs)
     stored = np.concatenate([by_row[row] for row in items.rows], axis=1)
-    labeller = Labeller.from_saved(saved.labels, saved.weights)
-    units = UnitFeatures(stored[0], problem) if labeller else None
-    is_joined = get_pooling(saved.pooling).reads_attention
-    values = np.hstack(list(stored))[None] if is_joined else stored
-    values = values.reshape(len(values), items.lines, values.shape[2] * per_line)  # [layers, lines, width]
-    weights = dict(saved.weights)
-    for name in labeller.to_save() if labeller else ():
-        del weights[name]
-    table = Table(torch.from_numpy(apply_all(pop_transforms(weights), values)).float(), [0], problem.reach)
-    stacked = {name: torch.tensor(weight)[None] for name, weight in weights.items()}
-    predicted = FittedStack(table, problem, probe.crf(shape), stacked, [0], []).predict(items)
-    [answers] = predicted.answers()
-    if answers is None:
-        raise DprobeError(f"{saved.entry.model} gives NaN or infinity for some of these texts.")
-    if labeller and units:
-        answers = labeller.labelled(units, items, answers)
-    logits = np.split(predicted.logits[0].astype(float), items.bounds[1:-1])
+    if get_pooling(saved.pooling).reads_attention:
+        stored = np.hstack(list(stored))[None]
+    values = stored.reshape(len(stored), items.lines, stored.shape[2] * per_line)  # [layers, lines, width]
+    answers, item_logits = answer_items(saved, problem, items, values)
+    logits = np.split(item_logits, items.bounds[1:-1])
     records = []
     for example, address, answer, example_logits in zip(examples, addresses, answers, logits, strict=True):
         records.append(

@@ -1,29 +1,31 @@
-"""The nuclearity and relation probes of a tree: ridge on the two children of each constituent, in the same layer.
+"""A tree's nuclearity and relation probes: ridge on the two children of each constituent, in the same layer or mix.
 
 A constituent's features are each child's mean and first token, which follow from those of the units. They train on
 the gold constituents, and label the predicted ones.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from discourse_probe.probing.exact.backends import Backend, Matrix
 from discourse_probe.probing.exact.designs import Singles
 from discourse_probe.probing.exact.lines import Lines
 from discourse_probe.probing.exact.ridge import Ridge
 from discourse_probe.probing.exact.search import PenaltySearch
+from discourse_probe.probing.transforms import Arrays
 from discourse_probe.store.shards import Floats
 from discourse_probe.tasks import get_shape
 from discourse_probe.tasks.items import Ints, Items
 from discourse_probe.tasks.problem import Problem
 from discourse_probe.tasks.tree import Tree, label_of
 
-_WEIGHT, _BIAS = "label_weight", "label_bias"
+LABELLER = "label_"
+"""What the names of a labeller's saved arrays start with, and those of the transforms that it reads through."""
+_WEIGHT, _BIAS = f"{LABELLER}weight", f"{LABELLER}bias"
 _NODES_AT_ONCE = 1024
 
 
@@ -32,11 +34,11 @@ class UnitFeatures:
 
     def __init__(self, edges: Floats, problem: Problem) -> None:
         lengths = np.concatenate([_lengths(items) for items in problem.splits.values()])
-        by_unit = edges.reshape(len(lengths), 3, edges.shape[-1])
-        self.width = 4 * edges.shape[-1]
+        by_unit = edges.reshape(len(lengths), 3, -1)
+        self.width = 4 * by_unit.shape[-1]
         self._first_tokens = by_unit[:, 1].copy()
         self._tokens_before = np.cumsum([0, *lengths.tolist()])
-        self._sums_before = np.zeros((len(lengths) + 1, edges.shape[-1]))
+        self._sums_before = np.zeros((len(lengths) + 1, by_unit.shape[-1]))
         np.multiply(by_unit[:, 0], lengths[:, None], out=self._sums_before[1:])
         np.cumsum(self._sums_before, axis=0, out=self._sums_before)
 
@@ -62,28 +64,40 @@ class Labeller:
     """
 
     labels: Sequence[str]
-    weight: NDArray[Any]
-    bias: NDArray[Any]
+    weight: Singles
+    bias: Singles
 
     @classmethod
-    def from_saved(cls, labels: Sequence[str], weights: Mapping[str, NDArray[Any]]) -> "Labeller | None":
-        return cls(labels, weights[_WEIGHT], weights[_BIAS]) if _WEIGHT in weights else None
+    def pop_from(cls, arrays: Arrays, labels: Sequence[str]) -> "Labeller | None":
+        """Take a saved probe's labeller out of its arrays, if it has one."""
+        return cls(labels, arrays.pop(_WEIGHT), arrays.pop(_BIAS)) if _WEIGHT in arrays else None
 
-    def to_save(self) -> dict[str, Singles]:
-        return {_WEIGHT: self.weight.astype(np.float32), _BIAS: self.bias.astype(np.float32)}
+    def to_save(self) -> Arrays:
+        return {_WEIGHT: self.weight, _BIAS: self.bias}
 
-    def labelled(self, units: UnitFeatures, items: Items, trees: Sequence[Tree]) -> list[list[list[Any]]]:
-        nodes, labels = _nodes(items, trees), list[tuple[str, str]]()
-        weight, bias = self.to_save().values()
-        for start in range(0, len(nodes), _NODES_AT_ONCE):
-            shares = (units.node_features(nodes[start : start + _NODES_AT_ONCE]) @ weight.T + bias + 1) / 2
-            labels += zip(self._likeliest(shares, 0), self._likeliest(shares, 1), strict=True)
-        in_turn = iter(labels)
-        return [[[*node[:2], *next(in_turn)] for node in tree] for tree in trees]
+    def shares(self, units: UnitFeatures, nodes: Ints) -> Singles:
+        """``[nodes, labels]``: about each label's probability."""
+        return np.asarray((units.node_features(nodes) @ self.weight.T + self.bias + 1) / 2)
 
-    def _likeliest(self, shares: Singles, part: int) -> list[str]:
-        names, codes = np.unique([label.split(" ", 1)[part] for label in self.labels], return_inverse=True)
-        return list(names[(shares @ np.eye(len(names))[codes]).argmax(axis=1)].tolist())
+
+def labelled_trees(
+    labellers: Sequence[tuple[Labeller, UnitFeatures]], items: Items, trees: Sequence[Tree]
+) -> list[list[list[Any]]]:
+    """Give each constituent the nuclearity and the relation with the largest share, summed over the labellers."""
+    nodes, chosen = _nodes(items, trees), list[tuple[str, str]]()
+    pairings = [label.split(" ", 1) for labeller, _ in labellers for label in labeller.labels]
+    nuclearities, relations = zip(*pairings, strict=True)
+    for start in range(0, len(nodes), _NODES_AT_ONCE):
+        block = nodes[start : start + _NODES_AT_ONCE]
+        shares = np.hstack([labeller.shares(units, block) for labeller, units in labellers])
+        chosen += zip(_likeliest(shares, nuclearities), _likeliest(shares, relations), strict=True)
+    in_turn = iter(chosen)
+    return [[[*node[:2], *next(in_turn)] for node in tree] for tree in trees]
+
+
+def _likeliest(shares: Singles, column_names: Sequence[str]) -> list[str]:
+    names, codes = np.unique(column_names, return_inverse=True)
+    return list(names[(shares @ np.eye(len(names))[codes]).argmax(axis=1)].tolist())
 
 
 def fit_labellers(
@@ -100,9 +114,8 @@ def fit_labellers(
     labellers = []
     for problem, path in zip(problems, paths, strict=True):
         solved = path.solve(penalty)
-        labellers.append(
-            Labeller(problem.head.labels, solved.weight, solved.bias - solved.weight @ lines.centre)
-        )
+        weight, bias = solved.weight, solved.bias - solved.weight @ lines.centre
+        labellers.append(Labeller(problem.head.labels, weight.astype(np.float32), bias.astype(np.float32)))
     return labellers
 
 

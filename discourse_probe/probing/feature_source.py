@@ -4,9 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from discourse_probe.probing.transforms import Transform, TransformFitter
+import numpy as np
+
+from discourse_probe.probing.transforms import Transform, TransformFitter, apply_all
 from discourse_probe.store.layers import Layer
+from discourse_probe.store.shards import Floats
 from discourse_probe.tasks.problem import Problem
+
+_LINES_AT_ONCE = 512
 
 
 @dataclass(frozen=True)
@@ -42,3 +47,15 @@ class FeatureSource:
             fitted = list(by_layer.values()) if layer is None else [by_layer[layer]]
             transforms.append(fitted[0].of_layers(fitted))
         return transforms
+
+
+def one_layer_of(layers: Sequence[Layer], per_line: int, transforms: Sequence[Transform]) -> Floats:
+    """``[vectors, width]`` that the transforms make of several layers, which are never held whole."""
+    vectors, step = np.empty(layers[0].shape, np.float32), _LINES_AT_ONCE * per_line
+    for start in range(0, len(vectors), step):
+        places = np.arange(start, min(start + step, len(vectors)))
+        lines = np.stack([layer.take(places).reshape(len(places) // per_line, -1) for layer in layers])
+        vectors[places] = apply_all(transforms, lines).reshape(len(places), -1)
+    for layer in layers:
+        layer.check()
+    return vectors

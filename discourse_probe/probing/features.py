@@ -23,7 +23,7 @@ _MOST_THREADS = 4
 @collector_paused()
 def features_of(options: Options, split: str, order: list[int] | None) -> NDArray[np.float32]:
     """``[layers, lines, width]`` for one split, with the layers in the ``order`` given, or else all that are cached."""
-    selection = _only_selection(options, split)
+    selection = only_selection(options, split)
     rows = [row for address in selection.addresses[split] for row in address["rows"]]
     layers = [selection.features.layer(rows, layer, selection.pooling) for layer in order or selection.layers]
     if len({layer.shape for layer in layers}) > 1:
@@ -45,7 +45,7 @@ def features_of(options: Options, split: str, order: list[int] | None) -> NDArra
 
 @collector_paused()
 def examples_of(options: Options, split: str) -> list[dict[str, Any]]:
-    selection, rows = _only_selection(options, split), []
+    selection, rows = only_selection(options, split), []
     for example, address in zip(selection.examples[split], selection.addresses[split], strict=True):
         has_every_token = (
             "offsets" in address and selection.shape.items.feature_lines(example, address) is None
@@ -67,7 +67,8 @@ def _chosen_lines(selection: Selection, split: str) -> list[int] | None:
     return chosen
 
 
-def _only_selection(options: Options, split: str) -> Selection:
+def only_selection(options: Options, split: str = "train") -> Selection:
+    """The one set of cached features that the options mean."""
     if split not in SPLITS:
         raise unknown("split", split, SPLITS)
     query = Query.of(options)

@@ -29,9 +29,9 @@ class TensorPredictions(Predictions):
         self._crf = crf if len(items) else None
         self._sizes = np.tile(items.sizes, (len(logits), 1))
         for weight in self._weights.values():
-            self._sound &= weight.isfinite().flatten(1).all(dim=1).cpu().numpy()
+            self.is_sound &= weight.isfinite().flatten(1).all(dim=1).cpu().numpy()
 
-    def _logits_to_decode(self) -> NDArray[np.float32]:
+    def logits_to_decode(self) -> NDArray[np.float32]:
         if not self._crf:
             return self.logits
         return self._crf.best_as_logits(self._on_device, self._weights, self._sizes)

@@ -68,12 +68,9 @@ class Job:
 
     @property
     def labels_trees(self) -> bool:
-        """Whether a second probe labels the constituents of its predictions. A mix has no one layer for that."""
-        return (
-            self.problem.shape.items.has_constituents
-            and not self.mix
-            and any(map(is_labelled, self.problem.splits["train"].gold))
-        )
+        """Whether a second probe labels the constituents of its predictions."""
+        train = self.problem.splits["train"]
+        return self.problem.shape.items.has_constituents and any(map(is_labelled, train.gold))
 
     def source(self, device: str) -> FeatureSource:
         features = FeatureSet(set_folder(self.cache, self.features), check="none")

@@ -105,9 +105,10 @@ def _worker_bytes(job: Job) -> int:
 
 
 def _labeller_bytes(job: Job, folds: int) -> int:
-    """A layer as it is stored, its running sums and first tokens, and a ridge probe on four vectors."""
+    """A layer, its running sums and first tokens, and a ridge probe on four vectors."""
     width = max(job.widths.values())
-    return 16 * _lines(job) * width + get_probe("ridge").working_bytes(4 * width, job.problem, folds)
+    value_bytes = 24 if job.mix or job.transforms else 16
+    return value_bytes * _lines(job) * width + get_probe("ridge").working_bytes(4 * width, job.problem, folds)
 
 
 def _inner_fold_count(job: Job) -> int:

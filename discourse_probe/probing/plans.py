@@ -5,6 +5,7 @@ from typing import Any
 
 from discourse_probe.probing.cross_validation import CrossValidation, OuterFold, TrainDevSplit
 from discourse_probe.tasks.examples import Splits
+from discourse_probe.tasks.items import Ints
 from discourse_probe.tasks.problem import Problem
 from discourse_probe.tasks.shape import Addresses, Head
 
@@ -18,16 +19,21 @@ class Plan:
         self.cross_validation, self.problem = cross_validation, problem
         self._gold = list(chain(*(items.gold for items in problem.splits.values())))
         self._by_labels: dict[tuple[Any, ...], Problem] = {}
-        for run in (
-            () if cross_validation.is_plain else [cross_validation.plain, *cross_validation.training_runs]
-        ):
-            head = self._head(run)
+        if cross_validation.is_plain:
+            return
+        for run in (cross_validation.plain, *cross_validation.training_runs):
+            head = self.head(run.train)
             if tuple(head.labels) not in self._by_labels:
                 self._by_labels[tuple(head.labels)] = problem.undivided(examples, addresses, head)
 
     def gold(self, split: str) -> list[Any]:
         """The right answers to the stored predictions of dev or test."""
         return [self._gold[example] for example in self.cross_validation.scored(split)[0]]
+
+    def head(self, train: Ints) -> Head:
+        """The head of a run that trains on these examples."""
+        answers = [self._gold[example] for example in train.tolist()]
+        return Head(self.problem.shape.items.labels(answers), self.problem.head.settings)
 
     def plain(self) -> Problem:
         """The problem of the dataset's own splits."""
@@ -42,9 +48,5 @@ class Plan:
     def _divided(self, run: TrainDevSplit, is_pooled: bool) -> Problem:
         if self.cross_validation.is_plain:
             return self.problem
-        undivided = self._by_labels[tuple(self._head(run).labels)]
+        undivided = self._by_labels[tuple(self.head(run.train).labels)]
         return undivided.divided(run._asdict(), self.problem.head if is_pooled else None)
-
-    def _head(self, run: TrainDevSplit) -> Head:
-        answers = [self._gold[example] for example in run.train.tolist()]
-        return Head(self.problem.shape.items.labels(answers), self.problem.head.settings)

@@ -19,12 +19,12 @@ class Predictions:
 
     def __init__(self, problem: Problem, items: Items, logits: NDArray[np.float32]) -> None:
         self._problem, self._items, self.logits = problem, items, logits
-        self._sound = np.asarray(np.isfinite(logits).all(axis=(1, 2)))
+        self.is_sound = np.asarray(np.isfinite(logits).all(axis=(1, 2)))
 
     def answers(self) -> list[Answers]:
         return [
             self._problem.predict(self._items, logits) if sound else None
-            for logits, sound in zip(self._logits_to_decode(), self._sound, strict=True)
+            for logits, sound in zip(self.logits_to_decode(), self.is_sound, strict=True)
         ]
 
     def scores(self, by_loss: bool = False) -> list[float]:
@@ -43,10 +43,10 @@ class Predictions:
         """
         nats = self._nats(np.array(scales or [1.0] * len(self.logits), dtype=np.float32)[:, None, None])
         return [
-            cost / math.log(2) if sound else math.nan for cost, sound in zip(nats, self._sound, strict=True)
+            cost / math.log(2) if sound else math.nan for cost, sound in zip(nats, self.is_sound, strict=True)
         ]
 
-    def _logits_to_decode(self) -> NDArray[np.float32]:
+    def logits_to_decode(self) -> NDArray[np.float32]:
         return self.logits
 
     def _nats(self, factors: NDArray[np.float32]) -> list[float]:

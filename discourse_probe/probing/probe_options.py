@@ -6,12 +6,15 @@ from discourse_probe.config.declaring import flag
 from discourse_probe.config.options import PROBES, Options
 from discourse_probe.errors import DprobeError
 from discourse_probe.log import log
+from discourse_probe.probing.cross_validation import check_test_data
 from discourse_probe.probing.probes import Probe, get_probe
 
 
 def probes_of(options: Options) -> list[Probe]:
     """The kinds of probe that were asked for. Each must be able to do all else that was."""
     probes = list(map(get_probe, options.probes.probe))
+    if not probes:
+        raise DprobeError("probe is empty. Give at least one, or leave it out.")
     for probe in probes:
         if options.probes.mix and not probe.stacks:
             raise DprobeError(
@@ -25,14 +28,7 @@ def probes_of(options: Options) -> list[Probe]:
             raise DprobeError(
                 f"--class-weight does not apply to the probe {probe.name}, which cannot weigh its items."
             )
-    if options.validation.test_folds and options.probes.save_probe:
-        raise DprobeError(
-            "--test-folds trains a probe for each fold, so there is no single one to save. Use --folds."
-        )
-    if options.validation.erase and options.probes.save_probe:
-        raise DprobeError("--save-probe does not keep an erasure, so it does not go with --erase.")
-    if options.validation.test_folds and options.data.eval_data:
-        raise DprobeError("--test-folds tests on the data that it trains on. With --eval-data, use --folds.")
+    check_test_data(options)
     return probes
 
 

@@ -1,8 +1,8 @@
 """One stack, from the cache to its outcomes."""
 
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from itertools import chain
 from statistics import median_low
@@ -20,14 +20,15 @@ from discourse_probe.parallel.devices import (
 from discourse_probe.parallel.executor import Place
 from discourse_probe.parallel.torch_state import torch_defaults
 from discourse_probe.probing.cross_validation import CrossValidation, OuterFold
-from discourse_probe.probing.feature_source import FeatureSource
+from discourse_probe.probing.feature_source import FeatureSource, one_layer_of
 from discourse_probe.probing.jobs import Job
 from discourse_probe.probing.mdl import online_code
 from discourse_probe.probing.predictions import Answers
 from discourse_probe.probing.solvers import Fitted, Solver
-from discourse_probe.probing.transforms import saved_arrays
+from discourse_probe.probing.transforms import Arrays, Transform, saved_arrays
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.records import SCORED
+from discourse_probe.store.saved_probes import joined_folds
 from discourse_probe.tasks.items import Items
 from discourse_probe.tasks.problem import Problem
 
@@ -54,13 +55,28 @@ def run(job: Job, place: Place) -> list[Outcome]:
     return [outcome for part in smaller for outcome in run(part, place)]
 
 
-def _run(job: Job, place: Place) -> list[Outcome]:
+@contextmanager
+def fitted_in_this_process(job: Job) -> Iterator[tuple[Problem, list[Transform], Fitted]]:
+    """Fit a job's only probe on the CPU. Gives its problem, all the transforms that it reads through, and the probe."""
+    [outer_fold], [fit] = job.plan.cross_validation.outer_folds, job.fits
+    with _solver(job, "cpu", threads=None) as solver:
+        source, final = job.source("cpu"), job.plan.final(outer_fold)
+        _, fitted = _fit(job, solver, source, job.plan.folds(outer_fold), final)
+        yield final, [*source.transforms(final, fit.layer), *fitted.transforms(0)], fitted
+
+
+@contextmanager
+def _solver(job: Job, device: str, threads: int | None) -> Iterator[Solver[Any]]:
     if job.probe.uses_torch:
         import_torch_quickly()
-    solver, device = job.probe.solver(), place.devices[0]
-    uses_torch = job.probe.uses_torch or device != "cpu"
-    with torch_defaults() if uses_torch else nullcontext(), solver.working(job.problem, place.threads):
-        source = job.source(device)
+    solver, uses_torch = job.probe.solver(), job.probe.uses_torch or device != "cpu"
+    with torch_defaults() if uses_torch else nullcontext(), solver.working(job.problem, threads):
+        yield solver
+
+
+def _run(job: Job, place: Place) -> list[Outcome]:
+    with _solver(job, place.devices[0], place.threads) as solver:
+        source = job.source(place.devices[0])
         if job.code:
             problem = job.plan.plain()
             codes = online_code(solver, solver.table(source, problem), problem, job.settings, job.fits)
@@ -74,13 +90,9 @@ def _run(job: Job, place: Place) -> list[Outcome]:
 def _outcomes(job: Job, solver: Solver[Any], source: FeatureSource, outer_fold: OuterFold) -> list[Outcome]:
     """What came of each probe in one outer fold."""
     final, folds = job.plan.final(outer_fold), job.plan.folds(outer_fold)
-    if folds:
-        dev_by_fold, fitted = solver.cross_validate(source, folds, final, job.settings, job.fits)
-    else:
-        fitted = solver.fit(solver.table(source, final), final, job.settings, job.fits)
-        dev_by_fold = [fitted.answers(final.splits["dev"])]
+    dev_by_fold, fitted = _fit(job, solver, source, folds, final)
     answers = [*dev_by_fold, _test_answers(job, fitted, final.splits["test"])]
-    labellers = _label_trees(job, source, folds, final, answers) if job.labels_trees else {}
+    labellers = _label_trees(job, source, fitted, folds, final, answers) if job.labels_trees else {}
     outcomes = []
     for index, fit in enumerate(job.fits):
         if any(by_fit[index] is None for by_fit in answers):
@@ -90,7 +102,7 @@ def _outcomes(job: Job, solver: Solver[Any], source: FeatureSource, outer_fold: 
         weights = None
         if job.keep_weights:
             transforms = [*source.transforms(final, fit.layer), *fitted.transforms(index)]
-            weights = fitted.weights(index) | saved_arrays(transforms) | labellers.get(fit.layer, {})
+            weights = fitted.weights(index) | saved_arrays(transforms) | labellers.get(index, {})
         outcome = Outcome(
             fit,
             fitted.epochs[index],
@@ -102,6 +114,16 @@ def _outcomes(job: Job, solver: Solver[Any], source: FeatureSource, outer_fold: 
         )
         outcomes.append(outcome)
     return outcomes
+
+
+def _fit(
+    job: Job, solver: Solver[Any], source: FeatureSource, folds: Sequence[Problem], final: Problem
+) -> tuple[list[list[Answers]], Fitted]:
+    """The answers for each dev split, and the final probes."""
+    if folds:
+        return solver.cross_validate(source, folds, final, job.settings, job.fits)
+    fitted = solver.fit(solver.table(source, final), final, job.settings, job.fits)
+    return [fitted.answers(final.splits["dev"])], fitted
 
 
 def _test_answers(job: Job, fitted: Fitted, test: Items) -> list[Answers]:
@@ -116,26 +138,41 @@ def _test_answers(job: Job, fitted: Fitted, test: Items) -> list[Answers]:
 def _label_trees(
     job: Job,
     source: FeatureSource,
+    fitted: Fitted,
     folds: Sequence[Problem],
     final: Problem,
     answers: Sequence[list[Answers]],
-) -> dict[int | None, dict[str, Any]]:
-    """Label the trees of each dev split and then of test, in place. Returns each layer's labeller, to save."""
-    from discourse_probe.probing.constituent_labels import UnitFeatures, fit_labellers  # imports SciPy
+) -> dict[int, Arrays]:
+    """Label the trees of each dev split and then of test, in place. Returns each probe's labeller, to save.
+
+    The probes of a layer share a labeller. Each mix has its own, which reads the layers as that mix does.
+    """
+    from discourse_probe.probing import constituent_labels as labelling  # imports SciPy
     from discourse_probe.probing.exact.backends import backend_for
 
+    sharing: dict[object, list[int]] = {}
+    for index, fit in enumerate(job.fits):
+        if all(by_fit[index] is not None for by_fit in answers):
+            sharing.setdefault(fit if job.mix else fit.layer, []).append(index)
     scored = [*(problem.splits["dev"] for problem in folds or [final]), final.splits["test"]]
-    to_save: dict[int | None, dict[str, Any]] = {}
-    for layer, stored in source.layers(final).items():
-        units = UnitFeatures(stored.whole(), job.problem)
-        labellers = fit_labellers(units, backend_for(source.device), job.problem, folds, final)
-        to_save[layer] = labellers[-1].to_save()
-        for labeller, items, by_fit in zip(
-            labellers if folds else labellers * 2, scored, answers, strict=True
-        ):
-            for index, (fit, trees) in enumerate(zip(job.fits, by_fit, strict=True)):
-                if fit.layer == layer and trees is not None:
-                    by_fit[index] = labeller.labelled(units, items, trees)
+    layers, to_save = source.layers(final), {}
+    for indices in sharing.values():
+        layer = job.fits[indices[0]].layer
+        transforms = source.transforms(final, layer)
+        if layer is None:
+            mixing = fitted.transforms(indices[0])
+            transforms += mixing
+            edges = one_layer_of(list(layers.values()), final.vectors_per_line, mixing)
+        else:
+            edges = layers[layer].whole()
+        units = labelling.UnitFeatures(edges, job.problem)
+        del edges
+        labellers = labelling.fit_labellers(units, backend_for(source.device), job.problem, folds, final)
+        by_split = labellers if folds else labellers * 2
+        for index in indices:
+            to_save[index] = labellers[-1].to_save() | saved_arrays(transforms, labelling.LABELLER)
+            for labeller, items, by_fit in zip(by_split, scored, answers, strict=True):
+                by_fit[index] = labelling.labelled_trees([(labeller, units)], items, by_fit[index] or [])
     return to_save
 
 
@@ -160,4 +197,5 @@ def _pooled(cross_validation: CrossValidation, by_fold: Sequence[Outcome]) -> Ou
         penalty_edge=edges.most_common(1)[0][0],
         shares=first.shares and np.mean([outcome.shares or [] for outcome in by_fold], axis=0).tolist(),
         folds=[{"epoch": outcome.epoch, "penalty": outcome.penalty} for outcome in by_fold],
+        weights=first.weights and joined_folds([outcome.weights or {} for outcome in by_fold]),
     )

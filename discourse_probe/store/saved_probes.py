@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -16,12 +16,19 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.files.atomic import atomic
 from discourse_probe.files.digests import digest
 from discourse_probe.files.keys import from_stored
-from discourse_probe.files.versions import FORMAT, check_format
+from discourse_probe.files.versions import check_format
 from discourse_probe.store.catalog import Entry
 from discourse_probe.tasks import shape_of
 from discourse_probe.tasks.shape import Shape
 
-Arrays = Mapping[str, NDArray[np.float32]]
+Arrays = Mapping[str, NDArray[Any]]
+
+PROBE_FORMAT = 2
+"""The format of a file with an array that format 1 lacks. A reader of that format would answer wrongly."""
+_FORMAT_1_ARRAYS = {
+    *("weight", "bias", "hidden_weight", "hidden_bias", "transitions"),
+    *("mean", "scale", "mix", "label_weight", "label_bias"),
+}
 
 
 @dataclass(frozen=True)
@@ -40,14 +47,32 @@ class SavedProbe:
     weights: Arrays
     shape_name: str | None = None
     """Absent from the probes of the first release, whose tasks are all built in."""
+    fold_labels: list[list[Any]] | None = None
+    """Where it holds the probe of each test fold: the labels of each. ``labels`` are those of all together."""
 
     @property
     def shape(self) -> Shape:
         return shape_of(self.entry.task, self.shape_name)
 
+    def folds(self) -> list[tuple[list[Any], dict[str, NDArray[Any]]]]:
+        """The labels and arrays of each test fold's probe, or of the only one."""
+        if not self.fold_labels:
+            return [(self.labels, dict(self.weights))]
+        by_fold: list[dict[str, NDArray[Any]]] = [{} for _ in self.fold_labels]
+        for fold_and_name, array in self.weights.items():
+            fold, name = fold_and_name.split("/")
+            by_fold[int(fold)][name] = array
+        return list(zip(self.fold_labels, by_fold, strict=True))
+
+
+def joined_folds(by_fold: Sequence[Arrays]) -> dict[str, NDArray[Any]]:
+    """The weights of a probe that is made of several folds' probes."""
+    return {f"{fold}/{name}": array for fold, arrays in enumerate(by_fold) for name, array in arrays.items()}
+
 
 def save_probe(path: Path, probe: SavedProbe) -> None:
-    about = {"format": FORMAT, **vars(probe), "entry": asdict(probe.entry) | {"runs": [], "shards": []}}
+    version = 1 if _FORMAT_1_ARRAYS.issuperset(probe.weights) else PROBE_FORMAT
+    about = {"format": version, **vars(probe), "entry": asdict(probe.entry) | {"runs": [], "shards": []}}
     arrays = {name: np.ascontiguousarray(array) for name, array in about.pop("weights").items()}
     metadata = {"dprobe": json.dumps(about), "digest": probe_digest(about, arrays)}
     with atomic(path) as temporary:
@@ -61,7 +86,8 @@ def load_probe(path: Path) -> SavedProbe:
         with safetensors.safe_open(path, "numpy") as file:
             metadata, arrays = file.metadata(), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         about = json.loads(metadata["dprobe"])
-        check_format(about["format"], path)
+        if about["format"] != PROBE_FORMAT:
+            check_format(about["format"], path)
         if metadata["digest"] != probe_digest(about, arrays):
             raise ValueError("wrong digest")
     except (safetensors.SafetensorError, OSError, ValueError, KeyError, TypeError) as error:

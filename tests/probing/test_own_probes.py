@@ -4,6 +4,7 @@ import os
 import sys
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 import discourse_probe as dp
 from discourse_probe.probing.probes import get_probe
+from discourse_probe.probing.probes.definitions import Definition
 from tests.planted_cache import plant
 from tests.reporting.stored import contents
 
@@ -82,11 +84,27 @@ def test_only_the_same_probe_is_reused(planted, capsys):
     assert other[0] != first[0]
 
 
+def test_a_users_names_show_in_folders_filters_and_tables(planted, dprobe):
+    named = {"weak": LogisticRegression(C=1e-4), "strong": LogisticRegression()}
+    results = dp.probe(probe=["ridge", named], layers=2, **ONE)
+    assert [result.probe for result in results] == ["ridge", "weak", "strong"]
+    assert Path(results[1].path).parent.name.startswith("standard-weak-")
+    for chosen in ("weak", {"weak": named["weak"]}):
+        assert [result.path for result in dp.load_results(probe=chosen)] == [results[1].path]
+    [comparison] = dp.compare(probe=["strong", "weak"])
+    assert comparison.difference == pytest.approx(results[2].test - results[1].test)
+    listed = dprobe("results", "list", "--probe", "strong").stdout
+    assert ("strong" in listed, "weak" in listed) == (True, False)
+
+
 CELL = """
 import torch
 SIZE = 8
+def scaled(factor):
+    return lambda width: factor * width
+wider = scaled(5)
 def helper(width):
-    return torch.nn.Linear(width, SIZE)
+    return torch.nn.Linear(width, SIZE), wider
 class Head(torch.nn.Module):
     def forward(self, features):
         return features * 2
@@ -103,10 +121,34 @@ def definition_in(cell):
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [("= 8", "= 9"), ("* 2", "* 3"), ("0.1", "0.2"), ("width, SIZE", "width, SIZE, False"), ("Head(), ", "")],
+    [
+        ("= 8", "= 9"),
+        ("* 2", "* 3"),
+        ("0.1", "0.2"),
+        ("width, SIZE", "width, SIZE, False"),
+        ("Head(), ", ""),
+        ("(5)", "(6)"),
+    ],
 )
 def test_any_change_to_what_a_probe_uses_makes_it_another(old, new):
     assert definition_in(CELL.replace(old, new)) != definition_in(CELL) == definition_in("\n\n" + CELL)
+
+
+def test_an_edit_to_the_users_own_module_makes_another_probe(monkeypatch):
+    """Pickles, and so the hashes of joblib, dill and dask, have only the name of an imported function."""
+    digests = []
+    for cell in (CELL, "\n" + CELL, CELL.replace("* 2", "* 3")):
+        module = ModuleType("my_probes")
+        monkeypatch.setitem(sys.modules, "my_probes", module)
+        exec(cell, vars(module))
+        digests.append(get_probe(module.mine).definition.digest)
+    assert digests[0] == digests[1] != digests[2]
+
+
+def test_a_definition_has_the_digest_that_the_releases_stored():
+    """Nothing in it depends on a version of Python or of a library, or on the order of a set."""
+    value = partial(max, {"a", "b", "c"}, [1, 2.0, None], key=np.arange(3, dtype=np.int64))
+    assert Definition(value).digest == "3a680d8a5e8132d8"
 
 
 def test_arguments_count_in_a_partial_and_a_pipeline():
@@ -143,6 +185,10 @@ def test_workers_run_a_probe_from_a_module_that_they_cannot_import(planted, monk
         ({"probe": LogisticRegression}, "not its class"),
         ({"probe": torch.nn.Linear(2, 2)}, "not the module itself"),
         ({"probe": 3}, "no probe"),
+        ({"probe": {}}, "probe is empty"),
+        ({"probe": {"Ridge": Ridge()}}, "one of dprobe's own"),
+        ({"probe": {"../up": Ridge()}}, "cannot name a probe"),
+        ({"probe": {"mine": "ridge"}}, "Only your own probes take a name"),
         ({"probe": Ridge()}, "is a regressor"),
         ({"probe": LogisticRegression(), "lr": 0.1}, "--lr has no effect"),
         ({"probe": two_layers, "mix": True}, "--mix does not apply"),

@@ -36,6 +36,17 @@ def name_for(title: str) -> str:
     return f"my-{name}" if name in (*PROBES, FINETUNE) else name
 
 
+def checked_name(name: object) -> str:
+    """The name that a user has chosen for their probe. It becomes part of a folder's."""
+    if not (isinstance(name, str) and re.fullmatch(r"\w[\w-]{0,39}", name)):
+        raise DprobeError(
+            f"{name!r} cannot name a probe. Use up to 40 letters, digits, hyphens and underscores."
+        )
+    if name.casefold() in (*PROBES, FINETUNE):
+        raise DprobeError(f"{name} is the name of one of dprobe's own methods. Give your probe another.")
+    return name
+
+
 class Definition:
     """A user's estimator or factory, with its digest."""
 

@@ -12,6 +12,8 @@ from discourse_probe.tasks.shape import Shape
 
 _BYTES_OF_A_VALUE = 16
 """Our float32 matrix, and the copies that an estimator is likely to make."""
+DEFINITIONS: dict[str, Any] = {}
+"""The unfitted estimators that this process has been given, by digest, so that a result can be fitted again."""
 
 
 class EstimatorProbe(Probe):
@@ -28,6 +30,7 @@ class EstimatorProbe(Probe):
         if isinstance(estimator, type):
             raise DprobeError(f"Give an estimator, as {estimator.__name__}(), and not its class.")
         self.definition = Definition(clone(estimator, safe=False))  # without what an earlier fit left in it
+        DEFINITIONS[self.definition.digest] = self.definition.value
         self.name = name_for(type(estimator).__name__)
         self.takes_class_weights = takes_weights(self.definition.value)
 

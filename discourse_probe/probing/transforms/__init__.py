@@ -21,6 +21,8 @@ from discourse_probe.tasks.problem import Problem
 
 Arrays = dict[str, NDArray[Any]]
 
+_VALUES_AT_ONCE = 2**22
+
 
 @dataclass(frozen=True, eq=False)
 class Transform(ABC):
@@ -63,9 +65,16 @@ class TransformFitter(ABC):
 
 
 def apply_all(transforms: Sequence[Transform], values: Floats) -> Floats:
-    for transform in transforms:
-        values = transform.apply(values)
-    return values
+    """Transform ``[layers, lines, width]`` a few lines at a time, so that no step needs a large copy."""
+    if not transforms:
+        return values
+    blocks = []
+    for block in np.array_split(values, 1 + values.size // _VALUES_AT_ONCE, axis=1):
+        transformed = block
+        for transform in transforms:
+            transformed = transform.apply(transformed)
+        blocks.append(transformed)
+    return np.concatenate(blocks, axis=1)
 
 
 def saved_arrays(transforms: Sequence[Transform], prefix: str = "") -> Arrays:

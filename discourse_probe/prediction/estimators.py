@@ -1,0 +1,117 @@
+"""The probe of a stored result as a fitted scikit-learn pipeline."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from discourse_probe.errors import DprobeError
+from discourse_probe.log import log
+from discourse_probe.prediction.label_coding import CodedClassifier, StandardisedRegressor
+from discourse_probe.prediction.refitting import job_of
+from discourse_probe.probing.probes import Probe, get_probe
+from discourse_probe.probing.probes.estimator import DEFINITIONS, EstimatorProbe
+from discourse_probe.probing.solvers.scikit_learn import FittedEstimators
+from discourse_probe.probing.transforms import Arrays, Transform, pop_transforms
+from discourse_probe.probing.worker import fitted_in_this_process
+from discourse_probe.results.records import Result
+from discourse_probe.store.saved_probes import load_probe
+
+_LINEAR = ("linear", "ridge", "logistic")
+_MOST_CHANGED = 0.02
+"""The share of a refitted probe's answers that another machine's rounding may change."""
+
+
+def pipeline_of(result: Result, estimator: Any, cache: Path) -> Pipeline:
+    obstacle = _obstacle(result)
+    if obstacle:
+        raise DprobeError(f"This result cannot be a scikit-learn estimator: {obstacle}.")
+    probe, has_classes = _probe_of(result, estimator), isinstance(result.predictions()[0], str)
+    if result.probe_file:
+        [(labels, arrays)] = load_probe(Path(result.probe_file)).folds()
+        return _pipeline(pop_transforms(arrays), _linear_model(arrays, labels, has_classes))
+    with fitted_in_this_process(job_of(result, probe, cache)) as (problem, transforms, fitted):
+        [test], [dev] = (fitted.answers(problem.splits[split]) for split in ("test", "dev"))
+    _check_answers(result, test, dev)
+    labels = list(problem.head.labels)
+    if not isinstance(fitted, FittedEstimators):
+        return _pipeline(transforms, _linear_model(fitted.weights(0), labels, has_classes))
+    wrapper = CodedClassifier if has_classes else StandardisedRegressor
+    return _pipeline(transforms, wrapper.around(fitted.estimators[0], labels))
+
+
+def _obstacle(result: Result) -> str | None:
+    is_estimator = "definition" in result.settings and "epochs" not in result.settings
+    if result.failed:
+        return "its training diverged"
+    if result.probe not in _LINEAR and not is_estimator:
+        return f"its probe is {result.probe}, and only {', '.join(_LINEAR)} and your own estimators can"
+    if not isinstance(result.predictions()[0], str | float):
+        return f"an answer for {result.task} is not one class or number. dprobe predict gives those"
+    if result.layer is None:
+        return "it reads several layers, and an estimator takes one matrix. Choose the result of one layer"
+    if result.by_fold:
+        return "its predictions come from a probe for each test fold. Train with folds= for a single probe"
+    return None
+
+
+def _probe_of(result: Result, estimator: Any) -> Probe:
+    digest = result.settings.get("definition")
+    if not digest:
+        if estimator is not None:
+            raise DprobeError(f"This result is of dprobe's own probe {result.probe}. Leave out probe=.")
+        return get_probe(result.probe)
+    if estimator is None and digest not in DEFINITIONS:
+        raise DprobeError(f"dprobe stores no code or pickle, so give the estimator {result.probe} as probe=.")
+    probe = get_probe(DEFINITIONS[digest] if estimator is None else estimator)
+    if not isinstance(probe, EstimatorProbe):
+        raise DprobeError(f"Give as probe= the scikit-learn estimator that was trained as {result.probe}.")
+    if estimator is not None and probe.definition.digest != digest:
+        log.warning(
+            f"This is not the {result.probe} that was trained: its parameters, code or library have changed."
+        )
+    return probe
+
+
+def _check_answers(result: Result, test: list[Any] | None, dev: list[Any] | None) -> None:
+    """Fail unless a refitted probe repeats the stored answers, where any are for the same examples."""
+    if result.eval_data and result.folds:
+        return
+    stored, answers = (result.predictions("dev"), dev) if result.eval_data else (result.predictions(), test)
+    changed = len(stored)
+    if answers and len(answers) == len(stored):
+        if isinstance(stored[0], str):
+            changed = int(np.not_equal(answers, stored).sum())
+        else:
+            changed = int((np.abs(np.subtract(answers, stored)) > 1e-3 * np.std(stored) + 1e-6).sum())
+    message = f"Fitted again, the probe changes {changed:,} of its {len(stored):,} stored predictions."
+    if changed > _MOST_CHANGED * len(stored):
+        raise DprobeError(
+            f"{message} Its data, features or estimator are not as they were. Probe them again."
+        )
+    if changed:
+        log.warning(message)
+
+
+def _pipeline(transforms: Sequence[Transform], model: Any) -> Pipeline:
+    steps = [(transform.name, FunctionTransformer(transform.apply_to_layer)) for transform in transforms]
+    return Pipeline([*steps, ("probe", model)])
+
+
+def _linear_model(weights: Arrays, labels: Sequence[Any], has_classes: bool) -> Any:
+    """A linear model of scikit-learn's with these weights, whichever way they were fitted."""
+    weight, bias = weights["weight"].astype(float), weights["bias"][:, 0].astype(float)
+    if has_classes:
+        model = LogisticRegression()
+        if len(labels) == 2:
+            weight, bias = np.diff(weight, axis=0), np.diff(bias)
+        model.coef_, model.intercept_, model.classes_ = weight, bias, np.array(labels)
+    else:
+        model, (mean, deviation) = LinearRegression(), labels
+        model.coef_, model.intercept_ = deviation * weight[0], mean + deviation * bias[0]
+    model.n_features_in_ = weight.shape[1]
+    return model
