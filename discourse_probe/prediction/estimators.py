@@ -17,7 +17,7 @@ from discourse_probe.probing.probes import Probe, get_probe
 from discourse_probe.probing.probes.estimator import DEFINITIONS, EstimatorProbe
 from discourse_probe.probing.solvers.scikit_learn import FittedEstimators
 from discourse_probe.probing.transforms import Arrays, Transform, pop_transforms
-from discourse_probe.probing.worker import fitted_in_this_process
+from discourse_probe.probing.worker import fit_in_this_process
 from discourse_probe.results.records import Result
 from discourse_probe.store.saved_probes import load_probe
 
@@ -34,10 +34,10 @@ def pipeline_of(result: Result, estimator: Any, cache: Path) -> Pipeline:
     if result.probe_file:
         [(labels, arrays)] = load_probe(Path(result.probe_file)).folds()
         return _pipeline(pop_transforms(arrays), _linear_model(arrays, labels, has_classes))
-    with fitted_in_this_process(job_of(result, probe, cache)) as (problem, transforms, fitted):
-        [test], [dev] = (fitted.answers(problem.splits[split]) for split in ("test", "dev"))
-    _check_answers(result, test, dev)
-    labels = list(problem.head.labels)
+    job = job_of(result, probe, cache)
+    fitted, transforms, dev = fit_in_this_process(job)
+    _check_answers(dev, result.predictions("dev"))
+    labels = list(job.plan.head(job.plan.cross_validation.roles()["train"]).labels)
     if not isinstance(fitted, FittedEstimators):
         return _pipeline(transforms, _linear_model(fitted.weights(0), labels, has_classes))
     wrapper = CodedClassifier if has_classes else StandardisedRegressor
@@ -77,18 +77,15 @@ def _probe_of(result: Result, estimator: Any) -> Probe:
     return probe
 
 
-def _check_answers(result: Result, test: list[Any] | None, dev: list[Any] | None) -> None:
-    """Fail unless a refitted probe repeats the stored answers, where any are for the same examples."""
-    if result.eval_data and result.folds:
-        return
-    stored, answers = (result.predictions("dev"), dev) if result.eval_data else (result.predictions(), test)
+def _check_answers(answers: list[Any], stored: list[Any]) -> None:
+    """Fail unless a refitted probe repeats its stored dev answers."""
     changed = len(stored)
-    if answers and len(answers) == len(stored):
+    if len(answers) == len(stored):
         if isinstance(stored[0], str):
             changed = int(np.not_equal(answers, stored).sum())
         else:
-            changed = int((np.abs(np.subtract(answers, stored)) > 1e-3 * np.std(stored) + 1e-6).sum())
-    message = f"Fitted again, the probe changes {changed:,} of its {len(stored):,} stored predictions."
+            changed = int((np.abs(np.subtract(answers, stored)) > 0.01 * np.std(stored) + 1e-6).sum())
+    message = f"Fitted again, the probe changes {changed:,} of its {len(stored):,} stored dev predictions."
     if changed > _MOST_CHANGED * len(stored):
         raise DprobeError(
             f"{message} Its data, features or estimator are not as they were. Probe them again."

@@ -1,7 +1,6 @@
 """Fitting the probe of a stored result again, from the cache."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -49,9 +48,7 @@ def job_of(result: Result, probe: Probe, cache: Path) -> Job:
         balanced=bool(result.class_weight),
     )
     cross_validation = divide(examples, Validation(folds=result.folds, train_size=result.train_size))
-    if not result.penalty:  # the folds have chosen only the epoch, which is known
-        final_run = replace(cross_validation.outer_folds[0], inner_folds=())
-        cross_validation = replace(cross_validation, outer_folds=[final_run])
+    last_epoch = None if result.folds else result.epoch
     settings, transforms = _NO_STEPS | result.settings, []
     if result.erase:
         transforms.append(Erasure.of(problem, values_of(selection.all_examples, result.erase), False))
@@ -63,7 +60,7 @@ def job_of(result: Result, probe: Probe, cache: Path) -> Job:
         plan=Plan(problem, examples, addresses, cross_validation),
         probe=probe,
         settings=from_stored(SharedTraining, settings),
-        fits=[Fit(settings["lr"], settings["weight_decay"], result.seed, result.layer, result.epoch)],
+        fits=[Fit(settings["lr"], settings["weight_decay"], result.seed, result.layer, last_epoch)],
         transforms=transforms,
     )
 

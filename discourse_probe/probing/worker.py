@@ -55,14 +55,15 @@ def run(job: Job, place: Place) -> list[Outcome]:
     return [outcome for part in smaller for outcome in run(part, place)]
 
 
-@contextmanager
-def fitted_in_this_process(job: Job) -> Iterator[tuple[Problem, list[Transform], Fitted]]:
-    """Fit a job's only probe on the CPU. Gives its problem, all the transforms that it reads through, and the probe."""
+def fit_in_this_process(job: Job) -> tuple[Fitted, list[Transform], list[Any]]:
+    """A job's only probe, fitted on the CPU, with the transforms that it reads through and its dev answers."""
     [outer_fold], [fit] = job.plan.cross_validation.outer_folds, job.fits
     with _solver(job, "cpu", threads=None) as solver:
         source, final = job.source("cpu"), job.plan.final(outer_fold)
-        _, fitted = _fit(job, solver, source, job.plan.folds(outer_fold), final)
-        yield final, [*source.transforms(final, fit.layer), *fitted.transforms(0)], fitted
+        dev_by_fold, fitted = _fit(job, solver, source, job.plan.folds(outer_fold), final)
+    by_run = [answers for [answers] in dev_by_fold if answers is not None]
+    dev = outer_fold.dev_in_order(by_run) if len(by_run) == len(dev_by_fold) else []
+    return fitted, [*source.transforms(final, fit.layer), *fitted.transforms(0)], dev
 
 
 @contextmanager

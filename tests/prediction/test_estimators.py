@@ -97,7 +97,7 @@ def test_another_process_must_give_the_same_estimator():
     [result] = dp.load_results()
     with pytest.raises(dp.DprobeError, match="give the estimator RandomForestClassifier as probe="):
         dp.fitted_estimator(result)
-    with pytest.raises(dp.DprobeError, match=r"changes \d+ of its 60 stored predictions"):
+    with pytest.raises(dp.DprobeError, match=r"changes \d+ of its 90 stored dev predictions"):
         dp.fitted_estimator(result, probe=RandomForestClassifier(n_estimators=1))
     assert dp.fitted_estimator(result, probe=FOREST).predict(features()).tolist() == result.predictions()
 

@@ -41,7 +41,7 @@ def test_a_saved_probe_repeats_its_test_predictions_without_cache_or_labels(
         task=task,
         protocol=protocol,
         layers="1,3",
-        limit=None if task == "ordering" else 12,
+        limit={"ordering": None, "segmentation": 5}.get(task, 12),
         **options,
     )
     rows = load_examples(tiny(family), task, split="test", **options)
@@ -63,9 +63,13 @@ def test_a_saved_probe_repeats_its_test_predictions_without_cache_or_labels(
 
 
 @pytest.fixture
-def saved(tiny, tmp_path):
-    extract(shutil.copytree(tiny("bert"), tmp_path / "model"), task="nuclearity", limit=30)
-    without_answers(sample_rows("nuclearity", 5)["test"])
+def saved(tiny, built_once):
+    def build():
+        extract(tiny("bert"), task="nuclearity", limit=30)
+        without_answers(sample_rows("nuclearity", 5)["test"])
+        probe(**QUICK | {"seeds": 2})
+
+    built_once(build)
     return probe(**QUICK | {"seeds": 2})
 
 
@@ -110,7 +114,10 @@ def test_saving_later_trains_only_what_lacks_sound_weights(saved, capsys):
     assert "Reused 6 stored results.\nTrained 2 probes" in capsys.readouterr().err
 
 
-def test_the_model_may_move_but_not_change(saved, tiny):
+def test_the_model_may_move_but_not_change(tiny, tmp_path):
+    extract(shutil.copytree(tiny("bert"), tmp_path / "model"), task="nuclearity", limit=30, layers=1)
+    without_answers(sample_rows("nuclearity", 5)["test"])
+    probe(**QUICK)
     expected = predict("results", "new.jsonl")
     shutil.move("model", "moved")
     with pytest.raises(DprobeError, match="say where with --model"):

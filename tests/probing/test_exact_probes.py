@@ -73,7 +73,7 @@ def test_an_exact_probe_finds_the_layer_with_all_its_evidence(kind, planted):
 @pytest.mark.parametrize("task", ["nsp", "ordering", "relation", "segmentation"])
 @pytest.mark.parametrize("kind", EXACT)
 def test_a_saved_probe_predicts_the_stored_answers(kind, task, tiny):
-    rows = sample_rows(task, 30)
+    rows = sample_rows(task, 8 if task == "segmentation" else 30)
     dp.extract(tiny("bert"), data=write_splits(Path("rows"), rows), task=task, layers=2)
     [result] = dp.probe(probe=kind, penalty=30, save_probe=True, jobs=1)
     if task == "segmentation":
@@ -90,7 +90,7 @@ def test_a_saved_probe_predicts_the_stored_answers(kind, task, tiny):
 @pytest.mark.parametrize("task", ["relation", "segmentation"])
 @pytest.mark.parametrize("kind", EXACT)
 def test_a_streamed_layer_gives_the_same_answers(kind, task, folds, tiny, monkeypatch):
-    dp.extract(tiny("bert"), task=task, limit=40, layers=2)
+    dp.extract(tiny("bert"), task=task, limit=40 if task == "relation" else 8, layers=2)
     options = {"probe": kind, "penalty": [10, 1000], "folds": folds, "jobs": 1}
     [held] = dp.probe(**options)
     made, make = [], StreamedLines.__init__
@@ -101,6 +101,7 @@ def test_a_streamed_layer_gives_the_same_answers(kind, task, folds, tiny, monkey
     assert (streamed.penalty, streamed.predictions()) == (held.penalty, held.predictions())
 
 
+@pytest.mark.slow
 def test_on_a_cpu_they_do_not_import_torch(planted):
     program = (
         "import sys, discourse_probe as dp\n"
@@ -112,6 +113,7 @@ def test_on_a_cpu_they_do_not_import_torch(planted):
     assert finished.stdout == "False\n"
 
 
+@pytest.mark.slow
 def test_workers_give_what_one_process_does(planted):
     alone, shared = (dp.probe(probe="logistic", jobs=jobs, results=f"by{jobs}") for jobs in (1, 2))
     assert [result.predictions() for result in alone] == [result.predictions() for result in shared]

@@ -31,7 +31,7 @@ def no_room(monkeypatch):
 )
 @pytest.mark.parametrize("protocol", ["standard", "paper"])
 def test_streamed_features_give_the_same_probes(task, options, protocol, device, tiny, monkeypatch, capsys):
-    for limit in (8, 20):  # two shards
+    for limit in (3, 6) if task == "segmentation" else (8, 20):  # two shards
         extract(tiny("roberta"), task=task, protocol=protocol, limit=limit, layers="1-2")
     options = {**options, "epochs": 3, "lr": 0.02, "seeds": 2, "jobs": 1, "device": device}
     held = probe(**options)

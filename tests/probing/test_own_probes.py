@@ -66,7 +66,7 @@ def test_a_module_finds_the_layer_and_goes_through_compare_and_the_report(plante
 
 @pytest.mark.parametrize("task", ["nsp", "ordering", "segmentation"])
 def test_they_take_every_shape(task, tiny):
-    dp.extract(tiny("bert"), task=task, limit=12, layers=1)
+    dp.extract(tiny("bert"), task=task, limit=5 if task == "segmentation" else 12, layers=1)
     [linear] = dp.probe(epochs=1, **ONE)
     for options in ({"probe": LogisticRegression()}, {"probe": two_layers, "epochs": 1}):
         [result] = dp.probe(**options, **ONE)

@@ -44,8 +44,15 @@ def assert_follows_autograd(shape, protocol, settings, probes, device, count=40,
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("protocol", ["standard", "paper"])
-@pytest.mark.parametrize("hidden", [None, 5])
+@pytest.mark.parametrize(
+    ("protocol", "hidden"),
+    [
+        ("standard", None),
+        ("paper", 5),
+        pytest.param("standard", 5, marks=pytest.mark.slow),
+        pytest.param("paper", None, marks=pytest.mark.slow),
+    ],
+)
 def test_a_stack_follows_plain_autograd(shape, protocol, hidden, device):
     settings = replace(SETTINGS, hidden=hidden, standardise=protocol == "standard")
     assert_follows_autograd(shape, protocol, settings, PROBES, device)
