@@ -16,7 +16,7 @@ from discourse_probe.tasks import SPLITS
 
 Groups = dict[str | None, dict[str, int]]
 """The size of each document, or of other examples that stay together, by the split of their files."""
-SplitOf = Callable[[SourceFile, str], str]
+SplitChooser = Callable[[SourceFile, str], str]
 """From a file and one of its groups to a split."""
 
 
@@ -43,10 +43,10 @@ class SplitAssigner:
 
     def assign(
         self, task: str, files: Sequence[SourceFile], groups: Groups, joined: Mapping[str, str]
-    ) -> SplitOf:
+    ) -> SplitChooser:
         """Give each group of a task's files a split. A group that has ``joined`` another goes with it."""
-        given = {file.split for file in files}
-        if None in given:
+        stated = {file.split for file in files}
+        if None in stated:
             by_group = self.document_splits
             if not by_group:
                 sources = "rows" if self.in_memory else "files"
@@ -56,13 +56,12 @@ class SplitAssigner:
                 by_group = {group: drawn[joined.get(group, group)] for group in groups[None]}
             return lambda file, group: file.split or by_group[group]
         # Story Cloze has only val and test, and the paper trains on val.
-        trained_on = "dev" if task == "cloze" and given == {"dev", "test"} else "train"
-        if trained_on not in given and "test" in given and not self.needs_train:
-            return lambda file, _: file.split or "test"
-        if trained_on not in given or "test" not in given:
+        trained_on = "dev" if task == "cloze" and stated == {"dev", "test"} else "train"
+        is_test_only = trained_on not in stated and "test" in stated and not self.needs_train
+        if is_test_only or stated >= set(SPLITS):
+            return lambda file, _: str(file.split)
+        if trained_on not in stated or "test" not in stated:
             raise self._lacks_split(task, files)
-        if given >= set(SPLITS):
-            return lambda file, _: file.split or "train"
         if trained_on == "train":
             self.remarks.add("There is no dev split; cutting a tenth from train")
         else:
@@ -70,14 +69,14 @@ class SplitAssigner:
         sizes = _joined_sizes(groups[trained_on], joined)
         drawn = balanced_splits(dict.fromkeys(sizes, "train") | dict.fromkeys(dev_tenth(sizes), "dev"), sizes)
 
-        def split_of(file: SourceFile, group: str) -> str:
+        def choose_split(file: SourceFile, group: str) -> str:
             if file.split == "test":
                 return "test"
             return drawn.get(joined.get(group, group), "train")
 
-        return split_of
+        return choose_split
 
-    def too_few_documents(self, documents: Groups) -> str | None:
+    def documents_obstacle(self, documents: Groups) -> str | None:
         """Why these documents of running text cannot fill the splits, if they cannot."""
         if None in documents and not self.document_splits and len(documents[None]) < len(SPLITS):
             count = len(documents[None])

@@ -11,9 +11,10 @@ from discourse_probe.tasks.examples import Example
 
 TOLERATED_RATIO = 2
 """A split or fold may have from half to twice its share of the examples."""
+ENOUGH_DOCUMENTS = 3
+"""The fewest documents in a held-out split that can choose a layer, or give an interval."""
 _WORTHWHILE_GAIN = 1.25
 _MOST_OVERSHOOT = 1.25
-_DOCUMENTS_FOR_AN_INTERVAL = 3
 
 
 def size_of(example: Example) -> int:
@@ -28,11 +29,11 @@ def imbalance(size: float, target: float) -> float:
 
 def balanced_splits(drawn: Mapping[str, str], sizes: Mapping[str, int]) -> dict[str, str]:
     """Each group's split, after a dev or test split that is far from a tenth has traded groups with train."""
-    split_of = dict(drawn)
+    split_by_group = dict(drawn)
     ranked = sorted(drawn, key=lambda group: digest(["balance", group]))
 
     def members(split: str) -> list[str]:
-        return [group for group in ranked if split_of[group] == split]
+        return [group for group in ranked if split_by_group[group] == split]
 
     def size(groups: Sequence[str]) -> int:
         return sum(sizes[group] for group in groups)
@@ -41,7 +42,7 @@ def balanced_splits(drawn: Mapping[str, str], sizes: Mapping[str, int]) -> dict[
     held_out = [split for split in ("test", "dev") if members(split)]
     # Beside a few very long documents, the others may be too little for a tenth each.
     spare = size([group for group in ranked if sizes[group] <= TOLERATED_RATIO * tenth])
-    fewest = max(1, min(_DOCUMENTS_FOR_AN_INTERVAL, len(ranked) // 5))
+    fewest = max(1, min(ENOUGH_DOCUMENTS, len(ranked) // 5))
     for split in sorted(held_out, key=lambda split: -size(members(split))):
         if imbalance(size(members(split)), tenth) <= TOLERATED_RATIO or not members("train"):
             continue
@@ -52,12 +53,12 @@ def balanced_splits(drawn: Mapping[str, str], sizes: Mapping[str, int]) -> dict[
             for taken in (size(members(split)), size(chosen))
         )
         if after * _WORTHWHILE_GAIN < before:
-            split_of |= dict.fromkeys(candidates, "train") | dict.fromkeys(chosen, split)
+            split_by_group |= dict.fromkeys(candidates, "train") | dict.fromkeys(chosen, split)
     # Folds can stand in for a small dev split, but nothing can for a small test split.
     test, dev = members("test"), members("dev")
     if test and size(test) * TOLERATED_RATIO < min(tenth, size(dev)):
-        split_of |= dict.fromkeys(test, "dev") | dict.fromkeys(dev, "test")
-    return split_of
+        split_by_group |= dict.fromkeys(test, "dev") | dict.fromkeys(dev, "test")
+    return split_by_group
 
 
 def _filled(candidates: Sequence[str], sizes: Mapping[str, int], target: float, fewest: int) -> list[str]:
@@ -84,16 +85,17 @@ def balanced_folds(dealt: Mapping[str, int], sizes: Mapping[str, int]) -> Mappin
     if before <= TOLERATED_RATIO:
         return dealt
     folds = [(0, fold) for fold in sorted(set(dealt.values()))]
-    fold_of = {}
+    fold_by_group = {}
     for group in sorted(dealt, key=lambda group: -sizes[group]):
-        total, fold_of[group] = folds[0]
-        heapq.heapreplace(folds, (total + sizes[group], fold_of[group]))
-    return fold_of if _worst_imbalance(fold_of, sizes) * _WORTHWHILE_GAIN < before else dealt
+        total, fold_by_group[group] = folds[0]
+        heapq.heapreplace(folds, (total + sizes[group], fold_by_group[group]))
+    after = _worst_imbalance(fold_by_group, sizes)
+    return fold_by_group if after * _WORTHWHILE_GAIN < before else dealt
 
 
-def _worst_imbalance(fold_of: Mapping[str, int], sizes: Mapping[str, int]) -> float:
-    totals = dict.fromkeys(fold_of.values(), 0)
-    for group, fold in fold_of.items():
+def _worst_imbalance(fold_by_group: Mapping[str, int], sizes: Mapping[str, int]) -> float:
+    totals = dict.fromkeys(fold_by_group.values(), 0)
+    for group, fold in fold_by_group.items():
         totals[fold] += sizes[group]
     mean = sum(totals.values()) / len(totals)
     return max(imbalance(total, mean) for total in totals.values())

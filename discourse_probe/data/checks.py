@@ -1,10 +1,12 @@
 """Whether a probe could learn anything from a dataset, and what a reader of its scores should know."""
 
+import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 
-from discourse_probe.data.contradictions import contradiction_notes
 from discourse_probe.log import counted
 from discourse_probe.tasks import SPLITS
 from discourse_probe.tasks.examples import Example, Splits
@@ -38,38 +40,36 @@ def is_for_testing(splits: Splits) -> bool:
 
 def doubts(shape: Shape, splits: Splits) -> list[str]:
     """What a reader of the scores should know about the data."""
-    found = []
+    notes = []
     if len(splits["test"]) < _FEW_TEST_EXAMPLES:
-        found.append(f"With only {counted(len(splits['test']), 'test example')}, the scores mean little.")
-    found += _alike_labels(classes_of(example for examples in splits.values() for example in examples))
+        notes.append(f"With only {counted(len(splits['test']), 'test example')}, the scores mean little.")
+    notes += _alike_labels(classes_of(chain(*splits.values())))
     known = classes_of(splits["train"])
     for split in ("dev", "test"):
         unseen = [example for example in splits[split] if not known.issuperset(example.classes)]
         if unseen:
             count, listed = counted(len(unseen), f"{split} example"), some_labels(classes_of(unseen) - known)
-            found.append(f"{count} with a label that train lacks ({listed}) counted as wrong.")
-    found += shape.reading.doubts(splits)
-    found += contradiction_notes(splits)
-    near_copies = _near_copies(splits)
-    if near_copies:
-        found.append(
-            f"Train has {counted(near_copies, 'test example')} in another order, letter case or spacing."
-        )
-    return found
+            notes.append(f"{count} with a label that train lacks ({listed}) counted as wrong.")
+    notes += shape.reading.doubts(splits)
+    notes += _contradictions(splits)
+    if near_copies := _near_copies(splits):
+        count = counted(near_copies, "test example")
+        notes.append(f"Train has {count} in another order, letter case or spacing.")
+    return notes
 
 
 def overlaps(keys: Mapping[str, Sequence[str]]) -> list[str]:
     """What to say of examples that are in two splits. ``keys`` has each example's ``text_key``, by split."""
-    found = []
+    notes = []
     for later, earlier in (("test", "train"), ("dev", "train"), ("test", "dev")):
         seen = set(keys[earlier])
         shared = sum(key in seen for key in keys[later])
         if shared:
-            found.append(
+            notes.append(
                 f"{shared:,} of the {counted(len(keys[later]), f'{later} example')} also in {earlier}: "
                 f"the {later} score may reward memorising them."
             )
-    return found
+    return notes
 
 
 def stand_in_labels(labels: Iterable[str]) -> list[str]:
@@ -91,6 +91,31 @@ def _alike_labels(labels: set[str]) -> list[str]:
         if first != label:
             return [f"Labels that look alike count as different classes, such as {first!r} and {label!r}."]
     return []
+
+
+def _contradictions(splits: Splits) -> list[str]:
+    """A note on how many texts have conflicting labels, and on the ceiling that this puts on test accuracy."""
+    examples = [example for example in chain(*splits.values()) if example.classes]
+    conflict_count = sum(len(labels) > 1 for labels in _labels_by_input(examples))
+    if not conflict_count:
+        return []
+    noun = "pair" if len(examples[0].texts) == 2 else "text"
+    verb = "stands" if conflict_count == 1 else "stand"
+    note = f"{counted(conflict_count, noun)} {verb} on two or more rows with different labels"
+    test = splits["test"]
+    reachable = sum(max(labels.values()) for labels in _labels_by_input(test))
+    if reachable < len(test) and all(len(example.classes) == 1 for example in test):
+        ceiling = math.ceil(1000 * reachable / len(test)) / 1000
+        note += f", so test accuracy cannot pass {ceiling:g}"
+    return [f"{note}."]
+
+
+def _labels_by_input(examples: Iterable[Example]) -> list[Counter[tuple[str, ...]]]:
+    """The labels of each distinct input. The same words at two places of a document differ in their context."""
+    labels: dict[object, Counter[tuple[str, ...]]] = {}
+    for example in examples:
+        labels.setdefault((example.texts, example.place), Counter())[example.classes] += 1
+    return list(labels.values())
 
 
 def _near_copies(splits: Splits) -> int:

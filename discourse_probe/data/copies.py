@@ -40,8 +40,8 @@ def joined_groups(groups_and_keys: Iterable[tuple[str, int]], fewest: int) -> di
         return {}
     shared = Counter(link for groups in holders.values() for link in pairwise(groups))
     sizes = dict.fromkeys(first_with_keys.values(), 1)
-    block_of = united(shared, sizes, max(2, _LARGEST_SHARE * len(sizes)), fewest)
-    return {group: block_of[leader] for group, leader in leaders.items() if block_of[leader] != group}
+    blocks = united(shared, sizes, max(2, _LARGEST_SHARE * len(sizes)), fewest)
+    return {group: blocks[leader] for group, leader in leaders.items() if blocks[leader] != group}
 
 
 def united(
@@ -54,19 +54,19 @@ def united(
     leaders = {group: group for group in sizes}
     block_sizes = dict(sizes)
 
-    def leader_of(group: str) -> str:
+    def find_leader(group: str) -> str:
         while leaders[group] != group:
             leaders[group] = leaders[leaders[group]]
             group = leaders[group]
         return group
 
     for link in sorted(links, key=lambda link: (-links[link], link)):
-        first, second = sorted(map(leader_of, link))
+        first, second = sorted(map(find_leader, link))
         fits = block_sizes[first] + block_sizes[second] <= largest
         if first != second and fits and len(block_sizes) > fewest:
             leaders[second] = first
             block_sizes[first] += block_sizes.pop(second)
-    return {group: leader_of(group) for group in sizes}
+    return {group: find_leader(group) for group in sizes}
 
 
 def without_stray_copies(splits: Splits, among: Sequence[str]) -> Splits:

@@ -1,10 +1,10 @@
 """From some files to the examples of each task and split."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, islice
+from typing import Any
 
 from discourse_probe.config.objects import Rows
 from discourse_probe.config.reading import Reading
@@ -15,14 +15,14 @@ from discourse_probe.data.building.markers import markers_obstacle
 from discourse_probe.data.copies import without_stray_copies
 from discourse_probe.data.formats.contents import BUILT_TASKS, Document, SourceFile
 from discourse_probe.data.formats.layouts import labelled_layouts
-from discourse_probe.data.formats.relation_attributes import genre_of
+from discourse_probe.data.formats.relation_attributes import genre_attributes
 from discourse_probe.data.formats.written import RESTORED
 from discourse_probe.data.label_maps import ORIGINAL, LabelMap
 from discourse_probe.data.labels import tidy_labels
 from discourse_probe.data.languages import guess_language
 from discourse_probe.data.paths import Files, task_by_path
 from discourse_probe.data.shared_candidates import inseparable_groups
-from discourse_probe.data.source_files import place_of, read_sources
+from discourse_probe.data.source_files import read_sources, sources_name
 from discourse_probe.data.splits import group_of
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.remarks import Remarks
@@ -57,11 +57,11 @@ class Corpus:
         """
         self.remarks = Remarks()
         self._reading = reading or Reading()
-        self._place = place_of(sources)
+        self._place = sources_name(sources)
         self._labels = labels
-        self.split_by_row: set[str] = set()
+        self._split_by_row: set[str] = set()
         """The tasks read so far whose test split was drawn with no documents to go by."""
-        self.drawn_dev: set[str] = set()
+        self._drawn_dev: set[str] = set()
         """The tasks read so far whose dev split was drawn."""
         in_memory = isinstance(sources, Rows)
         self._assigner = SplitAssigner(self._place, document_splits, self.remarks, in_memory, needs_train)
@@ -77,42 +77,44 @@ class Corpus:
             )
         self.has_companions = any(file.contents.has_companions for file in files)
         self._text_files = [file for file in files if file.contents.documents]
-        self._held: dict[str, list[tuple[SourceFile, list[Example]]]] = {}
+        self._labelled: dict[str, list[tuple[SourceFile, list[Example]]]] = {}
         """The labelled examples of each file, by the task that the file gives them."""
         for file in files:
             for task, examples in file.contents.examples.items():
                 named = task if isinstance(sources, Rows) else task_by_path(file.path, task)
-                self._held.setdefault(named, []).append((file, examples))
-        self._refuse_labelled_texts(tasks)
-        self._sources = self._sources_of(tasks)
+                self._labelled.setdefault(named, []).append((file, examples))
+        self._source_tasks = self._find_source_tasks(tasks)
         self._asked = bool(tasks)
-        self.remarks.keep_those_about([*self._sources.values()] if tasks else TASKS)
+        self.remarks.drop_other_tasks([*self._source_tasks.values()] if tasks else TASKS)
         self._check_regression()
         self._leave_out_unbuildable()
 
-    def shape(self, task: str) -> Shape:
-        """The shape of a task's examples, as they were read."""
+    def dataset_fields(self, task: str) -> dict[str, Any]:
+        """What a dataset records of how a task's examples were read. Ask once they have been."""
         plain = shape_of(self._shapes[task].task)
-        return get_shape(plain.regression) if self._reading.regression and plain.regression else plain
+        shape = get_shape(plain.regression) if self._reading.regression and plain.regression else plain
+        by_row, drawn_dev = task in self._split_by_row, task in self._drawn_dev
+        return {"shape_name": shape.name, "split_by_row": by_row, "drawn_dev": drawn_dev}
 
-    def labels_of(self, task: str) -> LabelMap | None:
+    def label_map_for(self, task: str) -> LabelMap | None:
         """The map that a task's examples get."""
-        examples = (example for _, of_file in self._held.get(self._sources[task], ()) for example in of_file)
+        parts = self._labelled.get(self._source_tasks[task], ())
+        examples = chain.from_iterable(file_examples for _, file_examples in parts)
         applies = self._labels and self._labels.name != ORIGINAL and self._labels.applies_to(task, examples)
         return self._labels if applies else None
 
     @property
     def tasks(self) -> list[str]:
-        return list(self._sources)
+        return list(self._source_tasks)
 
     @property
     def built_tasks(self) -> list[str]:
         """The tasks that come from running text. A corpus's own labels win over built ones."""
-        return [task for task, source in self._sources.items() if source not in self._held]
+        return [task for task, source in self._source_tasks.items() if source not in self._labelled]
 
     @property
     def labelled_tasks(self) -> list[str]:
-        return [task for task, source in self._sources.items() if source in self._held]
+        return [task for task, source in self._source_tasks.items() if source in self._labelled]
 
     @property
     def lang(self) -> str:
@@ -133,7 +135,7 @@ class Corpus:
         if self._text_files:
             yield from (document.text for _, document in self._documents())
             return
-        for _, examples in chain.from_iterable(self._held.values()):
+        for _, examples in chain.from_iterable(self._labelled.values()):
             for example in examples:
                 yield from example.texts
 
@@ -147,28 +149,26 @@ class Corpus:
         self.remarks.report()
 
     def _built_examples(self) -> Iterator[tuple[str, str, Example]]:
-        task_of = {self._sources[task]: task for task in self.built_tasks}
-        split_of = self._assigner.assign(
-            self.built_tasks[0], self._text_files, self._document_sizes, self._joined
-        )
-        if self._assigner.drawn_splits(self._text_files):
-            self.drawn_dev.update(self.built_tasks)
+        task_by_source = {self._source_tasks[task]: task for task in self.built_tasks}
+        files = self._text_files
+        choose_split = self._assigner.assign(self.built_tasks[0], files, self._document_sizes, self._joined)
+        if self._assigner.drawn_splits(files):
+            self._drawn_dev.update(self.built_tasks)
         attributes: dict[str | None, Attributes] = {}
 
         def documents() -> Iterator[tuple[str, Document]]:
             for file, document in self._documents():
                 if document.attributes:
                     attributes[document.name] = document.attributes
-                yield split_of(file, document.name), document
+                yield choose_split(file, document.name), document
 
-        empty = dict.fromkeys(task_of)
-        for source, split, example in build(
-            documents(), list(task_of), self.lang, self._reading, self.remarks
-        ):
+        empty = dict.fromkeys(task_by_source)
+        built = build(documents(), list(task_by_source), self.lang, self._reading, self.remarks)
+        for source, split, example in built:
             empty.pop(source, None)
-            of_document = {**genre_of(example.doc), **attributes.get(example.doc, {})}
-            yield task_of[source], split, with_attributes(example, of_document)
-        if empty and (self._asked or len(empty) == len(self._sources)):
+            document_attributes = {**genre_attributes(example.doc), **attributes.get(example.doc, {})}
+            yield task_by_source[source], split, with_attributes(example, document_attributes)
+        if empty and (self._asked or len(empty) == len(self._source_tasks)):
             cause = f"{self._place} has too little running text for any example of {' or '.join(empty)}."
             raise DprobeError(" ".join([cause, *self.remarks.lines()]))
         for source in empty:
@@ -181,15 +181,17 @@ class Corpus:
             by_task.setdefault(task, {name: [] for name in SPLITS})[split].append(example)
         return {task: by_task[task] for task in self.tasks if task in by_task}
 
-    def _sources_of(self, tasks: Sequence[str]) -> dict[str, str]:
-        """For each task that is wanted, or else for each that there is, the one in the files that answers to it."""
-        held = [task for task in TASKS if task in self._held or (task in BUILT_TASKS and self._text_files)]
-        if not held:
+    def _find_source_tasks(self, tasks: Sequence[str]) -> dict[str, str]:
+        """For each task that is wanted, or else for each that there is, the task in the files that serves as it."""
+        available = [
+            task for task in TASKS if task in self._labelled or (task in BUILT_TASKS and self._text_files)
+        ]
+        if not available:
             raise DprobeError(" ".join([f"{self._place} holds no examples.", *self.remarks.lines()]))
         sources = {}
-        for task in tasks or held:
+        for task in tasks or available:
             plain = self._shapes[task].task
-            alike = [name for name in held if self._shapes[name].task == plain]
+            alike = [name for name in available if self._shapes[name].task == plain]
             # Plain pairs take the name of any task of pairs, and one task of pairs serves as plain ones.
             if task in alike or plain in alike:
                 sources[task] = task if task in alike else plain
@@ -197,15 +199,15 @@ class Corpus:
                 sources[task] = alike[0]
         if not sources:
             raise DprobeError(
-                f"{self._place} has no examples of {' or '.join(tasks)}, only of {', '.join(held)}."
+                f"{self._place} has no examples of {' or '.join(tasks)}, only of {', '.join(available)}."
             )
         return sources
 
     def _check_regression(self) -> None:
         if not self._reading.regression:
             return
-        for task, source in self._sources.items():
-            first_examples = [examples[0] for _, examples in self._held.get(source, ())]
+        for task, source in self._source_tasks.items():
+            first_examples = [examples[0] for _, examples in self._labelled.get(source, ())]
             has_classes = any(example.classes for example in first_examples)
             if not first_examples or has_classes or not self._shapes[task].regression:
                 raise DprobeError(
@@ -230,41 +232,30 @@ class Corpus:
     @cached_property
     def _treebank_sizes(self) -> Counter[str]:
         """The size of each group in all tasks together, so that a treebank's tasks are balanced alike."""
-        return _group_sizes(list(chain(*self._held.values())))
-
-    def _refuse_labelled_texts(self, tasks: Sequence[str]) -> None:
-        """Fail if texts with labels would serve as running text, unless a built task was asked for."""
-        for file in self._text_files:
-            if file.contents.label_column and not set(tasks) & set(BUILT_TASKS):
-                column = file.contents.label_column
-                raise DprobeError(
-                    f"{file.path} has single texts with {column!r} beside them. To probe for that, add --column "
-                    f"{shlex.quote(f'label={column}')}. To ignore it and build examples from the texts, give "
-                    f"--task {', '.join(BUILT_TASKS[:-1])} or {BUILT_TASKS[-1]}."
-                )
+        return _group_sizes(list(chain(*self._labelled.values())))
 
     def _leave_out_unbuildable(self) -> None:
         """Drop the tasks that cannot be built, before any sentence is split. One that was asked for fails."""
         if not self.built_tasks:
             return
         tasks = self.built_tasks
-        cause = self._assigner.too_few_documents(self._document_sizes)
-        if not cause and "connective" in [self._sources[task] for task in tasks]:
+        cause = self._assigner.documents_obstacle(self._document_sizes)
+        if not cause and "connective" in [self._source_tasks[task] for task in tasks]:
             cause = markers_obstacle(self._known_lang, self._reading.markers)
-            tasks = [task for task in tasks if self._sources[task] == "connective"]
+            tasks = [task for task in tasks if self._source_tasks[task] == "connective"]
         if not cause:
             return
-        if self._asked or len(tasks) == len(self._sources):
+        if self._asked or len(tasks) == len(self._source_tasks):
             raise DprobeError(f"{cause}.")
         self.remarks.add(f"Built no examples of {', '.join(tasks)}. {cause}", warn=True)
         for task in tasks:
-            del self._sources[task]
+            del self._source_tasks[task]
 
     @cached_property
     def _joined(self) -> dict[str, str]:
         """The groups that go with another, since they share an example or candidates, in any of the tasks."""
         drawn: list[Example] = []
-        for parts in self._held.values():
+        for parts in self._labelled.values():
             is_drawn = self._assigner.drawn_splits([file for file, _ in parts])
             for file, examples in parts:
                 if is_drawn and file.split != "test":
@@ -274,21 +265,18 @@ class Corpus:
     def _checked_draw(self, task: str, splits: Splits, drawn: Sequence[str]) -> Splits:
         """Leave out the copies that joining their documents has not brought into one of the ``drawn`` splits."""
         if "test" in drawn and not all(example.doc for example in chain(*splits.values())):
-            self.split_by_row.add(task)
+            self._split_by_row.add(task)
         if "dev" in drawn:
-            self.drawn_dev.add(task)
+            self._drawn_dev.add(task)
         kept = without_stray_copies(splits, drawn)
-        self.remarks.add(
-            f"Left out {{}} of {task} with a copy in a document of another split",
-            "example",
-            count=sum(len(splits[split]) - len(kept[split]) for split in drawn),
-            warn=True,
-        )
+        count = sum(len(splits[split]) - len(kept[split]) for split in drawn)
+        text = f"Left out {{}} of {task} with a copy in a document of another split"
+        self.remarks.add(text, "example", count=count, warn=True)
         return kept
 
     def labelled(self, task: str) -> Splits:
         """The examples of a task that the files have labels for."""
-        parts = self._held[self._sources[task]]
+        parts = self._labelled[self._source_tasks[task]]
         files = [file for file, _ in parts]
         # A treebank's tasks get the same splits, so those are drawn from all that its files hold.
         treebank_files = [file for file in self._text_files if file.contents.examples]
@@ -300,21 +288,21 @@ class Corpus:
         groups: Groups = {}
         for file, names_in_file in names:
             groups.setdefault(file.split, {}).update({name: sizes[name] for name in names_in_file})
-        split_of = self._assigner.assign(task, files, groups, self._joined)
+        choose_split = self._assigner.assign(task, files, groups, self._joined)
         splits: Splits = {split: [] for split in SPLITS}
         for file, examples in parts:
             for example in examples:
-                splits[split_of(file, group_of(example))].append(
-                    with_attributes(example, genre_of(example.doc))
-                )
+                split = choose_split(file, group_of(example))
+                splits[split].append(with_attributes(example, genre_attributes(example.doc)))
         splits = self._checked_draw(task, splits, self._assigner.drawn_splits(files))
         if self._reading.regression:
             return splits
         treebank = all(file.contents.treebank for file in files)
         splits = tidy_labels(task, splits, treebank, self._reading, self.remarks)
-        labels = self.labels_of(task)
-        if not labels:
-            return splits
+        labels = self.label_map_for(task)
+        return self._relabelled(task, splits, labels) if labels else splits
+
+    def _relabelled(self, task: str, splits: Splits, labels: LabelMap) -> Splits:
         for note in labels.notes(chain(*splits.values())):
             self.remarks.add(note.removesuffix("."), warn=True)
         left_out = sum(map(labels.leaves_out, chain(*splits.values())))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.dataset_folders import ABOUT, DOCUMENTS, carry_over, remove_task, write_about
@@ -25,15 +25,16 @@ from discourse_probe.files.temporary import leftovers, temporary_name
 from discourse_probe.files.versions import FORMAT, check_format
 from discourse_probe.tasks import SPLITS, TASKS, shape_of, task_order
 from discourse_probe.tasks.attributes import attribute_keys, values_of
-from discourse_probe.tasks.examples import Splits, to_json, to_stored
+from discourse_probe.tasks.examples import Example, Splits, to_json, to_stored
 from discourse_probe.tasks.fields import checked_text
 from discourse_probe.tasks.places import DocumentText, document_text
 from discourse_probe.tasks.shape import Shape
 
-if TYPE_CHECKING:
-    from discourse_probe.data.corpus import Corpus
-
 Parsed = TypeVar("Parsed")
+Sizes = dict[str, dict[str, int]]
+"""The number of examples, by task and split."""
+TaskExample = tuple[str, str, Example]
+"""A task, a split and an example."""
 
 SAMPLE = "sample"
 _READY = "ready.json"
@@ -53,7 +54,7 @@ class Dataset:
     files: Mapping[str, str] = field(default_factory=dict)
     """The SHA-256 of each file under ``origin``, to tell when one has changed."""
     reading: Reading = field(default_factory=Reading)
-    """How they were read."""
+    """How the files were read."""
     reader_version: int = READER_VERSION
     named: bool = field(default=True, compare=False)
     """False for a name that was made from the path, and gives way if another path has it."""
@@ -139,8 +140,8 @@ class AddedDatasets:
 
     def tasks(self, name: str) -> list[str]:
         """A dataset's tasks. One that another program registered has its shape in ``about.json``."""
-        found = [path.parent.name for path in (self.root / name).glob("*/train.jsonl")]
-        known = [task for task in found if task in TASKS or self._is_registered(name, task)]
+        stored = [path.parent.name for path in (self.root / name).glob("*/train.jsonl")]
+        known = [task for task in stored if task in TASKS or self._is_registered(name, task)]
         return sorted(known, key=task_order)
 
     def _is_registered(self, name: str, task: str) -> bool:
@@ -168,17 +169,9 @@ class AddedDatasets:
         documents = dict(_read_lines(folder / DOCUMENTS, _document) if (folder / DOCUMENTS).exists() else ())
         parse = partial(shape.reading.parse_stored, documents=documents)
         splits = {split: _read_lines(folder / f"{split}.jsonl", parse) for split in SPLITS}
-        labels = about.get("labels")
-        splits = with_our_names_marked(splits, about.get("reader_version", 1), bool(labels))
-        return Dataset(
-            name,
-            task,
-            splits,
-            shape_name=shape.name,
-            labels=labels,
-            split_by_row=bool(about.get("split_by_row")),
-            drawn_dev=bool(about.get("drawn_dev")),
-        )
+        splits = with_our_names_marked(splits, about.get("reader_version", 1), bool(about.get("labels")))
+        flags: dict[str, Any] = {flag: bool(about.get(flag)) for flag in ("split_by_row", "drawn_dev")}
+        return Dataset(name, task, splits, shape_name=shape.name, labels=about.get("labels"), **flags)
 
     def remove(self, name: str, tasks: Iterable[str]) -> None:
         try:
@@ -189,25 +182,19 @@ class AddedDatasets:
         with suppress(OSError):  # it has other tasks, or files that are not ours
             (self.root / name).rmdir()
 
-    def save(self, name: str, corpus: "Corpus", about: Mapping[str, Any]) -> dict[str, dict[str, int]]:
-        """Write the examples aside, and only then move the tasks into place. Returns their sizes."""
+    def save(
+        self, name: str, examples: Iterable[TaskExample], describe: Callable[[str], Mapping[str, Any]]
+    ) -> Sizes:
+        """Write the examples aside, and only then move the tasks into place. Returns their sizes.
+
+        ``describe`` gives a task's ``about.json``, once its examples are written.
+        """
         staging = temporary_name(self.root / name)
         try:
-            sizes = _write_examples(corpus, staging / "new")
+            sizes = _write_examples(examples, staging / "new")
             for task in sizes:
-                described = {
-                    "format": FORMAT,
-                    **about,
-                    "shape_name": corpus.shape(task).name,
-                    "sizes": sizes[task],
-                    "reader_version": READER_VERSION,
-                    "split_by_row": task in corpus.split_by_row,
-                    "drawn_dev": task in corpus.drawn_dev,
-                }
-                labels = corpus.labels_of(task)
-                if labels:
-                    described["labels"] = labels.to_json()
-                write_about(staging / "new" / task, described)
+                about = {"format": FORMAT, **describe(task), "sizes": sizes[task]}
+                write_about(staging / "new" / task, {**about, "reader_version": READER_VERSION})
             write_json(staging / _READY, name)
             self._move_in(staging, name)
         except OSError as error:
@@ -237,9 +224,9 @@ class AddedDatasets:
             _swap(new, self.root / name / new.name, staging / new.name)
 
 
-def _write_examples(corpus: "Corpus", folder: Path) -> dict[str, dict[str, int]]:
+def _write_examples(examples: Iterable[TaskExample], folder: Path) -> Sizes:
     """Write ``TASK/SPLIT.jsonl`` in a folder, an example at a time. Returns the size of each."""
-    sizes: dict[str, dict[str, int]] = {}
+    sizes: Sizes = {}
     written_documents: set[tuple[str, str]] = set()
     with ExitStack() as stack:
 
@@ -247,7 +234,7 @@ def _write_examples(corpus: "Corpus", folder: Path) -> dict[str, dict[str, int]]
         def opened(task: str, name: str) -> BinaryIO:
             return stack.enter_context(stack.enter_context(atomic(folder / task / name)).open("wb"))
 
-        for task, split, example in corpus.examples():
+        for task, split, example in examples:
             if task not in sizes:
                 sizes[task] = dict.fromkeys(SPLITS, 0)
                 for split_name in SPLITS:

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from discourse_probe.data.formats.columns import document_column
 from discourse_probe.data.formats.contents import SourceFile, document_name
-from discourse_probe.data.formats.document_columns import document_column
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.digests import digest
 from discourse_probe.files.remarks import Remarks
@@ -31,20 +31,18 @@ def name_documents(files: Sequence[SourceFile], remarks: Remarks) -> None:
         column = _document_column(examples, task_files[0].path)
         if column:
             remarks.add("Took the documents from the column", names=[column])
-            for file in task_files:
-                file.contents.examples[task] = [
-                    _in_document(example, example.attributes.get(column))
-                    for example in file.contents.examples[task]
-                ]
         elif _files_are_documents(task_files, task):
             remarks.add("Took each file for a document")
-            stems = Counter(map(document_name, {file.path for file in task_files}))
-            for file in task_files:
-                name = document_name(file.path)
-                name = name if stems[name] == 1 else f"{file.path.parent.name}/{name}"
-                file.contents.examples[task] = [
-                    _in_document(example, name) for example in file.contents.examples[task]
-                ]
+        else:
+            continue
+        stems = Counter(map(document_name, {file.path for file in task_files}))
+        for file in task_files:
+            stem = document_name(file.path)
+            file_name = stem if stems[stem] == 1 else f"{file.path.parent.name}/{stem}"
+            file.contents.examples[task] = [
+                _in_document(example, example.attributes.get(column) if column else file_name)
+                for example in file.contents.examples[task]
+            ]
 
 
 def _has_document(example: Example) -> bool:

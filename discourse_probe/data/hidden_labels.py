@@ -13,6 +13,8 @@ from discourse_probe.files.remarks import Remarks
 from discourse_probe.tasks.examples import Example
 from discourse_probe.tasks.tags import Tagged
 
+_Counts = dict[str | None, Counter[str]]
+"""The number of examples with each label, by split."""
 _STAND_IN = re.compile(r"(?i)-1(\.0+)?|-100|-9{1,4}|[?_-]|nan|#?n/?a|null|none|hidden|unk(nown)?|unlabell?ed")
 _NEGATIVE = re.compile(r"-\d.*")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?(e[+-]\d+)?")
@@ -30,7 +32,7 @@ def drop_hidden_labels(files: Sequence[SourceFile], regression: bool, remarks: R
             raise _all_hidden(files, split, hidden_rows, "-1")
     for task in dict.fromkeys(task for file in files for task in file.contents.examples):
         task_files = [file for file in files if task in file.contents.examples and not file.contents.treebank]
-        counts: dict[str | None, Counter[str]] = {}
+        counts: _Counts = {}
         for file in task_files:
             counts.setdefault(file.split, Counter()).update(map(_label, file.contents.examples[task]))
         is_tagging = any(isinstance(file.contents.examples[task][0], Tagged) for file in task_files)
@@ -39,7 +41,7 @@ def drop_hidden_labels(files: Sequence[SourceFile], regression: bool, remarks: R
             if _is_all_hidden(split, counts, regression) or hidden.issuperset(split_counts):
                 raise _all_hidden(task_files, split, split_counts.total(), next(iter(split_counts)))
         for file in task_files if is_tagging else ():
-            _refuse_ignored_tags(file.path, file.contents.examples[task])
+            _check_no_ignored_tags(file.path, file.contents.examples[task])
         for file in task_files if hidden else ():
             examples = file.contents.examples[task]
             file.contents.examples[task] = [example for example in examples if _label(example) not in hidden]
@@ -52,7 +54,7 @@ def drop_hidden_labels(files: Sequence[SourceFile], regression: bool, remarks: R
 
 def check_stored_test(dataset: Dataset) -> None:
     """Fail for a test split of hidden labels, which an earlier release would add."""
-    counts: dict[str | None, Counter[str]] = {"test": Counter(map(_label, dataset.splits["test"]))}
+    counts: _Counts = {"test": Counter(map(_label, dataset.splits["test"]))}
     if len(counts["test"]) == 1 and "" not in counts["test"]:
         counts["train"] = Counter(map(_label, dataset.splits["train"]))
         if _is_all_hidden("test", counts, regression=False):
@@ -70,7 +72,7 @@ def _label(example: Example) -> str:
     return example.classes[0] if len(set(example.classes)) == 1 else ""
 
 
-def _refuse_ignored_tags(path: Path, examples: Sequence[Example]) -> None:
+def _check_no_ignored_tags(path: Path, examples: Sequence[Example]) -> None:
     if any("-100" in example.classes and not _label(example) for example in examples):
         raise DprobeError(
             f"{path}: some tags are -100, which stands for a token that training ignores. Give whole words, each "
@@ -78,7 +80,7 @@ def _refuse_ignored_tags(path: Path, examples: Sequence[Example]) -> None:
         )
 
 
-def _is_all_hidden(split: str | None, counts: dict[str | None, Counter[str]], regression: bool) -> bool:
+def _is_all_hidden(split: str | None, counts: _Counts, regression: bool) -> bool:
     """Whether a split has one stand-in throughout. A few examples of a real class -1 may be alike by chance."""
     (label, count), *other_labels = counts[split].items()
     if regression and split == "test" and not other_labels and count >= _TOO_MANY_TO_BE_ALIKE:
@@ -88,11 +90,11 @@ def _is_all_hidden(split: str | None, counts: dict[str | None, Counter[str]], re
     return _train_lacks(label, counts) or count >= _TOO_MANY_TO_BE_ALIKE
 
 
-def _train_lacks(label: str, counts: dict[str | None, Counter[str]]) -> bool:
+def _train_lacks(label: str, counts: _Counts) -> bool:
     return "train" in counts and label not in counts["train"]
 
 
-def _hidden_numbers(counts: dict[str | None, Counter[str]]) -> set[str]:
+def _hidden_numbers(counts: _Counts) -> set[str]:
     """The negative stand-ins that fit no scale with the other labels, as -1 does with 1, or with 0 and 1."""
     totals = sum(counts.values(), Counter[str]())
     stand_ins = {label for label in totals if _NEGATIVE.fullmatch(label) and _STAND_IN.fullmatch(label)}
@@ -115,7 +117,7 @@ def _hidden_numbers(counts: dict[str | None, Counter[str]]) -> set[str]:
     return hidden
 
 
-def _hidden_marks(counts: dict[str | None, Counter[str]]) -> set[str]:
+def _hidden_marks(counts: _Counts) -> set[str]:
     """A spreadsheet's error, and a mark among words that is rare or not in train, as SNLI's "-" for no majority."""
     totals = sum(counts.values(), Counter[str]())
     hidden = {"#N/A"} & totals.keys()

@@ -48,17 +48,13 @@ class LabelMap:
         """What ``label_map`` makes it again from."""
         return dict(self.targets) if self.is_users else self.name
 
-    def target_of(self, example: Example) -> str | None:
+    def new_label(self, example: Example) -> str | None:
         """An example's new label, or None if the map does not know it. The finest of its names counts."""
         [label], attributes = example.classes, example.attributes
         if self.name == ORIGINAL:
             return attributes.get(ORIGINAL_LABEL, label)
-        for name in (
-            attributes.get(FINE_LABEL),
-            attributes.get(ORIGINAL_LABEL),
-            label,
-            attributes.get(COARSE_LABEL),
-        ):
+        fine, original, coarse = map(attributes.get, (FINE_LABEL, ORIGINAL_LABEL, COARSE_LABEL))
+        for name in (fine, original, label, coarse):
             target = name and (self.targets.get(name) or self._in_any_case.get(name.casefold()))
             if target:
                 return target
@@ -69,20 +65,20 @@ class LabelMap:
         if self.name == UNIFIED and task in _NOT_RELATIONS:
             return False
         return any(
-            hasattr(example, "label") and example.classes and self.target_of(example) for example in examples
+            hasattr(example, "label") and example.classes and self.new_label(example) for example in examples
         )
 
-    def relabelled(self, example: Any) -> Example:
-        """One that the map leaves out, or does not know, keeps its label."""
-        target, found = self.target_of(example), example
-        if target and target != LEFT_OUT:
-            found = replace(
-                example, label=target, attributes={ORIGINAL_LABEL: example.label, **example.attributes}
-            )
-        return found  # type: ignore[no-any-return]
+    def relabelled(self, example: Any) -> Any:
+        """The example with its new label. It keeps the old if the map leaves it out, or does not know it."""
+        target = self.new_label(example)
+        if not target or target == LEFT_OUT:
+            return example
+        return replace(
+            example, label=target, attributes={ORIGINAL_LABEL: example.label, **example.attributes}
+        )
 
     def leaves_out(self, example: Example) -> bool:
-        return self.name != ORIGINAL and self.target_of(example) == LEFT_OUT
+        return self.name != ORIGINAL and self.new_label(example) == LEFT_OUT
 
     def notes(self, examples: Iterable[Example]) -> list[str]:
         """What to say of the examples that get no new label."""
@@ -90,7 +86,7 @@ class LabelMap:
         for example in examples:
             if self.leaves_out(example):
                 left_out.update(example.classes)
-            elif self.target_of(example) is None:
+            elif self.new_label(example) is None:
                 unknown.update(example.classes)
         subject = "The unified scheme" if self.name == UNIFIED else "The map of labels"
         notes = []
@@ -110,33 +106,34 @@ class LabelMap:
         return {label.casefold(): target for label, target in self.targets.items()}
 
 
-def label_map(given: str | Mapping[Any, Any] | None) -> LabelMap | None:
+def label_map(labels: str | Mapping[Any, Any] | None) -> LabelMap | None:
     """The map that ``--labels`` names, or that a dict is."""
-    if given is None:
+    if labels is None:
         return None
-    if given == ORIGINAL:
+    if labels == ORIGINAL:
         return LabelMap(ORIGINAL, {})
-    if given == UNIFIED:
+    if labels == UNIFIED:
         return _unified()
     origin = None
-    if isinstance(given, str):
-        path = Path(given).expanduser()
+    if isinstance(labels, str):
+        path = Path(labels).expanduser()
         if not path.is_file():
             raise DprobeError(
-                f"--labels takes {ORIGINAL}, {UNIFIED} or a file, and there is no file {given}."
+                f"--labels takes {ORIGINAL}, {UNIFIED} or a file, and there is no file {labels}."
             )
         targets, origin = _read(path), str(path.resolve())
     else:
         try:
-            targets = {
-                checked_label(old): checked_label(LEFT_OUT if new is None else new)
-                for old, new in given.items()
-            }
+            targets = {checked_label(old): checked_label(new) for old, new in _old_and_new(labels)}
         except Malformed as error:
             raise DprobeError(f"In the map of labels, {error}.") from None
     if not targets:
         raise DprobeError("The map of labels is empty. Give each old label with its new one.")
     return LabelMap(f"map-{digest(sorted(targets.items()))[:8]}", targets, origin)
+
+
+def _old_and_new(targets: Mapping[Any, Any]) -> list[list[Any]]:
+    return [[old, LEFT_OUT if new is None else new] for old, new in targets.items()]
 
 
 @cache
@@ -145,11 +142,11 @@ def _unified() -> LabelMap:
 
 
 def _read(path: Path) -> dict[str, str]:
-    """From a table of two columns, or from one JSON object."""
+    """The map in a table of two columns, or in one JSON object."""
     text = read_text(path)
     if text.lstrip().startswith("{"):
         try:
-            rows = [(1, [old, LEFT_OUT if new is None else new]) for old, new in json.loads(text).items()]
+            rows = [(1, pair) for pair in _old_and_new(json.loads(text))]
         except RecursionError:
             raise DprobeError(
                 f"{path} is nested too deeply. A map has one new label for each old one."

@@ -3,14 +3,13 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection
 
 _SPAN_TAG = re.compile(r"([BIESLUM][-_])(.+)")
 _COMMON_SHARE = 0.25
 
 
-def usual_spellings(counts: Counter[str], distinct: Collection[str] = ()) -> dict[str, str]:
-    """For each label that has a commoner spelling, that spelling. Spellings that are both ``distinct`` stay apart."""
+def usual_spellings(counts: Counter[str]) -> dict[str, str]:
+    """For each label that has a commoner spelling, that spelling."""
     variants: dict[str, list[str]] = {}
     for label in sorted(counts, key=lambda label: (-counts[label], label)):
         variants.setdefault(_loose(label), []).append(label)
@@ -19,13 +18,13 @@ def usual_spellings(counts: Counter[str], distinct: Collection[str] = ()) -> dic
     usual = {}
     for commonest, *rarer in variants.values():
         for label in rarer:
-            if not _case_matters(commonest, label, counts) and not {commonest, label} <= set(distinct):
+            if not _case_matters(commonest, label, counts):
                 usual[label] = commonest
     return usual
 
 
 def usual_tag_spellings(counts: Counter[str]) -> dict[str, str]:
-    """The same for tags. ``B-per`` and ``I-PER`` get one spelling of their type, or a span would end between them."""
+    """The usual spellings of tags. ``B-per`` and ``I-PER`` get one type, or a span would end between them."""
     whole = usual_spellings(counts)
     spans = {tag: _SPAN_TAG.fullmatch(whole.get(tag, tag)) for tag in counts}
     type_counts = Counter({"": 1})  # so that a single type is still spelled one way

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from discourse_probe.config.reading import Reading
@@ -20,21 +21,11 @@ from discourse_probe.tasks.tags import Tagged
 from discourse_probe.tasks.tree import DiscourseTree
 
 
-def tidy_labels(
-    task: str,
-    splits: Splits,
-    treebank: bool,
-    reading: Reading,
-    remarks: Remarks,
-    mapped: Collection[str] = (),
-) -> Splits:
-    """Spell each label one way, and group a treebank's relations and rare connectives.
-
-    ``mapped`` are the labels that a user's map names. Two spellings that are both there stay apart.
-    """
+def tidy_labels(task: str, splits: Splits, treebank: bool, reading: Reading, remarks: Remarks) -> Splits:
+    """Spell each label one way, and group a treebank's relations and rare connectives."""
     if not treebank:  # RST-DT tells its multinuclear relations by their capitals
-        splits = _with_usual_spellings(task, splits, mapped, remarks)
-    examples = [example for of_split in splits.values() for example in of_split]
+        splits = _with_usual_spellings(splits, remarks)
+    examples = list(chain(*splits.values()))
     if task == "connective" and treebank:
         counts = Counter(label for example in splits["train"] for label in example.classes)
         return {split: list(with_rare_as_other(splits[split], counts, reading.rare)) for split in splits}
@@ -45,27 +36,19 @@ def tidy_labels(
         renamed = _rst_dt_classes(examples, remarks)
     if not renamed:
         return splits
-    return {split: [_renamed(example, renamed) for example in splits[split]] for split in splits}
+    return {split: [_renamed(_with_fine_label(item), renamed) for item in splits[split]] for split in splits}
 
 
-def _with_usual_spellings(task: str, splits: Splits, mapped: Collection[str], remarks: Remarks) -> Splits:
-    examples = [example for split_examples in splits.values() for example in split_examples]
+def _with_usual_spellings(splits: Splits, remarks: Remarks) -> Splits:
+    examples = list(chain(*splits.values()))
     counts = Counter(label for example in examples for label in _labels(example))
     are_tags = any(isinstance(example, Tagged) for example in examples[:1])
-    spellings = usual_tag_spellings(counts) if are_tags else usual_spellings(counts, mapped)
+    spellings = usual_tag_spellings(counts) if are_tags else usual_spellings(counts)
     if not spellings:
         return splits
     changes = [f"{label} as {spelling}" for label, spelling in spellings.items()]
     remarks.add("Read labels that differ only in case or spacing as one", names=changes, warn=True)
-    return {split: [_respelled(example, spellings) for example in splits[split]] for split in splits}
-
-
-def _respelled(example: Any, spellings: Mapping[str, str]) -> Any:
-    if isinstance(example, DiscourseTree):
-        return _renamed(example, spellings)
-    if isinstance(example, Tagged):
-        return replace(example, tags=tuple(spellings.get(tag, tag) for tag in example.tags))
-    return replace(example, label=spellings.get(example.label, example.label))
+    return {split: [_renamed(example, spellings) for example in splits[split]] for split in splits}
 
 
 def _rst_dt_classes(examples: Sequence[Example], remarks: Remarks) -> dict[str, str]:
@@ -93,24 +76,26 @@ def _labels(example: Example) -> Sequence[str]:
     return example.classes
 
 
-def _renamed(example: Example, names: Mapping[str, str]) -> Example:
+def _renamed(example: Any, names: Mapping[str, str]) -> Any:
+    """The example with new names for its label, its tags or its relations."""
     if isinstance(example, DiscourseTree):
         nodes = tuple((*node[:3], names.get(node[3], node[3])) for node in example.constituents)
         return replace(example, constituents=nodes)
-    [label] = example.classes
-    renamed = _relabelled(example, names[label])
-    return with_attributes(renamed, {FINE_LABEL: label}) if rst_dt_class(label) else renamed
+    if isinstance(example, Tagged):
+        return replace(example, tags=tuple(names.get(tag, tag) for tag in example.tags))
+    return replace(example, label=names.get(example.label, example.label))
+
+
+def _with_fine_label(example: Example) -> Example:
+    if isinstance(example, Pair) and rst_dt_class(example.classes[0]):
+        return with_attributes(example, {FINE_LABEL: example.classes[0]})
+    return example
 
 
 def with_rare_as_other(pairs: Iterable[Example], counts: Counter[str], rare: int) -> Iterator[Example]:
     """Give the label ``other`` to the pairs whose label is rare. ``counts`` are those of the training split."""
     for pair in pairs:
-        yield pair if counts[pair.classes[0]] > rare else _relabelled(pair, "other")
-
-
-def _relabelled(pair: Example, label: str) -> Pair:
-    assert isinstance(pair, Pair)
-    return replace(pair, label=label)
+        yield pair if counts[pair.classes[0]] > rare else _renamed(pair, {pair.classes[0]: "other"})
 
 
 def _nuclearity(label: str) -> str:

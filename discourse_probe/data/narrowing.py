@@ -21,9 +21,9 @@ from discourse_probe.tasks.numbers import NumberStyle
 class Narrowed:
     examples: Splits
     kept: dict[str, list[int]]
-    """Where each of them stood in its split."""
+    """Where each example stood in its split."""
     labels: LabelMap | None
-    """The map that they have their labels from."""
+    """The map that the examples have their labels from."""
     notes: list[str]
 
 
@@ -49,10 +49,10 @@ def narrow(
         met = meeting(condition, checked_values(name, task, examples, condition.name), f"{task} on {name}")
         wanted = [so_far and meets for so_far, meets in zip(wanted, met, strict=True)]
     chosen, kept, start = {}, {}, 0
-    for split, of_split in splits.items():
-        kept[split] = [index for index in range(len(of_split)) if wanted[start + index]]
+    for split, split_examples in splits.items():
+        kept[split] = [index for index in range(len(split_examples)) if wanted[start + index]]
         chosen[split] = [examples[start + index] for index in kept[split]]
-        start += len(of_split)
+        start += len(split_examples)
     return Narrowed(chosen, kept, None if labels and labels.name == ORIGINAL else labels, notes)
 
 

@@ -30,30 +30,30 @@ def find_files(paths: Sequence[Path], named: Mapping[str, Sequence[Path]] | None
         for path in split_paths:
             files += [(file, split_name) for file, _ in _files_under(path)]
     taken = {file.resolve() for file, _ in files}
-    given_splits = {split for _, split in files}
+    named_splits = {split for _, split in files}
     listed: dict[Path, str | None] = {}
     for path in paths:
         listed.update((file, split) for file, split in _files_under(path) if file.resolve() not in taken)
-    found = _with_splits_by_name(list(listed.items()))
-    if not files and len({split for _, split in found}) == 1 and len({file.stem for file, _ in found}) == 1:
-        found = [(file, None) for file, _ in found]  # one file is all the data, whatever its name
-    elif files and "train" not in given_splits and not any(split for _, split in found):
-        found = [(file, "train") for file, _ in found]
-    elif files or any(split for _, split in found):
-        left_out = [file.name for file, split in found if split is None or split in given_splits]
+    others = _with_splits_by_name(list(listed.items()))
+    if not files and len({split for _, split in others}) == 1 and len({file.stem for file, _ in others}) == 1:
+        others = [(file, None) for file, _ in others]  # one file is all the data, whatever its name
+    elif files and "train" not in named_splits and not any(split for _, split in others):
+        others = [(file, "train") for file, _ in others]
+    elif files or any(split for _, split in others):
+        left_out = [file.name for file, split in others if split is None or split in named_splits]
         if left_out:
             listing = ", ".join(left_out[:5]) + (", ..." if len(left_out) > 5 else "")
             log.warning(f"Left out {counted(len(left_out), 'file')} of no split: {listing}")
-        found = [(file, split) for file, split in found if split and split not in given_splits]
-    _check_one_each([(file, split) for file, split in found if file not in paths])
-    return _without_twins(files + found)
+        others = [(file, split) for file, split in others if split and split not in named_splits]
+    _check_one_each([(file, split) for file, split in others if file not in paths])
+    return _without_twins(files + others)
 
 
 def task_by_path(path: Path, task: str) -> str:
     """The task of a file of plain pairs or choices, where its name or a folder's has one of that shape."""
     if task != TASKS[task]:
         return task
-    words = re.findall("[a-z]+", _stem(path).lower()) if _split_of(_stem(path)) else []
+    words = re.findall("[a-z]+", _stem(path).lower()) if _split_in_name(path) else []
     for name in [*words, *(folder.name for folder in path.resolve().parents[:3])]:
         named = _FOLDER_TASKS.get(name, name)
         if TASKS.get(named) == task:
@@ -78,7 +78,7 @@ def _check_one_each(files: Files) -> None:
     """Fail if two files could each be a split, as test.csv and test_ood.csv. Numbered parts belong together."""
     seen: dict[object, Path] = {}
     for file, split in files:
-        if split and _split_of(_stem(file)) and _suffix(file) not in _ONE_DOCUMENT:
+        if split and _split_in_name(file) and _suffix(file) not in _ONE_DOCUMENT:
             words = _name_words(file)
             other = seen.setdefault((file.parent, split, frozenset(TASKS).intersection(words)), file)
             if _name_words(other) != words:
@@ -124,9 +124,8 @@ def _listing(folder: Path, split: str | None = None) -> Files:
         elif _holds_data(path):
             passed.append(path.name)
     if files and passed:
-        log.warning(
-            f"{folder}: left out {counted(len(passed), 'subfolder')} of no split, such as {passed[0]}."
-        )
+        count = counted(len(passed), "subfolder")
+        log.warning(f"{folder}: left out {count} of no split, such as {passed[0]}.")
     return _without_exports(files)
 
 
@@ -135,17 +134,15 @@ def _without_exports(files: Files) -> Files:
     plain = [(file, split) for file, split in files if file.suffix.lower() in TEXT_SUFFIXES]
     if not plain:
         return files
-    splits = {None, *(split or _split_of(_stem(file)) for file, split in plain)}
-    kept = []
-    for file, split in files:
-        if file.suffix.lower() in TEXT_SUFFIXES or (split or _split_of(_stem(file))) not in splits:
-            kept.append((file, split))
-    if len(kept) < len(files):
-        example = min(set(files) - set(kept), key=str)[0]
-        log.warning(
-            f"Left out {counted(len(files) - len(kept), 'packed file')} beside plain ones, such as {example}."
-        )
-    return kept
+    splits = {None, *(split or _split_in_name(file) for file, split in plain)}
+    exports = set()
+    for file, split in set(files) - set(plain):
+        if (split or _split_in_name(file)) in splits:
+            exports.add((file, split))
+    if exports:
+        example, _ = min(exports, key=str)
+        log.warning(f"Left out {counted(len(exports), 'packed file')} beside plain ones, such as {example}.")
+    return [entry for entry in files if entry not in exports]
 
 
 def _holds_data(folder: Path) -> bool:
@@ -155,16 +152,13 @@ def _holds_data(folder: Path) -> bool:
 def _is_passed_over(path: Path) -> bool:
     if path.name in _SAVED_DATASET_FILES and any(path.parent.rglob("*.arrow")):
         return True
-    return (
-        path.match("cache-*.arrow")
-        or path.name.startswith((".", "~$", "__"))
-        or _stem(path).lower() in _NOT_DATA
-    )
+    is_hidden = path.name.startswith((".", "~$", "__"))
+    return is_hidden or path.match("cache-*.arrow") or _stem(path).lower() in _NOT_DATA
 
 
 def _with_splits_by_name(files: Files) -> Files:
     """Give files the splits in their names. In the names of a few single documents, "train" is only a topic."""
-    named = [(file, split or _split_of(_stem(file))) for file, split in files]
+    named = [(file, split or _split_in_name(file)) for file, split in files]
     documents = [split for file, split in named if _suffix(file) in _ONE_DOCUMENT]
     if 2 * sum(map(bool, documents)) <= len(documents):
         named = [
@@ -175,9 +169,9 @@ def _with_splits_by_name(files: Files) -> Files:
     return [(file, evaluation if split == "eval" else split) for file, split in named]
 
 
-def _split_of(stem: str) -> str | None:
+def _split_in_name(file: Path) -> str | None:
     """The split that a file's name gives. In ``cloze_test_val`` it is the last word that counts."""
-    words = [word for word in re.findall("[a-z]+", stem.lower()) if word in SPLIT_WORDS]
+    words = [word for word in re.findall("[a-z]+", _stem(file).lower()) if word in SPLIT_WORDS]
     return SPLIT_WORDS[words[-1]] if words else None
 
 

@@ -18,7 +18,7 @@ class DataSummary:
     labels: dict[str, dict[str, int]]
     """The count of each label by split. For a choice that is the answer's place, and for an order its length."""
     baseline: dict[str, Any]
-    """Its ``name``, and its score on ``dev`` and ``test``."""
+    """The baseline's ``name``, and its score on ``dev`` and ``test``."""
     shared: list[dict[str, Any]]
     """For two ``splits`` that overlap: how many ``examples``, ``texts`` and ``documents``, and one ``text``."""
     examples: list[dict[str, Any]]

@@ -6,19 +6,19 @@ that of 10 examples .03. Three documents of 100 examples lost under .01. Folds l
 
 from collections.abc import Sequence
 
+from discourse_probe.data.balancing import ENOUGH_DOCUMENTS
 from discourse_probe.tasks.scores import Outline
 from discourse_probe.tasks.shape import Shape
 
 _ENOUGH_SUPPLIED_ANSWERS = 10
 _ENOUGH_ANSWERS = 30
-_ENOUGH_DOCUMENTS = 3
 _LEAST_TRAIN_TO_DEV = 3
 
 
 def is_too_small(shape: Shape, dev: Sequence[Outline], train_size: int, is_drawn: bool) -> bool:
     """Whether folds should choose in place of a dev split.
 
-    One that dprobe did not draw must be tiny for that, and train large enough to choose well.
+    A dev split that dprobe did not draw must be tiny for that, and train large enough to choose well.
     Folds add little unless train is several times as large as dev, which it is not under a small ``--limit``.
     """
     if train_size < _LEAST_TRAIN_TO_DEV * len(dev):
@@ -28,4 +28,4 @@ def is_too_small(shape: Shape, dev: Sequence[Outline], train_size: int, is_drawn
     if not is_drawn:
         return answers < _ENOUGH_SUPPLIED_ANSWERS and train_size >= _ENOUGH_ANSWERS
     documents = {outline["doc"] for outline in dev}
-    return answers < _ENOUGH_ANSWERS or (all(documents) and len(documents) < _ENOUGH_DOCUMENTS)
+    return answers < _ENOUGH_ANSWERS or (all(documents) and len(documents) < ENOUGH_DOCUMENTS)

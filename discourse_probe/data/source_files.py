@@ -23,7 +23,7 @@ _SENTENCE_BREAK = re.compile(r"[.!?…؟।][\"'”’»)]*\s+\S|[。！？]\S|\
 _SHORT_TEXT = 300
 
 
-def place_of(sources: Files | Rows) -> Path:
+def sources_name(sources: Files | Rows) -> Path:
     """What messages call the sources as a whole."""
     if isinstance(sources, Rows):
         return Path("The data")

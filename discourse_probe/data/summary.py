@@ -45,13 +45,13 @@ def summarise(dataset: Dataset, about: dict[str, Any], notes: Sequence[str]) -> 
 
 
 def _attributes(examples: Sequence[Example]) -> dict[str, dict[str, int]]:
-    found = {}
+    group_sizes = {}
     for name in attribute_keys(examples):
         values = values_of(examples, name)
         grouping = Grouping(values)
         counts = Counter(map(grouping.group_of, values))
-        found[name] = {group: counts[group] for group in grouping.names} if grouping.is_usable else {}
-    return found
+        group_sizes[name] = {group: counts[group] for group in grouping.names} if grouping.is_usable else {}
+    return group_sizes
 
 
 def _documents(examples: Sequence[Example]) -> set[str]:

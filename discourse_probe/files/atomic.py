@@ -1,7 +1,8 @@
-"""How everything that dprobe stores is named, versioned and written."""
+"""Writing a file whole or not at all."""
 
 import json
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -35,14 +36,11 @@ def cannot_write(folder: Path, error: OSError) -> DprobeError:
 
 def check_writable(folder: Path) -> None:
     """Fail before the work starts, if its outcome could not be stored."""
-    trial = temporary_name(folder / "trial")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        trial.write_bytes(b"trial")
-        trial.unlink()
+        with tempfile.TemporaryFile(dir=folder) as trial:
+            trial.write(b"trial")
     except OSError as error:
-        with suppress(OSError):
-            trial.unlink()
         raise cannot_write(folder, error) from error
 
 

@@ -46,9 +46,9 @@ def read_checksummed(path: Path, with_body: bool = True) -> tuple[dict[str, Any]
         expected = header.pop("digest")
         if digest(header) != expected or (with_body and hashlib.sha256(text).hexdigest() != header["body"]):
             raise ValueError("wrong digest")
-        return {key: value for key, value in header.items() if key not in ("format", "body")}, json.loads(
-            text
-        )
+        del header["format"]
+        header.pop("body", None)
+        return header, json.loads(text)
     except OSError as error:
         raise DamagedFile(f"Cannot read {path}: {error.strerror}. Run dprobe extract again.") from error
     except (ValueError, KeyError, TypeError) as error:

@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from discourse_probe.errors import DprobeError, first_line
@@ -15,7 +15,7 @@ from discourse_probe.files.remarks import Remarks
 from discourse_probe.files.unpacking import Unpacked, max_unpacked_bytes
 
 _SAMPLE_BYTES = 2**22
-# A file that starts as ASCII may go on in UTF-8, and one that declares Latin-1 often has Windows' quotes.
+# A stream that starts as ASCII may go on in UTF-8, and XML that declares Latin-1 often has Windows' quotes.
 _SUPERSETS = {"ascii": "utf-8", "iso8859-1": "cp1252"}
 _NOT_TEXT = {
     rb"PK\x03\x04": "a zip archive",
@@ -57,65 +57,51 @@ class TextFile:
     def __init__(self, path: Path, encoding: str | None, remarks: Remarks) -> None:
         """Without an ``encoding``, chardet tells it."""
         self.path = path
-        self._given = encoding
+        self._stated_encoding = encoding and codecs.lookup(encoding).name
         self._remarks = remarks
         self._warned = False
 
     def head(self) -> str:
         """The start of the text, to tell the file's format by."""
-        raw = self._bytes(_SAMPLE_BYTES)
+        raw = self.first_bytes(_SAMPLE_BYTES)
         for start, kind in _NOT_TEXT.items():
             if re.match(start, raw):
-                raise DprobeError(
-                    f"{self.path} is {kind}. Give the data as CSV, TSV, JSON Lines, Parquet or .xlsx."
-                )
-        return _tidy(raw.decode(self._encoding(raw), "replace"))
+                advice = "Give the data as CSV, TSV, JSON Lines, Parquet or .xlsx"
+                raise DprobeError(f"{self.path} is {kind}. {advice}.")
+        return _tidy(raw.decode(self._head_encoding, "replace"))
 
     def text(self) -> str:
-        self._check_unpacked_size()
-        raw = self._bytes()
-        encoding = self._encoding(raw)
+        raw = bytearray()
+        with self._opened() as file:
+            unpacked = Unpacked(self.path)
+            while chunk := file.read(_SAMPLE_BYTES):
+                raw += chunk
+                if isinstance(file, gzip.GzipFile):
+                    unpacked.add(len(chunk), rows=chunk.count(b"\n"))
+        encoding = self._head_encoding if len(raw) <= _SAMPLE_BYTES else self._encoding(bytes(raw))
         try:
             text = raw.decode(encoding)
         except UnicodeDecodeError as error:
-            line = raw[: error.start].decode(encoding, "replace").count("\n") + 1
-            raise self._bad_byte(line, raw[error.start], encoding) from None
+            raise self._bad_byte(error, encoding) from None
         self._warn_unless_utf(text, encoding)
         return _tidy(text)
 
     def lines(self) -> Iterator[str]:
         """The lines of a file that may be too large to hold. Its start tells the encoding."""
-        encoding = self._encoding(self._bytes(_SAMPLE_BYTES))
-        number = 0
-        with self._opened() as raw, io.TextIOWrapper(raw, encoding, errors="surrogateescape") as file:
+        encoding, line_count = self._head_encoding, 0
+        with self._opened() as raw, io.TextIOWrapper(raw, encoding) as file:
+            longest = max_unpacked_bytes(self.path) + 1
             try:
-                longest = max_unpacked_bytes(self.path) + 1
-                for number, line in enumerate(iter(partial(file.readline, longest), ""), 1):
+                for line in iter(partial(file.readline, longest), ""):
+                    line_count += 1
                     if len(line) == longest:
                         Unpacked(self.path).add(longest)
-                    escaped = None if line.isascii() else re.search("[\udc80-\udcff]", line)
-                    if escaped:
-                        raise self._bad_byte(number, ord(escaped[0]) - 0xDC00, encoding)
                     self._warn_unless_utf(line, encoding)
                     yield _tidy(line)
-            except UnicodeError:  # bytes of UTF-16 cannot be escaped
-                cause = f"the text from here on is not valid {encoding.upper()}. Name another with --encoding"
-                raise malformed(self.path, number + 1, cause) from None
+            except UnicodeError as error:
+                raise self._bad_byte(error, encoding, line_count) from None
 
-    def is_larger_than(self, count: int) -> bool:
-        """Whether it has more bytes than that, once unpacked."""
-        with self._opened() as file:
-            file.seek(count)
-            return bool(file.read(1))
-
-    def _check_unpacked_size(self) -> None:
-        with self._opened() as file:
-            if isinstance(file, gzip.GzipFile):
-                unpacked = Unpacked(self.path)
-                while chunk := file.read(_SAMPLE_BYTES):
-                    unpacked.add(len(chunk), rows=chunk.count(b"\n"))
-
-    def _bytes(self, count: int = -1) -> bytes:
+    def first_bytes(self, count: int) -> bytes:
         with self._opened() as file:
             return file.read(count)
 
@@ -125,31 +111,34 @@ class TextFile:
             with self.path.open("rb") as file:
                 yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise DprobeError(
-                f"Cannot unpack {self.path}: {first_line(error)}. It may be cut short."
-            ) from error
+            cause = first_line(error)
+            raise DprobeError(f"Cannot unpack {self.path}: {cause}. It may be cut short.") from error
         except OSError as error:
             raise DprobeError(f"Cannot read {self.path}: {error.strerror}.") from error
 
+    @cached_property
+    def _head_encoding(self) -> str:
+        return self._encoding(self.first_bytes(_SAMPLE_BYTES))
+
     def _encoding(self, raw: bytes) -> str:
-        return codecs.lookup(self._given).name if self._given else _detected_encoding(raw)
+        return self._stated_encoding or _detected_encoding(raw)
 
     def _warn_unless_utf(self, text: str, encoding: str) -> None:
         if self._warned or encoding.startswith(("utf-8", "utf-16", "utf-32")) or text.isascii():
             return
         first = next(place for place, character in enumerate(text) if not character.isascii())
-        self._remarks.add(
-            f"Read {{}} as {encoding}, not UTF-8. If this looks wrong, give the right --encoding",
-            "file",
-            self.path,
-            sample=" ".join(text[max(0, first - 20) : first + 40].split()),
-            warn=True,
-        )
+        sample = " ".join(text[max(0, first - 20) : first + 40].split())
+        warning = f"Read {{}} as {encoding}, not UTF-8. If this looks wrong, give the right --encoding"
+        self._remarks.add(warning, "file", self.path, sample=sample, warn=True)
         self._warned = True
 
-    def _bad_byte(self, line: int, byte: int, encoding: str) -> DprobeError:
-        cause = f"byte 0x{byte:02x} is not valid {encoding.upper()}"
-        return malformed(self.path, line, f"{cause}. Give the right --encoding, or correct that line")
+    def _bad_byte(self, error: UnicodeError, encoding: str, lines_before: int = 0) -> DprobeError:
+        line, subject = lines_before + 1, "the text"
+        if isinstance(error, UnicodeDecodeError):  # else a stream of UTF-16 lacks its byte order mark
+            line += with_line_feeds(error.object[: error.start].decode(encoding, "replace")).count("\n")
+            subject = f"byte 0x{error.object[error.start]:02x}"
+        cause = f"{subject} is not valid {encoding.upper()}. Give the right --encoding, or correct that line"
+        return malformed(self.path, line, cause)
 
 
 def _detected_encoding(raw: bytes) -> str:

@@ -35,11 +35,9 @@ class Ledger:
         path = self._folder / name
         if not path.exists() or self.is_unchanged(name):
             return True
-        return (
-            path.is_file()
-            and path.stat().st_size in (0, len(contents))
-            and path.read_bytes() in (b"", contents)
-        )
+        if not path.is_file() or path.stat().st_size not in (0, len(contents)):
+            return False
+        return path.read_bytes() in (b"", contents)
 
     def write(self, files: Mapping[str, bytes]) -> None:
         """Write the files in order. The caller has checked that it may."""

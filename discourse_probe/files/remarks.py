@@ -55,16 +55,16 @@ class Remarks:
         if place:
             remark.places[place] = None
 
-    def keep_those_about(self, tasks: Collection[str]) -> None:
-        self._remarks = {
-            key: remark for key, remark in self._remarks.items() if remark.task in (None, *tasks)
-        }
+    def drop_other_tasks(self, tasks: Collection[str]) -> None:
+        for key, remark in list(self._remarks.items()):
+            if remark.task and remark.task not in tasks:
+                del self._remarks[key]
 
     def has(self, text: str) -> bool:
         return any(text == known for known, _ in self._remarks)
 
     def has_skipped(self, noun: str) -> bool:
-        return any(text.startswith("Skipped") and noun == its_noun for text, its_noun in self._remarks)
+        return any(text.startswith("Skipped") and noun == subject for text, subject in self._remarks)
 
     def lines(self) -> list[str]:
         return [_line(text, noun, remark) for (text, noun), remark in self._remarks.items()]
@@ -73,11 +73,9 @@ class Remarks:
         if self.heading and self._remarks:
             log.info(self.heading)
         for (text, noun), remark in self._remarks.items():
-            if not self.heading:
-                log.log(remark.level, _line(text, noun, remark))
-                continue
-            indent = "  " if remark.level == logging.INFO else ""
-            log.log(remark.level, indent + _line(text, noun, replace(remark, places={})))
+            indent = "  " if self.heading and remark.level == logging.INFO else ""
+            shown = replace(remark, places={}) if self.heading else remark
+            log.log(remark.level, indent + _line(text, noun, shown))
 
 
 def _line(text: str, noun: str, remark: _Remark) -> str:

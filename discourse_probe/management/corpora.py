@@ -24,7 +24,7 @@ from discourse_probe.data.label_maps import ORIGINAL, LabelMap, label_map
 from discourse_probe.errors import DprobeError, IncompleteFetch
 from discourse_probe.files.atomic import check_writable
 from discourse_probe.log import counted, log
-from discourse_probe.management.datasets import listing, warn_if_unused
+from discourse_probe.management.datasets import listing, save_corpus
 from discourse_probe.store.upkeep import tidy
 from discourse_probe.tasks import check_tasks
 
@@ -67,10 +67,9 @@ def fetch_corpora(
             log.info(f"{corpus.name} already has {', '.join(present)}; --replace makes them again.")
         kept = [task for task in added.tasks(corpus.name) if task in present or task not in tasks]
         spaced = _restores_spaces(corpus.name, kept, added, restore_spaces)
+        absent = [task for task in tasks if task not in present]
         try:
-            problems += _fetch(
-                corpus, [task for task in tasks if task not in present], folder, spaced, labels
-            )
+            problems += _fetch(corpus, absent, folder, spaced, labels)
         except DprobeError as error:
             if len(corpora) == 1:
                 raise
@@ -79,7 +78,9 @@ def fetch_corpora(
     if problems:
         raise IncompleteFetch("\n".join(problems), records)
     if labels:
-        warn_if_unused(labels, added, records)
+        stored = [added.about(record["data"], record["task"]).get("labels", ORIGINAL) for record in records]
+        if labels.to_json() not in stored:
+            log.warning("--labels has no effect on these tasks: it knows none of their labels.")
     return records
 
 
@@ -134,11 +135,11 @@ def _fetch(
     by_sources: dict[tuple[RemoteFile, ...], list[str]] = {}
     for task in complete:
         by_sources.setdefault(tuple(file for file in needs[task] if file.role == SOURCE), []).append(task)
-    for files, tasks_of_files in by_sources.items():
+    for files, file_tasks in by_sources.items():
         paths = [(downloads / file.address, file.split) for file in files]
-        read = Corpus(paths, tasks_of_files, reading, splits, labels=labels, needs_train=corpus.has_train)
-        read.remarks.heading = f"In the files for {', '.join(tasks_of_files)}:"
-        sizes = AddedDatasets(cache).save(corpus.name, read, about)
+        read = Corpus(paths, file_tasks, reading, splits, labels=labels, needs_train=corpus.has_train)
+        read.remarks.heading = f"In the files for {', '.join(file_tasks)}:"
+        sizes = save_corpus(AddedDatasets(cache), corpus.name, read, about)
         if read.remarks.has_skipped("row"):
             for task, by_split in sizes.items():
                 parts = " + ".join(f"{size:,}" for size in by_split.values())

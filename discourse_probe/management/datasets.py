@@ -2,22 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from discourse_probe.config.objects import Row, Rows
 from discourse_probe.config.options import Options
-from discourse_probe.data.checks import (
-    classes_of,
-    doubts,
-    is_for_testing,
-    obstacle,
-    overlaps,
-    stand_in_labels,
-)
+from discourse_probe.data import checks
 from discourse_probe.data.corpus import Corpus
-from discourse_probe.data.datasets import SAMPLE, AddedDatasets, Dataset, check_name
-from discourse_probe.data.label_maps import ORIGINAL, LabelMap, label_map
+from discourse_probe.data.datasets import SAMPLE, AddedDatasets, Dataset, Sizes, check_name
+from discourse_probe.data.label_maps import ORIGINAL, label_map
 from discourse_probe.data.narrowing import narrow
 from discourse_probe.data.paths import Files, find_files
 from discourse_probe.data.records import DataSummary
@@ -34,6 +28,8 @@ from discourse_probe.store.upkeep import tidy
 from discourse_probe.tasks import SPLITS
 from discourse_probe.tasks.examples import text_key
 
+_Sources = Mapping[str | None, Sequence[str | Rows]]
+"""The paths or rows of each split, and under None those that name no split."""
 _SAMPLE_ABOUT = {"lang": "en", "licence": "MIT", "note": DEMONSTRATION}
 _LARGEST_CHECKED = 200_000
 
@@ -44,21 +40,20 @@ def add_dataset(name: str, sources: Sequence[str | Rows], options: Options) -> l
     tasks = options.data.task
     reading = options.reading
     described = options.dataset
-    given = {None: sources, "train": described.train, "dev": described.dev, "test": described.test}
-    files, source, contents = _gathered(given)
+    sources_by_split = {None: sources, "train": described.train, "dev": described.dev, "test": described.test}
+    files, source, contents = _gathered(sources_by_split)
     noun = "rows" if isinstance(files, Rows) else "files"
     labels = label_map(options.data.labels)
-    corpus = Corpus(
-        files, tasks, reading, labels=labels, needs_train=not described.test or bool(described.train)
-    )
-    if labels and labels.name != ORIGINAL and not any(map(corpus.labels_of, corpus.tasks)):
+    needs_train = not described.test or bool(described.train)
+    corpus = Corpus(files, tasks, reading, labels=labels, needs_train=needs_train)
+    if labels and labels.name != ORIGINAL and not any(map(corpus.label_map_for, corpus.tasks)):
         raise DprobeError(f"--labels has no effect on these {noun}: it knows none of their labels.")
     lacking = [task for task in tasks if task not in corpus.tasks]
     if lacking:
         raise DprobeError(f"The {noun} have no examples of {' or '.join(lacking)}.")
     added = AddedDatasets(options.cache)
     tidy(options.cache)
-    about = {
+    about: dict[str, Any] = {
         "lang": corpus.lang,
         "source": source,
         "licence": described.licence,
@@ -77,7 +72,8 @@ def add_dataset(name: str, sources: Sequence[str | Rows], options: Options) -> l
         _warn_if_read_otherwise(corpus, added, name, noun)
         return listing(added, name, taken)
     check_writable(added.root)
-    sizes = added.save(name, corpus, {**about, "made_from": made_from, "paths": _paths_by_option(given)})
+    about |= {"made_from": made_from, "paths": _paths_by_option(sources_by_split)}
+    sizes = save_corpus(added, name, corpus, about)
     for task, counts in sizes.items():
         if sum(counts.values()) <= _LARGEST_CHECKED:
             for note in _notes(added.load(name, task)):
@@ -85,11 +81,12 @@ def add_dataset(name: str, sources: Sequence[str | Rows], options: Options) -> l
     return listing(added, name, list(sizes))
 
 
-def warn_if_unused(labels: LabelMap, added: AddedDatasets, records: Sequence[dict[str, Any]]) -> None:
-    """Warn if a map applies to none of the tasks that were stored with it."""
-    stored = [added.about(record["data"], record["task"]).get("labels", ORIGINAL) for record in records]
-    if labels.to_json() not in stored:
-        log.warning("--labels has no effect on these tasks: it knows none of their labels.")
+def save_corpus(added: AddedDatasets, name: str, corpus: Corpus, about: Mapping[str, Any]) -> Sizes:
+    def describe(task: str) -> dict[str, Any]:
+        labels = corpus.label_map_for(task)
+        return {**about, **corpus.dataset_fields(task), **({"labels": labels.to_json()} if labels else {})}
+
+    return added.save(name, corpus.examples(), describe)
 
 
 def list_datasets(cache: Path) -> list[dict[str, Any]]:
@@ -97,8 +94,7 @@ def list_datasets(cache: Path) -> list[dict[str, Any]]:
     added = AddedDatasets(cache)
     records = []
     for task in SAMPLE_TASKS:
-        sizes = {split: len(examples) for split, examples in load_sample(task).splits.items()}
-        records.append(_record(SAMPLE, task, {**_SAMPLE_ABOUT, "sizes": sizes}))
+        records.append(_record(SAMPLE, task, {**_SAMPLE_ABOUT, "sizes": _sizes(load_sample(task))}))
     return records + [record for name in added.names() for record in listing(added, name, added.tasks(name))]
 
 
@@ -119,10 +115,10 @@ def remove_datasets(
                 f"For the features of a path, use dprobe cache rm --data."
             )
         chosen[name] = list(options.data.task) or added.tasks(name)
-        held = added.tasks(name)
+        available = added.tasks(name)
         for task in chosen[name]:
-            if task not in held:
-                raise DprobeError(f"{name} has no {task}, only {', '.join(held)}. Nothing was removed.")
+            if task not in available:
+                raise DprobeError(f"{name} has no {task}, only {', '.join(available)}. Nothing was removed.")
     records = []
     for name, tasks in chosen.items():
         records += listing(added, name, tasks, count=False)
@@ -144,8 +140,8 @@ def show_dataset(name: str | Rows, options: Options) -> list[DataSummary]:
     tasks = options.data.task
     check_stored_tasks(tasks, cache)
     datasets = read_data(name, tasks, cache, options.reading)
-    held = {dataset.task for dataset in datasets}
-    lacking = [task for task in tasks if task not in held]
+    available = {dataset.task for dataset in datasets}
+    lacking = [task for task in tasks if task not in available]
     if lacking:
         raise DprobeError(f"{name} has no examples of {' or '.join(lacking)}.")
     summaries = []
@@ -175,12 +171,8 @@ def listing(
             if count:
                 raise
             about = {}
-        if "sizes" not in about and not count:
-            about["sizes"] = dict.fromkeys(SPLITS, 0)
-        elif "sizes" not in about:  # a folder that was put there by hand
-            about["sizes"] = {
-                split: len(examples) for split, examples in added.load(name, task).splits.items()
-            }
+        if "sizes" not in about:  # a folder that was put there by hand
+            about["sizes"] = _sizes(added.load(name, task)) if count else dict.fromkeys(SPLITS, 0)
         records.append(_record(name, task, about))
     return records
 
@@ -194,6 +186,10 @@ def _warn_if_read_otherwise(corpus: Corpus, added: AddedDatasets, name: str, nou
         log.warning(f"The {noun} give other examples of {', '.join(changed)} than {name} has. Add --replace.")
 
 
+def _sizes(dataset: Dataset) -> dict[str, int]:
+    return {split: len(examples) for split, examples in dataset.splits.items()}
+
+
 def _record(name: str, task: str, about: dict[str, Any]) -> dict[str, Any]:
     described = {key: about.get(key) for key in ("lang", "licence", "citation", "note")}
     return {"data": name, "task": task, **{split: about["sizes"][split] for split in SPLITS}, **described}
@@ -201,40 +197,40 @@ def _record(name: str, task: str, about: dict[str, Any]) -> dict[str, Any]:
 
 def _notes(dataset: Dataset) -> list[str]:
     shape, splits = dataset.shape, dataset.splits
-    if is_for_testing(splits):
+    if checks.is_for_testing(splits):
         return ["It has no train split, and serves for --eval-data."]
-    cause = obstacle(shape, splits)
+    cause = checks.obstacle(shape, splits)
     if cause:
         return [f"It cannot be probed: {cause}."]
     keys = {split: list(map(text_key, examples)) for split, examples in splits.items()}
-    labels = classes_of(example for examples in splits.values() for example in examples)
-    return [*doubts(shape, splits), *overlaps(keys), *stand_in_labels(labels)]
+    labels = checks.classes_of(chain(*splits.values()))
+    return [*checks.doubts(shape, splits), *checks.overlaps(keys), *checks.stand_in_labels(labels)]
 
 
-def _paths_by_option(given: Mapping[str | None, Sequence[str | Rows]]) -> dict[str, list[str]]:
+def _paths_by_option(sources_by_split: _Sources) -> dict[str, list[str]]:
     """What a study needs to add the dataset again. It is empty for rows."""
     paths = {}
-    for split, sources in given.items():
+    for split, sources in sources_by_split.items():
         if sources and isinstance(sources[0], str):
             paths[split or "path"] = [str(Path(str(source)).expanduser().resolve()) for source in sources]
     return paths
 
 
-def _gathered(given: Mapping[str | None, Sequence[str | Rows]]) -> tuple[Files | Rows, list[str], object]:
+def _gathered(sources_by_split: _Sources) -> tuple[Files | Rows, list[str], object]:
     """Gather the sources of each split, or of none. Returns what to read, its origins and its contents' digests."""
-    sources = [source for of_split in given.values() for source in of_split]
+    sources = [source for split_sources in sources_by_split.values() for source in split_sources]
     if not sources:
         raise DprobeError("Give the data's files or folder, or --train and --test.")
     if not any(isinstance(source, Rows) for source in sources):
         paths = {}
-        for split, of_split in given.items():
-            paths[split] = [Path(str(source)).expanduser() for source in of_split]
+        for split, split_sources in sources_by_split.items():
+            paths[split] = [Path(str(source)).expanduser() for source in split_sources]
         files = find_files(paths[None], {split: paths[split] for split in SPLITS})
-        origins = [str(path.resolve()) for of_split in paths.values() for path in of_split]
+        origins = [str(path.resolve()) for split_sources in paths.values() for path in split_sources]
         return files, origins, [[file.name, split, file_digest(file)] for file, split in files]
     by_split: dict[str | None, list[Row]] = {}
-    for split, of_split in given.items():
-        for source in of_split:
+    for split, split_sources in sources_by_split.items():
+        for source in split_sources:
             if not isinstance(source, Rows):
                 raise DprobeError("Give either files or rows, not both.")
             if split and len(source.by_split) > 1:

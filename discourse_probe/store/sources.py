@@ -11,13 +11,7 @@ from discourse_probe.config.objects import Rows
 from discourse_probe.config.reading import Reading
 from discourse_probe.config.values import split_name
 from discourse_probe.data.corpus import Corpus
-from discourse_probe.data.datasets import (
-    READER_VERSION,
-    SAMPLE,
-    AddedDatasets,
-    Dataset,
-    check_path_name,
-)
+from discourse_probe.data.datasets import READER_VERSION, SAMPLE, AddedDatasets, Dataset, check_path_name
 from discourse_probe.data.fetching.corpora import DISRPT, expanded
 from discourse_probe.data.naming import dataset_name, is_named
 from discourse_probe.data.paths import Files, find_files
@@ -58,16 +52,16 @@ def training_sets(specs: Sequence[str | Rows], cache: Path, to_train: bool = Tru
 
     ``disrpt`` stands for each of that shared task's corpora, or with ``to_train`` for those that have a train split.
     """
-    found: list[list[str | Rows]] = []
+    sets: list[list[str | Rows]] = []
     for spec in specs:
         if isinstance(spec, Rows) or not ("+" in spec or spec == DISRPT) or _is_one_dataset(spec, cache):
-            found.append([spec])
+            sets.append([spec])
         elif spec == DISRPT:
-            found += [[name] for name in expanded([spec], to_train)]
+            sets += [[name] for name in expanded([spec], to_train)]
         else:
             parts = [part.strip() for part in spec.split("+")]
-            found.append(list(dict.fromkeys(parts)) if all(parts) else [spec])
-    return found
+            sets.append(list(dict.fromkeys(parts)) if all(parts) else [spec])
+    return sets
 
 
 def _is_one_dataset(spec: str, cache: Path) -> bool:
@@ -87,11 +81,11 @@ def read_data(
         return _datasets(Corpus(spec, tasks, reading), spec.name, reading)
     added = AddedDatasets(cache)
     if is_named(spec, cache):
-        held = SAMPLE_TASKS if spec == SAMPLE else added.tasks(spec)
-        wanted = [task for task in tasks or held if task in held]
-        found = [load_sample(task) if spec == SAMPLE else added.load(spec, task) for task in wanted]
-        _warn_of_unused_options(spec, reading, found)
-        return found
+        available = SAMPLE_TASKS if spec == SAMPLE else added.tasks(spec)
+        wanted = [task for task in tasks or available if task in available]
+        datasets = [load_sample(task) if spec == SAMPLE else added.load(spec, task) for task in wanted]
+        _warn_of_unused_options(spec, reading, datasets)
+        return datasets
     known = Snapshots(cache).outlines()
     name, source = split_name(spec)
     if Path(source).expanduser().exists():
@@ -132,23 +126,23 @@ def _read_path(
     earlier = [dataset for dataset in known if dataset.origin == origin and name in (None, dataset.name)]
     shapes = {dataset.task: dataset.shape for dataset in known if dataset.task in tasks or dataset in earlier}
     digests = _digests(path, files)
-    found = []
-    for way, its_tasks in _readings(tasks, reading, earlier):
+    datasets = []
+    for way, way_tasks in _readings(tasks, reading, earlier):
         remembered = [flag for flag in _as_flags(way) if flag not in _as_flags(reading)]
         if remembered:
             log.warning(f"Reading {path} with {' '.join(remembered)}, as before. {_to_change(way)}")
         splits = [split for _, split in files]
-        key = digest([origin, digests, splits, its_tasks, way.key(), TASKS, READER_VERSION])
+        key = digest([origin, digests, splits, way_tasks, way.key(), TASKS, READER_VERSION])
         unchanged = [dataset for dataset in earlier if (dataset.files, dataset.reading) == (digests, way)]
-        found += _read_earlier(key, unchanged, cache) or _datasets(
-            Corpus(files, its_tasks, way, stored_shapes=shapes), "", way, key
+        datasets += _read_earlier(key, unchanged, cache) or _datasets(
+            Corpus(files, way_tasks, way, stored_shapes=shapes), "", way, key
         )
     named, user_named = bool(name or earlier), bool(name or (earlier and earlier[0].user_named))
     name = name or (earlier[0].name if earlier else None)
-    name = name or dataset_name(Path(origin), digests, [dataset.task for dataset in found], known, cache)
+    name = name or dataset_name(Path(origin), digests, [dataset.task for dataset in datasets], known, cache)
     return [
         replace(dataset, name=name, origin=origin, files=digests, named=named, user_named=user_named)
-        for dataset in found
+        for dataset in datasets
     ]
 
 
@@ -162,11 +156,13 @@ def _read_earlier(key: str, outlines: Sequence[Dataset], cache: Path) -> list[Da
     if names.keys() != set(tasks):
         return []
     try:
-        found = [Snapshots(cache).load(names[task], task) for task in tasks]
+        datasets = [Snapshots(cache).load(names[task], task) for task in tasks]
     except DamagedFile:
         return []
     # Another command may have replaced one since its header was read.
-    return found if all(receipt_of(dataset) == Receipt(key=key, tasks=tasks) for dataset in found) else []
+    return (
+        datasets if all(receipt_of(dataset) == Receipt(key=key, tasks=tasks) for dataset in datasets) else []
+    )
 
 
 def _datasets(corpus: Corpus, name: str, reading: Reading, key: str | None = None) -> list[Dataset]:
@@ -175,38 +171,26 @@ def _datasets(corpus: Corpus, name: str, reading: Reading, key: str | None = Non
     receipt = None
     if key and not (corpus.built_tasks or corpus.has_companions or corpus.remarks.lines()):
         receipt = Receipt(key=key, tasks=list(by_task))
-    found: list[Dataset] = []
-    for task, splits in by_task.items():
-        shape_name, by_row = corpus.shape(task).name, task in corpus.split_by_row
-        found.append(
-            ReceiptedDataset(
-                name,
-                task,
-                splits,
-                reading=reading,
-                shape_name=shape_name,
-                split_by_row=by_row,
-                drawn_dev=task in corpus.drawn_dev,
-                receipt=receipt,
-            )
-        )
-    return found
+    return [
+        ReceiptedDataset(name, task, splits, reading=reading, receipt=receipt, **corpus.dataset_fields(task))
+        for task, splits in by_task.items()
+    ]
 
 
 def _readings(
-    tasks: Sequence[str], given: Reading, earlier: Sequence[Dataset]
+    tasks: Sequence[str], asked: Reading, earlier: Sequence[Dataset]
 ) -> list[tuple[Reading, list[str]]]:
     """The ways to read a path, each with its tasks. A task keeps its own options until others are given."""
     before = {dataset.task: dataset.reading for dataset in earlier}
     for reading in before.values():
-        given = replace(given, lang=given.lang or reading.lang, encoding=given.encoding or reading.encoding)
-    if given.columns or not any(reading.columns or reading.regression for reading in before.values()):
-        return [(given, list(tasks))]
+        asked = replace(asked, lang=asked.lang or reading.lang, encoding=asked.encoding or reading.encoding)
+    if asked.columns or not any(reading.columns or reading.regression for reading in before.values()):
+        return [(asked, list(tasks))]
     ways = []
     for task in tasks or before:
-        reading = before.get(task, given)
-        regression = given.regression or reading.regression
-        ways.append((replace(given, columns=reading.columns, regression=regression), [task]))
+        reading = before.get(task, asked)
+        regression = asked.regression or reading.regression
+        ways.append((replace(asked, columns=reading.columns, regression=regression), [task]))
     return ways
 
 
@@ -242,29 +226,25 @@ def _note_reading(dataset: Dataset) -> None:
         )
 
 
-def refreshed(outline: Dataset, given: Path, cache: Path) -> Dataset:
+def refreshed(outline: Dataset, path: Path, cache: Path) -> Dataset:
     """A snapshot as its files now have it. They are read only if they, or dprobe's readers, have changed."""
     _note_reading(outline)
-    files = find_files([given])
-    digests = _digests(given, files)
-    if digests == outline.files and outline.reader_version >= READER_VERSION:
-        return Snapshots(cache).load(outline.name, outline.task)
-    corpus = Corpus(files, [outline.task], outline.reading, stored_shapes={outline.task: outline.shape})
-    if not corpus.built_tasks:
-        splits = corpus.read()[outline.task]
-        return replace(
-            outline,
-            splits=splits,
-            files=digests,
-            reader_version=READER_VERSION,
-            split_by_row=outline.task in corpus.split_by_row,
-            drawn_dev=outline.task in corpus.drawn_dev,
-        )
-    if digests != outline.files:  # building takes spaCy, which belongs to stage one
-        raise DprobeError(
-            f"{given} has changed since its {outline.task} examples were built. Run dprobe extract again."
-        )
+    files = find_files([path])
+    digests = _digests(path, files)
+    if not _is_current(outline, digests):
+        corpus = Corpus(files, [outline.task], outline.reading, stored_shapes={outline.task: outline.shape})
+        if not corpus.built_tasks:
+            splits, fields = corpus.read()[outline.task], corpus.dataset_fields(outline.task)
+            return replace(outline, splits=splits, files=digests, reader_version=READER_VERSION, **fields)
+        if digests != outline.files:  # building takes spaCy, which belongs to stage one
+            raise DprobeError(
+                f"{path} has changed since its {outline.task} examples were built. Run dprobe extract again."
+            )
     return Snapshots(cache).load(outline.name, outline.task)
+
+
+def _is_current(outline: Dataset, digests: dict[str, str]) -> bool:
+    return digests == outline.files and outline.reader_version >= READER_VERSION
 
 
 def digests_under(path: Path) -> dict[str, str] | None:
@@ -274,8 +254,8 @@ def digests_under(path: Path) -> dict[str, str] | None:
     return None
 
 
-def _digests(given: Path, files: Files) -> dict[str, str]:
-    return {os.path.relpath(file.absolute(), given.absolute()): file_digest(file) for file, _ in files}
+def _digests(path: Path, files: Files) -> dict[str, str]:
+    return {os.path.relpath(file.absolute(), path.absolute()): file_digest(file) for file, _ in files}
 
 
 def stored_data(name: str, task: str, cache: Path) -> Dataset:
@@ -305,7 +285,7 @@ def current_data(name: str, task: str, cache: Path) -> Dataset:
 def _path_to_read_again(outline: Dataset) -> Path | None:
     """A snapshot's files, if they are still there, and they or dprobe's readers have changed."""
     digests = digests_under(Path(outline.origin)) if outline.origin else None
-    if digests is None or (digests == outline.files and outline.reader_version >= READER_VERSION):
+    if digests is None or _is_current(outline, digests):
         return None
     if digests != outline.files:
         log.info(

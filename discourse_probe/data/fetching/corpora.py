@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import resources
+from itertools import chain
 
 from discourse_probe.errors import unknown
 from discourse_probe.tasks import BUILT_IN_TASKS
@@ -46,7 +47,7 @@ class PublicCorpus:
 
     @property
     def files(self) -> list[RemoteFile]:
-        """Those that its tasks need in any case."""
+        """The files that its tasks need in any case."""
         return [file for file in self._listed() if file.role != SPACING]
 
     @property
@@ -116,16 +117,8 @@ def _disrpt(
     name: str, lang: str, reference: str, citation: str, licence: str = "none stated", note: str | None = None
 ) -> PublicCorpus:
     citation += " In the form of the DISRPT 2023 shared task."
-    return PublicCorpus(
-        name,
-        lang,
-        *_DISRPT_AT,
-        licence,
-        citation,
-        note,
-        labels="unified",
-        references=(reference, "braud2023"),
-    )
+    references = (reference, "braud2023")
+    return PublicCorpus(name, lang, *_DISRPT_AT, licence, citation, note, "unified", references)
 
 
 def _koto(lang: str, sources: str, note: str | None = None) -> PublicCorpus:
@@ -337,4 +330,4 @@ def get_corpus(name: str) -> PublicCorpus:
 def expanded(names: Iterable[str], to_train: bool = False) -> list[str]:
     """The names, with the shared task's corpora for ``disrpt``: all, or those that have a train split."""
     members = [corpus.name for corpus in _DISRPT_CORPORA if corpus.has_train or not to_train]
-    return list(dict.fromkeys(each for name in names for each in (members if name == DISRPT else [name])))
+    return list(dict.fromkeys(chain.from_iterable(members if name == DISRPT else [name] for name in names)))

@@ -26,9 +26,9 @@ PAUSES = (1.0, 4.0)
 
 LONGEST_WAIT = 300.0
 """Where the server asks for a longer pause, the fetch ends and says when to try again."""
-_MOST_REFUSALS = 8
+_MOST_RATE_LIMITS = 8
 _LARGEST = 10**9
-_PASSING = (408, 425, 500, 502, 503, 504)
+_TRANSIENT = (408, 425, 500, 502, 503, 504)
 _NETWORK_SETTINGS = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR")
 
 
@@ -106,27 +106,27 @@ class _Downloader:
     def __init__(self, client: httpx.Client, base: str, folder: Path) -> None:
         self._client, self._base, self._folder = client, base, folder
         self._stopped = threading.Event()
-        self._why = ""
+        self._stop_cause = ""
         self._unanswered = 0
         self._quiet_until = 0.0
         """No thread asks for anything before this time."""
 
-    def stop(self, why: str) -> None:
-        self._why = self._why or why
+    def stop(self, cause: str) -> None:
+        self._stop_cause = self._stop_cause or cause
         self._stopped.set()
 
     def fetch(self, file: RemoteFile) -> str | None:
         """Download one file, with retries. Returns None, or why it could not be had."""
-        pauses, refusals = list(PAUSES), 0
+        pauses, rate_limits = list(PAUSES), 0
         while self._may_ask():
             try:
                 with atomic(self._folder / file.address) as temporary:
                     self._save(self._chunks(file), temporary, file)
                 self._unanswered = 0
                 return None
-            except _TooManyRequests as refusal:
-                refusals += 1
-                self._keep_quiet(refusal, refusals)
+            except _TooManyRequests as rate_limit:
+                rate_limits += 1
+                self._keep_quiet(rate_limit, rate_limits)
             except _Failure as failure:
                 if not pauses or not failure.retry:
                     # With the server gone, hundreds of files must not each wait out their own attempts.
@@ -136,7 +136,7 @@ class _Downloader:
                         self.stop(str(failure))
                     return str(failure)
                 self._stopped.wait(pauses.pop(0))
-        return self._why
+        return self._stop_cause
 
     def _may_ask(self) -> bool:
         """Wait for as long as the server has asked. False once the fetch has been stopped."""
@@ -144,10 +144,10 @@ class _Downloader:
             self._stopped.wait(self._quiet_until - time.monotonic())
         return not self._stopped.is_set()
 
-    def _keep_quiet(self, refusal: _TooManyRequests, refusals: int) -> None:
-        seconds = PAUSES[-1] * 2**refusals if refusal.seconds is None else refusal.seconds
-        if seconds > LONGEST_WAIT or refusals >= _MOST_REFUSALS:
-            self.stop(f"{refusal}; try again in {duration(seconds)}")
+    def _keep_quiet(self, rate_limit: _TooManyRequests, rate_limits: int) -> None:
+        seconds = PAUSES[-1] * 2**rate_limits if rate_limit.seconds is None else rate_limit.seconds
+        if seconds > LONGEST_WAIT or rate_limits >= _MOST_RATE_LIMITS:
+            self.stop(f"{rate_limit}; try again in {duration(seconds)}")
             return
         if time.monotonic() >= self._quiet_until:
             log.info(f"The server has had too many requests. Waiting {duration(seconds)}.")
@@ -176,7 +176,7 @@ class _Downloader:
                     asks_to_wait = seconds is not None and response.status_code in (403, 503)
                     if response.status_code == 429 or asks_to_wait:
                         raise _TooManyRequests(response.status_code, seconds)
-                    raise _Failure(f"HTTP {response.status_code}", retry=response.status_code in _PASSING)
+                    raise _Failure(f"HTTP {response.status_code}", retry=response.status_code in _TRANSIENT)
                 yield from response.iter_bytes()
         except httpx.TimeoutException as error:
             raise _Failure(f"no answer in {TIMEOUT:g} s", unreachable=True) from error

@@ -89,6 +89,5 @@ def reading_with(path: Path, library: str) -> Iterator[None]:
             f"{path} needs {library}. Install dprobe with its extra `tables`: pip install '.[tables]' in a clone."
         ) from error
     except Exception as error:  # each of the libraries' parsers raises types of its own
-        raise DprobeError(
-            f"Cannot read {path}: {first_line(error)}. It may be damaged or cut short."
-        ) from error
+        cause = first_line(error)
+        raise DprobeError(f"Cannot read {path}: {cause}. It may be damaged or cut short.") from error

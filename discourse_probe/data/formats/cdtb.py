@@ -5,7 +5,7 @@ from pathlib import Path
 from discourse_probe.data.formats.contents import Contents, Document, document_name
 from discourse_probe.data.formats.tree_examples import add_relations, add_units
 from discourse_probe.data.formats.trees import Node, Tree
-from discourse_probe.data.formats.xml_files import Element
+from discourse_probe.data.formats.xml_files import Element, attribute, direct_text
 from discourse_probe.files.decoding import malformed
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.tasks.pair import Pair
@@ -22,10 +22,10 @@ _CLASSES = {fine + "关系": coarse for coarse, names in _RELATIONS_BY_CLASS.ite
 def read_cdtb(path: Path, root: Element, fine: bool, remarks: Remarks) -> Contents:
     documents: list[Document] = []
     contents = Contents(documents=lambda: documents, treebank=True)
-    docs = [element for element in root.walk() if element.tag == "doc"]
+    docs = list(root.iter("doc"))
     for number, doc in enumerate(docs, 1):
         name = document_name(path) if len(docs) == 1 else f"{document_name(path)}-{number}"
-        paragraphs = [element for element in doc.walk() if element.tag == "paragraph"]
+        paragraphs = list(doc.iter("paragraph"))
         for paragraph in paragraphs:
             _add_paragraph(contents, path, name, paragraph, fine, remarks)
         documents.append(Document(name, "\n\n".join(map(_running_text, paragraphs))))
@@ -33,12 +33,11 @@ def read_cdtb(path: Path, root: Element, fine: bool, remarks: Remarks) -> Conten
 
 
 def _running_text(paragraph: Element) -> str:
-    edus = [element for element in paragraph.walk() if element.tag == "edu"]
-    return "".join(_text(edu, "text", "connective") for edu in edus)
+    return "".join(_text(edu, "text", "connective") for edu in paragraph.iter("edu"))
 
 
 def _text(edu: Element, *tags: str) -> str:
-    return "".join(part.text.strip() for part in edu.children if part.tag in tags)
+    return "".join(direct_text(part).strip() for part in edu.iterchildren(*tags))
 
 
 def _add_paragraph(
@@ -47,15 +46,14 @@ def _add_paragraph(
     units: list[str] = []
     connectives: dict[str, str] = {}
     nodes: dict[Element, Node] = {}
-    for element in paragraph.walk():
-        if element.tag in ("relation", "edu"):
-            nodes[element] = Node(element.line)
+    for element in paragraph.iter("relation", "edu", "connective"):
         if element.tag == "connective":
-            marker_id = element.get("id")
-            connectives[marker_id] = "-".join(
-                filter(None, [connectives.get(marker_id), element.text.strip()])
-            )
-        elif element.tag == "edu":
+            marker_id = attribute(element, "id")
+            words = [connectives.get(marker_id), direct_text(element).strip()]
+            connectives[marker_id] = "-".join(filter(None, words))
+            continue
+        nodes[element] = Node(element.sourceline)
+        if element.tag == "edu":
             text = _text(element, "text")  # without its connectives, as the paper's authors have it
             if text:
                 nodes[element].unit = len(units)
@@ -66,50 +64,48 @@ def _add_paragraph(
         remarks.add("Skipped {} without text", "paragraph", path)
         return
 
-    markers: dict[Node, str] = {}
     for element, node in nodes.items():
         if element.tag != "relation":
             continue
-        children = [nodes[child] for child in _parts(element)]
-        nuclear = element.get("nuclear").upper()
+        children = [nodes[child] for child in _child_nodes(element)]
+        nuclear = attribute(element, "nuclear").upper()
         if nuclear not in ("LEFT", "RIGHT", "ALL"):
-            raise malformed(path, element.line, f"NUCLEAR must be LEFT, RIGHT or ALL, but is {nuclear!r}")
+            raise malformed(path, node.line, f"NUCLEAR must be LEFT, RIGHT or ALL, but is {nuclear!r}")
         if len(children) < 2:
             remarks.add("Skipped {} with no text on one side", "relation", path)
         node.nuclei = {"LEFT": children[:1], "RIGHT": children[-1:], "ALL": children}[nuclear]
         node.satellites = {"LEFT": children[1:], "RIGHT": children[:-1], "ALL": []}[nuclear]
-        ids = [marker_id.strip() for marker_id in element.get("connectives").split("-") if marker_id.strip()]
+        ids = list(filter(None, map(str.strip, attribute(element, "connectives").split("-"))))
         absent = [marker_id for marker_id in ids if marker_id not in connectives]
         if absent:
-            raise malformed(path, element.line, f"its paragraph has no connective with the ID {absent[0]!r}")
+            raise malformed(path, node.line, f"its paragraph has no connective with the ID {absent[0]!r}")
         for child in children:
             child.relation = _relation(path, element, fine)
             child.markers = [connectives[marker_id] for marker_id in ids]
-            markers[child] = "-".join(connectives[marker_id] for marker_id in ids)
 
-    tree = Tree(path, units, [nodes[child] for child in _parts(paragraph)])
+    tree = Tree(path, units, [nodes[child] for child in _child_nodes(paragraph)])
     for link in add_relations(contents, tree, doc, path, remarks):
-        if markers[link.node]:
-            contents.add("connective", Pair(link.left, link.right, markers[link.node], doc, place=link.place))
+        if marker := "-".join(link.node.markers or ()):
+            contents.add("connective", Pair(link.left, link.right, marker, doc, place=link.place))
     add_units(contents, tree, doc, path, remarks)
 
 
-def _parts(element: Element) -> list[Element]:
+def _child_nodes(element: Element) -> list[Element]:
     """The relations and units directly under an element, looking through sentences."""
     parts = []
-    stack = element.children[::-1]
+    stack = list(reversed(element))
     while stack:
         child = stack.pop()
         if child.tag in ("relation", "edu"):
             parts.append(child)
         else:
-            stack += reversed(child.children)
+            stack += reversed(child)
     return parts
 
 
 def _relation(path: Path, element: Element, fine: bool) -> str:
-    name = element.get("type")
-    label = name if fine else element.get("ctype") or _CLASSES.get(name) or _CLASSES.get(name + "关系")
+    name = attribute(element, "type")
+    label = name if fine else attribute(element, "ctype") or _CLASSES.get(name) or _CLASSES.get(name + "关系")
     if not label:
-        raise malformed(path, element.line, f"the relation TYPE {name!r} is not one of the treebank's")
+        raise malformed(path, element.sourceline, f"the relation TYPE {name!r} is not one of the treebank's")
     return label

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from discourse_probe.tasks.fields import Malformed
 
@@ -45,6 +45,38 @@ _CANDIDATE = re.compile(
     r"(ending|end|choice|option|opt|candidate|cand|answer|ans|sol|solution|alternative|hyp|continuation)"
     r"(\d\d?|[a-h])"
 )
+
+_DOCUMENT_NOUNS = (
+    "doc|document|file|article|story|essay|paper|book|novel|abstract|report|transcript|interview|meeting|"
+    "conversation|conv|convo|dialog|dialogue|dial|dlg|chat|thread|discussion|debate"
+)
+_SECTION_NOUNS = "text|passage|chapter|page|post|review|speech|talk|episode|session|recording"
+_NUMBER_NOUNS = "idx|index|no|nr|num|number"
+_DOCUMENT_ID = re.compile(
+    rf"(.* )?({_DOCUMENT_NOUNS}|(?P<part>{_SECTION_NOUNS})) ?"
+    rf"(id|uid|uuid|key|name|title|path|url|(?P<number>{_NUMBER_NOUNS}))"
+    r"|((source|src|input) ?)?(doc|file)|fname|pmid"
+)
+_BARE_DOCUMENT = re.compile(rf"((source|src|input) ?)?({_DOCUMENT_NOUNS})|url")
+
+
+class DocumentColumn(NamedTuple):
+    """What speaks against a column of documents, the weightiest first."""
+
+    may_name_parts: bool
+    """Pages and posts are often parts of a document."""
+    may_count: bool
+    """Story 1 may be the first of each book."""
+    is_bare: bool
+    """Without a word such as "id", it may hold kinds of something: "article" may have the, a and an."""
+
+
+def document_column(name: str) -> DocumentColumn | None:
+    """None unless a column plainly names documents, as ``filename`` and ``article_id`` do."""
+    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
+    if match := _DOCUMENT_ID.fullmatch(words):
+        return DocumentColumn(bool(match["part"]), bool(match["number"]), is_bare=False)
+    return DocumentColumn(False, False, is_bare=True) if _BARE_DOCUMENT.fullmatch(words) else None
 
 
 @lru_cache(maxsize=1024)
@@ -144,7 +176,7 @@ def _sources(keys: tuple[str, ...], columns: Columns) -> dict[str, list[str]]:
 
 @lru_cache(maxsize=64)
 def _customary_fields(keys: tuple[str, ...], named: frozenset[str]) -> dict[str, str]:
-    """The field that each key stands for by custom, given the fields that are ``named`` already."""
+    """The field that each key stands for by custom, apart from the fields that are ``named`` already."""
     by_name = {canonical(key): key for key in keys}
     present = {*by_name, *named}
     fields: dict[str, str] = {}

@@ -15,7 +15,7 @@ _FOLDERS_UP = 4
 
 
 class Companions:
-    """Those of one file: a .conllu or .tok file of its own name beside it, or ``dep/DOCUMENT.conllu`` above it."""
+    """A file's companions: a .conllu or .tok file of its name beside it, or ``dep/DOCUMENT.conllu`` above it."""
 
     def __init__(self, path: Path, reading: Reading, remarks: Remarks) -> None:
         self._path, self._reading, self._remarks = path, reading, remarks
@@ -27,9 +27,9 @@ class Companions:
             twin = without_gz(self._path).with_suffix(suffix)
             if twin not in self._beside:
                 self._beside[twin] = self._read(twin)
-            yield from _words_of(document, self._beside[twin])
+            yield from _document_words(document, self._beside[twin])
         for folder in self._path.absolute().parents[:_FOLDERS_UP] if Path(document).name == document else ():
-            yield from _words_of(document, self._read(folder / "dep" / f"{document}.conllu"))
+            yield from _document_words(document, self._read(folder / "dep" / f"{document}.conllu"))
 
     def spaced(self, pieces: Sequence[str], words: Sequence[Word] | None = None) -> list[str]:
         """A document's pieces, as they were written if that was asked for. Without ``words`` it is the whole file."""
@@ -39,14 +39,14 @@ class Companions:
         return as_written(pieces, words, self._path, self._remarks)
 
     def _read(self, path: Path) -> dict[str, list[Word]]:
-        """One that is absent or malformed has no documents. The file that it accompanies is sound without it."""
+        """A companion that is absent or malformed has no documents. The main file is sound without it."""
         try:
             return read_words(path, TextFile(path, self._reading.encoding, Remarks()).text())
         except (DprobeError, OSError, ValueError):
             return {}
 
 
-def _words_of(document: str, by_document: dict[str, list[Word]]) -> Iterator[list[Word]]:
+def _document_words(document: str, by_document: dict[str, list[Word]]) -> Iterator[list[Word]]:
     if document in by_document:
         yield by_document[document]
     elif len(by_document) == 1:

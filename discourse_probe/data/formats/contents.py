@@ -12,7 +12,7 @@ from discourse_probe.tasks.examples import Attributes, Example
 BUILT_TASKS = ("nsp", "ordering", "connective")
 """The tasks that can be built from running text."""
 PARAGRAPH_MARK = re.compile(r"<P>|(?<!\S)#{5}(?!\S)")
-"""RST-DT's follows a paragraph, and the Russian treebank's opens one. In a text they would give boundaries away."""
+"""RST-DT's mark follows a paragraph, and the Russian treebank's opens one. Left in, they give boundaries away."""
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,10 @@ class Document:
     text: str
     """An empty line stands between paragraphs."""
     sentences: list[str] | None = None
-    """Where the file gives them."""
+    """The sentences, where the file gives them."""
     split: str | None = None
     attributes: Attributes = field(default_factory=dict)
-    """Those of the examples that are built from it."""
+    """The attributes of the examples that are built from this text."""
 
 
 @dataclass
@@ -41,7 +41,7 @@ class Contents:
     treebank: bool = False
     """Whether the labels are as a treebank has them, so that relations and rare connectives may be grouped."""
     parts: dict[str, "Contents"] = field(default_factory=dict)
-    """The same by each value of a split column, where the file has one."""
+    """The contents by each value of a split column, where the file has one."""
     label_column: str | None = None
     """For a table of running text, an unused column that looks like its labels."""
     from_rows: bool = False

@@ -7,6 +7,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+from discourse_probe.errors import DprobeError
 from discourse_probe.files.decoding import malformed
 from discourse_probe.tasks.spacing import separator
 
@@ -14,7 +15,8 @@ Rows = list[tuple[int, list[str]]]
 """Each row's line number and cells."""
 
 DELIMITERS = "\t,;|"
-_QUOTED = re.compile(r'"(?:[^"]|"")*"')
+QUOTED = re.compile(r'"[^"]*+(?:""[^"]*+)*+"')
+"""One quoted field of CSV."""
 
 
 def likeliest_delimiter(lines: list[str]) -> str:
@@ -34,23 +36,18 @@ def likeliest_delimiter(lines: list[str]) -> str:
 
 def split_rows(path: Path, lines: list[str], start: int, delimiter: str) -> Rows:
     """The rows that are not empty, from line ``start`` on."""
-    if delimiter == "\t":
-        # Most TSV files have no quoting, and an unmatched quote in one must not swallow the rows after it.
-        bare = _filled([(number, line.split("\t")) for number, line in enumerate(lines[start:], start + 1)])
-        quoted = [cell for _, cells in bare for cell in cells if '"' in cell]
-        if _is_regular(bare) or not quoted:
-            return without_quoting(bare)
-        try:
-            rows = _csv_rows(lines, start, delimiter)
-        except _BadQuote:
-            return bare
-        merged = any(cell.count("\t") >= len(cells) - 1 > 0 for _, cells in rows for cell in cells)
-        return rows if _is_regular(rows) and not merged else bare
+    if delimiter != "\t":
+        return _csv_rows(path, lines, start, delimiter)
+    # Most TSV files have no quoting, and an unmatched quote in one must not swallow the rows after it.
+    bare = _filled([(number, line.split("\t")) for number, line in enumerate(lines[start:], start + 1)])
+    if _is_regular(bare) or not any('"' in line for line in lines[start:]):
+        return without_quoting(bare)
     try:
-        return _csv_rows(lines, start, delimiter)
-    except _BadQuote as error:
-        cause = 'a quoted field is not closed where it ends. Inside one, write a quote as ""'
-        raise malformed(path, error.args[0], cause) from None
+        rows = _csv_rows(path, lines, start, delimiter)
+    except DprobeError:
+        return bare
+    merged = any(cell.count("\t") >= len(cells) - 1 > 0 for _, cells in rows for cell in cells)
+    return rows if _is_regular(rows) and not merged else bare
 
 
 def without_quoting(rows: Rows) -> Rows:
@@ -61,15 +58,11 @@ def without_quoting(rows: Rows) -> Rows:
 
 
 def are_texts(cells: list[str]) -> bool:
-    """Whether most are several words. A column of single words is one of tokens, with their tags beside it."""
+    """Whether most cells are several words. A column of single words is one of tokens, with their tags beside it."""
     return 2 * sum(" " in cell or (len(cell) > 7 and not separator([cell])) for cell in cells) > len(cells)
 
 
-class _BadQuote(Exception):
-    """Holds the line on which the row starts."""
-
-
-def _csv_rows(lines: list[str], start: int, delimiter: str) -> Rows:
+def _csv_rows(path: Path, lines: list[str], start: int, delimiter: str) -> Rows:
     """Parse rows with quoted cells. Apostrophes count as the quotes where that gives a regular table."""
     text = "\n".join(lines[start:])
     double = _count_quoted_cells(text, delimiter, '"')
@@ -77,11 +70,11 @@ def _csv_rows(lines: list[str], start: int, delimiter: str) -> Rows:
     if single:
         quotes = ["'", '"'] if single > 2 + 10 * double else ['"', "'"]
         for quote in quotes:
-            with suppress(_BadQuote):
-                rows = _parse(text, start, delimiter, quote)
+            with suppress(DprobeError):
+                rows = _parse(path, text, start, delimiter, quote)
                 if _is_regular(rows):
                     return rows
-    return _parse(text, start, delimiter, '"')
+    return _parse(path, text, start, delimiter, '"')
 
 
 def _count_quoted_cells(text: str, delimiter: str, quote: str) -> int:
@@ -90,7 +83,7 @@ def _count_quoted_cells(text: str, delimiter: str, quote: str) -> int:
     return len(re.findall(f"(?m)(?:^|{edge}){quote}{inside}{quote}(?={edge}|$)", text))
 
 
-def _parse(text: str, start: int, delimiter: str, quote: str) -> Rows:
+def _parse(path: Path, text: str, start: int, delimiter: str, quote: str) -> Rows:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     reader = csv.reader(
         io.StringIO(text), delimiter=delimiter, quotechar=quote, strict=True, skipinitialspace=True
@@ -101,7 +94,8 @@ def _parse(text: str, start: int, delimiter: str, quote: str) -> Rows:
             rows.append((line, cells))
             line = start + reader.line_num + 1
     except csv.Error:
-        raise _BadQuote(line) from None
+        cause = 'a quoted field is not closed where it ends. Inside one, write a quote as ""'
+        raise malformed(path, line, cause) from None
     return _filled(rows)
 
 
@@ -117,9 +111,13 @@ def _was_quoted(rows: Rows) -> bool:
     """Whether a CSV writer made these quotes: it quotes every field that has one, or every text."""
     cells = [cell for _, row in rows for cell in row if cell]
     quoted = [cell for cell in cells if '"' in cell]
-    if not quoted or not all(_QUOTED.fullmatch(cell) for cell in quoted):
+    if not quoted or not all(QUOTED.fullmatch(cell) for cell in quoted):
         return False
-    return any('""' in cell[1:-1] for cell in quoted) or 2 * len(quoted) > len(cells)
+    return any(map(has_doubled_quote, quoted)) or 2 * len(quoted) > len(cells)
+
+
+def has_doubled_quote(cell: str) -> bool:
+    return '""' in cell[1:-1]
 
 
 def _unquoted(cell: str) -> str:

@@ -4,26 +4,20 @@ import json
 import re
 from collections.abc import Iterable, Iterator, ValuesView
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from discourse_probe.config.objects import MAX_DEPTH
 from discourse_probe.data.formats.columns import (
-    Columns,
-    NumberedRows,
     Row,
     canonical,
     is_label_name,
     with_columns,
 )
-from discourse_probe.data.formats.layouts import (
-    DOCUMENTS,
-    Item,
-    Labelled,
-    Layout,
-    Layouts,
-)
-from discourse_probe.data.formats.rows import ExtraColumns
+from discourse_probe.data.formats.contents import Contents, Document
+from discourse_probe.data.formats.layouts import DOCUMENTS, Item, Labelled, Layout
+from discourse_probe.data.formats.rows import RowReader
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.decoding import TextFile, malformed
 from discourse_probe.tasks import get_shape
@@ -33,59 +27,59 @@ from discourse_probe.tasks.units import Units
 
 _NO_DOCUMENTS = ("tokens", "words", "texts", "data", "rows", "train", "dev", "validation", "test")
 _TOO_DEEP = f"the value is nested too deeply, past {MAX_DEPTH} levels"
-_SPACE = re.compile(r"\s*")
-_SPACE_OR_COMMA = re.compile(r"[\s,]*")
+_NEXT_VALUE = re.compile(r"[^\s,]")
 
 
 def is_json(text: str) -> bool:
     return re.match(r"\s*(\[\s*[{\]]|\{\s*[\"}])", text) is not None
 
 
-def is_raw_json_lines(head: str, columns: Columns, layouts: Layouts) -> bool:
+def is_raw_json_lines(reader: RowReader, head: str) -> bool:
     """Whether a file that starts like this has a raw document on each line, and so can be streamed."""
     try:
         row = json.loads(head.lstrip().partition("\n")[0])
-        keys = list(with_columns(row, columns)) if isinstance(row, dict) else []
-        return layouts.find(keys, list(columns)) is DOCUMENTS and "split" not in map(canonical, keys)
+        keys = list(with_columns(row, reader.columns)) if isinstance(row, dict) else []
+        return reader.layout(keys) is DOCUMENTS and "split" not in map(canonical, keys)
     except (ValueError, RecursionError):
         return False
 
 
-def json_rows(file: TextFile) -> NumberedRows:
-    return list(_rows(file.path, file.text()))
+def stream_json_lines(reader: RowReader, file: TextFile) -> Contents:
+    """Running text that is read afresh, a document at a time, whenever it is needed."""
+
+    def items() -> Iterator[Item]:
+        rows_by_line = (json_rows(file.path, line, number) for number, line in enumerate(file.lines(), 1))
+        return read_values(reader, "line", chain.from_iterable(rows_by_line))
+
+    def documents() -> Iterator[Document]:
+        return (item for item in items() if isinstance(item, Document))
+
+    list(islice(items(), 200))  # the first rows show which keys are extra
+    return Contents(documents=documents, raw=True, from_rows=True, label_column=reader.label_column)
 
 
-def stream_json_lines(
-    file: TextFile, columns: Columns, layouts: Layouts, extra: ExtraColumns
-) -> Iterator[Item]:
-    lines = enumerate(file.lines(), 1)
-    rows = (row for number, line in lines for row in _rows(file.path, line, number))
-    return read_values(f"{file.path}, line", rows, columns, layouts, extra)
-
-
-def read_values(
-    where: str, values: Iterable[tuple[int, Row]], columns: Columns, layouts: Layouts, extra: ExtraColumns
-) -> Iterator[Item]:
-    """The items of some numbered rows. ``where`` stands before a row's number in a message."""
+def read_values(reader: RowReader, unit: str, values: Iterable[tuple[int, Row]]) -> Iterator[Item]:
+    """The items of rows that are dicts. ``unit`` is what their numbers count: rows or lines."""
     layout: Layout | None = None
     documents: set[str] = set()
     for line, value in values:
         try:
-            row = with_columns(value, columns)
-            keys = list(_with_candidates(row))
-            layout = layout or layouts.find(keys, list(columns)) or layouts.nearest(keys)
+            row = with_columns(value, reader.columns)
+            fields = _with_candidates(row)
+            layout = layout or reader.layout(fields) or reader.layouts.nearest(list(fields))
             if layout is None:
                 if not _maps_documents_to_units(row, documents):
-                    raise Malformed(f"the keys ({', '.join(keys[:8])}) fit no layout. {layouts.expected}")
+                    keys = ", ".join(islice(fields, 8))
+                    raise Malformed(f"the keys ({keys}) fit no layout. {reader.layouts.expected}")
                 documents.update(row)
                 yield from _documents(row)
                 continue
-            for item in extra.attached(value, layout, layout.items(_with_candidates(row))):
+            for item in reader.items(value, layout, fields):
                 if _has_marked_answers(row) and isinstance(item, Labelled):
                     item = replace(item, task="nsp")
                 yield item
         except Malformed as error:
-            raise DprobeError(f"{where} {line}: {error}.") from None
+            raise DprobeError(f"{reader.path}, {unit} {line}: {error}.") from None
 
 
 def _maps_documents_to_units(row: dict[str, Any], earlier: set[str]) -> bool:
@@ -122,7 +116,7 @@ def _with_candidates(row: dict[str, Any]) -> dict[str, Any]:
     return {**row, "candidates": [text for _, text in row["answer"]], "answer": marks.index(1)}
 
 
-def _rows(path: Path, text: str, first_line: int = 1) -> Iterator[tuple[int, Row]]:
+def json_rows(path: Path, text: str, first_line: int = 1) -> Iterator[tuple[int, Row]]:
     """The items of a list, or the values that follow one another, each with the line that it starts on."""
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
     position = len(text) - len(text.lstrip())
@@ -131,11 +125,12 @@ def _rows(path: Path, text: str, first_line: int = 1) -> Iterator[tuple[int, Row
         position += 1
     line, counted_to = first_line, 0
     while True:
-        position = _skip(_SPACE_OR_COMMA, text, position)
+        start = _NEXT_VALUE.search(text, position)
+        position = start.start() if start else len(text)
         line += text.count("\n", counted_to, position)
         counted_to = position
         if in_list and text.startswith("]", position):
-            if _skip(_SPACE, text, position + 1) < len(text):
+            if text[position + 1 :].strip():
                 raise malformed(path, line, "more text follows the end of the list")
             return
         if position == len(text):
@@ -167,11 +162,6 @@ def _is_too_deep(value: object, brackets: int) -> bool:
         containers = [item.values() if isinstance(item, dict) else item for item in level]
         level = [item for items in containers if isinstance(items, list | ValuesView) for item in items]
     return any(isinstance(item, list | dict) for item in level)
-
-
-def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:
-    match = pattern.match(text, position)
-    return match.end() if match else position
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import re
 import string
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from discourse_probe.config.objects import HiddenLabel
@@ -95,11 +96,13 @@ def _is_hidden(value: object, field: str) -> bool:
     return isinstance(value, HiddenLabel) or (field == "answer" and value in (-1, "-1", "-1.0"))
 
 
-def layout_of(shape: Shape) -> Layout:
+def shape_layout(shape: Shape) -> Layout:
     """Rows whose columns are the shape's own fields."""
-    return Layout(
-        shape.reading.fields, lambda row: iter([Labelled(shape.task, shape.reading.parse(with_lists(row)))])
-    )
+    return Layout(shape.reading.fields, partial(_parsed_as, [shape]))
+
+
+def _parsed_as(shapes: Sequence[Shape], row: Row) -> Iterator[Item]:
+    return iter([Labelled(shape.task, shape.reading.parse(with_lists(row))) for shape in shapes])
 
 
 def _labelled_by_task(shape: Shape, tasks: Sequence[str], plain: bool) -> Layout:
@@ -121,7 +124,7 @@ def _labelled_by_task(shape: Shape, tasks: Sequence[str], plain: bool) -> Layout
 
 
 def with_spans(layout: Layout, shape: Shape) -> Layout:
-    """The same rows with a whole ``text``, in which a span stands for each of their texts."""
+    """A layout's rows with a whole ``text``, in which a span stands for each of their texts."""
     names = shape.reading.placeholders
     others = tuple(name for name in layout.columns if name not in names)
 
@@ -141,11 +144,6 @@ def with_spans(layout: Layout, shape: Shape) -> Layout:
 
     columns = ("text", *shape.reading.span_fields, *others)
     return Layout(columns, convert, (*layout.optional, *names), has_spans=True)
-
-
-def _tree(row: Row) -> Iterator[Item]:
-    for shape in map(get_shape, ("tree", "units")):
-        yield Labelled(shape.task, shape.reading.parse(with_lists(row)))
 
 
 def _several_tag_columns(names: Sequence[str]) -> Layout:
@@ -179,12 +177,8 @@ def _pcc_connective(row: Row) -> Iterator[Item]:
     if not label or not left:
         yield Skipped("without an external argument" if label else "without a connective")
     else:
-        pair = {
-            "left": left,
-            "right": right,
-            "label": label,
-            "doc": str(row["file"]).strip().removesuffix(".xml"),
-        }
+        doc = str(row["file"]).strip().removesuffix(".xml")
+        pair = {"left": left, "right": right, "label": label, "doc": doc}
         yield Labelled("connective", get_shape("pair").reading.parse(pair), treebank=True)
 
 
@@ -199,7 +193,7 @@ def _document(row: Row) -> Iterator[Item]:
 
 _PCC_COLUMNS = ("file", "externalargument", "internalargument", "connective")
 DOCUMENTS = Layout(("text",), _document, optional=("doc", "id"))
-_TREES = Layout(("units", "constituents"), _tree)
+_TREES = Layout(("units", "constituents"), partial(_parsed_as, [get_shape("tree"), get_shape("units")]))
 STORIES = Layout((*_STORY, *_ENDINGS), _story, optional=("doc", "answerrightending"))
 _PCC_CONNECTIVES = Layout(_PCC_COLUMNS, _pcc_connective, optional=())
 
@@ -209,15 +203,15 @@ class Layouts:
     """The layouts that a file may have."""
 
     find: Callable[[Sequence[str], Sequence[str]], Layout | None]
-    """The one that has some columns. One that has the fields that the user named comes first."""
+    """Finds the layout that has some columns. One with the fields that the user named comes first."""
     nearest: Callable[[Sequence[str]], Layout | None]
-    """One that has some of the columns, so that a message can name the one that is missing."""
+    """Finds a layout that has some of the columns, so that a message can name the one that is missing."""
     expected: str
     """What to tell a user whose file has none of them."""
     bare_pairs: Layout | None = None
     """For three columns without a header, if they may be taken for left, right and label."""
     bare_texts: Layout | None = None
-    """Likewise for two: a text and its label."""
+    """For two columns without a header: a text and its label."""
     regression: bool = False
     needs_answers: bool = False
     """False where rows are read for their texts alone: as running text, or to be predicted."""
@@ -226,24 +220,24 @@ class Layouts:
 def labelled_layouts(regression: bool = False, as_running_text: bool = False) -> Layouts:
     """The layouts of data with answers. With ``as_running_text`` single texts are documents, even with labels."""
     pair_shape = get_shape("pair_regression" if regression else "pair")
-    pairs = layout_of(pair_shape)
+    pairs = shape_layout(pair_shape)
     text_shape = get_shape("text_regression" if regression else "text")
-    texts = layout_of(text_shape)
-    usual = [pairs, *(layout_of(get_shape(name)) for name in ("choice", "order", "units", "tags"))]
+    texts = shape_layout(text_shape)
+    usual = [pairs, *(shape_layout(get_shape(name)) for name in ("choice", "order", "units", "tags"))]
     single = [] if as_running_text else [texts]
 
     def find(columns: Sequence[str], named: Sequence[str]) -> Layout | None:
         present = set(map(canonical, columns))
         wanted = set(named) - {"doc", "split"}
         layouts = [_TREES, *usual, STORIES, _PCC_CONNECTIVES]
-        of_pairs = [pairs]
+        pair_layouts = [pairs]
         named_tasks = [task for task in LABEL_COLUMNS if task in wanted]
         tasks = named_tasks or [task for task in LABEL_COLUMNS if task in present]
         if tasks and "label" not in wanted:
             plain = "label" in present and not named_tasks
-            of_pairs.insert(0, _labelled_by_task(pair_shape, tasks, plain))
-        in_documents = [with_spans(layout, pair_shape) for layout in of_pairs]
-        layouts = [*in_documents, *of_pairs, *layouts]
+            pair_layouts.insert(0, _labelled_by_task(pair_shape, tasks, plain))
+        in_documents = [with_spans(layout, pair_shape) for layout in pair_layouts]
+        layouts = [*in_documents, *pair_layouts, *layouts]
         tag_columns = list(filter(is_tags_name, columns))
         if len(tag_columns) > 1 and not as_running_text:
             layouts.append(_several_tag_columns(tag_columns))
@@ -257,9 +251,8 @@ def labelled_layouts(regression: bool = False, as_running_text: bool = False) ->
 
     def nearest(columns: Sequence[str]) -> Layout | None:
         present = set(map(canonical, columns))
-        if not present.isdisjoint(pair_shape.reading.span_fields) and present.isdisjoint(
-            pair_shape.reading.placeholders
-        ):
+        has_spans = not present.isdisjoint(pair_shape.reading.span_fields)
+        if has_spans and present.isdisjoint(pair_shape.reading.placeholders):
             return with_spans(pairs, pair_shape)
         closest = max(usual, key=lambda layout: len(present.intersection(layout.columns)))
         return closest if present.intersection(closest.columns) - {"label"} else None

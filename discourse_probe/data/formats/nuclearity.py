@@ -8,15 +8,6 @@ from discourse_probe.data.formats.relations import rst_dt_class
 
 
 @dataclass(frozen=True)
-class Multinuclear:
-    """The relations that are taken for multinuclear, and those of which that is not certain."""
-
-    relations: set[str]
-    doubtful: set[str]
-    """The relations whose names do not settle it, whichever way they were taken."""
-
-
-@dataclass(frozen=True)
 class _Inventory:
     """All the relations of one annotation scheme."""
 
@@ -86,7 +77,8 @@ def is_rst(file_name: str, relations: Collection[str]) -> bool:
     return not (_OTHER_FRAMEWORKS.search(file_name) or 2 * len(senses) > len(names) or names & _NOT_IN_RST)
 
 
-def multinuclear_among(file_name: str, relations: Collection[str]) -> Multinuclear:
+def multinuclear_among(file_name: str, relations: Collection[str]) -> tuple[set[str], set[str]]:
+    """The relations that are taken for multinuclear, and those whose names leave it in doubt either way."""
     names = {relation: relation.lower().replace(" ", "-") for relation in relations}
 
     def among(listed: Collection[str]) -> set[str]:
@@ -96,13 +88,13 @@ def multinuclear_among(file_name: str, relations: Collection[str]) -> Multinucle
         known = f"{inventory.multinuclear} {inventory.mononuclear}".split()
         recognised = file_name.startswith(inventory.file_names) or 2 * len(names) >= len(known)
         if recognised and len(among(known)) == len(names):
-            return Multinuclear(among(inventory.multinuclear.split()), set())
+            return among(inventory.multinuclear.split()), set()
     if all(map(rst_dt_class, relations)):
         capitalised = {relation for relation in relations if relation[0].isupper()}
         if 0 < len(capitalised) < len(relations):
-            return Multinuclear(capitalised, set())
+            return capitalised, set()
         if "rstdt" in file_name or any("-" in name for name in names.values() if name != "same-unit"):
             multinuclear = among([*_RST_DT_MULTINUCLEAR.split(), *_RST_DT_MOSTLY_MULTINUCLEAR])
-            return Multinuclear(multinuclear, among(_RST_DT_MOSTLY_MULTINUCLEAR + _RST_DT_MOSTLY_MONONUCLEAR))
+            return multinuclear, among(_RST_DT_MOSTLY_MULTINUCLEAR + _RST_DT_MOSTLY_MONONUCLEAR)
     spelled = {relation for relation, name in names.items() if _MULTINUCLEAR_SPELLING.fullmatch(name)}
-    return Multinuclear(among(_ANY_INVENTORY) | spelled, set(relations))
+    return among(_ANY_INVENTORY) | spelled, set(relations)

@@ -14,13 +14,13 @@ _HAS_MARKER = {"explicit": True, "implicit": False}
 """By ``rel_type``. Its other values say neither: ``none`` is for a corpus that does not annotate markers."""
 
 
-def genre_of(document: str | None) -> Attributes:
-    """GUM, GENTLE and GCDT have it in the middle of a document's name."""
+def genre_attributes(document: str | None) -> Attributes:
+    """GUM, GENTLE and GCDT have the genre in the middle of a document's name."""
     match = _NAMED_FOR_GENRE.fullmatch(document or "")
     return {"genre": match[1]} if match else {}
 
 
-def of_relation(
+def relation_attributes(
     *,
     arrow: str,
     is_within_sentence: bool | None,
@@ -28,7 +28,7 @@ def of_relation(
     has_marker: bool | None,
     markers: Iterable[str] = (),
 ) -> dict[str, str]:
-    """None leaves one out. The ``arrow`` is ``1>2`` where the left text depends on the right, or ``1<2``."""
+    """None gives no attribute. The ``arrow`` is ``1>2`` where the left text depends on the right, or ``1<2``."""
     attributes = {}
     if is_within_sentence is not None:
         attributes["scope"] = "within" if is_within_sentence else "across"
@@ -44,13 +44,13 @@ def of_relation(
     return attributes
 
 
-def of_rels_row(row: Mapping[str, str]) -> dict[str, str]:
+def rels_attributes(row: Mapping[str, str]) -> dict[str, str]:
     """What a row of a .rels file says of its relation, apart from the labels."""
     first, second = _ranges(row.get("unit1_toks", "")), _ranges(row.get("unit2_toks", ""))
     sentences = _ranges(row.get("s1_toks", "")), _ranges(row.get("s2_toks", ""))
     gaps = [max(other[0] - one[1], one[0] - other[1]) - 1 for one in first for other in second]
     kind = row.get("rel_type", "").lower().strip("_")
-    attributes = of_relation(
+    attributes = relation_attributes(
         arrow=row["dir"],
         is_within_sentence=len(sentences[0] | sentences[1]) == 1 if all(sentences) else None,
         distance=max(0, min(gaps)) if gaps else None,

@@ -1,6 +1,7 @@
 """The .rels files of the DISRPT shared tasks: a relation between two units in each row."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from discourse_probe.config.reading import Reading
@@ -8,7 +9,7 @@ from discourse_probe.data.formats.columns import Columns, named_keys
 from discourse_probe.data.formats.companions import Companions
 from discourse_probe.data.formats.contents import PARAGRAPH_MARK, Contents, is_blanked
 from discourse_probe.data.formats.nuclearity import is_rst, multinuclear_among
-from discourse_probe.data.formats.relation_attributes import COARSE_LABEL, FINE_LABEL, of_rels_row
+from discourse_probe.data.formats.relation_attributes import COARSE_LABEL, FINE_LABEL, rels_attributes
 from discourse_probe.data.formats.rels_cells import sense_named_by, senses, unquoted, without_csv_quoting
 from discourse_probe.data.formats.rels_places import find_places
 from discourse_probe.data.formats.rows import KEPT
@@ -16,18 +17,21 @@ from discourse_probe.files.decoding import malformed
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.tasks.fields import Malformed
 from discourse_probe.tasks.pair import Pair
-from discourse_probe.tasks.places import Place
 from discourse_probe.tasks.spacing import from_words, has_added_spaces
 
 Row = dict[str, str]
 
 _NEEDED = ("doc", "unit1_txt", "unit2_txt", "dir", "orig_label", "label")
-_OF_THE_FORMAT = (
+_OPTIONAL = (
     *("unit1_toks", "unit2_toks", "s1_toks", "s2_toks", "unit1_sent", "unit2_sent"),
     *("u1_raw", "u2_raw", "rel_type"),
 )
 _FIELDS = ("left", "right", "doc", "label", "relation", "nuclearity")
 _SEVERAL_SENSES = "In {}, several senses count as one class, since the column label names none of them alone"
+_DOUBTFUL = (
+    "Nuclearity may be wrong; dprobe data add --multinuclear settles it. It is not known for certain "
+    "whether these relations are multinuclear"
+)
 
 
 def is_rels(text: str) -> bool:
@@ -50,7 +54,7 @@ def read_rels(path: Path, text: str, reading: Reading, remarks: Remarks) -> Cont
     unspace = has_added_spaces(" ".join(row[source["left"]] for row in list(rows.values())[:200]))
     contents = Contents(treebank=rst and relation_column == "orig_label", has_companions=True)
     texts = {line: _texts(row[source["left"]], row[source["right"]], unspace) for line, row in rows.items()}
-    places = _places(Companions(path, reading, remarks), rows, texts)
+    places = find_places(Companions(path, reading, remarks), rows, texts)
     if places:
         remarks.add("Found no place in the document for {}", "row", path, len(rows) - len(places))
     for line, row in rows.items():
@@ -70,12 +74,12 @@ def read_rels(path: Path, text: str, reading: Reading, remarks: Remarks) -> Cont
         if len(senses(labels["relation"])) > 1:
             remarks.add(_SEVERAL_SENSES, "row", path, sample=labels["relation"], warn=True, task="relation")
         doc = row[source["doc"]] or None
-        attributes = of_rels_row(row) | {name: row[name] for name in _extra_columns(row, source) if row[name]}
+        extra = {name: row[name] for name in _extra_columns(row, source) if row[name]}
+        attributes = rels_attributes(row) | extra
         for task, label in labels.items():
             other_names = _other_names(row, relation_column) if task == "relation" else {}
-            contents.add(
-                task, Pair(left, right, label, doc, place=place, attributes=attributes | other_names)
-            )
+            pair = Pair(left, right, label, doc, place=place, attributes=attributes | other_names)
+            contents.add(task, pair)
     return contents
 
 
@@ -87,20 +91,7 @@ def _other_names(row: Row, relation_column: str) -> dict[str, str]:
 
 
 def _extra_columns(header: Iterable[str], source: Mapping[str, str]) -> list[str]:
-    return [name for name in header if name and name not in (*_NEEDED, *_OF_THE_FORMAT, *source.values())]
-
-
-def _places(
-    companions: Companions, rows: Mapping[int, Row], texts: Mapping[int, list[str]]
-) -> dict[int, Place]:
-    by_document: dict[str, dict[int, tuple[list[str], list[str]]]] = {}
-    for line, row in rows.items():
-        numbers = [row.get("unit1_toks", ""), row.get("unit2_toks", "")]
-        by_document.setdefault(row["doc"], {})[line] = numbers, texts[line]
-    places = {}
-    for document, pairs in by_document.items():
-        places.update(find_places(companions, document, pairs))
-    return places
+    return [name for name in header if name and name not in (*_NEEDED, *_OPTIONAL, *source.values())]
 
 
 def _rows(path: Path, text: str, columns: Columns, remarks: Remarks) -> tuple[dict[str, str], dict[int, Row]]:
@@ -115,8 +106,7 @@ def _rows(path: Path, text: str, columns: Columns, remarks: Remarks) -> tuple[di
     except Malformed as error:
         raise malformed(path, lines[start][0], error) from None
     extra = _extra_columns(header, source)
-    if extra:
-        remarks.add(KEPT, place=path, names=extra)
+    remarks.add(KEPT, place=path, count=len(extra), names=extra)
     rows = {}
     for line, cells in _values(path, header_cells, lines[start + 1 :], remarks).items():
         row = dict(zip(header, cells, strict=True))
@@ -175,26 +165,17 @@ def _multinuclear(path: Path, rows: Sequence[Row], named: list[str] | None, rema
     """The relations whose ``1<2`` rows are NN. It says which they are, and warns where that is a guess."""
     relations = {row["orig_label"] for row in rows}
     if named:
-        multinuclear, doubtful = {relation for relation in relations if relation.lower() in named}, set()
+        multinuclear = {relation for relation in relations if relation.lower() in named}
+        doubtful = set[str]()
     else:
-        found = multinuclear_among(path.name, relations)
-        multinuclear = found.relations
-        doubtful = found.doubtful & {row["orig_label"] for row in rows if row["dir"] == "1<2"}
+        multinuclear, doubtful = multinuclear_among(path.name, relations)
+        doubtful &= {row["orig_label"] for row in rows if row["dir"] == "1<2"}
+    remark = partial(remarks.add, task="nuclearity")
     if multinuclear:
-        remarks.add("Took these relations for multinuclear", names=sorted(multinuclear), task="nuclearity")
+        remark("Took these relations for multinuclear", names=sorted(multinuclear))
     else:
-        remarks.add(
-            "Took no relation for multinuclear, so no pair is NN", place=path, warn=True, task="nuclearity"
-        )
-    if doubtful:
-        remarks.add(
-            "Nuclearity may be wrong; dprobe data add --multinuclear settles it. It is not known for certain "
-            "whether these relations are multinuclear",
-            place=path,
-            names=sorted(doubtful),
-            warn=True,
-            task="nuclearity",
-        )
+        remark("Took no relation for multinuclear, so no pair is NN", place=path, warn=True)
+    remark(_DOUBTFUL, place=path, count=len(doubtful), names=sorted(doubtful), warn=True)
     return multinuclear
 
 

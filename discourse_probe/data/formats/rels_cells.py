@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 
-_QUOTED = re.compile(r'"[^"]*+(?:""[^"]*+)*+"')
+from discourse_probe.data.formats.delimited import QUOTED, has_doubled_quote
+
 _BETWEEN_SENSES = re.compile(r"\s*[;|]\s*")
 
 
 def unquoted(cell: str) -> str:
     """The value of a cell that is one quoted CSV field. Any other cell is its own value."""
-    return cell[1:-1].replace('""', '"').strip() if _QUOTED.fullmatch(cell) else cell
+    return cell[1:-1].replace('""', '"').strip() if QUOTED.fullmatch(cell) else cell
 
 
 def without_csv_quoting(column: Sequence[str], is_header_quoted: bool) -> list[str]:
@@ -20,23 +21,19 @@ def without_csv_quoting(column: Sequence[str], is_header_quoted: bool) -> list[s
     """
     if _is_written_as_csv(column, is_header_quoted):
         return list(map(unquoted, column))
-    return [unquoted(cell) if _has_doubled_quote(cell) else cell for cell in column]
+    return [unquoted(cell) if has_doubled_quote(cell) else cell for cell in column]
 
 
 def _is_written_as_csv(column: Sequence[str], is_header_quoted: bool) -> bool:
     quoted = [cell for cell in column if '"' in cell]
-    if not all(map(_QUOTED.fullmatch, quoted)):
+    if not all(map(QUOTED.fullmatch, quoted)):
         return False
-    if is_header_quoted or any(map(_has_doubled_quote, quoted)):
+    if is_header_quoted or any(map(has_doubled_quote, quoted)):
         return True
     if any(cell.startswith('" ') for cell in quoted):  # a quotation mark that is a token
         return False
     # A spreadsheet also quotes just those cells that hold its list separator.
     return any(quoted == [cell for cell in column if separator in cell] for separator in ",;")
-
-
-def _has_doubled_quote(cell: str) -> bool:
-    return '""' in cell[1:-1]
 
 
 def senses(cell: str) -> list[str]:

@@ -10,6 +10,8 @@ from discourse_probe.data.formats.written import Word
 from discourse_probe.tasks.places import Place, Runs, document_text
 from discourse_probe.tasks.spacing import from_words
 
+_Pairs = dict[int, tuple[Sequence[str], Sequence[str]]]
+"""By line, the token numbers of a pair's units, such as ``3-9,14-20``, and their texts."""
 _NUMBERS = re.compile(r"\d{1,9}(-\d{1,9})?(,\d{1,9}(-\d{1,9})?)*")
 
 
@@ -21,14 +23,15 @@ class _NumberedText:
         self._bounds = list(accumulate(map(len, pieces), initial=0))
         self._document = document_text("".join(pieces))
 
-    def place(self, numbers: Sequence[str], texts: Sequence[str]) -> Place | None:
-        """None unless the tokens with these numbers, such as ``3-9,14-20``, are those texts."""
-        if not all(map(_NUMBERS.fullmatch, numbers)):
-            return None
-        listed = Place(self._document, tuple(map(self._runs, numbers)))
-        if not (all(listed.spans) and all(map(_are_alike, listed.texts(), texts))):
-            return None
-        return Place(self._document, tuple(map(_in_order, listed.spans)))
+    def places(self, pairs: _Pairs) -> dict[int, Place]:
+        """The places of the pairs whose numbered tokens are their texts."""
+        places = {}
+        for line, (numbers, texts) in pairs.items():
+            if all(map(_NUMBERS.fullmatch, numbers)):
+                listed = Place(self._document, tuple(map(self._runs, numbers)))
+                if all(listed.spans) and all(map(_are_alike, listed.texts(), texts)):
+                    places[line] = Place(self._document, tuple(map(_in_order, listed.spans)))
+        return places
 
     def _runs(self, numbers: str) -> Runs:
         runs = []
@@ -42,7 +45,7 @@ class _NumberedText:
 
 
 def _in_order(runs: Runs) -> Runs:
-    """With each character once. Some corpora list ranges that overlap."""
+    """The runs in order, with each character once. Some corpora list ranges that overlap."""
     merged: list[tuple[int, int]] = []
     for start, end in sorted(runs):
         if merged and start <= merged[-1][1]:
@@ -52,34 +55,29 @@ def _in_order(runs: Runs) -> Runs:
 
 
 def find_places(
-    companions: Companions, document: str, pairs: Mapping[int, tuple[Sequence[str], Sequence[str]]]
+    companions: Companions, rows: Mapping[int, Mapping[str, str]], texts: Mapping[int, Sequence[str]]
 ) -> dict[int, Place]:
-    """The places of one document's pairs, which are given by line as their units' token numbers and texts.
-
-    It takes the companion that holds the most of them.
-    """
-    most, best = 0, None
-    for words in companions.versions(document):
-        count = len(_places(_NumberedText(words, from_words([word.form for word in words])), pairs))
-        if count > most:
-            most, best = count, words
-        if most == len(pairs):
-            break
-    if best is None:
-        return {}
-    pieces = companions.spaced(from_words([word.form for word in best]), best)
-    return _places(_NumberedText(best, pieces), pairs)
-
-
-def _places(
-    text: _NumberedText, pairs: Mapping[int, tuple[Sequence[str], Sequence[str]]]
-) -> dict[int, Place]:
-    places = {line: text.place(numbers, texts) for line, (numbers, texts) in pairs.items()}
-    return {line: place for line, place in places.items() if place}
+    """The place of each line's pair, in the companion that holds the most pairs of its document."""
+    by_document: dict[str, _Pairs] = {}
+    for line, row in rows.items():
+        numbers = [row.get("unit1_toks", ""), row.get("unit2_toks", "")]
+        by_document.setdefault(row["doc"], {})[line] = numbers, texts[line]
+    places = {}
+    for document, pairs in by_document.items():
+        most, best = 0, None
+        for words in companions.versions(document):
+            count = len(_NumberedText(words, from_words([word.form for word in words])).places(pairs))
+            if count > most:
+                most, best = count, words
+            if most == len(pairs):
+                break
+        if best:
+            pieces = companions.spaced(from_words([word.form for word in best]), best)
+            places.update(_NumberedText(best, pieces).places(pairs))
+    return places
 
 
 def _are_alike(numbered: str, stated: str) -> bool:
     """Some corpora repeat words in a unit's text, as LUNA does around its gaps."""
-    return "".join(numbered.split()) == "".join(stated.split()) or set(numbered.split()) == set(
-        stated.split()
-    )
+    first, second = numbered.split(), stated.split()
+    return "".join(first) == "".join(second) or set(first) == set(second)

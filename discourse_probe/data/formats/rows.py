@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,30 +27,39 @@ from discourse_probe.tasks.units import Units
 
 _TOTALS = ("total", "grandtotal", "sum", "average", "mean")
 _CUT_WORDS = "Kept {} whose span cuts through a word. Spans count characters from 0, and end after their last"
+_FUSED_UNITS = "Kept {} that no space parts from the word before"
 KEPT = "Kept as attributes the other columns or keys"
 _NOT_KEPT = "Did not use the columns or keys that hold lists or objects"
 
 
-class ExtraColumns:
-    """The columns or keys of a file that no field is read from. They become attributes, and a remark names them."""
+@dataclass
+class RowReader:
+    """Reads the rows of one table or JSON file. The columns that no field is read from become attributes."""
 
-    def __init__(self, path: Path, columns: Columns, remarks: Remarks, layouts: Layouts) -> None:
-        self._path, self._columns, self._remarks = path, columns, remarks
-        self._needs_answers = layouts.needs_answers
+    path: Path
+    columns: Columns
+    remarks: Remarks
+    layouts: Layouts
+
+    def __post_init__(self) -> None:
         self._candidates: Sequence[str] = ()
         self._last_keys: Sequence[str] = ()
         self._extra: Sequence[str] = ()
-        self.label: str | None = None
-        """One of them that looks like the labels of texts that are taken for running text."""
+        self.label_column: str | None = None
+        """An unused column that looks like the labels of texts that are taken for running text."""
 
-    def attached(self, row: Row, layout: Layout, items: Iterable[Item]) -> Iterator[Item]:
-        """The items of a row, with its attributes."""
+    def layout(self, names: Iterable[str]) -> Layout | None:
+        return self.layouts.find(list(names), list(self.columns))
+
+    def items(self, row: Row, layout: Layout, fields: Row) -> Iterator[Item]:
+        """The items of a row, with its attributes. ``fields`` is the row under the names of the fields."""
+        items = layout.items(fields)
         attributes = self._attributes(row, layout)
-        if self.label and self._needs_answers and parsed_cell(row.get(self.label)):
-            single_label(row[self.label], self.label)
+        if self.label_column and self.layouts.needs_answers and parsed_cell(row.get(self.label_column)):
+            single_label(row[self.label_column], self.label_column)
         for item in items:
             if isinstance(item, Labelled) and self._candidates:
-                self._refuse_choice(row, item)
+                self._check_not_a_choice(item)
             if isinstance(item, Labelled) and attributes:
                 yield replace(item, example=with_attributes(item.example, attributes))
             elif isinstance(item, Document):
@@ -58,7 +67,7 @@ class ExtraColumns:
             else:
                 yield item
 
-    def _refuse_choice(self, row: Row, item: Labelled) -> None:
+    def _check_not_a_choice(self, item: Labelled) -> None:
         """Fail if a label points at one of the unused candidates, so that the texts alone cannot decide it."""
         label = plain_name(item.example.classes[0]) if item.example.classes else ""
         if not re.fullmatch(r"\d|[a-h]", label) and label not in map(plain_name, self._candidates):
@@ -72,10 +81,10 @@ class ExtraColumns:
     def _attributes(self, row: Row, layout: Layout) -> dict[str, str]:
         if list(row) != self._last_keys:
             self._last_keys = list(row)
-            self._extra = unused_columns(self._last_keys, self._columns, layout.fields)
-            if layout is DOCUMENTS and "text" not in self._columns:
-                self.label = self.label or next(filter(is_annotation_name, self._extra), None)
-            is_guessed = "label" in layout.columns and not {"text", "left", "right"} & self._columns.keys()
+            self._extra = unused_columns(self._last_keys, self.columns, layout.fields)
+            if layout is DOCUMENTS and "text" not in self.columns:
+                self.label_column = self.label_column or next(filter(is_annotation_name, self._extra), None)
+            is_guessed = "label" in layout.columns and not {"text", "left", "right"} & self.columns.keys()
             self._candidates = candidate_columns(self._extra) if is_guessed else ()
         values: dict[Any, Any] = {}
         for key in self._extra:
@@ -85,21 +94,16 @@ class ExtraColumns:
         for key, value in values.items():
             name = attribute_text(key) or ""
             is_single = isinstance(value, str) or not isinstance(value, Collection)
-            self._remarks.add(KEPT if is_single else _NOT_KEPT, place=self._path, names=[name])
+            self.remarks.add(KEPT if is_single else _NOT_KEPT, place=self.path, names=[name])
             text = attribute_text(value) if is_single else None
             if text is not None:
                 attributes[name] = text
         return attributes
 
-    def marking(self, contents: Contents) -> Contents:
-        """Tell a file's contents of the column that looks like labels."""
-        for part in (contents, *contents.parts.values()):
-            part.label_column = self.label
-        return contents
 
-
-def gather(path: Path, items: Iterable[Item], remarks: Remarks) -> Contents:
+def gather(reader: RowReader, items: Iterable[Item]) -> Contents:
     """Collect the items of a file's rows, and remark on those that are skipped."""
+    path, remarks = reader.path, reader.remarks
     kept: list[Labelled | Document] = []
     noted: Counter[tuple[str, str]] = Counter()  # by task too, since one row can serve several
     hidden_by_split: Counter[str | None] = Counter()
@@ -131,10 +135,10 @@ def gather(path: Path, items: Iterable[Item], remarks: Remarks) -> Contents:
     by_split: dict[str | None, list[Labelled | Document]] = {split: [] for split in hidden_by_split}
     for item in kept:
         by_split.setdefault(item.split, []).append(item)
-    contents = _contents(kept, hidden_by_split.total())
+    contents = _contents(kept, hidden_by_split.total(), reader.label_column)
     if any(by_split):
         for split, part in by_split.items():
-            contents.parts[split or ""] = _contents(part, hidden_by_split[split])
+            contents.parts[split or ""] = _contents(part, hidden_by_split[split], reader.label_column)
     return contents
 
 
@@ -162,15 +166,13 @@ def _restore_spaces(path: Path, items: list[Labelled | Document], remarks: Remar
             spaced = replace(example, units=tuple(restore_spaces(example.units)))
             items[index] = replace(item, example=spaced)
         else:
-            remarks.add(
-                "Kept {} that no space parts from the word before", "unit", path, is_first * fused, warn=True
-            )
+            remarks.add(_FUSED_UNITS, "unit", path, is_first * fused, warn=True)
 
 
-def _contents(items: Sequence[Labelled | Document], hidden_rows: int) -> Contents:
+def _contents(items: Sequence[Labelled | Document], hidden_rows: int, label_column: str | None) -> Contents:
     documents = [item for item in items if isinstance(item, Document)]
     if documents:
-        return Contents(documents=lambda: documents, raw=True, from_rows=True)
+        return Contents(documents=lambda: documents, raw=True, from_rows=True, label_column=label_column)
     contents = Contents(from_rows=True, hidden_rows=hidden_rows)
     for item in items:
         assert isinstance(item, Labelled)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from discourse_probe.data.formats.columns import (
     Columns,
@@ -22,18 +23,12 @@ from discourse_probe.data.formats.delimited import (
     likeliest_delimiter,
     split_rows,
 )
-from discourse_probe.data.formats.layouts import (
-    DOCUMENTS,
-    Item,
-    Layout,
-    Layouts,
-)
-from discourse_probe.data.formats.rows import ExtraColumns
+from discourse_probe.data.formats.layouts import DOCUMENTS, Item, Layout, Layouts
+from discourse_probe.data.formats.rows import RowReader
 from discourse_probe.data.formats.verdicts import accepted_rows
-from discourse_probe.data.formats.word_rows import may_hold_words
+from discourse_probe.data.formats.word_rows import word_and_tag_keys
 from discourse_probe.data.splits import SPLIT_VALUES
 from discourse_probe.files.decoding import malformed
-from discourse_probe.files.remarks import Remarks
 from discourse_probe.log import counted
 from discourse_probe.tasks.fields import Malformed
 
@@ -42,19 +37,23 @@ _SHORT_LABEL = re.compile(r"[\w+-]{1,30}")
 _SPACED_LABEL = re.compile(r"[+-]?\d{1,3}|__label__\S+|O|[BIES]-\S+")
 _NUMBER = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
 _IDENTIFIER = re.compile(r"[!-~]*\d[!-~]*")
-_TEXT_ADVICE = (
-    "Give each column's name or number: --column text=COLUMN, and for a label --column label=COLUMN"
-)
-_ADVICE = (
-    "Give each column's name or number: --column left=COLUMN --column right=COLUMN --column label=COLUMN"
-)
+_NAME = re.compile(r"[\w()/#-]+( [\w()/#-]+){0,2}", re.ASCII)
+_ADVICE = "Give each column's name or number"
+_TEXT_ADVICE = f"{_ADVICE}: --column text=COLUMN, and for a label --column label=COLUMN"
+_PAIR_ADVICE = f"{_ADVICE}: --column left=COLUMN --column right=COLUMN --column label=COLUMN"
 
 
-def is_table(head: str, layouts: Layouts) -> bool:
+class _Header(NamedTuple):
+    place: int
+    delimiter: str
+    layout: Layout
+
+
+def is_table(reader: RowReader, head: str) -> bool:
     """Whether a file starts like a table, where its suffix does not tell one from prose."""
     lines = [line.strip() for line in head.split("\n", 200)[:200] if line.strip()]
-    found = _find_header(lines, {}, layouts)
-    if found and (found[2] is not DOCUMENTS or found[1] in lines[found[0]]):
+    header = _find_header(reader, lines)
+    if header and (header.layout is not DOCUMENTS or header.delimiter in lines[header.place]):
         return True
     tabbed = sum("\t" in line for line in lines)
     return 2 * tabbed > len(lines) or _has_label_column(lines)
@@ -80,22 +79,20 @@ def word_table_rows(path: Path, text: str, columns: Columns) -> NumberedRows:
     for start, line in enumerate(top_lines):
         delimiter = max(DELIMITERS, key=line.count)
         names = [name.strip(" \"'") for name in line.split(delimiter)]
-        if all(map(_is_a_name, filter(None, names))) and may_hold_words(names, columns):
+        if all(map(_is_a_name, filter(None, names))) and word_and_tag_keys(names, columns):
             table = split_rows(path, text.split("\n"), start, delimiter)
             header, rows = _header_and_rows(path, table, ("tokens", "tags"), columns)
             return _named_cells(path, header, rows)
     return []
 
 
-def read_table(
-    path: Path, text: str, columns: Columns, remarks: Remarks, layouts: Layouts, extra: ExtraColumns
-) -> Iterator[Item]:
+def read_table(reader: RowReader, text: str) -> Iterator[Item]:
+    path, columns, remarks = reader.path, reader.columns, reader.remarks
     lines = text.split("\n")
     if re.fullmatch(r'"?sep=."?', lines[0].strip(" ")):  # Excel's hint
         lines[0] = ""
-    found = _find_header(lines, columns, layouts)
-    if found:
-        start, delimiter, layout = found
+    if known_header := _find_header(reader, lines):
+        start, delimiter, layout = known_header
         above = sum(bool(line.strip(DELIMITERS + ' "')) for line in lines[:start])
         remarks.add("Skipped {} above the header", "line", path, above)
         table = split_rows(path, lines, start, delimiter)
@@ -103,20 +100,17 @@ def read_table(
         unnamed = sum(any(map(str.strip, cells[len(header) :])) for _, cells in table)
         remarks.add("Did not use the cells right of the header in {}", "row", path, unnamed, warn=True)
     elif columns:
-        layout, header, rows = _by_number(path, lines, columns, remarks, layouts)
+        layout, header, rows = _by_number(reader, lines)
     else:
-        layout, header, rows = _without_header(path, lines, remarks, layouts)
-    named_rows = _named_cells(path, header, rows)
-    if layouts.needs_answers:
-        named_rows = accepted_rows(path, named_rows, columns, remarks)
-    for line, cells in named_rows:
+        layout, header, rows = _without_header(reader, lines)
+    for line, cells in accepted_rows(reader, _named_cells(path, header, rows)):
         try:
             row = {name: cell.strip() for name, cell in cells.items()}
             fields = with_columns(row, columns)
             if layout.has_spans:
                 whole = with_columns(cells, columns)
                 fields |= {name: cell for name, cell in whole.items() if canonical(name) == "text"}
-            yield from extra.attached(row, layout, layout.items(fields))
+            yield from reader.items(row, layout, fields)
         except Malformed as error:
             raise malformed(path, line, error) from None
 
@@ -150,34 +144,30 @@ def _header_and_rows(
     return unique, rows
 
 
-def _find_header(lines: list[str], columns: Columns, layouts: Layouts) -> tuple[int, str, Layout] | None:
+def _find_header(reader: RowReader, lines: list[str]) -> _Header | None:
     """The first line that has the names of a layout, with its delimiter."""
+    columns = reader.columns
     all_by_number = all(map(str.isdigit, chain.from_iterable(columns.values())))
-    if columns and all_by_number and _layout_of(columns, layouts):
+    if columns and all_by_number and reader.layout(columns):
         return None
     for index, line in enumerate(lines[:_HEADER_WITHIN]):
         for delimiter in sorted(DELIMITERS, key=lambda mark: (-line.count(mark), mark != ",")):
             cells = line.split(delimiter)
             try:
-                layout = layouts.find(list(with_columns(dict.fromkeys(cells, "-"), columns)), list(columns))
+                layout = reader.layout(with_columns(dict.fromkeys(cells, "-"), columns))
             except Malformed:
                 continue
             # A layout of one column is too easily matched by a word in a row of data.
             is_first = not any(map(str.strip, lines[:index])) and len(line) < 200
             looks_like_header = is_first and all(map(_is_a_name, filter(None, cells)))
             if layout and (len(layout.columns) > 1 or columns or looks_like_header):
-                return index, delimiter, layout
+                return _Header(index, delimiter, layout)
     return None
 
 
-def _layout_of(columns: Columns, layouts: Layouts) -> Layout | None:
-    return layouts.find(list(columns), list(columns))
-
-
-def _by_number(
-    path: Path, lines: list[str], columns: Columns, remarks: Remarks, layouts: Layouts
-) -> tuple[Layout, list[str], Rows]:
+def _by_number(reader: RowReader, lines: list[str]) -> tuple[Layout, list[str], Rows]:
     """A table whose columns the user gives by number, or else why the names that they gave do not fit."""
+    path, columns, layouts = reader.path, reader.columns, reader.layouts
     rows = split_rows(path, lines, 0, likeliest_delimiter(lines))
     width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0
     line, first = next(((line, cells) for line, cells in rows if len(cells) == width), (1, []))
@@ -188,11 +178,11 @@ def _by_number(
         row = with_columns(dict.fromkeys(first, "-"), by_name)
     except Malformed as error:
         raise malformed(path, line, error) from None
-    layout = _layout_of(columns, layouts)
+    layout = reader.layout(columns)
     if not layout:
         raise malformed(path, line, f"the columns ({', '.join(row)[:200]}) fit no layout. {layouts.expected}")
     if _is_a_header(first, [cells for _, cells in rows]):
-        remarks.add("Took {} for a header", "line", path)
+        reader.remarks.add("Took {} for a header", "line", path)
         rows = [(row_line, cells) for row_line, cells in rows if row_line != line]
     return layout, [str(number) for number in range(1, width + 1)], rows
 
@@ -213,10 +203,9 @@ def _is_a_header(first: list[str], rows: list[list[str]]) -> bool:
     return all(len(name.split()) == 1 for _, name in named)
 
 
-def _without_header(
-    path: Path, lines: list[str], remarks: Remarks, layouts: Layouts
-) -> tuple[Layout, list[str], Rows]:
+def _without_header(reader: RowReader, lines: list[str]) -> tuple[Layout, list[str], Rows]:
     """A table of left, right and label, or of a text and its label. It may have a running number, and splits."""
+    path, layouts = reader.path, reader.layouts
     if not layouts.bare_pairs:
         raise malformed(path, 1, f"there is no known header. {layouts.expected}")
     rows = split_rows(path, lines, 0, likeliest_delimiter(lines))
@@ -232,7 +221,7 @@ def _without_header(
         rows, width = [(line, cells[1:]) for line, cells in rows], 3
     first_line, first = rows[0]
     whole = [cells for _, cells in rows if len(cells) >= width]
-    advice = _ADVICE if width >= 3 else _TEXT_ADVICE
+    advice = _PAIR_ADVICE if width >= 3 else _TEXT_ADVICE
     # A header with names of its own would otherwise be trained on, in whatever order its columns come.
     if _is_a_header(first, whole):
         raise malformed(path, first_line, f"the header ({', '.join(first)}) is not a known one. {advice}")
@@ -244,22 +233,21 @@ def _without_header(
     if layout is None:
         cause = f"this is a table with no known header, and the rows have {counted(width, 'field')}. {advice}"
         raise malformed(path, first_line, cause)
-    cause = _why_not_pairs(columns, layouts.regression) if layout is layouts.bare_pairs else None
+    cause = _pairs_obstacle(columns, layouts.regression) if layout is layouts.bare_pairs else None
     if split_at is not None and layout is layouts.bare_pairs and not all(map(are_texts, columns[:2])):
         cause = "beside the splits there are three columns, but no two texts before a label"
     if cause:
-        raise malformed(path, first_line, f"{cause}. {_ADVICE}")
+        raise malformed(path, first_line, f"{cause}. {_PAIR_ADVICE}")
     if split_at is not None:
         header.insert(split_at, "split")
     if header != ["left", "right", "label"]:
-        remarks.add(f"There is no header; took the columns for {' and '.join(header)}", place=path)
+        reader.remarks.add(f"There is no header; took the columns for {' and '.join(header)}", place=path)
     return layout, header, rows
 
 
 def _are_splits(cells: list[str]) -> bool:
-    return (
-        {"train", "test"} <= {SPLIT_VALUES.get(cell.lower()) for cell in cells} <= set(SPLIT_VALUES.values())
-    )
+    splits = {SPLIT_VALUES.get(cell.lower()) for cell in cells}
+    return None not in splits and {"train", "test"} <= splits
 
 
 def _bare_layout(columns: list[list[str]], layouts: Layouts) -> tuple[Layout | None, list[str]]:
@@ -279,7 +267,7 @@ def _filled_width(cells: list[str]) -> int:
     return max(column for column, cell in enumerate(cells, 1) if cell.strip())
 
 
-def _why_not_pairs(columns: list[list[str]], regression: bool) -> str | None:
+def _pairs_obstacle(columns: list[list[str]], regression: bool) -> str | None:
     left, right, labels = map(set, columns)
     if not regression and len(labels) > max(2 * min(len(left), len(right)), len(columns[2]) / 2):
         return "the third column does not look like labels"
@@ -312,13 +300,9 @@ def _incomplete_header(cells: list[str], layouts: Layouts) -> str | None:
     if not missing or 2 * len(missing) >= len(layout.columns):
         return None
     header = ", ".join(cell.strip() for cell in cells)
-    return (
-        f"the header ({header}) lacks only the {missing[0]} column. Name it with --column {missing[0]}=NAME"
-    )
+    column = missing[0]
+    return f"the header ({header}) lacks only the {column} column. Name it with --column {column}=NAME"
 
 
 def _is_a_name(cell: str) -> bool:
-    return (
-        len(cell) < 40
-        and re.fullmatch(r"[\w()/#-]+( [\w()/#-]+){0,2}", cell.strip(' "'), re.ASCII) is not None
-    )
+    return len(cell) < 40 and _NAME.fullmatch(cell.strip(' "')) is not None

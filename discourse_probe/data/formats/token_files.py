@@ -101,7 +101,7 @@ def _texts(path: Path, text: str, remarks: Remarks) -> tuple[list[_Text], bool]:
             inherited = {first: tag, last: "I-Conn"}
             for word in range(int(first) + 1, min(int(last), int(first) + 20)):
                 inherited[str(word)] = "I-Conn"
-        of_token = inherited.pop(cells[0], OUTSIDE)
+        inherited_tag = inherited.pop(cells[0], OUTSIDE)
         starts_unit |= bool(marks & _UNIT_MARKS)
         starts_sentence |= cells[0] == "1"
         segmented |= starts_unit
@@ -117,7 +117,7 @@ def _texts(path: Path, text: str, remarks: Remarks) -> tuple[list[_Text], bool]:
             multiword = []
         _append(texts[-1].units, cells[1], starts_unit)
         _append(texts[-1].sentences, cells[1], starts_sentence)
-        _append(texts[-1].tags, of_token if tag == OUTSIDE else tag, starts_sentence)
+        _append(texts[-1].tags, inherited_tag if tag == OUTSIDE else tag, starts_sentence)
         starts_unit = starts_sentence = False
     return texts, segmented
 

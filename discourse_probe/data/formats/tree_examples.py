@@ -15,9 +15,11 @@ from discourse_probe.tasks.units import Units
 def add_units(contents: Contents, tree: Tree, doc: str, path: Path, remarks: Remarks) -> None:
     """Add a text's segmentation, and its tree if it has any structure."""
     contents.add("segmentation", Units(tuple(tree.units), doc))
-    found = list(tree.constituents())
-    whole = [constituent for constituent in found if constituent]
-    remarks.add("Left out {} with a gap from the task tree", "constituent", path, len(found) - len(whole))
+    constituents = list(tree.constituents())
+    whole = [constituent for constituent in constituents if constituent]
+    remarks.add(
+        "Left out {} with a gap from the task tree", "constituent", path, len(constituents) - len(whole)
+    )
     if whole:
         contents.add("tree", DiscourseTree(tuple(tree.units), doc, binarised(len(tree.units), whole)))
 

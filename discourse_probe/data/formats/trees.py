@@ -3,12 +3,12 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
 
 import numpy as np
 
-from discourse_probe.data.formats.relation_attributes import of_relation
+from discourse_probe.data.formats.relation_attributes import relation_attributes
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.decoding import malformed
 from discourse_probe.tasks.constituents import UNATTACHED, Constituent
@@ -31,7 +31,7 @@ class Node:
 
     line: int
     relation: str = ""
-    """To its parent."""
+    """The relation to its parent."""
     unit: int | None = None
     """For a leaf, its place in the text."""
     nuclei: list["Node"] = field(default_factory=list)
@@ -83,9 +83,9 @@ class Tree:
         self._document = document_text("".join(self.units))
         self._bounds = list(accumulate(map(len, self.units), initial=0))
         self.nodes: list[Node] = []
-        """Each before its children, and nuclei before satellites."""
+        """Each node before its children, and nuclei before satellites."""
         self._roots = roots
-        self._rank: dict[int, int] = {}
+        rank_by_unit: dict[int, int] = {}
         stack = [(root, 1) for root in reversed(roots)]
         while stack:
             node, depth = stack.pop()
@@ -93,16 +93,16 @@ class Tree:
                 raise too_deep(path, node.line)
             self.nodes.append(node)
             if node.unit is not None:
-                self._rank[node.unit] = len(self._rank)
+                rank_by_unit[node.unit] = len(rank_by_unit)
             stack += [(child, depth + 1) for child in reversed(node.nuclei + node.satellites)]
-        self._ranks = np.array([self._rank.get(unit, -1) for unit in range(len(self.units))])
+        self._ranks = np.array([rank_by_unit.get(unit, -1) for unit in range(len(self.units))])
         self._bare: dict[Node, _Extent | None] = {}
         self._whole: dict[Node, _Extent | None] = {}
         for node in reversed(self.nodes):
             if node.unit is None:
                 self._bare[node] = _union(self._whole[child] for child in node.nuclei)
             else:
-                rank = self._rank[node.unit]
+                rank = rank_by_unit[node.unit]
                 self._bare[node] = _Extent(rank, rank + 1, node.unit, node.unit, node.unit)
             bare = self._bare[node]
             whole = _union([bare, *(self._whole[child] for child in node.satellites)])
@@ -110,37 +110,38 @@ class Tree:
         self._words_before = list(accumulate((len(unit.split()) for unit in units), initial=0))
         ends = self.paragraph_ends()
         are_last = (number in ends or ends_sentence(unit) for number, unit in enumerate(self.units))
-        self._sentence_of = list(accumulate(are_last, initial=0))
+        self._sentence_numbers = list(accumulate(are_last, initial=0))
 
     def links(self) -> Iterator[Link | None]:
         """Each satellite with its bare nucleus, and each first nucleus with the others, in the text's order.
 
         A relation that has no text on one side is None.
         """
-        found: list[tuple[_Extent, _Extent, str, Node, Sequence[Node]]] = []
+        joined_sides: list[tuple[_Extent, _Extent, str, Node, Sequence[Node]]] = []
         for node in self.nodes:
             for satellite in node.satellites:
                 nucleus, dependent = self._bare[node], self._whole[satellite]
                 if not nucleus or not dependent:
                     yield None
                 elif dependent.first < nucleus.first:
-                    found.append((dependent, nucleus, "SN", satellite, [satellite]))
+                    joined_sides.append((dependent, nucleus, "SN", satellite, [satellite]))
                 else:
-                    found.append((nucleus, dependent, "NS", satellite, [satellite]))
+                    joined_sides.append((nucleus, dependent, "NS", satellite, [satellite]))
             filled = self._extents(node.nuclei)
             if len(filled) > 1:
                 child = min(filled, key=lambda candidate: filled[candidate].first)
                 first = filled.pop(child)
                 others = _union(filled.values())
                 assert others
-                found.append((first, others, "NN", child, node.nuclei))
+                joined_sides.append((first, others, "NN", child, node.nuclei))
             elif len(node.nuclei) > 1:
                 yield None
-        found.sort(key=lambda sides: (sides[1].first, sides[0].first, sides[1].last))
-        for left, right, nuclearity, node, signalled in found:
-            before = self._side(left, range(left.last, left.first - 1, -1), right)
-            after = self._side(right, range(right.first, right.last + 1), left)
-            place = Place(self._document, (self._runs(left, right), self._runs(right, left)))
+        joined_sides.sort(key=lambda sides: (sides[1].first, sides[0].first, sides[1].last))
+        for left, right, nuclearity, node, signalled in joined_sides:
+            left_ranges, right_ranges = self._unit_ranges(left, right), self._unit_ranges(right, left)
+            before = self._side(chain.from_iterable(map(reversed, reversed(left_ranges))))
+            after = self._side(chain.from_iterable(right_ranges))
+            place = Place(self._document, (self._runs(left_ranges), self._runs(right_ranges)))
             texts = "".join(reversed(before)).strip(), "".join(after).strip()
             yield Link(*texts, nuclearity, node, place, self._attributes(left, right, nuclearity, signalled))
 
@@ -150,10 +151,12 @@ class Tree:
         """As DISRPT has them: the distance is between the head units, and a later nucleus depends on the first."""
         earlier, later = sorted((left.head, right.head))
         markers = [marker for node in signalled for marker in node.markers or ()]
+        first_sentence = self._sentence_numbers[left.first]
+        last_sentence = self._sentence_numbers[max(left.last, right.last)]
         is_annotated = all(node.markers is not None for node in signalled)
-        return of_relation(
+        return relation_attributes(
             arrow="1>2" if nuclearity == "SN" else "1<2",
-            is_within_sentence=self._sentence_of[left.first] == self._sentence_of[max(left.last, right.last)],
+            is_within_sentence=first_sentence == last_sentence,
             distance=self._words_before[later] - self._words_before[earlier + 1],
             has_marker=bool(markers) if is_annotated else None,
             markers=markers,
@@ -194,30 +197,32 @@ class Tree:
                 extents[node] = extent
         return extents
 
-    def _runs(self, extent: _Extent, other: _Extent) -> Runs:
-        """The characters of all of a side's units."""
-        ranks = self._ranks[extent.first : extent.last + 1]
-        is_member = (extent.start <= ranks) & (ranks < extent.end)
-        if extent.start <= other.start and other.end <= extent.end:
+    def _unit_ranges(self, side: _Extent, other: _Extent) -> list[range]:
+        """The numbers of a side's units."""
+        ranks = self._ranks[side.first : side.last + 1]
+        is_member = (side.start <= ranks) & (ranks < side.end)
+        # The first nucleus lies within the others' range where the file lists it among them.
+        if side.start <= other.start and other.end <= side.end:
             is_member &= (ranks < other.start) | (other.end <= ranks)
-        edges = extent.first + np.flatnonzero(np.diff(is_member, prepend=False, append=False))
+        edges = side.first + np.flatnonzero(np.diff(is_member, prepend=False, append=False))
+        return [range(first, after) for first, after in edges.reshape(-1, 2).tolist()]
+
+    def _runs(self, ranges: Iterable[range]) -> Runs:
+        """The characters of these units, without a leading space."""
         runs = []
-        for first, after in edges.reshape(-1, 2).tolist():
-            runs.append((self._bounds[first] + self.units[first].startswith(" "), self._bounds[after]))
+        for units in ranges:
+            start = self._bounds[units.start] + self.units[units.start].startswith(" ")
+            runs.append((start, self._bounds[units.stop]))
         return tuple(runs)
 
-    def _side(self, extent: _Extent, places: range, other: _Extent) -> list[str]:
-        """A side's units, from the other side outwards."""
+    def _side(self, numbers: Iterable[int]) -> list[str]:
+        """The units with these numbers, until they have enough characters."""
         units, length = [], 0
-        for place in places:
-            rank = self._rank[place]
-            # The first nucleus lies within the others' range where the file lists it among them.
-            within = extent.start <= other.start <= rank < other.end <= extent.end
-            if extent.start <= rank < extent.end and not within:
-                units.append(self.units[place])
-                length += len(units[-1])
-                if length >= SIDE_CHARACTERS:
-                    break
+        for number in numbers:
+            units.append(self.units[number])
+            length += len(units[-1])
+            if length >= SIDE_CHARACTERS:
+                break
         return units
 
 

@@ -10,7 +10,7 @@ from discourse_probe.data.formats.layouts import (
     Item,
     Layout,
     Layouts,
-    layout_of,
+    shape_layout,
     with_spans,
 )
 from discourse_probe.tasks.fields import Malformed
@@ -20,9 +20,9 @@ from discourse_probe.tasks.shape import Shape
 def unlabelled_layouts(shape: Shape) -> Layouts:
     """The layouts of new examples for a probe of this shape."""
     if len(shape.reading.fields) == 1:  # the answer is how a text is cut up
-        layouts = [DOCUMENTS, layout_of(shape)]
+        layouts = [DOCUMENTS, shape_layout(shape)]
     else:
-        layouts = [_without(layout_of(shape), shape.reading.fields[-1], shape.reading.stand_in_answer)]
+        layouts = [_without(shape_layout(shape), shape.reading.fields[-1], shape.reading.stand_in_answer)]
     expected_layout = layouts[0]
     if shape.reading.span_fields:
         layouts.insert(0, with_spans(layouts[0], shape))

@@ -2,21 +2,22 @@
 
 import unicodedata
 from collections.abc import Sequence
-from pathlib import Path
 
 from discourse_probe.data.formats.columns import Columns, NumberedRows, Row, plain_name, unused_columns
+from discourse_probe.data.formats.rows import RowReader
 from discourse_probe.errors import DprobeError
-from discourse_probe.files.remarks import Remarks
 from discourse_probe.tasks.fields import Malformed, shown
 
 _NOT_ACCEPTED = {"reject": "rejected", "rejected": "rejected", "ignore": "ignored", "ignored": "ignored"}
 _VERDICTS = {"accept", "accepted", *_NOT_ACCEPTED}
 
 
-def accepted_rows(place: Path, rows: NumberedRows, columns: Columns, remarks: Remarks) -> NumberedRows:
+def accepted_rows(reader: RowReader, rows: NumberedRows) -> NumberedRows:
     """The rows that were not rejected or ignored, if a column ``answer`` has such verdicts."""
+    if not reader.layouts.needs_answers:
+        return rows
     keys = next((list(row) for _, row in rows if "answer" in map(plain_name, row)), [])
-    key = _verdict_column(keys, columns)
+    key = _verdict_column(keys, reader.columns)
     if key is None:
         return rows
     verdicts = [_verdict(row, key) for _, row in rows]
@@ -25,12 +26,14 @@ def accepted_rows(place: Path, rows: NumberedRows, columns: Columns, remarks: Re
     accepted = []
     for (number, row), verdict in zip(rows, verdicts, strict=True):
         if verdict in _NOT_ACCEPTED:
-            remarks.add(f"Skipped {{}} that the annotator {_NOT_ACCEPTED[verdict]}", "row", place)
+            reader.remarks.add(
+                f"Skipped {{}} that the annotator {_NOT_ACCEPTED[verdict]}", "row", reader.path
+            )
         elif verdict in _VERDICTS or not verdict:
             accepted.append((number, row))
         else:
             raise DprobeError(
-                f"{place}: the column {key!r} has {shown(row[key])} among accept, reject and ignore, so it is "
+                f"{reader.path}: the column {key!r} has {shown(row[key])} among accept, reject and ignore, so it is "
                 f"not known whether that row's label is true. Correct it, or rename the column to keep every row."
             )
     return accepted

@@ -3,37 +3,32 @@
 import re
 from collections.abc import Sequence
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 from discourse_probe.data.formats.columns import (
     Columns,
     NumberedRows,
     canonical,
+    document_column,
     named_keys,
     plain_name,
     tag_columns,
     word_column,
 )
-from discourse_probe.data.formats.document_columns import document_column
+from discourse_probe.data.formats.rows import RowReader
 from discourse_probe.data.formats.tagged_words import BLANK_WORDS, without_blank_words
 from discourse_probe.errors import DprobeError
-from discourse_probe.files.remarks import Remarks
 from discourse_probe.tasks.fields import Malformed
 
 _SENTENCE_COLUMN = re.compile(r"(sentence|sent|utterance|utt)(id|idx|index|no|nr|num|number)?")
 _SENTENCE_ID = re.compile(r"(?i:sent(ence)?\W* )?\S*\d\S*")
 
 
-def may_hold_words(keys: Sequence[str], columns: Columns) -> bool:
-    """Whether the names of a table's columns would suit a word in each row."""
-    return _word_and_tag_keys(keys, columns) is not None
-
-
-def sentence_rows(place: Path, rows: NumberedRows, columns: Columns, remarks: Remarks) -> NumberedRows | None:
+def sentence_rows(reader: RowReader, rows: NumberedRows) -> NumberedRows | None:
     """A row for each sentence, under the fields' own names. None for rows that are not the words of sentences."""
+    path, columns, remarks = reader.path, reader.columns, reader.remarks
     keys = list(rows[0][1]) if rows else []
-    word_and_tags = _word_and_tag_keys(keys, columns)
+    word_and_tags = word_and_tag_keys(keys, columns)
     if word_and_tags is None:
         return None
     word_key, tag_keys = word_and_tags
@@ -47,34 +42,34 @@ def sentence_rows(place: Path, rows: NumberedRows, columns: Columns, remarks: Re
         sentences = _by_ids(rows, doc_keys)
     if len(sentences) < 2 and not sentence_key and "tokens" in named:
         raise DprobeError(
-            f"{place} has a word in each row, and nothing tells where a sentence ends. Add a column sentence_id, "
+            f"{path} has a word in each row, and nothing tells where a sentence ends. Add a column sentence_id, "
             f"or an empty row after each sentence."
         )
     if len(sentences) < 2 or len(rows) < 2 * len(sentences):
         return None
     if len(tag_keys) > 1:
         raise DprobeError(
-            f"{place}: several columns hold tags ({', '.join(tag_keys)}). Choose one with --column tags=NAME."
+            f"{path}: several columns hold tags ({', '.join(tag_keys)}). Choose one with --column tags=NAME."
         )
     other_keys = [key for key in keys if key not in (word_key, *tag_keys, sentence_key) and key.strip()]
     shared_keys = [key for key in other_keys if _is_constant_within(sentences, key)]
     unused = [key for key in other_keys if key not in shared_keys]
-    remarks.add("Did not use the columns that differ by word", place=place, count=len(unused), names=unused)
-    field_of_key = {key: field for field, field_keys in named.items() for key in field_keys}
+    remarks.add("Did not use the columns that differ by word", place=path, count=len(unused), names=unused)
+    field_by_key = {key: field for field, field_keys in named.items() for key in field_keys}
     joined = []
     for sentence in sentences:
         number, first_row = sentence[0]
         words = [_text(row.get(word_key)) for _, row in sentence]
         tokens, tags = without_blank_words(words, [row.get(tag_keys[0]) for _, row in sentence])
-        remarks.add(BLANK_WORDS, "row", place, len(words) - len(tokens))
+        remarks.add(BLANK_WORDS, "row", path, len(words) - len(tokens))
         if tokens:
-            shared = {field_of_key.get(key, key): first_row.get(key) for key in shared_keys}
+            shared = {field_by_key.get(key, key): first_row.get(key) for key in shared_keys}
             joined.append((number, {**shared, "tokens": tokens, "tags": tags}))
     return joined
 
 
-def _word_and_tag_keys(keys: Sequence[str], columns: Columns) -> tuple[str, list[str]] | None:
-    """The column of words, and those that may have their tags."""
+def word_and_tag_keys(keys: Sequence[str], columns: Columns) -> tuple[str, list[str]] | None:
+    """The column of words, and those that may have their tags. None where the names do not suit a word in each row."""
     if not {"tokens", "tags", "doc", "split"}.issuperset(columns) or len(columns.get("tokens", ())) > 1:
         return None
     try:

@@ -16,7 +16,7 @@ RESTORED = "Restored the spacing of {}"
 class Word:
     form: str
     number: int
-    """Its place among its document's tokens, from 1."""
+    """The word's place among its document's tokens, from 1."""
     space_after: bool
 
 

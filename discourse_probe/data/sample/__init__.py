@@ -92,10 +92,8 @@ def _ordering(texts: list[_Text]) -> Iterator[Example]:
     for index, text in enumerate(texts):
         for start, length in ((0, 3 + index % 5), (len(text.lines) - 3, 3), (1, 4)):
             run = text.sentences[start : start + length]
-            moved = _shuffled(list(enumerate(run)), run)
-            yield Order(
-                tuple(sentence for _, sentence in moved), tuple(place for place, _ in moved), text.name
-            )
+            order = _shuffled(range(len(run)), run)
+            yield Order(tuple(run[place] for place in order), tuple(order), text.name)
 
 
 def _connective(texts: list[_Text]) -> Iterator[Example]:
