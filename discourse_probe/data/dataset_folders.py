@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from discourse_probe.data.migrations import unchanged_by_time
 from discourse_probe.files.atomic import write_json
 from discourse_probe.files.digests import digest, file_digest
 from discourse_probe.log import log
@@ -16,7 +17,6 @@ from discourse_probe.tasks import SPLITS
 ABOUT, DOCUMENTS = "about.json", "documents.jsonl"
 # A task is gone with its train.jsonl, and about.json tells which of the others are unchanged.
 _IN_ORDER_OF_REMOVAL = (*(f"{split}.jsonl" for split in SPLITS), DOCUMENTS, ABOUT)
-_SECONDS_TO_COPY = 60
 
 
 def write_about(folder: Path, about: Mapping[str, Any]) -> None:
@@ -75,9 +75,8 @@ def _unchanged(folder: Path) -> set[str]:
     except (ValueError, TypeError):
         about = {}
     digests = about.get("files")
-    if not isinstance(digests, dict):  # only the times can tell, and about.json was written last
-        latest = (folder / ABOUT).stat().st_mtime + _SECONDS_TO_COPY
-        return {name for name in present if (folder / name).stat().st_mtime <= latest}
+    if not isinstance(digests, dict):
+        return unchanged_by_time(folder / ABOUT, present)
     unchanged = {name for name in present if file_digest(folder / name) == digests.get(name)}
     return unchanged | {ABOUT} if about.pop("digest", None) == digest(about) else unchanged
 

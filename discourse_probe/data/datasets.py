@@ -15,6 +15,7 @@ from discourse_probe.config.reading import Reading
 from discourse_probe.data.dataset_folders import ABOUT, DOCUMENTS, carry_over, remove_task, write_about
 from discourse_probe.data.earlier_attributes import with_our_names_marked
 from discourse_probe.data.label_maps import ORIGINAL_LABEL
+from discourse_probe.data.migrations import upgraded_about
 from discourse_probe.data.splits import limited
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.atomic import atomic, cannot_write, write_json
@@ -163,15 +164,15 @@ class AddedDatasets:
         return about
 
     def load(self, name: str, task: str) -> Dataset:
-        about = self.about(name, task)
+        about = upgraded_about(self.about(name, task))
         shape = shape_of(task, about.get("shape_name"))
         folder = self.root / name / task
         documents = dict(_read_lines(folder / DOCUMENTS, _document) if (folder / DOCUMENTS).exists() else ())
         parse = partial(shape.reading.parse_stored, documents=documents)
         splits = {split: _read_lines(folder / f"{split}.jsonl", parse) for split in SPLITS}
-        splits = with_our_names_marked(splits, about.get("reader_version", 1), bool(about.get("labels")))
-        flags: dict[str, Any] = {flag: bool(about.get(flag)) for flag in ("split_by_row", "drawn_dev")}
-        return Dataset(name, task, splits, shape_name=shape.name, labels=about.get("labels"), **flags)
+        splits = with_our_names_marked(splits, about["reader_version"], bool(about["labels"]))
+        recorded = {key: about[key] for key in ("labels", "split_by_row", "drawn_dev")}
+        return Dataset(name, task, splits, shape_name=shape.name, **recorded)
 
     def remove(self, name: str, tasks: Iterable[str]) -> None:
         try:

@@ -17,7 +17,7 @@ from discourse_probe.tasks.examples import Example
 
 _SHARD = re.compile(r"(?i).*\d-of-\d.*|(part|shard|chunk|batch|fold)[\W_]*\d.*")
 _MANY = 10
-"""So many values cannot be the kinds of something, as files may be the genres."""
+"""From this many groups on, they are documents and not kinds of something, such as genres."""
 _LONGEST_NAME = 200
 
 

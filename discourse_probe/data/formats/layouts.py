@@ -209,9 +209,9 @@ class Layouts:
     expected: str
     """What to tell a user whose file has none of them."""
     bare_pairs: Layout | None = None
-    """For three columns without a header, if they may be taken for left, right and label."""
+    """The layout of three columns without a header, if they may be taken for left, right and label."""
     bare_texts: Layout | None = None
-    """For two columns without a header: a text and its label."""
+    """The layout of two columns without a header: a text and its label."""
     regression: bool = False
     needs_answers: bool = False
     """False where rows are read for their texts alone: as running text, or to be predicted."""

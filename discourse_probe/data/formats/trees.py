@@ -148,7 +148,7 @@ class Tree:
     def _attributes(
         self, left: _Extent, right: _Extent, nuclearity: str, signalled: Sequence[Node]
     ) -> Attributes:
-        """As DISRPT has them: the distance is between the head units, and a later nucleus depends on the first."""
+        """As in DISRPT, the distance is between the head units, and a later nucleus depends on the first."""
         earlier, later = sorted((left.head, right.head))
         markers = [marker for node in signalled for marker in node.markers or ()]
         first_sentence = self._sentence_numbers[left.first]
