@@ -14,12 +14,12 @@ def read(content, name="data.csv", **options):
 
 
 def read_saved(path, **options):
-    def corpus(tasks):
-        return Corpus([(path, None)], tasks, Reading(**options), document_splits=AllInTrain(any="train"))
-
-    whole = corpus(())
-    labelled = [task for task in whole.tasks if task not in whole.built_tasks]
-    return {task: splits["train"] for task, splits in corpus(labelled).read().items()}
+    corpus = Corpus([(path, None)], (), Reading(**options), document_splits=AllInTrain(any="train"))
+    if not corpus.labelled_tasks:
+        return {task: splits["train"] for task, splits in corpus.read().items()}
+    examples = {task: corpus.labelled(task)["train"] for task in corpus.labelled_tasks}
+    corpus.remarks.report()
+    return examples
 
 
 class AllInTrain(dict):

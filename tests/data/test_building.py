@@ -225,9 +225,11 @@ def test_real_news_in_four_languages(lang, name, mirror):
     for doc, line in zip((folder / "DOCUMENT_IDS.tsv").read_text().split(), lines, strict=True):
         texts[doc].append(" ".join(line.split()))
     split, joint = SentenceSplitter(lang), "" if lang == "zh" else " "
-    found = {sentence for document in texts.values() for sentence in split(joint.join(document[1:]))}
+    split_sentences = {
+        sentence for document in texts.values() for sentence in split(joint.join(document[1:]))
+    }
     bodies = {sentence for document in texts.values() for sentence in document[1:]}
-    assert len(found & bodies) > 0.8 * len(bodies)
+    assert len(split_sentences & bodies) > 0.8 * len(bodies)
     added = add_data("news", write_jsonl(texts))
     assert [(record["task"], record["lang"]) for record in added] == [
         (t, lang) for t in ("nsp", "ordering", "connective")

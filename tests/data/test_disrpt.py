@@ -18,22 +18,22 @@ def labels(examples):
 
 
 def test_nuclearity_comes_from_the_direction_and_the_relation():
-    found = read(rels(("1>2", "causa"), ("1<2", "causa"), ("1<2", "lista")), "spa.rst.x.rels")
-    assert labels(found["nuclearity"]) == ["SN", "NS", "NN"]
-    assert labels(found["relation"]) == ["causa", "causa", "lista"]
-    assert found["relation"][0].left == '" a b'
+    by_task = read(rels(("1>2", "causa"), ("1<2", "causa"), ("1<2", "lista")), "spa.rst.x.rels")
+    assert labels(by_task["nuclearity"]) == ["SN", "NS", "NN"]
+    assert labels(by_task["relation"]) == ["causa", "causa", "lista"]
+    assert by_task["relation"][0].left == '" a b'
     named = read(rels(("1<2", "zerrenda"), ("1<2", "lista")), "eus.rst.x.rels", multinuclear=["zerrenda"])
     assert labels(named["nuclearity"]) == ["NN", "NS"]
 
 
 def test_rst_dt_capitalises_its_multinuclear_relations():
-    found = read(rels(("1<2", "Comparison"), ("1<2", "comparison-e")), "eng.rst.rstdt.rels")
-    assert (labels(found["nuclearity"]), labels(found["relation"])) == (["NN", "NS"], ["Comparison"] * 2)
+    by_task = read(rels(("1<2", "Comparison"), ("1<2", "comparison-e")), "eng.rst.rstdt.rels")
+    assert (labels(by_task["nuclearity"]), labels(by_task["relation"])) == (["NN", "NS"], ["Comparison"] * 2)
 
 
 def test_other_frameworks_have_no_nuclearity():
-    found = read(rels(("1<2", "Expansion.Conjunction")), "eng.pdtb.x.rels")
-    assert {task: labels(examples) for task, examples in found.items()} == {"relation": ["coarse"]}
+    by_task = read(rels(("1<2", "Expansion.Conjunction")), "eng.pdtb.x.rels")
+    assert {task: labels(examples) for task, examples in by_task.items()} == {"relation": ["coarse"]}
 
 
 def token(number, form, mark="_"):
@@ -66,16 +66,16 @@ def test_a_bad_row_is_named(name, text, message):
 def test_the_real_files(mirror):
     [old], [new] = (mirror.glob(f"disrpt/sharedtask{year}/*/data") for year in (2023, 2025))
     spanish = old / "spa.rst.rststb"
-    found = read_path(spanish, "relation", "segmentation")
-    assert sizes(found) == {"relation": [2240, 383, 426], "segmentation": [203, 32, 32]}
-    assert read_saved(spanish / "spa.rst.rststb_dev.tok")["segmentation"] == found["segmentation"]["dev"]
+    by_task = read_path(spanish, "relation", "segmentation")
+    assert sizes(by_task) == {"relation": [2240, 383, 426], "segmentation": [203, 32, 32]}
+    assert read_saved(spanish / "spa.rst.rststb_dev.tok")["segmentation"] == by_task["segmentation"]["dev"]
 
     path = new / "eng.erst.gum/eng.erst.gum_dev.rels"
     rows = [line.split("\t") for line in path.read_text(encoding="utf-8").splitlines()[1:]]
     kept = [row for row in rows if row[3].strip("_ <*>") and row[4].strip("_ <*>")]
-    found = read_saved(path)
-    assert labels(found["relation"]) == [row[13] for row in kept]
-    assert Counter(labels(found["nuclearity"]))["SN"] == sum(row[11] == "1>2" for row in kept)
+    by_task = read_saved(path)
+    assert labels(by_task["relation"]) == [row[13] for row in kept]
+    assert Counter(labels(by_task["nuclearity"]))["SN"] == sum(row[11] == "1>2" for row in kept)
     assert len(read_saved(path.with_suffix(".tok"))["segmentation"]) == 30
     for suffix in ("rels", "tok"):
         with pytest.raises(DprobeError, match=r"holds no examples\. Skipped .* blanked with underscores"):

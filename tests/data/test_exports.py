@@ -153,7 +153,7 @@ def test_excels_escapes():
     ]
 
 
-@pytest.mark.parametrize("cell", ["XFD1", "XFD5", "XFD1048576"])
+@pytest.mark.parametrize("cell", ["XFD1", "XFD5", pytest.param("XFD1048576", marks=pytest.mark.slow)])
 def test_a_stray_cell_far_from_the_table(cell):
     rows = [(f"Text {n}", "ab"[n % 2]) for n in range(200)]
     book = workbook(rows)

@@ -168,15 +168,15 @@ def fetched(mirror, tmp_path_factory):
 
 
 def test_the_public_corpora_have_their_published_sizes(fetched):
-    cache, found = fetched
-    assert len(found) == 3 * 7 + 6 + 2
-    assert found["pcc", "relation"] == found["pcc", "nuclearity"] == [1892, 289, 355]
-    assert found["pcc", "segmentation"] == [131, 20, 25]
-    assert found["gum", "relation"] == [21088, 3332, 3232]
-    assert found["gum", "segmentation"] == [177, 30, 30]
-    assert found["gcdt", "segmentation"] == [40, 5, 5]
-    assert found["rststb", "relation"] == [2240, 383, 426]
-    assert found["koto-en", "connective"] == [10000, 1000, 1000]
+    cache, sizes = fetched
+    assert len(sizes) == 3 * 7 + 6 + 2
+    assert sizes["pcc", "relation"] == sizes["pcc", "nuclearity"] == [1892, 289, 355]
+    assert sizes["pcc", "segmentation"] == [131, 20, 25]
+    assert sizes["gum", "relation"] == [21088, 3332, 3232]
+    assert sizes["gum", "segmentation"] == [177, 30, 30]
+    assert sizes["gcdt", "segmentation"] == [40, 5, 5]
+    assert sizes["rststb", "relation"] == [2240, 383, 426]
+    assert sizes["koto-en", "connective"] == [10000, 1000, 1000]
     ours, theirs = (AddedDatasets(cache).load(name, "connective").splits for name in ("pcc", "koto-de"))
     for split, size in zip(SPLITS, (900, 148, 159), strict=True):
         assert len(ours[split]) == size
@@ -199,15 +199,15 @@ def test_the_benchmarks_corpora_have_their_published_sizes_and_unified_labels(mi
         "zho.rst.gcdt": [6454, 1006, 953],
     }
     records = fetch_data([*sizes, "gdtb"], task="relation")
-    found = {record["data"]: [record[split] for split in SPLITS] for record in records}
-    assert {name: found[name] for name in sizes} == sizes
-    datasets = {name: AddedDatasets(Path("cache")).load(name, "relation").splits for name in found}
+    stored_sizes = {record["data"]: [record[split] for split in SPLITS] for record in records}
+    assert {name: stored_sizes[name] for name in sizes} == sizes
+    datasets = {name: AddedDatasets(Path("cache")).load(name, "relation").splits for name in stored_sizes}
     implicit = [
-        sum(each.attributes["rel_type"] == "implicit" for each in datasets["gdtb"][split]) for split in SPLITS
+        sum(pair.attributes["rel_type"] == "implicit" for pair in datasets["gdtb"][split]) for split in SPLITS
     ]
     assert implicit == [3347, 556, 571]
     labels = Counter(
-        each.label for splits in datasets.values() for split in splits.values() for each in split
+        pair.label for splits in datasets.values() for split in splits.values() for pair in split
     )
     assert labels.pop("ROOT") == 1
     assert len(labels) == 17

@@ -207,8 +207,8 @@ def test_a_file_that_is_no_table(content, message):
 
 
 def test_a_column_named_for_a_task_is_that_tasks_label():
-    found = read("arg1,arg2,connective,label\na,b,but,Comparison\nc,d,,Expansion\n")
-    assert found == {
+    by_task = read("arg1,arg2,connective,label\na,b,but,Comparison\nc,d,,Expansion\n")
+    assert by_task == {
         "connective": [Pair("a", "b", "but")],
         "pair": [Pair("a", "b", "Comparison"), Pair("c", "d", "Expansion")],
     }

@@ -20,7 +20,7 @@ def attributes(*signals):
     )
     examples = read(RS4.format(body), "doc.rs4")["relation"]
     return {
-        each.label: (each.attributes.get("marker"), each.attributes.get("marker_words")) for each in examples
+        pair.label: (pair.attributes.get("marker"), pair.attributes.get("marker_words")) for pair in examples
     }
 
 

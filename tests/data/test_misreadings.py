@@ -121,10 +121,10 @@ def test_each_document_gets_its_spaces_back():
 
 
 def test_trees_as_other_editors_write_them(capsys):
-    found = read_saved(CASES / "rs3-multinuc-typed-span/toy.rs3")
-    assert (labels(found["nuclearity"]), labels(found["relation"])) == (["NN", "NS"], ["joint", "cause"])
-    found = read_saved(CASES / "rs3-paragraph-marks/toy.rs3")
-    assert found["segmentation"][0].units == ("The wind rose.", " The sea turned grey.")
+    by_task = read_saved(CASES / "rs3-multinuc-typed-span/toy.rs3")
+    assert (labels(by_task["nuclearity"]), labels(by_task["relation"])) == (["NN", "NS"], ["joint", "cause"])
+    by_task = read_saved(CASES / "rs3-paragraph-marks/toy.rs3")
+    assert by_task["segmentation"][0].units == ("The wind rose.", " The sea turned grey.")
 
 
 def test_an_empty_tree_does_not_stop_its_folder(capsys):
@@ -138,8 +138,8 @@ def test_an_empty_tree_does_not_stop_its_folder(capsys):
 def test_token_files_as_they_are_published(capsys):
     [document] = read_saved(CASES / "conllu-boundary-on-multiword-token/toy.conllu")["segmentation"]
     assert document.units == ("Choveu muito .", " Em a vila todos dormiam .")
-    found = added("conllu-last-token-nine-fields/data", "segmentation")
-    assert [len(document.units) for document in found] == [2, 2]
+    examples = added("conllu-last-token-nine-fields/data", "segmentation")
+    assert [len(document.units) for document in examples] == [2, 2]
     assert [sum(line[split] for split in ("train", "dev", "test")) for line in list_data()[8:]] == [2, 2, 2]
     Path("a.tok").write_text(token(1, "si", "BeginSeg=Yes"))
     assert read("1si" + "\t_" * 8, "a.conllu")["segmentation"][0].units == ("si",)
@@ -166,8 +166,8 @@ def test_a_known_corpus_names_its_multinuclear_relations_and_any_other_warns(cap
 
 def test_rst_dt_in_lower_case(capsys):
     names = ["problem-solution", "problem-solution-s", "textualorganization", "comparison", "attribution-e"]
-    found = read(rels(*(("1<2", name) for name in names)), "eng.rst.rstdt_dev.rels")
-    assert labels(found["nuclearity"]) == ["NN", "NS", "NN", "NS", "NS"]
+    by_task = read(rels(*(("1<2", name) for name in names)), "eng.rst.rstdt_dev.rels")
+    assert labels(by_task["nuclearity"]) == ["NN", "NS", "NN", "NS", "NS"]
     assert "whether these relations are multinuclear: 'comparison' (" in capsys.readouterr().err
 
 
@@ -182,8 +182,8 @@ def test_real_nuclearity(mirror, capsys):
 
 
 def test_column_applies_to_rels_and_says_where_it_cannot(capsys):
-    found = read(rels(("1<2", "lista")), "a.rels", columns={"label": ["label"]})
-    assert (labels(found["relation"]), labels(found["nuclearity"])) == (["coarse"], ["NN"])
+    by_task = read(rels(("1<2", "lista")), "a.rels", columns={"label": ["label"]})
+    assert (labels(by_task["relation"]), labels(by_task["nuclearity"])) == (["coarse"], ["NN"])
     with pytest.raises(DprobeError, match="there is no column 'sense'"):
         read(rels(("1<2", "lista")), "a.rels", columns={"label": ["sense"]})
     read(chain("dis", 2), "a.dis", columns={"label": ["sense"]})
@@ -231,9 +231,9 @@ def test_no_split_is_empty_and_a_good_division_stays():
 def test_ten_documents_give_every_task_three_splits():
     long = {name: sentences for name, sentences in documents(80).items() if len(sentences) > 19}
     for start in range(3):
-        found = sizes(read_path(write_jsonl(dict(list(long.items())[start : start + 10]))))
-        assert len(found) == 3
-        assert min(min(counts) for counts in found.values()) > 0
+        split_sizes = sizes(read_path(write_jsonl(dict(list(long.items())[start : start + 10]))))
+        assert len(split_sizes) == 3
+        assert min(min(counts) for counts in split_sizes.values()) > 0
 
 
 def test_one_document_is_refused_before_it_is_split(monkeypatch):
@@ -250,7 +250,7 @@ def test_one_document_is_refused_before_it_is_split(monkeypatch):
     [
         ("Het was al laat, also is {} niet voor ons, of het is van een ander.", None),
         ("Ele disse que não, o que é {} para os que ficam por uma hora em casa do pai.", None),
-        ("Il pleuvait, so {} est dans la maison.", "fr"),
+        ("Pioveva molto, so che {} era in casa.", "it"),
     ],
 )
 def test_other_languages_get_no_connectives_from_borrowed_markers(sentence, lang, capsys):

@@ -1,6 +1,7 @@
 """A user's column is never taken for one of dprobe's, and its numbers are read as they were written."""
 
 import json
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,7 @@ ROTATED = dict(zip("xyz", "yzx", strict=True))
 
 def rows_with(seed=0, **columns):
     rows = pair_rows((60, 30, 30), seed)
-    for row in (row for of_split in rows.values() for row in of_split):
+    for row in chain(*rows.values()):
         row |= {name: value_of(row) for name, value_of in columns.items()}
     return rows
 
@@ -48,8 +49,11 @@ def test_a_stored_map_is_undone_to_the_label_and_the_column_is_kept(planted):
     assert dp.show_data("mapped")[0].attributes["original_label"] == {"mine": 120}
 
 
-@pytest.mark.parametrize("mapped", ["source", "target"])
-def test_a_map_that_a_dataset_was_added_with_holds_for_it_alone(mapped, planted, tiny):
+@pytest.mark.parametrize(
+    ("mapped", "from_the_study"),
+    [("source", False), ("target", True), pytest.param("source", True, marks=pytest.mark.slow)],
+)
+def test_a_map_that_a_dataset_was_added_with_holds_for_it_alone(mapped, from_the_study, planted, tiny):
     undone = {new: old for old, new in ROTATED.items()}
     for seed, name in enumerate(["source", "target"]):
         planted(
@@ -62,8 +66,9 @@ def test_a_map_that_a_dataset_was_added_with_holds_for_it_alone(mapped, planted,
         dp.extract(f"m={tiny('bert')}", data=name)
     [result] = dp.probe(data="source", eval_data="target", **RIDGE)
     assert result.test == 1
-    again = dp.run(dp.report().study, results="again", out="again-report", jobs=1)
-    assert {each.test for each in again.results} == {1}
+    if from_the_study:
+        again = dp.run(dp.report().study, results="again", out="again-report", jobs=1)
+        assert {result.test for result in again.results} == {1}
 
 
 def test_an_earlier_release_s_stored_names_are_still_ours():

@@ -2,6 +2,8 @@
 
 import json
 import random
+from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -21,12 +23,17 @@ from tests.data.test_building import documents, write_jsonl
 VALIDATIONS = [Validation(folds=5), Validation(test_folds=5), Validation(folds=2, test_folds=3)]
 
 
+@cache
+def built_nsp(document_count):
+    return read_path(write_jsonl(documents(document_count)), "nsp")["nsp"]
+
+
 def candidates_of(examples):
     return {candidate for example in examples for candidate in example.candidates}
 
 
-def sides_of_cuts(splits, validation):
-    examples = [example for of_split in splits.values() for example in of_split]
+def train_and_held_out(splits, validation):
+    examples = list(chain(*splits.values()))
     for outer_fold in divide(splits, validation).outer_folds:
         sides = [(cut.train, cut.dev) for cut in outer_fold.choosing]
         for train, held_out in [*sides, (outer_fold.final.train, outer_fold.final.test)]:
@@ -48,18 +55,18 @@ def choices(count, block):
 @pytest.mark.parametrize("validation", VALIDATIONS)
 @pytest.mark.parametrize("count", [30, 120, None])
 def test_folds_of_built_nsp_share_no_candidate(count, validation):
-    splits = read_path(write_jsonl(documents(count)), "nsp")["nsp"] if count else load_sample("nsp").splits
-    for train, held_out in sides_of_cuts(splits, validation):
+    splits = built_nsp(count) if count else load_sample("nsp").splits
+    for train, held_out in train_and_held_out(splits, validation):
         assert held_out
         assert not candidates_of(train) & candidates_of(held_out)
 
 
 @pytest.mark.parametrize("limit", [None, 150])
 def test_remembering_candidates_scores_chance(limit):
-    splits = read_path(write_jsonl(documents(120)), "nsp")["nsp"]
+    splits = built_nsp(120)
     splits = {**splits, "train": random.Random(0).sample(splits["train"], limit or len(splits["train"]))}
     rng, hits = np.random.default_rng(0), []
-    for train, held_out in sides_of_cuts(splits, Validation(folds=5)):
+    for train, held_out in train_and_held_out(splits, Validation(folds=5)):
         vectoriser = DictVectorizer()
         texts = vectoriser.fit_transform([{text: 1} for example in train for text in example.candidates])
         is_right = [place == example.answer for example in train for place in range(4)]
@@ -71,11 +78,13 @@ def test_remembering_candidates_scores_chance(limit):
 
 
 def test_a_users_choices_that_share_candidates_stay_in_one_split_and_fold():
-    Path("rows.jsonl").write_text("".join(json.dumps(to_json(each)) + "\n" for each in choices(300, block=6)))
+    Path("rows.jsonl").write_text(
+        "".join(json.dumps(to_json(choice)) + "\n" for choice in choices(300, block=6))
+    )
     splits = read_path("rows.jsonl")["choice"]
     assert sum(map(len, splits.values())) == 300
     for validation in (Validation(), *VALIDATIONS):
-        for train, held_out in sides_of_cuts(splits, validation):
+        for train, held_out in train_and_held_out(splits, validation):
             assert not candidates_of(train) & candidates_of(held_out)
 
 

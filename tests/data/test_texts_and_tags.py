@@ -48,8 +48,8 @@ def conll_from_csv_writer(**dialect):
     return table(rows, delimiter="\t", **dialect)
 
 
-def tagged(found):
-    return [(example.tokens, example.tags) for example in found["tags"]]
+def tagged(by_task):
+    return [(example.tokens, example.tags) for example in by_task["tags"]]
 
 
 TEXT_FILES = {
@@ -78,8 +78,8 @@ def test_numbers_as_labels(header, with_header):
 
 
 def test_a_total_and_row_numbers_are_no_labels():
-    found = read("text,label\none text,1.5\nanother text,2\nTotal,3.5\n", regression=True)
-    assert [example.label for example in found["text"]] == [1.5, 2]
+    by_task = read("text,label\none text,1.5\nanother text,2\nTotal,3.5\n", regression=True)
+    assert [example.label for example in by_task["text"]] == [1.5, 2]
     with pytest.raises(DprobeError, match="no known header"):
         read(table(enumerate(text for text, _ in TEXTS)), regression=True)
     with pytest.raises(DprobeError, match=r"line 3.*must be a number"):
@@ -197,10 +197,10 @@ def test_disrpt_connectives_against_their_lines(mirror):
     for path in paths:
         lines = path.read_text("utf-8").split("\n")
         expected = [(line.split("\t")[1], line.split("Seg=")[1][:6]) for line in lines if "-Conn" in line]
-        found = []
+        tagged = []
         for words, tags in tagged(read_saved(path)):
-            found += [(word, tag) for word, tag in zip(words, tags, strict=True) if tag != "O"]
-        assert found == expected, path
+            tagged += [(word, tag) for word, tag in zip(words, tags, strict=True) if tag != "O"]
+        assert tagged == expected, path
 
 
 def test_discoeval_sections(mirror):

@@ -102,8 +102,8 @@ def as_cdtb(tree, rng):
     return f"<SENTENCE>{node}</SENTENCE>" if rng.random() < 0.3 else node
 
 
-def pairs(found):
-    matched = zip(found["nuclearity"], found["relation"], strict=True)
+def pairs(by_task):
+    matched = zip(by_task["nuclearity"], by_task["relation"], strict=True)
     return [(first.left, first.right, first.label, second.label) for first, second in matched]
 
 
@@ -113,9 +113,9 @@ def test_a_random_tree_reads_back(suffix):
         rng = random.Random(seed)
         tree = random_tree(rng, itertools.count(), mononuclear="edge" if suffix == "xml" else "any")
         cdtb = f"<DOC><PARAGRAPH>{as_cdtb(tree, rng)}</PARAGRAPH></DOC>"
-        found = read({"dis": as_dis(tree), "rs3": as_rs3(tree, rng), "xml": cdtb}[suffix], f"doc.{suffix}")
-        assert Counter(pairs(found)) == Counter(expected_pairs(tree)), seed
-        assert [unit.strip() for unit in found["segmentation"][0].units] == leaves(tree)
+        by_task = read({"dis": as_dis(tree), "rs3": as_rs3(tree, rng), "xml": cdtb}[suffix], f"doc.{suffix}")
+        assert Counter(pairs(by_task)) == Counter(expected_pairs(tree)), seed
+        assert [unit.strip() for unit in by_task["segmentation"][0].units] == leaves(tree)
 
 
 def chain(suffix, depth):
@@ -141,10 +141,10 @@ def chain(suffix, depth):
 
 @pytest.mark.parametrize("suffix", ["dis", "rs3", "xml"])
 def test_a_deep_tree_reads_and_a_bottomless_one_is_refused(suffix):
-    found = pairs(read(chain(suffix, 2000), f"doc.{suffix}"))
-    assert [pair[0] for pair in found] == [f"unit number {n}" for n in range(2000)]
-    assert all(right.startswith(f"unit number {n + 1}") for n, (_, right, *_) in enumerate(found))
-    assert SIDE_CHARACTERS - 1 <= len(found[0][1]) < SIDE_CHARACTERS + 20
+    relations = pairs(read(chain(suffix, 2000), f"doc.{suffix}"))
+    assert [pair[0] for pair in relations] == [f"unit number {n}" for n in range(2000)]
+    assert all(right.startswith(f"unit number {n + 1}") for n, (_, right, *_) in enumerate(relations))
+    assert SIDE_CHARACTERS - 1 <= len(relations[0][1]) < SIDE_CHARACTERS + 20
     with pytest.raises(
         DprobeError, match="Excessive depth" if suffix == "xml" else "more than 10,000 levels deep"
     ):
@@ -165,9 +165,9 @@ def test_a_headline_mixed_siblings_and_secondary_edges():
         <segment id="2" parent="1" relname="joint">two</segment>
         <group id="1" type="multinuc"/>
         <secedges><secedge id="8-2" source="8" target="2" relname="how"/></secedges>"""
-    found = read(rs3(body), "doc.rs4")
-    assert pairs(found) == [("cause", "R&D two", "SN", "why"), ("R&D", "two", "NN", "list")]
-    assert found["segmentation"][0].units == ("Headline", " cause", " R&D", " two")
+    by_task = read(rs3(body), "doc.rs4")
+    assert pairs(by_task) == [("cause", "R&D two", "SN", "why"), ("R&D", "two", "NN", "list")]
+    assert by_task["segmentation"][0].units == ("Headline", " cause", " R&D", " two")
 
 
 def test_a_declared_latin_1_file():
@@ -215,11 +215,13 @@ def test_rst_dt_as_it_is_distributed(tmp_path):
         for name in names:
             for suffix in ("", ".edus", ".dis"):
                 (place / (name + suffix)).write_text(text.replace("three", f"three in {name}"))
-    found = read_path("data", "relation", "segmentation")
-    assert sizes(found)["segmentation"] == [312, 35, 38]
-    assert [e.label for e in found["relation"]["test"][:3]] == ["Attribution", "Same-Unit", "Cause"]
-    assert found["segmentation"]["test"][0].units[0] == "He said (a)"
-    assert {e.doc for e in found["relation"]["dev"]} == {e.doc for e in found["segmentation"]["dev"]}
+    by_task = read_path("data", "relation", "segmentation")
+    assert sizes(by_task)["segmentation"] == [312, 35, 38]
+    assert [e.label for e in by_task["relation"]["test"][:3]] == ["Attribution", "Same-Unit", "Cause"]
+    assert by_task["segmentation"]["test"][0].units[0] == "He said (a)"
+    assert {e.doc for e in by_task["relation"]["dev"]} == {e.doc for e in by_task["segmentation"]["dev"]}
+    for path in sorted(place.parent.glob("TRAINING/*.dis"))[10:]:
+        path.unlink()
     assert read_path("data", "relation", fine_relations=True)["relation"]["test"][0].label == "Attribution-e"
     (place / "wsj_1000.out.dis").write_text(text.replace("Attribution-e", "whim"))
     with pytest.raises(DprobeError, match="wsj_1000 has the relation 'whim'"):
@@ -239,10 +241,13 @@ CDTB = """<?xml version="1.0" encoding="GB2312"?>
 
 
 def test_cdtb():
-    found = read(CDTB.encode("gb18030"), "001.xml", rare=0)
-    assert pairs(found) == [("下雨了，", "我们回家。", "SN", "因果类"), ("吃饭。", "睡觉。", "NN", "并列类")]
-    assert [example.label for example in found["connective"]] == ["因为-就", "然后"]
-    assert [example.units for example in found["segmentation"]] == [
+    by_task = read(CDTB.encode("gb18030"), "001.xml", rare=0)
+    assert pairs(by_task) == [
+        ("下雨了，", "我们回家。", "SN", "因果类"),
+        ("吃饭。", "睡觉。", "NN", "并列类"),
+    ]
+    assert [example.label for example in by_task["connective"]] == ["因为-就", "然后"]
+    assert [example.units for example in by_task["segmentation"]] == [
         ("下雨了，", "我们回家。"),
         ("吃饭。", "睡觉。"),
     ]

@@ -16,9 +16,9 @@ def test_a_name_that_was_given_to_another_model_does_not_find_the_old_one(tiny):
     old, new = f"m={tiny('bert')}", f"m={tiny('gpt2')}"
     [old_features] = dp.extract(old, task="cloze", limit=6)
     dp.extract(new, task="connective", limit=6)
-    with pytest.raises(dp.DprobeError, match=r"(?s)the name now stands for .*extract --model m=") as refusal:
+    with pytest.raises(dp.DprobeError, match=r"(?s)the name now stands for .*extract --model m=") as caught:
         dp.probe("m", task="cloze", **QUICK)
-    assert new in str(refusal.value)
+    assert new in str(caught.value)
     assert [result.task for result in dp.probe(**QUICK)] == ["connective"]
     assert [result.commit for result in dp.probe(old, task="cloze", **QUICK)] == [old_features.commit]
 
