@@ -87,7 +87,8 @@ def classes_of(examples: Iterable[Example]) -> set[str]:
 def _alike_labels(labels: set[str]) -> list[str]:
     spellings: dict[str, str] = {}
     for label in sorted(labels):
-        first = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+        visible = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", label)))
+        first = spellings.setdefault(visible.casefold().rstrip("."), label)
         if first != label:
             return [f"Labels that look alike count as different classes, such as {first!r} and {label!r}."]
     return []

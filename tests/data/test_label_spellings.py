@@ -2,6 +2,7 @@
 
 import pytest
 
+from discourse_probe import show_data
 from tests.data.reading import read
 from tests.data.test_texts_and_tags import conll, table
 
@@ -41,3 +42,9 @@ def test_a_type_of_span_gets_one_spelling():
     sentences.append((words, ("b-per", "I-per", "o")))
     examples = read(conll(sentences=sentences), "a.bio")["tags"]
     assert examples[0].tags == examples[-1].tags == ("B-PER", "I-PER", "O")
+
+
+def test_a_label_that_is_padded_with_nul_is_pointed_out():
+    labels = ["but\0", *["but", "so"] * 20]
+    [summary] = show_data([{"text": f"Text {n}", "label": label} for n, label in enumerate(labels)])
+    assert r"Labels that look alike count as different classes, such as 'but' and 'but\x00'." in summary.notes
