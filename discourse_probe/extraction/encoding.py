@@ -8,13 +8,12 @@ from pathlib import Path
 
 from discourse_probe.data.naming import with_free_name
 from discourse_probe.extraction.dispatch import Dispatcher, sequences_of, windows_to_encode
+from discourse_probe.extraction.outdated import has_checked_weights
 from discourse_probe.extraction.planning import check_space, plan_all
 from discourse_probe.extraction.preparation import address_of, examine
 from discourse_probe.extraction.requests import Request, Work
 from discourse_probe.files.atomic import check_writable
 from discourse_probe.log import muted, progress
-from discourse_probe.models.checkpoints import Checkpoint
-from discourse_probe.models.corrections import CHECKS_VERSION
 from discourse_probe.models.loading import check_weights, weight_bytes
 from discourse_probe.models.naming import with_free_model_name
 from discourse_probe.parallel.resources import Resources
@@ -60,8 +59,9 @@ def encode(
             dispatcher = Dispatcher(plans, family, tokens, workers, cache)
             dispatcher.announce(needed, confirm)
             advance = stack.enter_context(progress(dispatcher.name, dispatcher.tokens, "tokens"))
-        if not (dispatcher and dispatcher.tokens):
-            _check_weights_once(first.model, cache)
+        if not (dispatcher and dispatcher.tokens) and not has_checked_weights(first.model, cache):
+            with running_model(None):
+                check_weights(first.model)
         # Spans come last, so that they find the tokens that the others have stored, and all share one pass.
         passes = [[plan] for plan in plans if not plan.pools_spans]
         for together in filter(None, [*passes, [plan for plan in plans if plan.pools_spans]]):
@@ -82,15 +82,6 @@ def encode(
                 time.perf_counter() - start
             )
     return [plan.work for plan in plans]
-
-
-def _check_weights_once(model: Checkpoint, cache: Path) -> None:
-    """An earlier dprobe may have stored the features of a checkpoint that does not load whole."""
-    with muted():
-        entries = Catalog(cache).entries()
-    if not any(entry.commit == model.commit and entry.checks >= CHECKS_VERSION for entry in entries):
-        with running_model(None):
-            check_weights(model)
 
 
 def _enter(work: Work, cache: Path) -> None:

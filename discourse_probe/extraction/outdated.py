@@ -1,9 +1,10 @@
 """Stored features that must not be used: their model's files have changed, or an earlier dprobe made them wrongly.
 
-All of it is told from the catalog and from the model's files, without transformers.
+Both are told from the catalog and from the model's files, without transformers.
 """
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,6 +14,7 @@ from typing import Any
 
 from discourse_probe.errors import DprobeError
 from discourse_probe.extraction.poolings import get_pooling
+from discourse_probe.log import muted
 from discourse_probe.models import hub
 from discourse_probe.models.checkpoints import (
     CONFIG,
@@ -33,6 +35,7 @@ from discourse_probe.models.corrections import (
     rotation_corrections,
 )
 from discourse_probe.store.catalog import Catalog, Entry, Index
+from discourse_probe.store.migrations import BEFORE_CORRECTIONS
 from discourse_probe.tasks.protocols import PROTOCOLS
 
 _PROJECTION_BIAS = re.compile(r"(?:model\.)?layers\.\d+\.(self_attn|mlp)\.\w+_proj\.bias")
@@ -69,7 +72,7 @@ def storage_fault(entry: Entry, cache: Path) -> str | None:
         return None
     config = _stored_json(CONFIG, entry.source, entry.commit) or {}
     lacking = list(rotation_corrections(rotary_limit(config), sum(entry.max_tokens)))
-    if entry.corrections is None:
+    if entry.checks == BEFORE_CORRECTIONS:
         lacking += corrections_for(config)
         if _is_decoder_on_two_texts(entry, config) and _adds_bos(entry):
             lacking.append(ONE_BOS)
@@ -83,7 +86,7 @@ def storage_fault(entry: Entry, cache: Path) -> str | None:
 
 def outdated_notes(entry: Entry) -> list[str]:
     """What must be said beside the scores of an entry of which it cannot be told whether it lacks a correction."""
-    if entry.corrections is not None:
+    if entry.checks != BEFORE_CORRECTIONS:
         return []
     config = _stored_json(CONFIG, entry.source, entry.commit) or {}
     if not _is_decoder_on_two_texts(entry, config) or _adds_bos(entry) is not None:
@@ -94,15 +97,29 @@ def outdated_notes(entry: Entry) -> list[str]:
     ]
 
 
+def needs_examining(entry: Entry, cache: Path) -> bool:
+    """Whether to tokenise again, which shows if an entry lacks a correction. The entry then records that."""
+    if entry.checks >= CHECKS_VERSION:
+        return False
+    return bool(os.access(cache / "catalog", os.W_OK) or storage_fault(entry, cache) or outdated_notes(entry))
+
+
+def has_checked_weights(model: Checkpoint, cache: Path) -> bool:
+    """An earlier dprobe may have stored the features of a checkpoint that does not load whole."""
+    with muted():
+        entries = Catalog(cache).entries()
+    return any(entry.commit == model.commit and entry.checks >= CHECKS_VERSION for entry in entries)
+
+
 def is_same_code(model: Checkpoint, entry: Entry) -> bool:
     """An old entry did not record the code that its model takes from other repositories."""
-    if model.code and entry.corrections is None:
+    if model.code and entry.checks == BEFORE_CORRECTIONS:
         return model.code.partition("+")[0] == entry.features.get("code")
     return model.code == entry.features.get("code")
 
 
 def _has_other_tokenizer_files(checkpoint: Checkpoint, entry: Entry, cache: Path) -> bool:
-    """An old entry did not record their digest, so their times have to tell."""
+    """An old entry did not record the digest of a tokenizer's files, so their times have to tell."""
     if entry.tokenizer_files:
         return checkpoint.tokenizer_files(entry.chat) != entry.tokenizer_files
     entered = Catalog(cache).path(entry).stat().st_mtime_ns
@@ -133,6 +150,7 @@ def _adds_bos(entry: Entry) -> bool | None:
 
 def _reads_bare_spaces(entry: Entry, cache: Path) -> bool:
     """Whether the first token of a word or a text may have been a bare space."""
+    reading = entry.shape.reading
     if entry.shape.name == "tags":
         return _has_space_on_letter(Catalog(cache).index(entry), _tokenizer_json("tokenizer.json", entry))
     if not any(get_pooling(name).reads_first_token for name in entry.poolings):
@@ -144,11 +162,9 @@ def _reads_bare_spaces(entry: Entry, cache: Path) -> bool:
     if "▁" in marks or '"add_prefix_space": true' in json.dumps(tokenizer["pre_tokenizer"]):
         return True
     # Any other tokenizer begins a text with a space only where it runs on from another.
-    if entry.shape.reading.reads_spans(entry.framing.in_context) or entry.prompt:
+    if reading.reads_spans(entry.framing.in_context) or entry.prompt:
         return False
-    return not entry.shape.reading.texts_per_row or (
-        entry.shape.reading.texts_per_row == 2 and "last" in entry.poolings
-    )
+    return not reading.texts_per_row or (reading.texts_per_row == 2 and "last" in entry.poolings)
 
 
 def _has_space_on_letter(index: Index, tokenizer: Mapping[str, Any] | None) -> bool:

@@ -1,6 +1,5 @@
 """Stage one: decide what the cache lacks, and have only that encoded."""
 
-import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -15,7 +14,7 @@ from discourse_probe.data.sample import DEMONSTRATION
 from discourse_probe.errors import DprobeError
 from discourse_probe.extraction.context_notes import context_notes
 from discourse_probe.extraction.fitting import fitting_datasets
-from discourse_probe.extraction.outdated import outdated_notes, storage_fault
+from discourse_probe.extraction.outdated import needs_examining
 from discourse_probe.extraction.poolings import are_usual
 from discourse_probe.extraction.records import Extraction
 from discourse_probe.extraction.requests import Request, Work
@@ -28,7 +27,6 @@ from discourse_probe.models.checkpoints import (
     resolve_model,
     resolve_tokenizer,
 )
-from discourse_probe.models.corrections import CHECKS_VERSION
 from discourse_probe.models.naming import with_free_model_name
 from discourse_probe.parallel.resources import Resources
 from discourse_probe.store.catalog import INPUT_VERSION, Catalog, Entry, rows_of
@@ -238,13 +236,8 @@ def _hit(request: Request, entries: Sequence[Entry], cache: Path) -> Work | None
     matching = list(filter(request.matches, entries))
     # Another pass may have the usual poolings too, but stage two takes it only where there is no usual one.
     for entry in [entry for entry in matching if are_usual(entry.poolings)] or matching:
-        current = (entry.input_version, entry.features["encoding"]) == (INPUT_VERSION, ENCODING_VERSION)
-        if not current:
-            continue
-        # Tokenising once more shows whether an old entry needs correcting, and the entry then records that.
-        if entry.checks < CHECKS_VERSION and (
-            os.access(cache / "catalog", os.W_OK) or storage_fault(entry, cache) or outdated_notes(entry)
-        ):
+        is_current = (entry.input_version, entry.features["encoding"]) == (INPUT_VERSION, ENCODING_VERSION)
+        if not is_current or needs_examining(entry, cache):
             continue
         try:
             index = catalog.index(entry)

@@ -7,17 +7,19 @@ from discourse_probe.errors import DprobeError
 
 VERSION = "0.2.0"
 FORMAT = 1
+"""The version that a file is written with, unless a reader of that version would misread it."""
+NEWEST_FORMAT = 2
 
 
 def check_format(version: object, path: Path) -> None:
-    if isinstance(version, int) and version > FORMAT:
+    if isinstance(version, int) and version > NEWEST_FORMAT:
         raise DprobeError(
-            f"{path} has format version {version}, and this dprobe reads up to {FORMAT}. Upgrade dprobe."
+            f"{path} has format version {version}, and this dprobe reads up to {NEWEST_FORMAT}. Upgrade dprobe."
         )
 
 
 def installed_versions() -> dict[str, str]:
-    """Those of the packages whose code makes a score. None of them is imported."""
+    """The versions of the packages whose code makes a score. None of them is imported."""
     from importlib import metadata
 
     versions = {"dprobe": VERSION}

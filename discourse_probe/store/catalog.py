@@ -18,15 +18,26 @@ from discourse_probe.log import log
 from discourse_probe.store.claims import exclusively
 from discourse_probe.store.collector import collector_paused
 from discourse_probe.store.features import FeatureSet
-from discourse_probe.tasks import shape_of
+from discourse_probe.store.migrations import current_entry
+from discourse_probe.tasks import get_shape
 from discourse_probe.tasks.examples import Example, text_key
 from discourse_probe.tasks.items import Address
-from discourse_probe.tasks.protocols import BOUNDARY_LEAK, PROTOCOLS
+from discourse_probe.tasks.protocols import PROTOCOLS
 from discourse_probe.tasks.shape import Shape
 
 INPUT_VERSION = 1
 """Raise this when the same example would give other rows."""
-
+_ROWS = (
+    "features",
+    "tokenizer",
+    "protocol",
+    "max_tokens",
+    "input_version",
+    "context",
+    "prompt",
+    "corrections",
+)
+"""The fields of an entry that decide an example's rows, and where they are stored."""
 
 Index = dict[str, Address]
 """By ``Entry.example_key``."""
@@ -39,7 +50,7 @@ class Run(TypedDict):
     layers: list[int]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Entry:
     """One model's features for one task of a dataset, under one protocol."""
 
@@ -64,18 +75,16 @@ class Entry:
     features: dict[str, Any]
     """The settings of the feature set that holds the rows."""
     caveats: list[str]
-    corrections: list[str] | None = None
-    """Those that its rows and features have. None where it was made before dprobe looked for any."""
+    corrections: list[str] = field(default_factory=list)
+    """The corrections that its rows and features have."""
     input_version: int = INPUT_VERSION
     runs: list[Run] = field(default_factory=list)
     """The extractions that finished."""
     shards: list[str] = field(default_factory=list)
-    """Those that held its rows when the last one finished. There are none while another is unfinished."""
-
-    shape_name: str | None = None
-    """Absent from the entries of the first release, whose tasks are all built in."""
+    """The shards that held its rows when the last run finished. There are none while another is unfinished."""
+    shape_name: str
     offered_poolings: list[str] = field(default_factory=list)
-    """All that apply to its model and task, some of which may need a pass of their own."""
+    """All poolings that apply to its model and task, some of which may need a pass of their own."""
     leaks_boundaries: bool = False
     """Whether the token ids give a document's units away."""
     context: str = NONE
@@ -88,7 +97,7 @@ class Entry:
     lowest_layer: int = 0
     """Attention has none below 1."""
     versions: dict[str, str] | None = None
-    """Those of the packages that extracted it, where they are known."""
+    """The versions of the packages that extracted it, where they are known."""
     tokenizer_files: str | None = None
     """A digest of the files that shape its rows and that the commit leaves out, such as a chat template."""
     checks: int = 0
@@ -100,11 +109,11 @@ class Entry:
 
     @classmethod
     def from_header(cls, header: Mapping[str, Any]) -> "Entry":
-        return from_stored(cls, {"leaks_boundaries": BOUNDARY_LEAK in header["caveats"], **header})
+        return from_stored(cls, current_entry(header))
 
     @cached_property
     def shape(self) -> Shape:
-        return shape_of(self.task, self.shape_name)
+        return get_shape(self.shape_name)
 
     @cached_property
     def framing(self) -> Framing:
@@ -129,11 +138,8 @@ class Entry:
 
     def same_rows(self, other: "Entry") -> bool:
         """Whether an example has the same rows, in the same feature set, in both."""
-        names = ("features", "tokenizer", "protocol", "max_tokens", "input_version", "context", "prompt")
-        same_corrections = (self.corrections or []) == (other.corrections or [])
         recorded_files = {self.tokenizer_files, other.tokenizer_files} - {None}
-        same_settings = all(getattr(self, name) == getattr(other, name) for name in names)
-        return same_corrections and same_settings and len(recorded_files) < 2
+        return len(recorded_files) < 2 and all(getattr(self, name) == getattr(other, name) for name in _ROWS)
 
     def after_run(self, limit: int | None, layers: Sequence[int], shards: Sequence[str]) -> "Entry":
         run = Run(limit=limit, layers=sorted(layers))
@@ -190,13 +196,13 @@ class Catalog:
         self._folder = cache / "catalog"
 
     def entries(self) -> list[Entry]:
-        found = []
+        entries = []
         for path in sorted(self._folder.glob("*.jsonl")):
             try:
-                found.append(Entry.from_header(read_header(path)))
+                entries.append(Entry.from_header(read_header(path)))
             except DamagedFile as error:
                 log.warning(error)
-        return found
+        return entries
 
     @collector_paused()
     def index(self, entry: Entry) -> Index:
@@ -217,9 +223,8 @@ class Catalog:
         def change(merged: Entry, whole: Index) -> Entry:
             after = merged.after_run(run["limit"], run["layers"], features.shard_names(rows_of(whole)))
             earlier = replace(after, runs=[other for other in after.runs if other != run])
-            if earlier.lacks_rows(whole, dataset, features):
-                return replace(after, shards=merged.shards)
-            return after
+            is_damaged = earlier.lacks_rows(whole, dataset, features)
+            return replace(after, shards=merged.shards) if is_damaged else after
 
         self._update(entry, index, change)
 
@@ -231,14 +236,12 @@ class Catalog:
         with exclusively(self._folder):
             old, known = self._stored(entry)
             if old and old.commit != entry.commit:
-                log.info(
-                    f"{entry.model} has other weights now: {entry.commit[:8]} replaces {old.commit[:8]}."
-                )
+                log.info(f"{old.model} has other weights now: {entry.commit[:8]} replaces {old.commit[:8]}.")
             whole = {**known, **index}
             write_checksummed(self.path(entry), asdict(change(_merged(entry, old), whole)), whole)
 
     def _stored(self, entry: Entry) -> tuple[Entry | None, Index]:
-        """The entry in its place, and as much of the index as still holds."""
+        """The stored entry that this one would replace, and as much of the index as still holds."""
         try:
             header, body = read_checksummed(self.path(entry))
         except DamagedFile:

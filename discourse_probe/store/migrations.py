@@ -1,10 +1,40 @@
-"""Bringing what an earlier release stored up to date, as it is opened."""
+"""Bringing what an earlier release stored up to date, as it is opened. Nothing is rewritten on disk.
+
+Features that a release computed wrongly cannot be brought up to date. ``extraction/outdated.py`` finds those.
+"""
 
 from collections.abc import Mapping
 from typing import Any
 
 from discourse_probe.tasks import BUILT_IN_TASKS
+from discourse_probe.tasks.examples import Splits, to_json
 from discourse_probe.tasks.protocols import BOUNDARY_LEAK
+
+BEFORE_CORRECTIONS = -1
+"""The ``checks`` of an entry that was made before dprobe corrected any model's features."""
+
+
+def current_entry(header: Mapping[str, Any]) -> dict[str, Any]:
+    """A catalog entry, also as a saved probe holds it, with the keys that the first two releases lacked."""
+    entry = {"checks": 0, "leaks_boundaries": BOUNDARY_LEAK in header["caveats"], **header}
+    if entry.get("corrections") is None:
+        entry |= {"corrections": [], "checks": BEFORE_CORRECTIONS}
+    if not entry.get("shape_name"):  # the first release had only the built-in tasks
+        entry["shape_name"] = BUILT_IN_TASKS[entry["task"]]
+    if not entry.get("offered_poolings"):  # where the paper reads [CLS], the means take a pass of their own
+        other_pass = ["mean"] if entry["default_pooling"] == "cls" else []
+        entry["offered_poolings"] = list(dict.fromkeys([*entry["poolings"], *other_pass]))
+    return entry
+
+
+def current_snapshot(header: Mapping[str, Any]) -> dict[str, Any]:
+    """A snapshot's header. The first two releases did not always say which reader made the examples."""
+    return {"reader_version": 1, **header}
+
+
+def earliest_snapshot_body(splits: Splits) -> dict[str, Any]:
+    """Examples as the first release stored them, without places and attributes. A read-only cache keeps those."""
+    return {split: list(map(to_json, examples)) for split, examples in splits.items()}
 
 
 def current_experiment(stored: Mapping[str, Any]) -> dict[str, Any]:

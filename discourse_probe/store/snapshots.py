@@ -10,19 +10,14 @@ from typing import Any, TypedDict
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.datasets import Dataset
 from discourse_probe.data.earlier_attributes import with_our_names_marked
-from discourse_probe.files.checksummed import (
-    DamagedFile,
-    read_body,
-    read_checksummed,
-    read_header,
-    write_checksummed,
-)
+from discourse_probe.files.checksummed import DamagedFile, read_checksummed, read_header, write_checksummed
 from discourse_probe.files.digests import digest
 from discourse_probe.files.keys import from_stored
 from discourse_probe.files.names import slug
 from discourse_probe.store.collector import collector_paused
+from discourse_probe.store.migrations import current_snapshot, earliest_snapshot_body
 from discourse_probe.tasks import BUILT_IN_TASKS, SPLITS, shape_of
-from discourse_probe.tasks.examples import Splits, to_json, to_stored
+from discourse_probe.tasks.examples import Splits, to_stored
 from discourse_probe.tasks.places import DocumentText, documents_of
 
 _FLAGS = ("user_named", "split_by_row", "drawn_dev")
@@ -55,32 +50,23 @@ class Snapshots:
         self._folder = cache / "snapshots"
 
     def save(self, dataset: Dataset) -> None:
-        header: dict[str, Any] = {
-            "data": dataset.name,
-            "task": dataset.task,
-            "origin": dataset.origin,
-            "files": dataset.files,
-        }
-        header["reading"] = dataset.reading.key()
+        path, body = self.path(dataset.name, dataset.task), _body(dataset)
+        header: dict[str, Any] = {"data": dataset.name, "task": dataset.task, "origin": dataset.origin}
+        header |= {"files": dataset.files, "reading": dataset.reading.key()}
         if dataset.shape_name and dataset.shape_name != BUILT_IN_TASKS.get(dataset.task):
             header["shape_name"] = dataset.shape_name
         if dataset.labels:
             header["labels"] = dataset.labels
+        if not os.access(self._folder, os.W_OK):
+            with suppress(DamagedFile):
+                stored, stored_body = read_checksummed(path)
+                has_same_examples = stored_body in (body, earliest_snapshot_body(dataset.splits))
+                if has_same_examples and header.items() <= stored.items():
+                    return  # a read-only cache keeps the version that it has
         header["reader_version"] = dataset.reader_version
         header |= {name: True for name in _FLAGS if getattr(dataset, name)}
         if receipt_of(dataset):
             header["receipt"] = receipt_of(dataset)
-        body = _body(dataset)
-        path = self.path(dataset.name, dataset.task)
-        with suppress(DamagedFile):
-            stored = read_header(path)
-            same = all(
-                stored.get(key) == header[key]
-                for key in header.keys() - {"reader_version", "receipt", *_FLAGS}
-            )
-            is_read_only = same and not os.access(self._folder, os.W_OK)
-            if is_read_only and read_body(path) in (body, _bare_body(dataset)):
-                return  # a read-only cache keeps the version that it has
         write_checksummed(path, header, body)
 
     @collector_paused()
@@ -89,18 +75,16 @@ class Snapshots:
         header, rows = read_checksummed(path)
         shape = shape_of(task, header.get("shape_name"))
         documents = {key: DocumentText(key, text) for key, text in rows.get("documents", {}).items()}
-        splits = {
-            split: [shape.reading.parse_stored(row, documents) for row in rows[split]] for split in SPLITS
-        }
-        return _dataset(header, splits)
+        parse = shape.reading.parse_stored
+        return _dataset(header, {split: [parse(row, documents) for row in rows[split]] for split in SPLITS})
 
     def outlines(self) -> list[Dataset]:
         """Every snapshot, without its examples."""
-        found = []
+        outlines = []
         for path in sorted(self._folder.glob("*.jsonl")):
             with suppress(DamagedFile):
-                found.append(_dataset(read_header(path), {}))
-        return found
+                outlines.append(_dataset(read_header(path), {}))
+        return outlines
 
     def path(self, name: str, task: str) -> Path:
         return self._folder / f"{slug(name)}-{task}-{digest(name)[:8]}.jsonl"
@@ -114,21 +98,15 @@ def _body(dataset: Dataset) -> dict[str, Any]:
     return {**body, "documents": documents} if documents else body
 
 
-def _bare_body(dataset: Dataset) -> dict[str, Any]:
-    """Without places and attributes, as the first release has it."""
-    return {split: list(map(to_json, examples)) for split, examples in dataset.splits.items()}
-
-
 def _dataset(header: Mapping[str, Any], splits: Splits) -> Dataset:
-    reading = from_stored(Reading, header["reading"])
-    version = header.get("reader_version", 1)
+    version = current_snapshot(header)["reader_version"]
     return ReceiptedDataset(
         header["data"],
         header["task"],
         with_our_names_marked(splits, version, "labels" in header),
         header["origin"],
         header["files"],
-        reading,
+        from_stored(Reading, header["reading"]),
         version,
         shape_name=header.get("shape_name"),
         labels=header.get("labels"),

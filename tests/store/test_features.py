@@ -4,6 +4,7 @@ import pytest
 
 from discourse_probe import DprobeError
 from discourse_probe.extraction.poolings import get_pooling
+from discourse_probe.files.versions import NEWEST_FORMAT
 from discourse_probe.store.features import FeatureSet, set_folder
 from discourse_probe.store.writer import ShardWriter
 
@@ -90,7 +91,7 @@ def test_a_shard_of_another_model_is_refused(shard, tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(shard, tmp_path):
     with h5py.File(shard, "r+") as file:
-        file.attrs["format"] = 2
+        file.attrs["format"] = NEWEST_FORMAT + 1
     shard.write_bytes(shard.read_bytes().partition(b"\ndprobe-sha256")[0])
     with pytest.raises(DprobeError, match="Upgrade dprobe"):
         read_all(tmp_path)

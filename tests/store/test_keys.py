@@ -44,9 +44,11 @@ FEATURE_KEYS = {
 )
 def test_the_keys_are_those_of_the_first_release(protocol, task, probe, result_key, catalog_key):
     features = feature_settings("c0ffee", "fp32", PROTOCOLS[protocol].states.key(), ["mean", "cls"], 0)
-    entry = Entry(
-        *("m", "sample", task, protocol, "fp32", [50], ["mean"], "mean"),
-        *("m", False, "c0ffee", None, None, 2, 2, features, []),
+    entry = Entry.from_header(
+        {"model": "m", "data": "sample", "task": task, "protocol": protocol, "precision": "fp32"}
+        | {"max_tokens": [50], "poolings": ["mean"], "default_pooling": "mean", "source": "m", "local": False}
+        | {"commit": "c0ffee", "tokenizer": None, "tokenizer_source": None, "depth": 2, "encoder_depth": 2}
+        | {"features": features, "caveats": []}
     )
     examples = load_sample(task).limited(6)
     addresses = {split: [{"rows": [f"{split}{n}"]} for n in range(6)] for split in examples}
