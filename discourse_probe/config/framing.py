@@ -22,7 +22,7 @@ class Framing:
 
     @classmethod
     def of(cls, holder: Any) -> "Framing":
-        """From the fields of these names that a record has."""
+        """The framing of a record that has fields of the same names."""
         return from_stored(cls, {name: getattr(holder, name) for name in FRAMING_OPTIONS})
 
     @property
@@ -42,13 +42,13 @@ class Framing:
         return key_fields(self, always=())
 
 
-def _template(_: str, given: object) -> str:
-    if not isinstance(given, str) or not (given == NONE or PLACEHOLDER.search(given)):
+def _template(_: str, value: object) -> str:
+    if not isinstance(value, str) or not (value == NONE or PLACEHOLDER.search(value)):
         raise DprobeError(
-            f"--template {given!r} has no place for the example. Give {{left}} and {{right}} for pairs, {{text}} "
+            f"--template {value!r} has no place for the example. Give {{left}} and {{right}} for pairs, {{text}} "
             f"for texts, or {{context}} and {{candidate}} for choices."
         )
-    return given
+    return value
 
 
 TEMPLATE = Value(_template, metavar="TEXT")

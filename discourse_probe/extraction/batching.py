@@ -27,7 +27,7 @@ class Pack:
 @dataclass(frozen=True)
 class Batch:
     packs: Sequence[Pack]
-    """The longest first. Either all are branched, or none is."""
+    """The longest pack is first. Either all are branched, or none is."""
 
     @property
     def rows(self) -> list[Row]:
@@ -42,7 +42,7 @@ class Batch:
         return self.packs[0].branched
 
     def smaller(self) -> list["Batch"]:
-        """The same rows in batches that take less memory. There are none for a single row."""
+        """These rows in batches that take less memory. There are none for a single row."""
         middle = len(self.packs) // 2
         if middle:
             return [Batch(self.packs[:middle]), Batch(self.packs[middle:])]
@@ -56,7 +56,7 @@ class Batching:
     budget: int
     """The most tokens in a batch. A longer sequence goes alone."""
     padding: int
-    """The most of them that are padding."""
+    """The most tokens of padding in a batch."""
     branching: int
     """The longest pack of several rows."""
     row_bytes: Callable[[Row], int] | None = None
@@ -68,20 +68,20 @@ class Batching:
 
     def batches(self, rows: Iterable[Row]) -> list[Batch]:
         """The longest come first, so that a lack of memory shows at once."""
-        made: list[list[Pack]] = []
+        batches: list[list[Pack]] = []
         tokens = output = 0
         for pack in sorted(self._packs(rows), key=lambda pack: (pack.branched, len(pack)), reverse=True):
-            its_output = sum(map(self.row_bytes, pack.rows)) if self.row_bytes else 0
-            if made and self._may_join(made[-1][0], pack):
+            pack_bytes = sum(map(self.row_bytes, pack.rows)) if self.row_bytes else 0
+            if batches and self._may_join(batches[-1][0], pack):
                 tokens += len(pack)
-                output += its_output
-                padded = tokens if self.end_to_end else (len(made[-1]) + 1) * len(made[-1][0])
+                output += pack_bytes
+                padded = tokens if self.end_to_end else (len(batches[-1]) + 1) * len(batches[-1][0])
                 if padded <= self.budget and padded - tokens <= self.padding and output <= OUTPUT_BYTES:
-                    made[-1].append(pack)
+                    batches[-1].append(pack)
                     continue
-            made.append([pack])
-            tokens, output = len(pack), its_output
-        return list(map(Batch, made))
+            batches.append([pack])
+            tokens, output = len(pack), pack_bytes
+        return list(map(Batch, batches))
 
     def _may_join(self, longest: Pack, pack: Pack) -> bool:
         may_pad = self.longest_padded is None or len(longest) <= self.longest_padded

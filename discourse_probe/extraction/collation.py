@@ -1,13 +1,11 @@
 """A batch as the arrays that a model reads, and the places in them that each feature is a mean of."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from discourse_probe.extraction.batching import Batch
 from discourse_probe.extraction.poolings import Pooling
 from discourse_probe.extraction.rows import Row
-
-Ints = NDArray[np.int64]
+from discourse_probe.tasks.items import Ints
 
 
 class Collated:

@@ -10,7 +10,7 @@ from discourse_probe.tasks.items import Address
 
 
 def context_notes(entry: Entry, examples: Sequence[Example], addresses: Iterable[Address]) -> list[str]:
-    """They count just these examples, whatever else the entry has."""
+    """The notes count just these examples, whatever else the entry has."""
     if not entry.window:
         return []
     notes, total = [], counted(len(examples), "example")

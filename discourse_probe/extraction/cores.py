@@ -24,8 +24,8 @@ def map_on_cores(function: Callable[[Job], Answer], jobs: Iterable[Job], at_once
     # glibc keeps freed memory for reuse up to twice the largest block that it has seen freed. Without this one,
     # every batch would give its activations back to the system, and the next would fault them in again.
     torch.empty(_LARGE_BLOCK_BYTES, dtype=torch.uint8)
-    cores_each = torch.get_num_threads() // at_once
-    pool = ThreadPoolExecutor(at_once, initializer=_take_cores, initargs=(cores_each,))
+    cores_per_job = torch.get_num_threads() // at_once
+    pool = ThreadPoolExecutor(at_once, initializer=_take_cores, initargs=(cores_per_job,))
     started: deque[Future[Answer]] = deque()
     with torch_threads(None):  # a thread's setting also becomes the default of later threads
         try:

@@ -15,27 +15,18 @@ from discourse_probe.extraction.batching import Batch, Batching
 from discourse_probe.extraction.document_pass import Bundle, Output, bundles_of, token_folder
 from discourse_probe.extraction.planning import Plan, Todo
 from discourse_probe.extraction.rows import Row, SpanRow
-from discourse_probe.extraction.worker import (
-    DocumentPart,
-    Model,
-    NotFinite,
-    Part,
-    encode_part,
-    pool_documents,
-    try_out,
-    unload,
-)
+from discourse_probe.extraction.worker import BatchGroup, DocumentGroup, Model, NotFinite, try_out, unload
 from discourse_probe.log import counted, duration, log, size
 from discourse_probe.models.families import Family
 from discourse_probe.models.tokenizer import Tokenizer
-from discourse_probe.parallel.executor import Executor, Place
+from discourse_probe.parallel.executor import Executor
 from discourse_probe.store.claims import Claims, exclusively
 from discourse_probe.store.features import Check, FeatureSet
 from discourse_probe.store.writer import SHARD_SECONDS
 
 LARGE_BYTES = 20e9
 LARGE_SECONDS = 2 * 3600
-_PARTS_FOR_EACH_WORKER = 4
+_GROUPS_PER_WORKER = 4
 _POLL_SECONDS = 0.5
 
 _Whole = TypeVar("_Whole", Batch, Bundle)
@@ -47,32 +38,28 @@ def sequences_of(rows: Sequence[Row]) -> list[Row]:
 
 
 def windows_to_encode(plans: Sequence[Plan], cache: Path) -> list[Row]:
-    """Those that the spans of some plans will lack, once the other plans have stored theirs."""
+    """The windows that the spans of some plans will lack, once the other plans have stored theirs."""
     todo = {plan: plan.todo for plan in plans if plan.pools_spans and plan.todo}
     if not todo:
         return []
     coming = {row.key for plan in plans if plan.work.entry.shape.reading.per_token for row in plan.rows}
-    bundles = _document_part(todo, cache, coming, "none").bundles
+    bundles = _document_group(todo, cache, coming, "none").bundles
     return [window for bundle in bundles for window in bundle.to_encode]
 
 
-def _document_part(
+def _document_group(
     todo: Mapping[Plan, Todo], cache: Path, coming: Collection[str] = (), check: Check = "changed"
-) -> DocumentPart:
+) -> DocumentGroup:
     """All the work for the spans of some plans. The windows that are ``coming`` count as stored."""
-    spans = []
+    spans, lacking = [], set[int]()
     for plan, by_layers in todo.items():
         for layers, rows in by_layers.items():
-            output = Output(plan.features.folder, layers, plan.work.entry.poolings[0])
+            output = Output(plan.features.folder, layers, plan.poolings[0].name)
             spans += [(row, output) for row in rows]
-    layers = tuple(
-        sorted({layer for by_layers in todo.values() for lacking in by_layers for layer in lacking})
-    )
+            lacking.update(layers)
     stored = FeatureSet(token_folder(cache, next(iter(todo)).work.entry.features), check)
-    bundles = bundles_of(
-        spans, lambda window: window.key in coming or not stored.missing_layers(window.key, layers)
-    )
-    return DocumentPart(bundles, layers, stored.folder)
+    bundles = bundles_of(spans, lambda row: row.key in coming or not stored.missing_layers(row.key, lacking))
+    return DocumentGroup(bundles, tuple(sorted(lacking)), stored.folder)
 
 
 class Dispatcher:
@@ -81,9 +68,9 @@ class Dispatcher:
     def __init__(
         self, plans: Sequence[Plan], family: Family, tokens: Tokenizer, workers: Executor, cache: Path
     ) -> None:
-        request, self._workers = plans[0].work.request, workers
+        request = plans[0].work.request
         deepest = max(layers[-1] for plan in plans for layers in plan.todo)
-        self._family, self._cache = family, cache
+        self._family, self._workers, self._cache = family, workers, cache
         self.name = request.model.spec.name
         self._model = Model(
             request.model,
@@ -99,9 +86,8 @@ class Dispatcher:
         rows = sorted(chain(windows, *(sequences_of(plan.rows) for plan in plans)), key=len)
         self._batching, self._rate = Batching(1, 0, 0), math.inf
         if rows:  # or else all that is lacking can be pooled from stored tokens
-            [(self._batching, self._rate)] = workers.run(
-                [partial(try_out, self._model, rows[len(rows) // 2])]
-            )
+            median_row = rows[len(rows) // 2]
+            [(self._batching, self._rate)] = workers.run([partial(try_out, self._model, median_row)])
         self.tokens = sum(map(len, windows))
         for plan in plans:
             for lacking in () if plan.pools_spans else plan.todo.values():
@@ -163,49 +149,41 @@ class Dispatcher:
     def _encode(self, todo: Mapping[Plan, Todo], advance: Callable[[int], None]) -> None:
         """A pass that several plans share counts as the first one's."""
         first, here = next(iter(todo)), self._workers.in_this_process
+        tasks = [partial(group.store, self._model, advance if here else None) for group in self._groups(todo)]
         written = []
         try:
-            for shards, tokens in self._workers.run(self._tasks(todo, advance if here else None)):
+            for shards, tokens in self._workers.run(tasks):
                 written += shards
                 first.work.tokens += tokens
                 advance(0 if here else tokens)
         except NotFinite as error:
             raise _not_finite(list(todo), *error.args) from None
         for plan in todo:
-            its_shards = [path for path in written if path.parent == plan.features.folder]
+            plan_shards = [path for path in written if path.parent == plan.features.folder]
             written = [path for path in written if path.parent != plan.features.folder]
-            plan.features.refresh(its_shards)
+            plan.features.refresh(plan_shards)
             if plan.features.damaged:
                 raise plan.features.damaged[0]
-            plan.work.bytes += sum(path.stat().st_size for path in its_shards)
+            plan.work.bytes += sum(path.stat().st_size for path in plan_shards)
 
-    def _tasks(
-        self, todo: Mapping[Plan, Todo], advance: Callable[[int], None] | None
-    ) -> list[Callable[[Place], tuple[list[Path], int]]]:
+    def _groups(self, todo: Mapping[Plan, Todo]) -> Iterator[BatchGroup | DocumentGroup]:
         plan = next(iter(todo))
         if plan.pools_spans:
-            whole = _document_part(todo, self._cache)
-            return [
-                partial(pool_documents, self._model, replace(whole, bundles=bundles), advance)
-                for bundles in self._divided(list(whole.bundles))
-            ]
-        entry, parts = plan.work.entry, []
+            whole = _document_group(todo, self._cache)
+            yield from (replace(whole, bundles=bundles) for bundles in self._divided(whole.bundles))
+            return
+        poolings, cls_position = plan.work.entry.poolings, plan.work.entry.features["cls_position"]
         for layers, rows in todo[plan].items():
             batching = replace(self._batching, row_bytes=partial(plan.row_bytes, self._family, layers))
             for batches in self._divided(batching.batches(rows)):
-                parts.append(
-                    Part(
-                        plan.features.folder, batches, layers, entry.poolings, entry.features["cls_position"]
-                    )
-                )
-        return [partial(encode_part, self._model, part, advance) for part in parts]
+                yield BatchGroup(plan.features.folder, batches, layers, poolings, cls_position)
 
     def _divided(self, batches: list[_Whole]) -> Iterator[list[_Whole]]:
-        """Parts of whole batches or bundles, so that any number of workers gives the same features."""
+        """Groups of whole batches or bundles, so that any number of workers gives the same features."""
         if self._workers.in_this_process:
             yield batches
             return
-        even = sum(batch.tokens for batch in batches) / (_PARTS_FOR_EACH_WORKER * self._workers.processes)
+        even = sum(batch.tokens for batch in batches) / (_GROUPS_PER_WORKER * self._workers.processes)
         start = held = 0
         for end, batch in enumerate(batches, 1):
             held += batch.tokens

@@ -32,6 +32,9 @@ class Output:
     pooling: str
 
 
+PooledSpans = tuple[Output, list[Row], Vectors]
+
+
 @dataclass
 class DocumentJob:
     document: Windows
@@ -130,9 +133,7 @@ class WindowStates:
                 start, held = end, 0
 
 
-def pooled_spans(
-    bundles: Sequence[Bundle], states: WindowStates
-) -> Iterator[tuple[Output, list[Row], Vectors]]:
+def pooled_spans(bundles: Sequence[Bundle], states: WindowStates) -> Iterator[PooledSpans]:
     """The features of every span, for a few of one output at a time."""
     for job in (job for bundle in bundles for job in bundle.jobs):
         wanted = [(row, get_pooling(output.pooling)) for row, output in job.spans]
@@ -146,12 +147,9 @@ def pooled_spans(
             yield _gathered(output, by_row, states.layers)
 
 
-def _gathered(
-    output: Output, by_row: Mapping[Row, States], layers: Sequence[int]
-) -> tuple[Output, list[Row], Vectors]:
+def _gathered(output: Output, by_row: Mapping[Row, States], layers: Sequence[int]) -> PooledSpans:
     vectors = {}
     for layer in output.layers:
-        vectors[layer, output.pooling] = np.concatenate(
-            [states[layers.index(layer)] for states in by_row.values()]
-        )
+        pieces = [states[layers.index(layer)] for states in by_row.values()]
+        vectors[layer, output.pooling] = np.concatenate(pieces)
     return output, list(by_row), vectors

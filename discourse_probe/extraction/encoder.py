@@ -43,9 +43,9 @@ _SMALLER_UNPADDED = 4
 
 
 class Encoder:
-    """A model on its devices, cut after the ``deepest`` layer. One that is ``to_train`` takes no short cut.
+    """A model on its devices, cut after the ``deepest`` layer. A model that is ``to_train`` takes no short cut.
 
-    One ``with_attention`` forms its attention matrices, and so can give the poolings that read them.
+    A model ``with_attention`` forms its attention matrices, and so can give the poolings that read them.
     """
 
     def __init__(
@@ -71,18 +71,16 @@ class Encoder:
             text = text.to(self._device)
             trial = text[:, : min(12, (tokens.longest or 32) // 3)]
             with quietly(), torch.no_grad():
-                self._states = HiddenStates(self.model, family, settings, deepest, trial)
-                self.may_pad = not family.length_matters and ignores_padding(self._states, trial, self._pad)
+                self._states = states = HiddenStates(self.model, family, settings, deepest, trial)
+                self.may_pad = not family.length_matters and ignores_padding(states, trial, self._pad)
                 may_rearrange = not (to_train or with_attention)
-                shares_contexts = (
-                    may_rearrange and family.branching and keeps_branches_apart(self._states, trial)
-                )
+                shares_contexts = may_rearrange and family.branching and keeps_branches_apart(states, trial)
                 if not to_train:
                     self._speed_up(precision, text if precision == "int8" else trial)
                 self._end_to_end = may_rearrange and self._try_unpadded(trial)
-                self._attention = (
-                    AttentionReader(self._name, self.model, self._states, trial) if with_attention else None
-                )
+                self._attention = None
+                if with_attention:
+                    self._attention = AttentionReader(self._name, self.model, states, trial)
             budget = placement.token_budget(family.width, family.depth)
         except DprobeError:
             raise
@@ -135,6 +133,7 @@ class Encoder:
     ) -> dict[tuple[int, str], Tensor]:
         """One batch's features in float32, on the device, and with gradients if the model takes them."""
         collated, sent = Collated(batch, self._pad, self._end_to_end), partial(send, target=self._device)
+        ids = sent(collated.ids)
         segments = sent(collated.segments) if collated.segments.any() else None
         if self._attention and get_pooling(poolings[0]).reads_attention:
             maxima: dict[tuple[int, str], Tensor] = {}
@@ -143,19 +142,16 @@ class Encoder:
                 if layer in layers:
                     maxima[layer, poolings[0]] = attention_maxima(batch, attention).to(self._device)
 
-            self._attention.read(sent(collated.ids), sent(collated.mask), segments, take)
+            self._attention.read(ids, sent(collated.mask), segments, take)
             return maxima
         if self._end_to_end:
             branches = sent(collated.branches) if batch.branched else None
-            states = self._states.end_to_end(
-                sent(collated.ids), sent(collated.positions), collated.lengths, segments, branches
-            )
+            positions = sent(collated.positions)
+            states = self._states.end_to_end(ids, positions, collated.lengths, segments, branches)
         elif batch.branched:
-            states = self._states.branched(
-                sent(collated.ids), sent(collated.positions), sent(collated.branches)
-            )
+            states = self._states.branched(ids, sent(collated.positions), sent(collated.branches))
         else:
-            states = self._states(sent(collated.ids), sent(collated.mask), segments)
+            states = self._states(ids, sent(collated.mask), segments)
         bags = {pooling: list(map(sent, collated.bags(get_pooling(pooling), cls))) for pooling in poolings}
         pooled = {}
         for layer in layers:
@@ -199,10 +195,8 @@ class Encoder:
             kernels.use_onednn(model, run)
 
     def _try_unpadded(self, trial: Tensor) -> bool:
-        is_worth_trying = (
-            self._device.type == "cpu" and onednn.is_switched_on() and may_run_unpadded(self.model)
-        )
-        return is_worth_trying and try_unpadded(self.model, self._states, trial)
+        is_fast_cpu = self._device.type == "cpu" and onednn.is_switched_on()
+        return is_fast_cpu and may_run_unpadded(self.model) and try_unpadded(self.model, self._states, trial)
 
     def _out_of_memory(self) -> DprobeError:
         return DprobeError(

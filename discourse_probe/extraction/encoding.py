@@ -9,7 +9,7 @@ from pathlib import Path
 from discourse_probe.data.naming import with_free_name
 from discourse_probe.extraction.dispatch import Dispatcher, sequences_of, windows_to_encode
 from discourse_probe.extraction.outdated import has_checked_weights
-from discourse_probe.extraction.planning import check_space, plan_all
+from discourse_probe.extraction.planning import Plan, check_space, plan_all
 from discourse_probe.extraction.preparation import address_of, examine
 from discourse_probe.extraction.requests import Request, Work
 from discourse_probe.files.atomic import check_writable
@@ -51,11 +51,8 @@ def encode(
         if any(plan.todo for plan in plans):
             needed = sum(plan.bytes(family) for plan in plans)
             check_space(needed, cache)
-            workers = stack.enter_context(
-                resources.for_model(
-                    weight_bytes(family.parameters, first.precision), first.model.spec.loaded is not None
-                )
-            )
+            weights = weight_bytes(family.parameters, first.precision)
+            workers = stack.enter_context(resources.for_model(weights, first.model.spec.loaded is not None))
             dispatcher = Dispatcher(plans, family, tokens, workers, cache)
             dispatcher.announce(needed, confirm)
             advance = stack.enter_context(progress(dispatcher.name, dispatcher.tokens, "tokens"))
@@ -67,29 +64,26 @@ def encode(
         for together in filter(None, [*passes, [plan for plan in plans if plan.pools_spans]]):
             start = time.perf_counter()
             for plan in together:
-                work = plan.work
-                for example, model_input in zip(work.request.examples, plan.inputs, strict=True):
-                    work.index[work.entry.example_key(example)] = address_of(model_input)
-                _enter(work, cache)
-                plan.features.prepare(work.entry.model, work.entry.features)
+                _enter(plan, cache)
             if dispatcher:
                 dispatcher.carry_out(together, advance)
             for plan in together:
                 work = plan.work
                 run = work.request.run_of(work.entry.depth)
                 Catalog(cache).finish(work.entry, work.index, work.request.dataset, run, plan.features)
-            next((plan for plan in together if plan.todo), together[0]).work.seconds += (
-                time.perf_counter() - start
-            )
+            timed = next((plan for plan in together if plan.todo), together[0])
+            timed.work.seconds += time.perf_counter() - start
     return [plan.work for plan in plans]
 
 
-def _enter(work: Work, cache: Path) -> None:
+def _enter(plan: Plan, cache: Path) -> None:
     """Record the work before it runs, so that older features are never taken for its own.
 
     Its names are settled here, under a lock, because the jobs of an array all start with the same.
     """
-    snapshots, catalog = Snapshots(cache), Catalog(cache)
+    work, snapshots, catalog = plan.work, Snapshots(cache), Catalog(cache)
+    for example, model_input in zip(work.request.examples, plan.inputs, strict=True):
+        work.index[work.entry.example_key(example)] = address_of(model_input)
     with exclusively(cache / "snapshots"):
         dataset = with_free_name(work.request.dataset, snapshots.outlines(), cache)
         with muted():
@@ -98,3 +92,4 @@ def _enter(work: Work, cache: Path) -> None:
         work.entry = replace(work.entry, model=model.spec.name, data=dataset.name)
         snapshots.save(dataset)
         catalog.enter(work.entry, work.index)
+    plan.features.prepare(work.entry.model, work.entry.features)

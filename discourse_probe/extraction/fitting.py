@@ -12,17 +12,17 @@ from discourse_probe.tasks.protocols import STANDARD
 
 
 def fitting_datasets(datasets: Sequence[Dataset], options: Options) -> list[Dataset]:
-    """One that does not fit is an error if its task was named, or if none fits. Otherwise it is left out."""
-    fitting, refusals = [], []
+    """A dataset that does not fit is an error if its task was named, or if none fits. Otherwise it is left out."""
+    fitting, obstacles = [], []
     for dataset in datasets:
-        cause = _misfit(dataset, options.features.framing, options.features.protocol or STANDARD.name)
+        cause = _obstacle(dataset, options.features.framing, options.features.protocol or STANDARD.name)
         if cause:
-            refusals.append((f"{dataset.task} on {dataset.name}", cause))
+            obstacles.append((f"{dataset.task} on {dataset.name}", cause))
         else:
             fitting.append(dataset)
-    if refusals and (options.data.task or not fitting):
-        raise DprobeError("Cannot read {}: {}.".format(*refusals[0]))
-    for what, cause in refusals:
+    if obstacles and (options.data.task or not fitting):
+        raise DprobeError("Cannot read {}: {}.".format(*obstacles[0]))
+    for what, cause in obstacles:
         log.info(f"Leaving out {what}: {cause}.")
     if "\\n" in (options.features.template or ""):
         log.warning(
@@ -31,7 +31,7 @@ def fitting_datasets(datasets: Sequence[Dataset], options: Options) -> list[Data
     return fitting
 
 
-def _misfit(dataset: Dataset, framing: Framing, protocol: str) -> str | None:
+def _obstacle(dataset: Dataset, framing: Framing, protocol: str) -> str | None:
     shape = dataset.shape
     if shape.items.has_constituents and protocol != STANDARD.name:
         return f"trees are no part of --protocol {protocol}"
@@ -50,15 +50,13 @@ def _misfit(dataset: Dataset, framing: Framing, protocol: str) -> str | None:
 
 def _how_to_get_places(dataset: Dataset) -> str:
     cause = "--context document needs each example's place in its document, and these have none"
-    of_files = f"a file can give a text with {' and '.join(dataset.shape.reading.span_fields)}"
+    from_files = f"a file can give a text with {' and '.join(dataset.shape.reading.span_fields)}"
     if dataset.task == "connective":
-        return (
-            f"{cause}: it would show the very connective that is asked for. For a text without it, {of_files}"
-        )
+        return f"{cause}: it would show the very connective that is asked for. For a text without it, {from_files}"
     if dataset.name in CORPORA and not dataset.origin:
         return f"{cause}. To get them, run dprobe data fetch {dataset.name} --replace"
     again = f"give --data {dataset.origin}" if dataset.origin else "run dprobe data add with --replace"
     return (
         f"{cause}. Treebanks have them, and so has a .rels file beside its .conllu or .tok: if an earlier dprobe "
-        f"read those, {again}. Or {of_files}"
+        f"read those, {again}. Or {from_files}"
     )

@@ -9,7 +9,7 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.extraction.poolings import RowForm, applying_poolings, get_pooling, poolings_for
 from discourse_probe.extraction.prompts import Prompt
 from discourse_probe.extraction.rows import Input, Windows, fit, make_row
-from discourse_probe.extraction.spans import SpanInputs
+from discourse_probe.extraction.spans import span_inputs
 from discourse_probe.log import counted
 from discourse_probe.models.corrections import FIRST_TOKEN, ONE_BOS
 from discourse_probe.models.families import Family
@@ -39,50 +39,39 @@ class InputBuilder:
         framing: Framing = PLAIN,
     ) -> None:
         self._tokens, self._task, self._shape, self._limits = tokens, task, shape, limits
+        self._reading = reading = shape.reading
         self._settings = settings = protocol.inputs
-        self._two_texts = shape.reading.texts_per_row == 2
-        self._reads_spans = shape.reading.reads_spans(framing.in_context)
-        # An aligned decoder reads its start token too.
-        shift = family.decoder_depth > 0 and protocol.states.aligned_decoder and family.positions is not None
-        longest = tokens.longest
-        self.longest = (
-            min(longest, family.positions - 1) if longest and family.positions and shift else longest
-        )
+        self._two_texts = reading.texts_per_row == 2
+        self._reads_spans = reading.reads_spans(framing.in_context)
+        self.longest = tokens.longest
+        if self.longest and family.positions and family.decoder_depth and protocol.states.aligned_decoder:
+            self.longest = min(self.longest, family.positions - 1)  # the decoder reads its start token too
+        self.window = min(limits[0], self.longest or limits[0])
+        """The tokens of a window over a document, with its special ones."""
         self.prompt = None
-        with_specials = tokens.pair if self._two_texts and not self._reads_spans else tokens.single
+        specials = tokens.pair if self._two_texts and not self._reads_spans else tokens.single
         if framing.has_prompt:
-            self.prompt = Prompt(tokens, framing, shape.reading.placeholders, self.longest, family.causal)
-            with_specials = self.prompt.specials
+            self.prompt = Prompt(tokens, framing, reading.placeholders, self.longest, family.causal)
+            specials = self.prompt.specials
         # The paper reads some families at [CLS], and takes their means from other rows.
-        reads_cls = (
-            bool(shape.reading.texts_per_row and with_specials) and family.model_type in settings.cls_families
-        )
-        self.default_pooling = _AT_CLS if reads_cls else shape.reading.pooling
-        self._template = (with_specials or tokens.single) if settings.running_text else Template()
-        is_item = bool(shape.reading.texts_per_row) and not self._reads_spans
-        form = RowForm(
-            is_item,
-            shape.reading.per_token,
-            self.cls_position,
-            family.causal,
-            self._two_texts,
-            self._reads_spans,
-        )
-        self.poolings = poolings_for(
-            form, pooling if shape.reading.takes_other_poolings else shape.reading.pooling
-        )
-        others = applying_poolings(form) if shape.reading.takes_other_poolings else []
+        reads_cls = bool(reading.texts_per_row and specials) and family.model_type in settings.cls_families
+        self.default_pooling = _AT_CLS if reads_cls else reading.pooling
+        self._template = (specials or tokens.single) if settings.running_text else Template()
+        is_span = self._reads_spans
+        is_item = bool(reading.texts_per_row) and not is_span
+        form = RowForm(is_item, reading.per_token, self.cls_position, family.causal, self._two_texts, is_span)
+        self.poolings = poolings_for(form, pooling if reading.takes_other_poolings else reading.pooling)
+        others = applying_poolings(form) if reading.takes_other_poolings else []
         self.offered_poolings = list(dict.fromkeys([self.default_pooling, *others]))
-        if reads_cls and with_specials and pooling in (None, _AT_CLS):
-            self._template, self.poolings = with_specials, (_AT_CLS,)
+        if reads_cls and specials and pooling in (None, _AT_CLS):
+            self._template, self.poolings = specials, (_AT_CLS,)
             # Here the limits count the special tokens.
-            before, after = len(with_specials.before + with_specials.between), len(with_specials.after)
+            before, after = len(specials.before + specials.between), len(specials.after)
             self._limits = (
                 (limits[0] - before, limits[1] - after) if self._two_texts else (limits[0] - before - after,)
             )
-        if min(self._limits) <= (
-            self._template.specials(1) if shape.reading.per_token or self._reads_spans else 0
-        ):
+        self._window_text = self.window - self._template.specials(1)
+        if min(self._limits) <= (self._template.specials(1) if reading.per_token or is_span else 0):
             raise DprobeError(f"--max-tokens leaves no room for text in {task}. Give a larger limit.")
 
     @property
@@ -96,7 +85,7 @@ class InputBuilder:
 
     @property
     def stored_cls_position(self) -> int | None:
-        """The same where this pass stores [CLS]. It is part of a feature set's key."""
+        """The ``cls_position`` where this pass stores [CLS], which is part of a feature set's key."""
         return self.cls_position if _AT_CLS in self.poolings else None
 
     @property
@@ -116,18 +105,9 @@ class InputBuilder:
         if not any(get_pooling(name).reads_first_token for name in self.poolings):
             return False
         # Where texts run on, the space between two goes with the later. Elsewhere offsets find a text's tokens.
-        is_apart = (
-            self._reads_spans
-            or self.prompt
-            or self._template.between
-            or self._shape.reading.texts_per_row == 1
-        )
+        has_offsets = self._reads_spans or self.prompt
+        is_apart = has_offsets or self._template.between or self._reading.texts_per_row == 1
         return self._tokens.puts_spaces_on_letters or (bool(self._tokens.bare_spaces) and not is_apart)
-
-    @property
-    def window(self) -> int:
-        """The tokens of a window over a document, with its special ones."""
-        return min(self._limits[0], self.longest or self._limits[0])
 
     def caveats(self, inputs: Sequence[Input], leaks: bool) -> list[str]:
         """What must be said beside any score of these inputs."""
@@ -174,24 +154,21 @@ class InputBuilder:
     def _inputs(self, examples: Sequence[Example]) -> list[Input]:
         if self._reads_spans:
             self._tokens.require_offsets(self._task, "choose other tasks, without --context document")
-            size = self.window - self._template.specials(1)
-            spans = SpanInputs(
-                self._tokens, self._template, size, get_pooling(self.poolings[0]).reads_attention
-            )
-            return spans.build(list(map(self._shape.reading.place_of, examples)))
+            places = list(map(self._reading.place_of, examples))
+            for_attention = get_pooling(self.poolings[0]).reads_attention
+            return span_inputs(places, self._tokens, self._template, self._window_text, for_attention)
         if self.prompt:
             return [self._prompted(self.prompt, example) for example in examples]
         inputs: list[Input] = []
         for start in range(0, len(examples), _EXAMPLES_AT_ONCE):
             block = examples[start : start + _EXAMPLES_AT_ONCE]
-            inputs += map(self._document, block) if self._shape.reading.per_token else self._sequences(block)
+            inputs += map(self._document, block) if self._reading.per_token else self._sequences(block)
         return inputs
 
     def _prompted(self, prompt: Prompt, example: Example) -> Input:
         rows, cuts = zip(*(prompt.row(texts, self._limits) for texts in self._texts(example)), strict=True)
-        return Input(
-            list(rows), any(cuts), empty=any(start == end for row in rows for start, end in row.spans)
-        )
+        is_empty = any(start == end for row in rows for start, end in row.spans)
+        return Input(list(rows), any(cuts), is_empty)
 
     def _sequences(self, examples: Sequence[Example]) -> list[Input]:
         sequences = [self._texts(example) for example in examples]
@@ -203,8 +180,8 @@ class InputBuilder:
             ids = dict(zip(distinct, self._tokens.ids(distinct), strict=True))
             tokenised = iter([[ids[text] for text in texts] for texts in groups])
         inputs = []
-        for of_example in sequences:
-            whole = list(islice(tokenised, len(of_example)))
+        for example_sequences in sequences:
+            whole = list(islice(tokenised, len(example_sequences)))
             kept = [self._truncate(texts) for texts in whole]
             rows = [make_row(self._template, texts, self._tokens.pad) for texts in kept]
             inputs.append(Input(rows, cut=kept != whole, empty=not all(map(all, kept))))
@@ -212,7 +189,7 @@ class InputBuilder:
 
     def _texts(self, example: Example) -> list[list[str]]:
         """The texts of each of the example's sequences."""
-        sequences = self._shape.reading.sequences(example, self._settings.running_text)
+        sequences = self._reading.sequences(example, self._settings.running_text)
         return [[self._normal(text) for text in texts] for texts in sequences]
 
     def _normal(self, text: str) -> str:
@@ -235,7 +212,7 @@ class InputBuilder:
         return kept
 
     def _document(self, example: Example) -> Input:
-        size = self.window - self._template.specials(1)
+        size = self._window_text
         if self._settings.units_apart and example.pieces:
             ids, offsets = self._unit_by_unit(example.pieces)
         else:

@@ -54,7 +54,9 @@ def extract_features(options: Options, confirm: Confirm | None) -> list[Work]:
             log.warning(f"{dataset.task} on {dataset.name} cannot be probed: {cause}.")
     with collector_paused():
         requests = [requests_for(spec, datasets[spec], options, resources) for spec in specs]
-    return [work for of_model in requests for work in serve(of_model, options, resources, confirm)]
+    return [
+        work for model_requests in requests for work in serve(model_requests, options, resources, confirm)
+    ]
 
 
 def model_specs(options: ModelOptions) -> list[ModelSpec]:
@@ -75,34 +77,32 @@ def datasets_by_model(specs: Sequence[ModelSpec], options: Options) -> dict[Mode
     for spec in specs:
         language = "" if options.data.data else options.reading.lang or spec.language
         if language not in by_language:
-            by_language[language] = _read_datasets(
-                options.data.data or default_data(options.cache, language), options
-            )
+            sources = options.data.data or default_data(options.cache, language)
+            by_language[language] = _read_datasets(sources, options)
         by_model[spec] = by_language[language]
     return by_model
 
 
-def add_datasets(found: dict[tuple[str, str], Dataset], read: Sequence[Dataset]) -> None:
+def add_datasets(datasets: dict[tuple[str, str], Dataset], read: Sequence[Dataset]) -> None:
     """Add some datasets to those that a command has, by name and task."""
     for dataset in read:
-        if found.setdefault((dataset.name, dataset.task), dataset).splits != dataset.splits:
+        if datasets.setdefault((dataset.name, dataset.task), dataset).splits != dataset.splits:
             raise DprobeError(f"Two datasets are named {dataset.name}. Name each, as --data NAME=PATH.")
 
 
 def _read_datasets(sources: Sequence[str | Rows], options: Options) -> list[Dataset]:
     tasks = options.data.task
-    found: dict[tuple[str, str], Dataset] = {}
+    datasets: dict[tuple[str, str], Dataset] = {}
     for source in dict.fromkeys(chain.from_iterable(training_sets(sources, options.cache, to_train=False))):
-        read = read_data(source, tasks, options.cache, options.reading, taken=list(found.values()))
-        add_datasets(found, read)
+        read = read_data(source, tasks, options.cache, options.reading, taken=list(datasets.values()))
+        add_datasets(datasets, read)
         if not read:
             log.info(f"{source} has no examples of {' or '.join(tasks)}.")
-    lacking = [task for task in tasks if all(dataset.task != task for dataset in found.values())]
+    lacking = [task for task in tasks if all(dataset.task != task for dataset in datasets.values())]
     if lacking:
-        raise DprobeError(
-            f"There are no examples of {' or '.join(lacking)} in {', '.join(map(str, sources))}."
-        )
-    return fitting_datasets(list(found.values()), options)
+        where = ", ".join(map(str, sources))
+        raise DprobeError(f"There are no examples of {' or '.join(lacking)} in {where}.")
+    return fitting_datasets(list(datasets.values()), options)
 
 
 def resolve_checkpoints(
@@ -124,18 +124,17 @@ def requests_for(
     model, tokenizer = resolve_checkpoints(spec, options.models, remembering)
     entries = Catalog(cache).entries()
     model = with_free_model_name(model, entries)
+    protocol = options.features.protocol or STANDARD.name
     if options.features.precision:
         precisions = [options.features.precision] * len(datasets)
     else:
-        precisions = _precisions(
-            entries, model, datasets, options.features.protocol or STANDARD.name, resources
-        )
+        precisions = _precisions(entries, model, datasets, protocol, resources)
     requests = []
     pooling_is_used = any(dataset.shape.reading.takes_other_poolings for dataset in datasets)
     for dataset, precision in zip(datasets, precisions, strict=True):
         request = request_for(model, tokenizer, dataset, precision, options)
-        keeps_its_own = pooling_is_used and not dataset.shape.reading.takes_other_poolings
-        requests.append(replace(request, pooling=None) if keeps_its_own else request)
+        has_fixed_pooling = pooling_is_used and not dataset.shape.reading.takes_other_poolings
+        requests.append(replace(request, pooling=None) if has_fixed_pooling else request)
     return requests
 
 
@@ -147,19 +146,8 @@ def request_for(
     usual_limits = protocol.max_tokens(dataset.task, dataset.shape, features.framing.in_context)
     limits = features.token_limits(dataset.task, usual_limits)
     pooling = features.pooling if options.data.task or dataset.shape.reading.texts_per_row else None
-    limit = dataset.effective_limit(options.data.limit)
-    return Request(
-        model,
-        tokenizer,
-        dataset,
-        protocol,
-        precision,
-        limits,
-        pooling,
-        features.layers,
-        limit,
-        features.framing,
-    )
+    limit, layers, framing = dataset.effective_limit(options.data.limit), features.layers, features.framing
+    return Request(model, tokenizer, dataset, protocol, precision, limits, pooling, layers, limit, framing)
 
 
 def serve(
@@ -178,21 +166,17 @@ def serve(
 
 
 def _precisions(
-    entries: Sequence[Entry],
-    checkpoint: Checkpoint,
-    datasets: Sequence[Dataset],
-    protocol: str,
-    resources: Resources,
+    entries: list[Entry], model: Checkpoint, datasets: Sequence[Dataset], protocol: str, resources: Resources
 ) -> list[str]:
-    """For each dataset, what is cached. One that has nothing follows the others, but never into int8."""
+    """For each dataset, the cached precision. A dataset that has none follows the others, but never into int8."""
     ranked = sorted(entries, key=lambda entry: (not entry.runs, PRECISIONS.index(entry.precision)))
     preferred: dict[tuple[str, str], str] = {}
     for entry in ranked:
-        if (entry.commit, entry.protocol) == (checkpoint.commit, protocol):
+        if (entry.commit, entry.protocol) == (model.commit, protocol):
             preferred.setdefault((entry.data, entry.task), entry.precision)
     cached = [preferred.get((dataset.name, dataset.task)) for dataset in datasets]
     usual = next((precision for precision in PRECISIONS if precision in cached and precision != "int8"), None)
-    usual = usual or ("" if all(cached) else _safe_precision(checkpoint, resources))
+    usual = usual or ("" if all(cached) else _safe_precision(model, resources))
     return [precision or usual for precision in cached]
 
 
@@ -206,13 +190,8 @@ def _safe_precision(checkpoint: Checkpoint, resources: Resources) -> str:
     return safe_precision(load_config(checkpoint), gpu.bf16)
 
 
-def _serve(
-    requests: Sequence[Request],
-    cache: Path,
-    resources: Resources,
-    confirm: Callable[[str], bool] | None,
-) -> list[Work]:
-    """The requests for one model."""
+def _serve(requests: list[Request], cache: Path, resources: Resources, confirm: Confirm | None) -> list[Work]:
+    """Serve requests that one encoder can. Only those that the cache lacks go to it."""
     entries = Catalog(cache).entries()
     hits = [_hit(request, entries, cache) for request in requests]
     misses = [request for request, hit in zip(requests, hits, strict=True) if hit is None]
@@ -246,13 +225,10 @@ def _hit(request: Request, entries: Sequence[Entry], cache: Path) -> Work | None
         layers = request.layers_of(entry.depth)
         keys = [entry.example_key(example) for example in request.examples]
         features = FeatureSet(set_folder(cache, entry.features))
-        sound = not features.damaged and read_manifest(features.folder)
+        is_sound = not features.damaged and read_manifest(features.folder)
         addresses = {key: index[key] for key in keys if key in index}
-        if (
-            sound
-            and len(addresses) == len(set(keys))
-            and features.has(rows_of(addresses), entry.with_baseline(layers))
-        ):
+        has_examples = len(addresses) == len(set(keys))
+        if is_sound and has_examples and features.has(rows_of(addresses), entry.with_baseline(layers)):
             Snapshots(cache).save(request.dataset)
             entry = replace(entry, source=request.model.spec.location, user_named=request.model.spec.named)
             entry = _with_present_patches(entry, request.model.spec)

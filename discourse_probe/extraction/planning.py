@@ -29,7 +29,7 @@ class Plan:
     inputs: list[Input]
     features: FeatureSet
     todo: Todo
-    """Without the rows of earlier plans."""
+    """The rows that it lacks, without those of earlier plans."""
 
     @property
     def rows(self) -> list[Row]:
@@ -67,7 +67,7 @@ class Plan:
 def plan_all(
     requests: Sequence[Request], family: Family, tokens: Tokenizer, cache: Path, check: Check = "changed"
 ) -> list[Plan]:
-    """For the requests of one model."""
+    """A plan for each of one model's requests."""
     sets: dict[str, tuple[FeatureSet, set[str]]] = {}
     plans = []
     for request in requests:

@@ -24,33 +24,24 @@ from discourse_probe.tasks.items import Address
 def examine(
     model: Checkpoint, tokenizer: Checkpoint | None, one_bos: bool = True
 ) -> tuple[Family, Tokenizer]:
-    """Without loading the weights."""
+    """A model's family and tokenizer, found without loading the weights."""
     with running_model(None):
         family = describe(model, load_config(model))
         return family, Tokenizer(model.spec.name, load_tokenizer(tokenizer or model), family, one_bos)
 
 
 def tokenise(request: Request, family: Family, tokens: Tokenizer) -> tuple[Entry, list[Input]]:
-    dataset, protocol = request.dataset, request.protocol
+    dataset, protocol, pooling = request.dataset, request.protocol, request.pooling
     builder = InputBuilder(
-        tokens,
-        family,
-        dataset.task,
-        dataset.shape,
-        protocol,
-        request.max_tokens,
-        request.pooling,
-        request.framing,
+        tokens, family, dataset.task, dataset.shape, protocol, request.max_tokens, pooling, request.framing
     )
-    if request.pooling and request.pooling not in builder.poolings:
-        raise no_such_pooling(
-            request.pooling, tokens.name, dataset.task, protocol.name, builder.offered_poolings
-        )
-    inputs = builder.build(request.examples)
-    report_losses(f"{dataset.task} on {dataset.name}", inputs)
+    if pooling and pooling not in builder.poolings:
+        raise no_such_pooling(pooling, tokens.name, dataset.task, protocol.name, builder.offered_poolings)
+    inputs, where = builder.build(request.examples), f"{dataset.task} on {dataset.name}"
+    report_losses(where, inputs)
     entry = _entry(request, builder, family, inputs)
     for note in context_notes(entry, request.examples, map(address_of, inputs)):
-        log.info(f"{dataset.task} on {dataset.name}: {note}")
+        log.info(f"{where}: {note}")
     return entry, inputs
 
 
@@ -78,7 +69,7 @@ def address_of(model_input: Input) -> Address:
 def _entry(request: Request, builder: InputBuilder, family: Family, inputs: Sequence[Input]) -> Entry:
     model, tokenizer = request.model, request.tokenizer
     leaks = builder.leaks(request.examples)
-    states = request.protocol.states.key()
+    states, cls_position = request.protocol.states.key(), builder.stored_cls_position
     corrections = family.corrections
     if family.rotary_limit:
         rows = (row for model_input in inputs for row in (model_input.document or model_input).rows)
@@ -86,6 +77,7 @@ def _entry(request: Request, builder: InputBuilder, family: Family, inputs: Sequ
     caveats = builder.caveats(inputs, leaks)
     if model.spec.loaded is not None:
         caveats += patch_caveats(model.spec.loaded)
+    has_window = request.framing.in_context and request.dataset.shape.reading.span_fields
     return Entry(
         model=model.spec.name,
         data=request.dataset.name,
@@ -104,13 +96,7 @@ def _entry(request: Request, builder: InputBuilder, family: Family, inputs: Sequ
         depth=family.depth,
         encoder_depth=family.encoder_depth,
         features=feature_settings(
-            model.commit,
-            request.precision,
-            states,
-            builder.poolings,
-            builder.stored_cls_position,
-            model.code,
-            corrections,
+            model.commit, request.precision, states, builder.poolings, cls_position, model.code, corrections
         ),
         caveats=caveats,
         positions=builder.longest,
@@ -122,9 +108,7 @@ def _entry(request: Request, builder: InputBuilder, family: Family, inputs: Sequ
         tokenizer_files=request.tokenizer_files,
         **vars(request.framing),
         prompt=builder.prompt.text if builder.prompt else None,
-        window=builder.window
-        if request.framing.in_context and request.dataset.shape.reading.span_fields
-        else None,
+        window=builder.window if has_window else None,
         lowest_layer=request.lowest_layer,
         versions=installed_versions(),
     )

@@ -30,7 +30,7 @@ class Prompt:
         # A chat template writes its special tokens itself.
         self.specials = Template() if framing.chat else tokens.single
         self._trailing = len(self.specials.after) if causal else 0
-        self._own_length = len(self._filled([""] * len(names)))
+        self._template_length = len(self._filled([""] * len(names)))
 
     @property
     def text(self) -> str:
@@ -38,9 +38,9 @@ class Prompt:
 
     def row(self, texts: Sequence[str], limits: Sequence[int]) -> tuple[Row, bool]:
         """The row of some texts, and whether they were cut. The template itself is never cut."""
-        offsets = [of_text for _, of_text in self._tokens.ids_with_offsets(texts)]
-        wanted = [min(len(of_text), limit) for of_text, limit in zip(offsets, limits, strict=True)]
-        room = None if self._longest is None else self._longest - self._own_length
+        offsets = [text_offsets for _, text_offsets in self._tokens.ids_with_offsets(texts)]
+        wanted = [min(len(text_offsets), limit) for text_offsets, limit in zip(offsets, limits, strict=True)]
+        room = None if self._longest is None else self._longest - self._template_length
         while room is None or room >= len(texts):
             lengths = fit(wanted, room)
             keeps_end = [len(texts) == 2, False][: len(texts)]

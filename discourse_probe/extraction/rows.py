@@ -73,11 +73,15 @@ def make_row(template: Template, texts: Sequence[Sequence[int]], pad: int, only:
 
 
 def row_of(tokens: Sequence[tuple[int, int]], spans: Sequence[Span], pad: int, trailing: int = 0) -> Row:
-    """From each token's id and segment."""
+    """A row from each token's id and segment."""
     columns = np.array(tokens or [(pad, 0)], dtype="<i4").T  # a model cannot run on nothing
     address = np.concatenate([[columns.shape[1]], *columns, np.ravel(spans), [trailing] if trailing else []])
     key = hashlib.sha256(address.astype("<i4").tobytes()).hexdigest()[:32]
     return Row(key, columns[0].copy(), columns[1].astype(np.int8), tuple(spans), trailing=trailing)
+
+
+def run_length(runs: Runs) -> int:
+    return sum(end - start for start, end in runs)
 
 
 def fit(lengths: Sequence[int], room: int | None) -> list[int]:
@@ -142,8 +146,8 @@ class SpanRow(Row):
 
     @classmethod
     def of(cls, document: Windows, runs: Runs) -> "SpanRow":
-        length = sum(end - start for start, end in runs)
-        return cls(digest([document.key, runs]), _NO_IDS, _NO_SEGMENTS, ((0, length),), document, runs)
+        spans = ((0, run_length(runs)),)
+        return cls(digest([document.key, runs]), _NO_IDS, _NO_SEGMENTS, spans, document, runs)
 
     def first_token(self, span: Span) -> int:
         token = self.in_document[0][0]
@@ -157,7 +161,7 @@ class Input:
     """What a model reads for one example."""
 
     rows: list[Row]
-    """One; or one for each candidate of a choice, for each window of a document, or for each span in one."""
+    """One row; or one for each candidate of a choice, for each window of a document, or for each span in one."""
     cut: bool
     empty: bool
     """Whether one of its texts has no tokens."""
@@ -166,7 +170,7 @@ class Input:
     tokens: list[int] | None = None
     """Where every token is stored: the id of each."""
     document: Windows | None = None
-    """That which it is read in, if its rows are only for spans."""
+    """The document that it is read in, if its rows are only for spans."""
     fits_window: bool = True
     """Whether every window that it is read in holds all of it."""
 

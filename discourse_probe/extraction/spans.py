@@ -5,51 +5,41 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 
-from discourse_probe.extraction.rows import Input, Row, SpanRow, Windows
+from discourse_probe.extraction.rows import Input, Row, SpanRow, Windows, run_length
 from discourse_probe.files.digests import digest
 from discourse_probe.models.tokenizer import Span, Template, TokenFinder, Tokenizer
-from discourse_probe.tasks.places import Place, Runs
+from discourse_probe.tasks.places import DocumentText, Place, Runs
 
 
-class SpanInputs:
+def span_inputs(
+    places: Sequence[Place], tokens: Tokenizer, template: Template, size: int, for_attention: bool
+) -> list[Input]:
     """``size`` is the number of a document's tokens in a window. Attention takes one window for a whole pair."""
-
-    def __init__(self, tokens: Tokenizer, template: Template, size: int, for_attention: bool) -> None:
-        self._tokens, self._template, self._size, self._for_attention = tokens, template, size, for_attention
-
-    def build(self, places: Sequence[Place]) -> list[Input]:
-        by_document: dict[str, list[int]] = {}
-        for number, place in enumerate(places):
-            by_document.setdefault(place.document.key, []).append(number)
-        inputs = {}
-        for numbers in by_document.values():
-            text = places[numbers[0]].document.text
-            [(ids, offsets)] = self._tokens.ids_with_offsets([text])
-            document, finder = (
-                Windows.over(ids, self._size, self._template, self._tokens.pad),
-                TokenFinder(offsets),
+    by_document: dict[DocumentText, list[int]] = {}
+    for number, place in enumerate(places):
+        by_document.setdefault(place.document, []).append(number)
+    inputs = {}
+    for document, numbers in by_document.items():
+        [(ids, offsets)] = tokens.ids_with_offsets([document.text])
+        windows, finder = Windows.over(ids, size, template, tokens.pad), TokenFinder(offsets)
+        for number in numbers:
+            spans = [_as_tokens(runs, document.text, finder) for runs in places[number].spans]
+            inputs[number] = (
+                _in_one_window(windows, spans, template) if for_attention else _pooled(windows, spans)
             )
-            for number in numbers:
-                spans = [_as_tokens(runs, text, finder) for runs in places[number].spans]
-                inputs[number] = (self._in_one_window if self._for_attention else _pooled)(document, spans)
-        return [inputs[number] for number in range(len(places))]
+    return [inputs[number] for number in range(len(places))]
 
-    def _in_one_window(self, document: Windows, spans: Sequence[Runs]) -> Input:
-        number = _best_window(document, spans)
-        window, (first, end) = document.rows[number], document.reads[number]
-        shift = len(self._template.before) - first
-        held = tuple(
-            tuple((low + shift, high + shift) for low, high in _within(runs, first, end)) for runs in spans
-        )
-        row: Row = replace(
-            window,
-            key=digest([window.key, held]),
-            spans=tuple(map(_hull, held)),
-            window=window.key,
-            runs=held,
-        )
-        fits = list(map(_length, held)) == list(map(_length, spans))
-        return Input([row], cut=False, empty=not all(spans), document=document, fits_window=fits)
+
+def _in_one_window(document: Windows, spans: Sequence[Runs], template: Template) -> Input:
+    number = _best_window(document, spans)
+    window, (first, end) = document.rows[number], document.reads[number]
+    shift, held = len(template.before) - first, []
+    for runs in spans:
+        held.append(tuple((low + shift, high + shift) for low, high in _within(runs, first, end)))
+    key, hulls = digest([window.key, held]), tuple(map(_hull, held))
+    row = replace(window, key=key, spans=hulls, window=window.key, runs=tuple(held))
+    fits = list(map(run_length, held)) == list(map(run_length, spans))
+    return Input([row], cut=False, empty=not all(spans), document=document, fits_window=fits)
 
 
 def _pooled(document: Windows, spans: Sequence[Runs]) -> Input:
@@ -87,7 +77,7 @@ def _best_window(document: Windows, spans: Sequence[Runs]) -> int:
 
     def merit(number: int) -> tuple[bool, int, int]:
         first, after = document.reads[number]
-        held = [_length(_within(runs, first, after)) for runs in spans]
+        held = [run_length(_within(runs, first, after)) for runs in spans]
         return all(held), sum(held), min(start - first, after - end)
 
     return max(range(lowest, highest), key=merit)
@@ -95,10 +85,6 @@ def _best_window(document: Windows, spans: Sequence[Runs]) -> int:
 
 def _within(runs: Runs, first: int, end: int) -> Runs:
     return tuple((max(low, first), min(high, end)) for low, high in runs if low < end and first < high)
-
-
-def _length(runs: Runs) -> int:
-    return sum(end - start for start, end in runs)
 
 
 def _hull(runs: Runs) -> Span:

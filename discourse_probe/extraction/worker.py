@@ -24,10 +24,12 @@ from discourse_probe.parallel.torch_state import running_model
 from discourse_probe.store.writer import ShardWriter
 from discourse_probe.tasks.protocols import StateSettings
 
+Advance = Callable[[int], None]
+
 
 @dataclass(frozen=True)
 class Model:
-    """All that a worker needs to load one."""
+    """All that a worker needs to load a model."""
 
     checkpoint: Checkpoint
     tokenizer: Checkpoint | None
@@ -40,7 +42,7 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Part:
+class BatchGroup:
     """Batches that lack the same layers."""
 
     folder: Path
@@ -49,17 +51,42 @@ class Part:
     poolings: Sequence[str]
     cls: int | None
 
+    def store(self, model: Model, advance: Advance | None, place: Place) -> tuple[list[Path], int]:
+        """Returns the shards that it wrote, and the tokens that it ran."""
+        tokens = 0
+        with running_model(place.all_threads), ShardWriter(self.folder) as writer:
+            encoder = _encoder(model, place)
+            for batch, vectors in encoder.encode(self.batches, self.layers, self.poolings, self.cls):
+                _write(writer, batch.rows, vectors)
+                tokens += batch.tokens
+                if advance:
+                    advance(batch.tokens)
+        return writer.shards, tokens
+
 
 @dataclass(frozen=True)
-class DocumentPart:
-    bundles: Sequence[Bundle]
+class DocumentGroup:
+    """Documents whose spans lack some of the ``layers``. The model loads only if a window has to be encoded."""
+
+    bundles: list[Bundle]
     layers: tuple[int, ...]
-    """All that any of their spans lacks."""
     token_set: Path
+
+    def store(self, model: Model, advance: Advance | None, place: Place) -> tuple[list[Path], int]:
+        """Returns the shards that it wrote, and the tokens that it ran."""
+        tokens, writers = sum(bundle.tokens for bundle in self.bundles), dict[Output, ShardWriter]()
+        with running_model(place.all_threads), ExitStack() as writing:
+            encoder = _encoder(model, place) if tokens else None
+            states = WindowStates(self.bundles, self.layers, encoder, self.token_set, advance)
+            for output, rows, vectors in pooled_spans(self.bundles, states):
+                if output not in writers:
+                    writers[output] = writing.enter_context(ShardWriter(output.folder))
+                _write(writers[output], rows, vectors)
+        return [shard for writer in writers.values() for shard in writer.shards], tokens
 
 
 class NotFinite(DprobeError):
-    """Its arguments are the layer and the row's key."""
+    """A model gave NaN or infinity. The arguments are the layer and the row's key."""
 
 
 _loaded: dict[tuple[Model, tuple[str, ...]], Encoder] = {}
@@ -70,41 +97,6 @@ def try_out(model: Model, row: Row, place: Place) -> tuple[Batching, float]:
     with running_model(place.all_threads):
         encoder = _encoder(model, place)
         return encoder.batching, encoder.tokens_per_second(row)
-
-
-def encode_part(
-    model: Model, part: Part, advance: Callable[[int], None] | None, place: Place
-) -> tuple[list[Path], int]:
-    """The shards that it wrote, and the tokens that it ran."""
-    pooling, tokens = get_pooling(part.poolings[0]), 0
-    with running_model(place.all_threads), ShardWriter(part.folder) as writer:
-        for batch, vectors in _encoder(model, place).encode(
-            part.batches, part.layers, part.poolings, part.cls
-        ):
-            rows = batch.rows
-            _check_finite(rows, vectors)
-            writer.add([row.key for row in rows], [pooling.count(row.spans) for row in rows], vectors)
-            tokens += batch.tokens
-            if advance:
-                advance(batch.tokens)
-    return writer.shards, tokens
-
-
-def pool_documents(
-    model: Model, part: DocumentPart, advance: Callable[[int], None] | None, place: Place
-) -> tuple[list[Path], int]:
-    """The same for the spans of some documents. The model loads only if a window has to be encoded."""
-    tokens, writers = sum(bundle.tokens for bundle in part.bundles), dict[Output, ShardWriter]()
-    with running_model(place.all_threads), ExitStack() as writing:
-        encoder = _encoder(model, place) if tokens else None
-        states = WindowStates(part.bundles, part.layers, encoder, part.token_set, advance)
-        for output, rows, vectors in pooled_spans(part.bundles, states):
-            _check_finite(rows, vectors)
-            if output not in writers:
-                writers[output] = writing.enter_context(ShardWriter(output.folder))
-            counts = [get_pooling(output.pooling).count(row.spans) for row in rows]
-            writers[output].add([row.key for row in rows], counts, vectors)
-    return [shard for writer in writers.values() for shard in writer.shards], tokens
 
 
 def unload() -> None:
@@ -136,6 +128,12 @@ def _encoder(model: Model, place: Place) -> Encoder:
             with_attention=model.with_attention,
         )
     return _loaded[model, place.devices]
+
+
+def _write(writer: ShardWriter, rows: Sequence[Row], vectors: Vectors) -> None:
+    _check_finite(rows, vectors)
+    _, pooling = next(iter(vectors))  # the poolings of one pass agree on a row's count
+    writer.add([row.key for row in rows], [get_pooling(pooling).count(row.spans) for row in rows], vectors)
 
 
 def _check_finite(rows: Sequence[Row], vectors: Vectors) -> None:

@@ -30,17 +30,16 @@ class TunedModel:
         """``[vectors, width]`` for each row. Where their activations would not fit, they are made again as needed."""
         rows = [self._rows[key] for key in dict.fromkeys(keys)]
         redo = torch.is_grad_enabled() and sum(map(len, rows)) > _TOKENS_AT_ONCE
-        found: dict[str, Tensor] = {}
+        by_row: dict[str, Tensor] = {}
         # Every batch makes a gradient the size of the embedding table, which costs more than some padding.
         padding = _TOKENS_AT_ONCE // 8 * self._encoder.may_pad
         for batch in replace(self._encoder.batching, budget=_TOKENS_AT_ONCE, padding=padding).batches(rows):
             pooled = checkpoint(self._pooled, batch, use_reentrant=False) if redo else self._pooled(batch)
             parts = pooled.split([row.vectors(get_pooling(self._pooling)) for row in batch.rows])
-            found.update(zip((row.key for row in batch.rows), parts, strict=True))
-        return found
+            by_row.update(zip((row.key for row in batch.rows), parts, strict=True))
+        return by_row
 
     def _pooled(self, batch: Batch) -> Tensor:
         with quietly():
-            return self._encoder.pool(batch, [self._layer], [self._pooling], self._cls)[
-                self._layer, self._pooling
-            ]
+            [pooled] = self._encoder.pool(batch, [self._layer], [self._pooling], self._cls).values()
+        return pooled

@@ -1,6 +1,6 @@
 """Listing and verifying what a cache holds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,23 +14,13 @@ from discourse_probe.files.checksummed import DamagedFile, read_checksummed
 from discourse_probe.log import progress
 from discourse_probe.models.checkpoints import model_text, parse_model
 from discourse_probe.models.matching import entries_meant
-from discourse_probe.store.catalog import Catalog, Entry
+from discourse_probe.store.catalog import Catalog, Entry, rows_of
 from discourse_probe.store.features import MANIFEST, FeatureSet, read_manifest, set_folder, shard_files
-from discourse_probe.store.inventory import bytes_of, lacks_rows, set_folders, shards_of
 from discourse_probe.store.snapshots import Snapshots
 from discourse_probe.tasks import check_tasks
 
-_LISTED = (
-    "model",
-    "commit",
-    "data",
-    "task",
-    "protocol",
-    "precision",
-    "max_tokens",
-    "poolings",
-    *FRAMING_OPTIONS,
-)
+_LISTED = ("model", "commit", "data", "task", "protocol", "precision", "max_tokens", "poolings")
+_SET_FOLDERS = f"features/{'[0-9a-f]' * 32}/"
 
 
 @dataclass(frozen=True)
@@ -64,7 +54,7 @@ def choose(options: Options) -> Chosen:
     model_names = {entry.model for entry in entries} | {parse_model(model).name for model in models}
     if not datasets and not tasks:
         used = {set_folder(cache, entry.features) for entry in everything}
-        unused = [folder for folder in set_folders(cache) if folder not in used]
+        unused = [folder for folder in sorted(cache.glob(_SET_FOLDERS)) if folder not in used]
     if models:
         unused = [folder for folder in unused if (read_manifest(folder) or {}).get("model") in model_names]
     return Chosen(entries, [entry for entry in everything if entry not in entries], unused)
@@ -95,18 +85,18 @@ def listing(chosen: Chosen, cache: Path) -> list[dict[str, Any]]:
         if not complete:  # only then are the shards opened, which takes a while in a large cache
             with suppress(DamagedFile):
                 features = FeatureSet(folder, check="none")
-                complete = bool(shards) and not lacks_rows(entry, features, cache)
+                complete = bool(shards) and not _lacks_rows(entry, features, cache)
                 shards = shards_of(entry, features, cache)
         limit = entry.largest_limit()
         records.append(
-            {name: getattr(entry, name) for name in _LISTED}
+            {name: getattr(entry, name) for name in (*_LISTED, *FRAMING_OPTIONS)}
             | {"layers": sorted(entry.layers_at(limit)), "limit": limit, "bytes": bytes_of(shards)}
             | {"status": "complete" if complete else "partial", "folder": str(folder)}
         )
     for folder in chosen.unused:
         manifest = read_manifest(folder) or {}
         records.append(
-            {name: manifest.get(name) for name in _LISTED}
+            {name: manifest.get(name) for name in (*_LISTED, *FRAMING_OPTIONS)}
             | {"layers": [], "limit": None, "bytes": bytes_of(shard_files(folder))}
             | {"status": "unused", "folder": str(folder)}
         )
@@ -158,9 +148,28 @@ def _damaged_features(folder: Path, entries: Sequence[Entry], cache: Path) -> di
         if not snapshot.exists():
             problems[snapshot] = "it is missing"
         with suppress(DamagedFile):
-            if lacks_rows(entry, features, cache):
+            if _lacks_rows(entry, features, cache):
                 lost = [folder / name for name in entry.shards if not (folder / name).exists()]
                 problems |= dict.fromkeys(lost, "it is missing")
                 if not lost and not features.damaged:
                     problems[Catalog(cache).path(entry)] = "some of its features are missing"
     return problems
+
+
+def bytes_of(paths: Iterable[Path]) -> int:
+    total = 0
+    for path in paths:
+        with suppress(OSError):
+            total += path.stat().st_size
+    return total
+
+
+def shards_of(entry: Entry, features: FeatureSet, cache: Path) -> list[Path]:
+    return [features.folder / name for name in features.shard_names(rows_of(Catalog(cache).index(entry)))]
+
+
+def _lacks_rows(entry: Entry, features: FeatureSet, cache: Path) -> bool:
+    """Whether features of a finished entry are gone. An unfinished one lacks nothing that it ever had."""
+    index = Catalog(cache).index(entry)
+    dataset = Snapshots(cache).load(entry.data, entry.task)
+    return bool(entry.shards) and entry.lacks_rows(index, dataset, features)

@@ -10,12 +10,19 @@ from discourse_probe.config.options import Options
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.atomic import check_writable
 from discourse_probe.log import counted, log, size
-from discourse_probe.management.cache import Chosen, choose, is_narrowed, listing, nothing_chosen
+from discourse_probe.management.cache import (
+    Chosen,
+    bytes_of,
+    choose,
+    is_narrowed,
+    listing,
+    nothing_chosen,
+    shards_of,
+)
 from discourse_probe.store.catalog import Catalog
 from discourse_probe.store.checked import CHECKED
 from discourse_probe.store.claims import Claims, exclusively
 from discourse_probe.store.features import MANIFEST, FeatureSet, set_folder, shard_files
-from discourse_probe.store.inventory import bytes_of, shards_of
 from discourse_probe.store.snapshots import Snapshots
 from discourse_probe.store.upkeep import tidy
 

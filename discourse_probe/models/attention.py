@@ -49,17 +49,17 @@ class AttentionReader:
                 hooks.enter_context(stack.register_forward_hook(lambda _, __, output: outputs.append(output)))
             depth = len(states(trial, torch.ones_like(trial))) - 1
         matrices = [matrix for output in outputs for matrix in getattr(output, "attentions", None) or ()]
-        sources = [_source_of(matrix, returned) if _is_square(matrix) else None for matrix in matrices]
+        sources = [_find_source(matrix, returned) if _is_square(matrix) else None for matrix in matrices]
         if len(sources) != depth or None in sources:
             raise DprobeError(
                 f"{name} does not have a matrix of attention between its tokens in every layer, or does not show "
                 f"them. Choose another --pooling."
             )
-        self._own = set(filter(None, sources))
+        self._self_attention = set(filter(None, sources))
         self._cross: set[_Source] = set()
         for output in outputs:
             crossing = getattr(output, "cross_attentions", None) or ()
-            self._cross.update(filter(None, (_source_of(matrix, returned) for matrix in crossing)))
+            self._cross.update(filter(None, (_find_source(matrix, returned) for matrix in crossing)))
 
     def read(
         self, ids: Tensor, mask: Tensor, segments: Tensor | None, take: Callable[[int, Tensor], None]
@@ -74,7 +74,7 @@ class AttentionReader:
             take(layer, matrix[:, :, tokens, tokens])
 
         with self._asking(), ExitStack() as hooks:
-            for sources, use in ((self._own, hand_on), (self._cross, None)):
+            for sources, use in ((self._self_attention, hand_on), (self._cross, None)):
                 for source in sources:
                     hook = partial(_take_out, source, use)
                     hooks.enter_context(source.module.register_forward_hook(hook, prepend=True))
@@ -84,8 +84,8 @@ class AttentionReader:
     def _asking(self) -> Iterator[None]:
         """Have the stacks called with ``output_attentions``, without which some modules return no matrix."""
 
-        def ask(_: Module, given: Any, named: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-            return given, {**named, "output_attentions": True}
+        def ask(_: Module, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+            return args, {**kwargs, "output_attentions": True}
 
         with ExitStack() as hooks:
             for stack in self._states.stacks:
@@ -100,7 +100,7 @@ def _note_tensors(returned: _Returned, module: Module, _: Any, output: Any) -> N
             returned.setdefault(id(value), (module, place, value))
 
 
-def _source_of(matrix: Any, returned: _Returned) -> _Source | None:
+def _find_source(matrix: Any, returned: _Returned) -> _Source | None:
     """The module that returned this very matrix, or else the one that the model has made it from."""
     if id(matrix) in returned:
         module, place, _ = returned[id(matrix)]

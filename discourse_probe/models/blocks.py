@@ -12,14 +12,14 @@ from torch import Tensor
 
 @dataclass
 class BlockStates:
-    """In the order of the calls."""
+    """What the blocks read and gave, in the order of their calls."""
 
     inputs: list[Tensor | None] = field(default_factory=list)
     outputs: list[Tensor | None] = field(default_factory=list)
 
 
 def find_blocks(stack: Any, depth: int) -> list[torch.nn.Module]:
-    """Those of one stack, or none where we cannot tell them."""
+    """The blocks of one stack, or none where we cannot tell them."""
     count = _groups(stack) or depth
     for module in stack.modules():
         if isinstance(module, torch.nn.ModuleList) and len(module) == count:
@@ -44,8 +44,8 @@ def keep_blocks(stack: Any, depth: int, keep: int) -> Callable[[], None]:
 def watching(blocks: Sequence[torch.nn.Module]) -> Iterator[BlockStates]:
     seen = BlockStates()
 
-    def note(_: torch.nn.Module, given: Sequence[Any], named: dict[str, Any], output: Any) -> None:
-        seen.inputs.append(_first_tensor([named.get("hidden_states"), *given, *named.values()]))
+    def note(_: torch.nn.Module, args: Sequence[Any], kwargs: dict[str, Any], output: Any) -> None:
+        seen.inputs.append(_first_tensor([kwargs.get("hidden_states"), *args, *kwargs.values()]))
         seen.outputs.append(_first_tensor(output if isinstance(output, tuple | list) else [output]))
 
     with ExitStack() as hooks:

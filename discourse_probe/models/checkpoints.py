@@ -88,7 +88,7 @@ class Checkpoint:
 
     @cached_property
     def commit(self) -> str:
-        """Identifies the weights. Those that a seed draws can change with the libraries that draw them."""
+        """Identifies the weights. Weights that a seed draws can change with the libraries that draw them."""
         trained = digest(["adapter", self.files, self.base.commit]) if self.base else self.files
         if not self.spec.random_seed:
             return trained
@@ -101,7 +101,7 @@ class Checkpoint:
 
     @property
     def with_tokenizer(self) -> "Checkpoint":
-        """Itself, or for an adapter without a tokenizer its base."""
+        """This checkpoint, or for an adapter without a tokenizer its base."""
         return self.base if self.base and not self.has(TOKENIZER_CONFIG) else self
 
     def tokenizer_paths(self, chat: bool) -> list[Path]:
@@ -122,19 +122,19 @@ class Checkpoint:
         return hub.has_file(name, self.spec.source, self.files)
 
 
-def model_text(given: str | Loaded) -> str:
+def model_text(model: str | Loaded) -> str:
     """A ``--model`` that finds this model's stored features and results."""
-    if isinstance(given, str):
-        return given
+    if isinstance(model, str):
+        return model
     from discourse_probe.models.in_memory import digest_of, name_of  # the caller has imported torch already
 
-    return f"{name_of(given)}={_LOADED}{digest_of(given)}"
+    return f"{name_of(model)}={_LOADED}{digest_of(model)}"
 
 
-def parse_model(given: str | Loaded) -> ModelSpec:
-    if isinstance(given, Loaded):
-        return replace(parse_model(model_text(given)), loaded=given.value)
-    name, source = split_name(given)
+def parse_model(model: str | Loaded) -> ModelSpec:
+    if isinstance(model, Loaded):
+        return replace(parse_model(model_text(model)), loaded=model.value)
+    name, source = split_name(model)
     untrained = re.fullmatch(r"(.+)\+random([1-9]\d{0,8})", source)
     if untrained and not os.path.exists(os.path.expanduser(source)):
         spec = parse_model(untrained[1]).untrained(int(untrained[2]))
@@ -199,9 +199,9 @@ def _may_be_adapter(spec: ModelSpec, error: DprobeError) -> bool:
 
 def _on_named_base(adapter: Checkpoint, cache: Path | None) -> Checkpoint:
     spec = adapter.spec
-    folder = (
-        Path(spec.source) if spec.local else hub.snapshot_with(ADAPTER_CONFIG, spec.source, adapter.files)
-    )
+    folder = Path(spec.source)
+    if not spec.local:
+        folder = hub.snapshot_with(ADAPTER_CONFIG, spec.source, adapter.files)
     config = read_config(folder / ADAPTER_CONFIG)
     named = parse_model(str(config.get("base_model_name_or_path") or spec.source))
     if not named.local:
@@ -234,10 +234,10 @@ def _pinned(spec: ModelSpec, cache: Path | None, trusted: bool, marker: str) -> 
     if not (trusted and any(b'"auto_map"' in config.read_bytes() for config in configs)):
         return Checkpoint(spec, files, trusted)
     code = _files_digest(sorted(folder.glob("*.py"))) if spec.local else files
-    return Checkpoint(spec, files, trusted, "+".join([code, *_commits_of_other_code(folder / marker, spec)]))
+    return Checkpoint(spec, files, trusted, "+".join([code, *_other_code_commits(folder / marker, spec)]))
 
 
-def _commits_of_other_code(config: Path, spec: ModelSpec) -> list[str]:
+def _other_code_commits(config: Path, spec: ModelSpec) -> list[str]:
     """A class that is named as ``OWNER/REPO--MODULE.CLASS`` comes from another repository's main branch."""
     modules = {}
     for reference in (read_config(config).get("auto_map") or {}).values():

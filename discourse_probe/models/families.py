@@ -21,19 +21,11 @@ _ROTATING_DECODERS = ("bart", "mbart", "mvp", "plbart")
 _DECODER_DEPTH_NAMES = ("decoder_layers", "num_decoder_layers")
 _WINDOW_NAMES = ("sliding_window", "sliding_window_size", "window_size", "attention_chunk_size")
 _LONGEST_BRANCHING = 1024  # beyond this, attention between branches costs more than sharing saves
+_BERT_AND_GPT2 = ("bert", "roberta", "xlm-roberta", "distilbert", "albert", "electra", "gpt2")
 # Their states stay far below float16's largest value. T5's do not.
-_FLOAT16_FAMILIES = ("bert", "roberta", "xlm-roberta", "distilbert", "albert", "electra", "gpt2", "bart")
+_FLOAT16_FAMILIES = (*_BERT_AND_GPT2, "bart")
 # Only plain attention joins their tokens. A short trial could not show a window, or a bias by distance.
-_UNPADDED_FAMILIES = (
-    "bert",
-    "roberta",
-    "xlm-roberta",
-    "camembert",
-    "distilbert",
-    "albert",
-    "electra",
-    "gpt2",
-)
+_UNPADDED_FAMILIES = (*_BERT_AND_GPT2, "camembert")
 
 ACTIVATED = {"dense": "intermediate_act_fn", "c_fc": "act", "lin1": "activation", "ffn": "activation"}
 """The names of a linear map and of an activation beside it that nothing else goes through."""
@@ -122,9 +114,8 @@ def _shell_of(checkpoint: Checkpoint, config: Any) -> Any:
 
 def may_run_unpadded(model: Any) -> bool:
     """A model with code of its own may have the type of one of these families, and another attention."""
-    return model.config.model_type in _UNPADDED_FAMILIES and type(model).__module__.startswith(
-        "transformers."
-    )
+    is_built_in = type(model).__module__.startswith("transformers.")
+    return is_built_in and model.config.model_type in _UNPADDED_FAMILIES
 
 
 def encoder_of(model: Any) -> Any:
@@ -132,7 +123,7 @@ def encoder_of(model: Any) -> Any:
 
 
 def _has_two_configs(config: Any) -> bool:
-    """As T5Gemma has: one for its encoder, and one for its decoder."""
+    """T5Gemma has one config for its encoder, and one for its decoder."""
     return {"encoder", "decoder"} <= set(config.sub_configs)
 
 

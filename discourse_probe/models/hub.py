@@ -16,8 +16,8 @@ def downloaded(name: str, repository: str, revision: str | None) -> Path | None:
     """A file as this machine last saw it. It needs no network."""
     from huggingface_hub import try_to_load_from_cache
 
-    found = try_to_load_from_cache(repository, name, revision=revision)
-    return Path(found) if isinstance(found, str) else None
+    path = try_to_load_from_cache(repository, name, revision=revision)
+    return Path(path) if isinstance(path, str) else None
 
 
 def last_seen_commit(repository: str, revision: str | None) -> str | None:

@@ -111,7 +111,7 @@ def copy_of_model(model: Any, dtype: torch.dtype, copy_weights: bool) -> Any:
         substitutes[id(weight)] = torch.nn.Parameter(values, requires_grad=False)
     for module in body.modules():
         for hooks in (module._forward_pre_hooks, module._forward_hooks):
-            kept = {key: hook for key, hook in hooks.items() if _is_of_a_library(hook)}
+            kept = {key: hook for key, hook in hooks.items() if _is_library_hook(hook)}
             substitutes[id(hooks)] = type(hooks)(kept)
     duplicate = copy.deepcopy(body, substitutes)
     for module in duplicate.modules():
@@ -126,7 +126,7 @@ def patch_caveats(model: Any) -> list[str]:
     """What must be said beside the scores of a model whose body has the caller's hooks or replaced methods."""
     for module in unwrapped(model).base_model.modules():
         hooks = [*module._forward_pre_hooks.values(), *module._forward_hooks.values()]
-        if _has_callers_forward(module) or not all(map(_is_of_a_library, hooks)):
+        if _has_callers_forward(module) or not all(map(_is_library_hook, hooks)):
             return [UNPATCHED]
     return []
 
@@ -138,7 +138,7 @@ def _has_callers_forward(module: torch.nn.Module) -> bool:
     return getattr(module.forward, "__func__", None) is not type(module).forward
 
 
-def _is_of_a_library(hook: object) -> bool:
+def _is_library_hook(hook: object) -> bool:
     return str(getattr(hook, "__module__", "")).partition(".")[0] in _LIBRARIES
 
 

@@ -1,6 +1,7 @@
 """Faster arithmetic for a frozen model, to the same values but for rounding."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -24,19 +25,14 @@ def linear_maps(model: torch.nn.Module, trial: Trial) -> tuple[list[Tensor], dic
     """A trial's states, and the linear maps that it calls, each with its input."""
     inputs: dict[Any, Tensor] = {}
 
-    def note(linear: torch.nn.Module, given: tuple[Tensor]) -> None:
-        inputs.setdefault(linear, given[0])  # the first, since ALBERT's last depends on where it is cut
+    def note(linear: torch.nn.Module, args: tuple[Tensor]) -> None:
+        inputs.setdefault(linear, args[0])  # the first, since ALBERT's last depends on where it is cut
 
-    hooks = [
-        module.register_forward_pre_hook(note)
-        for module in model.modules()
-        if type(module) in (torch.nn.Linear, Conv1D)
-    ]
-    try:
+    with ExitStack() as hooks:
+        for module in model.modules():
+            if type(module) in (torch.nn.Linear, Conv1D):
+                hooks.enter_context(module.register_forward_pre_hook(note))
         return trial(), inputs
-    finally:
-        for hook in hooks:
-            hook.remove()
 
 
 def matrix_of(linear: Any) -> Tensor:

@@ -24,16 +24,16 @@ class StoredModel(NamedTuple):
     commit: str
 
 
-def entries_meant(given: str, entries: Sequence[Entry], cache: Path) -> list[Entry]:
+def entries_meant(asked: str, entries: Sequence[Entry], cache: Path) -> list[Entry]:
     models = [StoredModel(entry.model, entry.source, entry.commit) for entry in entries]
-    meant = models_meant(given, models, cache)
+    meant = models_meant(asked, models, cache)
     return [entry for entry, model in zip(entries, models, strict=True) if model in meant]
 
 
-def models_meant(given: str, stored: Iterable[StoredModel], cache: Path | None) -> set[StoredModel]:
+def models_meant(asked: str, stored: Iterable[StoredModel], cache: Path | None) -> set[StoredModel]:
     """A name finds its model. But a folder, or ``NAME=ID``, never finds other weights that only share its name."""
-    spec, stored = parse_model(given), set(stored)
-    namesakes = {model for model in stored if model.name == given}
+    spec, stored = parse_model(asked), set(stored)
+    namesakes = {model for model in stored if model.name == asked}
     namesakes = namesakes or {model for model in stored if model.name == spec.name}
     from_there = {model for model in stored if model.source == spec.location}
     if not (is_model_folder(Path(spec.source)) if spec.local else spec.named):

@@ -39,7 +39,7 @@ class Placement:
         return {} if self.devices[0].type == "cpu" else {"device_map": self.devices[0]}
 
     def place(self, model: Any) -> Any:
-        """The same for a model that is in memory already. One that its owner has spread stays as it is."""
+        """Move a model that is in memory already. A model that its owner has spread stays as it is."""
         if any(hasattr(module, "_hf_hook") for module in model.modules()):
             return model
         if not self.rooms:

@@ -33,14 +33,14 @@ def agree(first: Sequence[Tensor], second: Sequence[Tensor]) -> bool:
 
 
 @dataclass
-class _Cut:
+class _SkipNorm:
     """A hook for the final norm. It holds no module, since a cycle would keep the model in memory."""
 
-    short: bool = False
+    active: bool = False
 
-    def __call__(self, _: torch.nn.Module, given: tuple[Tensor], output: Tensor) -> Tensor:
+    def __call__(self, _: torch.nn.Module, args: tuple[Tensor], output: Tensor) -> Tensor:
         """transformers puts the last state through the final norm, but in a stack cut short it is not the last."""
-        return given[0] if self.short else output
+        return args[0] if self.active else output
 
 
 class _Stack:
@@ -56,10 +56,10 @@ class _Stack:
         self._from_blocks = from_blocks
         self._norm_every_layer = settings.norm_every_layer
         self._trial = trial
-        self._cut = _Cut()
+        self._skip_norm = _SkipNorm()
         self._norm = self._examine()
         if self._norm:
-            self._norm.register_forward_hook(self._cut)
+            self._norm.register_forward_hook(self._skip_norm)
 
     def __call__(self, **inputs: Any) -> tuple[list[Tensor], Tensor]:
         """The states from the embeddings up, and the stack's output."""
@@ -76,14 +76,14 @@ class _Stack:
             return
         before = self(**self._trial)[0][: keep + 1]
         undo = keep_blocks(self.module, self._depth, keep)
-        self._cut.short = True
+        self._skip_norm.active = True
         try:
             same = agree(before, self(**self._trial)[0])
         except (IndexError, ValueError, RuntimeError):
             same = False
         if not same:
             undo()
-            self._cut.short = False
+            self._skip_norm.active = False
 
     def _run(self, inputs: dict[str, Any]) -> tuple[list[Tensor], Tensor]:
         with ExitStack() as guards, watching(self._blocks if self._from_blocks else ()) as seen:
@@ -92,19 +92,16 @@ class _Stack:
                 guards.enter_context(left_as_found(self.module))
                 guards.enter_context(sdpa_kernel(_ATTENTION_KERNELS))
             output = self.module(**inputs, output_hidden_states=True, return_dict=True)
-        states: list[Any] = (
-            [*seen.inputs, output.last_hidden_state] if self._from_blocks else output.hidden_states
-        )
-        return list(states), output.last_hidden_state
+        last = output.last_hidden_state
+        states: Any = [*seen.inputs, last] if self._from_blocks else output.hidden_states
+        return list(states), last
 
     def _examine(self) -> torch.nn.Module | None:
         """Check the numbering of the layers. Returns the final norm, if there is one."""
         outputs: dict[torch.nn.Module, Tensor] = {}
         with watching(self._blocks) as seen, ExitStack() as hooks:
             for norm in norms_outside_blocks(self.module):
-                hook = norm.register_forward_hook(
-                    lambda module, _, output: outputs.__setitem__(module, output)
-                )
+                hook = norm.register_forward_hook(lambda module, _, output: outputs.update({module: output}))
                 hooks.enter_context(hook)
             states, _ = self._run(self._trial)
         shape = self._trial["input_ids"].shape
@@ -169,20 +166,15 @@ class HiddenStates:
         elif self._family.rotates_decoder_input:
             last = ids.gather(1, mask.sum(1, keepdim=True) - 1)
             read = torch.cat([last, ids[:, :-1]], dim=1)
-        decoded, _ = self._decoder(
-            input_ids=read,
-            attention_mask=read_mask,
-            encoder_hidden_states=encoded,
-            encoder_attention_mask=mask,
-        )
+        from_encoder = {"encoder_hidden_states": encoded, "encoder_attention_mask": mask}
+        decoded, _ = self._decoder(input_ids=read, attention_mask=read_mask, **from_encoder)
         return states + [state[:, -ids.shape[1] :] for state in decoded[1:]]
 
     def branched(self, ids: Tensor, positions: Tensor, branches: Tensor) -> list[Tensor]:
-        """The same for a causal model, where a token sees only branch 0 and its own."""
+        """The states of a causal model, where a token sees only branch 0 and its own."""
         visible = unpadded.visible_tokens(branches)
-        mask = torch.zeros_like(visible, dtype=self._dtype).masked_fill_(
-            ~visible, torch.finfo(self._dtype).min
-        )
+        lowest = torch.finfo(self._dtype).min
+        mask = torch.zeros_like(visible, dtype=self._dtype).masked_fill_(~visible, lowest)
         return self._encoder(input_ids=ids, attention_mask=mask, position_ids=positions)[0]
 
     def end_to_end(
@@ -193,7 +185,7 @@ class HiddenStates:
         segments: Tensor | None = None,
         branches: Tensor | None = None,
     ) -> list[Tensor]:
-        """The same for one row of sequences with these ``lengths``. The model must have the unpadded attention."""
+        """The states of one row of sequences with these ``lengths``. The model must have the unpadded attention."""
         stretches = list(unpadded.stretches_of(lengths, branches))
         positions = unpadded.position_ids(self._model, ids, positions, stretches)
         extra = {} if segments is None else {"token_type_ids": segments}

@@ -64,9 +64,8 @@ class Tokenizer:
         pair = self._template("a", "b")
         # No decoder was trained on BOS A BOS B. To it, the second text would be a new document.
         opening = {token for token, _ in pair.before[:1]}
-        self.drops_second_bos = (
-            one_bos and family.causal and any(token in opening for token, _ in pair.between)
-        )
+        repeats_bos = any(token in opening for token, _ in pair.between)
+        self.drops_second_bos = one_bos and family.causal and repeats_bos
         self.pair = pair if pair.between and not self.drops_second_bos else None
         self.unknown: int | None = tokenizer.unk_token_id
 
@@ -158,12 +157,12 @@ class Tokenizer:
     def _by_character(self, text: str) -> tuple[list[int], list[Span]]:
         """The tokens of each character on its own, and their places."""
         characters = list(set(text))
-        tokens_of = dict(zip(characters, self.ids(characters), strict=True)) if text else {}
+        by_character = dict(zip(characters, self.ids(characters), strict=True)) if text else {}
         ids: list[int] = []
         offsets: list[Span] = []
         for place, character in enumerate(text):
-            ids += tokens_of[character]
-            offsets += [(place, place + 1)] * len(tokens_of[character])
+            ids += by_character[character]
+            offsets += [(place, place + 1)] * len(by_character[character])
         return ids, offsets
 
     def _encode(self, texts: Sequence[str], **options: bool) -> Any:

@@ -56,12 +56,9 @@ def position_ids(model: Any, ids: Tensor, positions: Tensor, stretches: Sequence
     embeddings: Any = getattr(model, "embeddings", None)
     if not hasattr(embeddings, "create_position_ids_from_input_ids"):
         return positions
-    numbered = []
-    for stretch in stretches:
-        numbered.append(
-            embeddings.create_position_ids_from_input_ids(stretch.of(ids), embeddings.padding_idx)
-        )
-    return torch.cat([part.flatten() for part in numbered])[None]
+    number = embeddings.create_position_ids_from_input_ids
+    numbered = [number(stretch.of(ids), embeddings.padding_idx).flatten() for stretch in stretches]
+    return torch.cat(numbered)[None]
 
 
 def _attend(
@@ -93,8 +90,8 @@ def _attend(
 
 def _attend_head_by_head(queries: Tensor, keys: Tensor, values: Tensor, outputs: Tensor) -> None:
     """Each is ``[sequences, heads, length, head width]``."""
-    for of_sequence in zip(queries, keys, values, outputs, strict=True):
-        for query, key, value, output in zip(*of_sequence, strict=True):
+    for heads in zip(queries, keys, values, outputs, strict=True):
+        for query, key, value, output in zip(*heads, strict=True):
             weights = onednn.linear(key.contiguous(), None, None, query).softmax(dim=-1)
             output[:] = onednn.linear(value.contiguous().T, None, None, weights)
 

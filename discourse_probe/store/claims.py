@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from filelock import SoftFileLease
 
 LEASE_SECONDS = 30.0
-"""How long the lock of a silent process counts. That of a dead one on this machine ends at once."""
+"""How long the lock of a silent process counts. The lock of a dead one on this machine ends at once."""
 _STALE_SECONDS = 600
 """A claim that is older by its time stamp needs no watching. The margin is for clocks that differ."""
 

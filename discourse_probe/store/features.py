@@ -87,25 +87,25 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
     return None
 
 
-class FeatureSet:
+class FeatureSet(RowIndex):
     """An index of the shards in one folder, which finds the vectors of any row and layer."""
 
     def __init__(self, folder: Path, check: Check = "changed") -> None:
+        super().__init__()
         self.folder = folder
         self.damaged: list[DamagedShard] = []
         self._check = check
-        self._index = RowIndex()
         self._bounds: dict[tuple[str, str], NDArray[np.int64]] = {}
         """For a shard and a pooling, where each row's vectors start, and where the last row's end."""
         read_manifest(self.folder)
         self.refresh()
 
     def refresh(self, written: Sequence[Path] = ()) -> None:
-        """Take in the shards that have come since. Those that this command has ``written`` need no check."""
+        """Take in the shards that have come since. The shards that this command has ``written`` need no check."""
         checked = Checked(self.folder)
         for path in written:
             checked.remember(path)
-        known = {shard.path.name for shard in self._index.shards}
+        known = {shard.path.name for shard in self.shards}
         new = sorted(path for path in {*shard_files(self.folder), *written} if path.name not in known)
         # Where the outcome cannot be remembered, every command would read the whole set again.
         changed = self._check == "changed" and checked.writable
@@ -116,7 +116,7 @@ class FeatureSet:
         self.damaged = []
         for path in new:
             try:
-                self._index.add(check_shard(path) if path in doubted else open_shard(path))
+                self.add(check_shard(path) if path in doubted else open_shard(path))
             except DamagedShard as error:
                 self.damaged.append(error)
                 checked.forget(path)
@@ -138,22 +138,16 @@ class FeatureSet:
                     path.unlink(missing_ok=True)
         self.damaged = []
 
-    def missing_layers(self, row: str, layers: Iterable[int]) -> tuple[int, ...]:
-        return self._index.missing_layers(row, layers)
-
-    def has(self, rows: Iterable[str], layers: Sequence[int]) -> bool:
-        return self._index.has(rows, layers)
-
     def shard_names(self, rows: Iterable[str]) -> list[str]:
         wanted = set(rows)
-        return sorted(shard.path.name for shard in self._index.shards if not wanted.isdisjoint(shard.rows))
+        return sorted(shard.path.name for shard in self.shards if not wanted.isdisjoint(shard.rows))
 
     def width(self, row: str, layer: int, pooling: StoredPooling) -> int:
         return self.layer([row], layer, pooling).shape[1]
 
     def layer(self, rows: Sequence[str], layer: int, pooling: StoredPooling) -> Layer:
         """The vectors of some rows, one row after another."""
-        located = self._index.locate(rows, layer)
+        located = self.locate(rows, layer)
         if located is None and self.damaged:
             raise self.damaged[0]
         if located is None:
@@ -163,7 +157,7 @@ class FeatureSet:
         owners, starts, ends = np.zeros((3, len(rows)), np.int64)
         with distrusting():
             for number in np.flatnonzero(np.bincount(shards)).tolist():
-                shard, in_shard = self._index.shards[number], np.flatnonzero(shards == number)
+                shard, in_shard = self.shards[number], np.flatnonzero(shards == number)
                 bounds = self._bounds_in(shard, pooling)
                 owners[in_shard] = len(arrays)
                 starts[in_shard], ends[in_shard] = bounds[places[in_shard]], bounds[places[in_shard] + 1]

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from discourse_probe.store.checked import distrusting
 from discourse_probe.store.shards import Array, Floats
-
-Ints = NDArray[np.int64]
+from discourse_probe.tasks.items import Ints
 
 _JOINED_VALUES = 2**23
 
@@ -58,12 +57,12 @@ class Layer:
             array = self._arrays[owner]
             in_array = np.flatnonzero(owners == owner)
             sources, inverse = np.unique(self._sources[places[in_array]], return_inverse=True)
-            found = np.empty((len(sources), self.shape[1]), array.dtype)
+            distinct = np.empty((len(sources), self.shape[1]), array.dtype)
             cuts = [0, *(np.flatnonzero(np.diff(sources) != 1) + 1).tolist(), len(sources)]
             with array.opened() as file:
                 for start, end in pairwise(cuts):
-                    array.read_into(file, int(sources[start]), found[start:end])
-            vectors[in_array] = found[inverse]
+                    array.read_into(file, int(sources[start]), distinct[start:end])
+            vectors[in_array] = distinct[inverse]
         return vectors
 
     def _places_by_array(self) -> list[Ints]:

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Sequence
 from itertools import count, repeat
 
 import numpy as np
-from numpy.typing import NDArray
 
 from discourse_probe.store.shards import Shard
+from discourse_probe.tasks.items import Ints
 
-Ints = NDArray[np.int64]
 _NOWHERE = np.iinfo(np.int64).max
 
 

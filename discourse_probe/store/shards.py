@@ -29,7 +29,7 @@ _SEAL_BYTES = len(_SEAL) + 64
 # What h5py raises depends on which part of a file is damaged.
 _UNREADABLE = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError)
 # HDF5's own errors have no number, and a wild offset is invalid.
-_OF_DAMAGE = (None, errno.ENOENT, errno.EINVAL)
+_DAMAGE_ERRNOS = (None, errno.ENOENT, errno.EINVAL)
 
 
 class DamagedShard(DprobeError):
@@ -186,7 +186,7 @@ def _reading(path: Path, cause: str) -> Iterator[None]:
     except MemoryError as error:
         raise DprobeError(f"Cannot read {path}: out of memory. dprobe cache verify checks it.") from error
     except _UNREADABLE as error:
-        if isinstance(error, OSError) and error.errno not in _OF_DAMAGE:
+        if isinstance(error, OSError) and error.errno not in _DAMAGE_ERRNOS:
             raise DprobeError(f"Cannot read {path}: {os.strerror(error.errno or 0).lower()}.") from error
         if isinstance(error, FileNotFoundError):
             raise DamagedShard(path, "it is missing") from error

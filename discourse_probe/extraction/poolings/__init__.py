@@ -11,8 +11,8 @@ from discourse_probe.errors import unknown
 
 Span = tuple[int, int]
 
-_OF_SHAPES = ("tokens",)
-"""No option chooses these."""
+_FIXED_POOLINGS = ("tokens",)
+"""The poolings that no option chooses."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class RowForm:
     has_two_texts: bool = False
     """Whether an item is a pair of texts."""
     is_span: bool = False
-    """Whether they are pooled from a pass over their document."""
+    """Whether the rows are pooled from a pass over their document."""
 
 
 class Pooling(ABC):
@@ -63,7 +63,7 @@ class Pooling(ABC):
 
 
 def get_pooling(name: str) -> Pooling:
-    if name not in (*POOLINGS, *_OF_SHAPES):
+    if name not in (*POOLINGS, *_FIXED_POOLINGS):
         raise unknown("pooling", name, POOLINGS)
     pooling: Pooling = import_module(f"{__name__}.{name}").POOLING
     return pooling
@@ -76,9 +76,8 @@ def are_usual(poolings: Sequence[str]) -> bool:
 
 def applying_poolings(form: RowForm) -> list[str]:
     """The poolings that such rows can have, with the mean first."""
-    return [
-        name for name in dict.fromkeys(("mean", *POOLINGS, *_OF_SHAPES)) if get_pooling(name).applies_to(form)
-    ]
+    names = dict.fromkeys(("mean", *POOLINGS, *_FIXED_POOLINGS))
+    return [name for name in names if get_pooling(name).applies_to(form)]
 
 
 def poolings_for(form: RowForm, wanted: str | None) -> tuple[str, ...]:

@@ -19,7 +19,7 @@ class Attention(Pooling):
         return 1
 
     def token_runs(self, length: int, spans: Sequence[Span], cls_position: int | None) -> Sequence[Span]:
-        """It is the mean of none."""
+        """Attention is no mean over tokens."""
         return []
 
 
