@@ -2,11 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from discourse_probe.config.declaring import Value
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.keys import from_stored, key_fields
+
+if TYPE_CHECKING:  # a shape needs NumPy, which --help does without
+    from discourse_probe.tasks.shape import Shape
 
 NONE, DOCUMENT = "none", "document"
 FRAMING_OPTIONS = ("context", "template", "chat")
@@ -36,6 +39,13 @@ class Framing:
     @property
     def placeholders(self) -> list[str]:
         return PLACEHOLDER.findall(self.template or "")
+
+    def reads_earlier_text(self, shape: "Shape") -> bool:
+        """Whether an example in context follows the text before it, and is not pooled from the whole document.
+
+        A template's words are not in the document. Nor are a choice's wrong candidates, and its answer is.
+        """
+        return self.in_context and (self.has_prompt or shape.reading.has_candidates)
 
     def given(self) -> dict[str, Any]:
         """The options that are not at their defaults."""

@@ -140,10 +140,6 @@ class FeatureOptions(Group):
     def __post_init__(self) -> None:
         if self.layers and self.all_layers:
             raise DprobeError("Give --layers or --all-layers, not both.")
-        if self.framing.in_context and self.framing.has_prompt:
-            raise DprobeError(
-                "--context document reads a document as it is, so it takes neither --template nor --chat."
-            )
         if self.framing != PLAIN and self.protocol not in (None, STANDARD.name):
             name = flag(next(iter(self.framing.given())))
             raise DprobeError(f"{name} is no part of --protocol {self.protocol}. Leave out one of them.")

@@ -1,6 +1,7 @@
 """What must be said of examples that were not simply read in their document."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from discourse_probe.extraction.poolings import get_pooling
 from discourse_probe.log import counted
@@ -23,6 +24,17 @@ def context_notes(entry: Entry, examples: Sequence[Example], addresses: Iterable
             f"{too_long:,} of the {total} did not fit in one window of {entry.window:,} tokens, so {effect}."
         )
     unplaced = sum(example.place is None for example in examples)
-    if unplaced:
+    if unplaced and entry.task == "cloze":
+        notes.append("A story has no text before its context, so --context document adds none.")
+    elif unplaced:
         notes.append(f"{unplaced:,} of the {total} had no place in a document, and had to be read alone.")
+    repeated = sum(map(_has_candidate_in_earlier_text, examples)) if entry.shape.reading.has_candidates else 0
+    if repeated:
+        notes.append(f"In {repeated:,} of the {total} a candidate also stands earlier in the document.")
     return notes
+
+
+def _has_candidate_in_earlier_text(choice: Any) -> bool:
+    """A model may tell such a candidate by the repetition. A split of one document draws its wrong ones so."""
+    earlier = choice.place.document.text[: choice.place.spans[0][0][0]] if choice.place else ""
+    return any(candidate in earlier for candidate in choice.candidates)

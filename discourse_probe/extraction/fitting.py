@@ -37,8 +37,8 @@ def _obstacle(dataset: Dataset, framing: Framing, protocol: str) -> str | None:
         return f"trees are no part of --protocol {protocol}"
     if framing.in_context and not shape.reading.is_document:
         if not shape.reading.span_fields:
-            return "--context document applies to texts, pairs, segmentation and trees"
-        if not dataset.has_places:
+            return "--context document applies to texts, pairs, choices, segmentation and trees"
+        if not dataset.has_places and dataset.task != "cloze":  # a story is its own document
             return _how_to_get_places(dataset)
     if framing.has_prompt and not shape.reading.placeholders:
         return "--template and --chat apply to texts, pairs and choices"
@@ -56,7 +56,7 @@ def _how_to_get_places(dataset: Dataset) -> str:
     if dataset.name in CORPORA and not dataset.origin:
         return f"{cause}. To get them, run dprobe data fetch {dataset.name} --replace"
     again = f"give --data {dataset.origin}" if dataset.origin else "run dprobe data add with --replace"
-    return (
-        f"{cause}. Treebanks have them, and so has a .rels file beside its .conllu or .tok: if an earlier dprobe "
-        f"read those, {again}. Or {from_files}"
-    )
+    sources = "Treebanks have them, and so has a .rels file beside its .conllu or .tok"
+    if dataset.shape.reading.has_candidates:
+        sources = "They come with nsp that is built from running text"
+    return f"{cause}. {sources}: if an earlier dprobe read those, {again}. Or {from_files}"

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice, pairwise
 
 from discourse_probe.config.framing import PLAIN, Framing
 from discourse_probe.errors import DprobeError
+from discourse_probe.extraction.earlier_text import EarlierText
 from discourse_probe.extraction.poolings import RowForm, applying_poolings, get_pooling, poolings_for
 from discourse_probe.extraction.prompts import Prompt
-from discourse_probe.extraction.rows import Input, Windows, fit, make_row
+from discourse_probe.extraction.rows import Input, Row, Windows, fit, make_row
 from discourse_probe.extraction.spans import span_inputs
 from discourse_probe.log import counted
 from discourse_probe.models.corrections import FIRST_TOKEN, ONE_BOS
@@ -42,16 +44,20 @@ class InputBuilder:
         self._reading = reading = shape.reading
         self._settings = settings = protocol.inputs
         self._two_texts = reading.texts_per_row == 2
-        self._reads_spans = reading.reads_spans(framing.in_context)
+        self._reads_earlier = framing.reads_earlier_text(shape)
+        self._reads_spans = reading.reads_spans(framing.in_context) and not self._reads_earlier
         self.longest = tokens.longest
         if self.longest and family.positions and family.decoder_depth and protocol.states.aligned_decoder:
             self.longest = min(self.longest, family.positions - 1)  # the decoder reads its start token too
         self.window = min(limits[0], self.longest or limits[0])
         """The tokens of a window over a document, with its special ones."""
+        self._longest_row = self.longest
+        if self._reads_earlier:  # the window is then the only limit
+            self._longest_row, self._limits = self.window, (self.window,) * len(reading.placeholders)
         self.prompt = None
         specials = tokens.pair if self._two_texts and not self._reads_spans else tokens.single
         if framing.has_prompt:
-            self.prompt = Prompt(tokens, framing, reading.placeholders, self.longest, family.causal)
+            self.prompt = Prompt(tokens, framing, reading.placeholders, self._longest_row, family.causal)
             specials = self.prompt.specials
         # The paper reads some families at [CLS], and takes their means from other rows.
         reads_cls = bool(reading.texts_per_row and specials) and family.model_type in settings.cls_families
@@ -105,8 +111,8 @@ class InputBuilder:
         if not any(get_pooling(name).reads_first_token for name in self.poolings):
             return False
         # Where texts run on, the space between two goes with the later. Elsewhere offsets find a text's tokens.
-        has_offsets = self._reads_spans or self.prompt
-        is_apart = has_offsets or self._template.between or self._reading.texts_per_row == 1
+        is_alone = self._template.between or self._reading.texts_per_row == 1
+        is_apart = self._reads_spans or self.prompt or (is_alone and not self._reads_earlier)
         return self._tokens.puts_spaces_on_letters or (bool(self._tokens.bare_spaces) and not is_apart)
 
     def caveats(self, inputs: Sequence[Input], leaks: bool) -> list[str]:
@@ -144,7 +150,15 @@ class InputBuilder:
         return 2 * marked > len(junctions)
 
     def build(self, examples: Sequence[Example]) -> list[Input]:
+        if self._reads_spans or self._reads_earlier:
+            self._tokens.require_offsets(self._task, "choose other tasks, without --context document")
         inputs = self._inputs(examples)
+        if self._reads_earlier:
+            earlier = EarlierText(self._tokens, self.window)
+            for number, (example, alone) in enumerate(zip(examples, inputs, strict=True)):
+                if example.place and not alone.cut:
+                    rows = earlier.prepend(example.place, alone.rows, partial(self._rows_after, example))
+                    inputs[number] = replace(alone, rows=rows)
         if self._passes_spaces:
             for number, model_input in enumerate(inputs):
                 rows = [row.past_spaces(self._tokens.bare_spaces) for row in model_input.rows]
@@ -153,7 +167,6 @@ class InputBuilder:
 
     def _inputs(self, examples: Sequence[Example]) -> list[Input]:
         if self._reads_spans:
-            self._tokens.require_offsets(self._task, "choose other tasks, without --context document")
             places = list(map(self._reading.place_of, examples))
             for_attention = get_pooling(self.poolings[0]).reads_attention
             return span_inputs(places, self._tokens, self._template, self._window_text, for_attention)
@@ -164,6 +177,18 @@ class InputBuilder:
             block = examples[start : start + _EXAMPLES_AT_ONCE]
             inputs += map(self._document, block) if self._reading.per_token else self._sequences(block)
         return inputs
+
+    def _rows_after(self, example: Example, earlier: str) -> list[Row]:
+        """An example's rows where it follows an ``earlier`` text. Without a template, it is a choice."""
+        sequences = self._texts(example)
+        if self.prompt:
+            return [self.prompt.filled(texts, earlier) for texts in sequences]
+        if self._template.between:  # each candidate is then the second of a pair
+            [opening] = self._tokens.running([[earlier.strip(), sequences[0][0]]])
+            groups = [[*opening, ids] for ids in self._tokens.ids([candidate for _, candidate in sequences])]
+        else:
+            groups = self._tokens.running([[earlier.strip(), *texts] for texts in sequences])
+        return [make_row(self._template, texts, self._tokens.pad, earlier=ids) for ids, *texts in groups]
 
     def _prompted(self, prompt: Prompt, example: Example) -> Input:
         rows, cuts = zip(*(prompt.row(texts, self._limits) for texts in self._texts(example)), strict=True)
@@ -199,11 +224,11 @@ class InputBuilder:
 
     def _truncate(self, texts: list[list[int]]) -> list[list[int]]:
         limits = self._limits if self._two_texts else self._limits * len(texts)
-        room = None if self.longest is None else self.longest - self._template.specials(len(texts))
+        room = self._longest_row and self._longest_row - self._template.specials(len(texts))
         if room is not None and room < len(texts):
             raise DprobeError(
                 f"An example of {self._task} has {len(texts)} texts, and {self._tokens.name} takes only "
-                f"{self.longest} tokens. Use shorter examples."
+                f"{self._longest_row} tokens. Use shorter examples."
             )
         lengths = fit([min(len(text), limit) for text, limit in zip(texts, limits, strict=True)], room)
         kept = [text[:length] for text, length in zip(texts, lengths, strict=True)]

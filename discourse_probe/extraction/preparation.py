@@ -77,7 +77,7 @@ def _entry(request: Request, builder: InputBuilder, family: Family, inputs: Sequ
     caveats = builder.caveats(inputs, leaks)
     if model.spec.loaded is not None:
         caveats += patch_caveats(model.spec.loaded)
-    has_window = request.framing.in_context and request.dataset.shape.reading.span_fields
+    has_window = request.framing.in_context and request.dataset.shape.reading.placeholders
     return Entry(
         model=model.spec.name,
         data=request.dataset.name,

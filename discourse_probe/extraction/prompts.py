@@ -10,6 +10,7 @@ from discourse_probe.tasks.spacing import separator
 
 _MARK = "\U000f0000"
 """A private character, which stands around each placeholder's name while the chat template is rendered."""
+_EARLIER = "earlier_text"
 
 
 class Prompt:
@@ -22,15 +23,16 @@ class Prompt:
         self._tokens, self._names, self._longest = tokens, names, longest
         self._only_texts = framing.template is None
         template = framing.template or "".join(f"{{{name}}}" for name in names)
+        template = f"{{{_EARLIER}}}{template}" if framing.in_context else template
         marked = PLACEHOLDER.sub(rf"{_MARK}\1{_MARK}", template)
         self._parts = (tokens.as_chat(marked) if framing.chat else marked).split(_MARK)
         """Literal text and names in turn."""
-        if sorted(self._parts[1::2]) != sorted(names):
+        if sorted(self._parts[1::2]) != sorted(PLACEHOLDER.findall(template)):
             raise DprobeError(f"The chat template of {tokens.name} does not keep the user's turn as it is.")
         # A chat template writes its special tokens itself.
         self.specials = Template() if framing.chat else tokens.single
         self._trailing = len(self.specials.after) if causal else 0
-        self._template_length = len(self._filled([""] * len(names)))
+        self._template_length = len(self.filled([""] * len(names)))
 
     @property
     def text(self) -> str:
@@ -44,19 +46,21 @@ class Prompt:
         while room is None or room >= len(texts):
             lengths = fit(wanted, room)
             keeps_end = [len(texts) == 2, False][: len(texts)]
-            row = self._filled(list(map(_shortened, texts, offsets, lengths, keeps_end)))
+            row = self.filled(list(map(_shortened, texts, offsets, lengths, keeps_end)))
             if self._longest is None or len(row) <= self._longest:
                 return row, lengths != list(map(len, offsets))
             room = sum(lengths) - (len(row) - self._longest)  # a text can take more tokens in the template
         raise DprobeError(
-            f"The template leaves no room for text in the {self._longest} tokens that {self._tokens.name} takes."
+            f"The template leaves no room for text in the {self._longest} tokens that {self._tokens.name} reads."
         )
 
-    def _filled(self, texts: Sequence[str]) -> Row:
-        by_name, characters, whole = dict(zip(self._names, texts, strict=True)), {}, ""
+    def filled(self, texts: Sequence[str], earlier: str = "") -> Row:
+        """The row of some texts as they are. In context, the document's ``earlier`` text opens the template."""
+        by_name = dict(zip((_EARLIER, *self._names), (earlier, *texts), strict=True))
+        characters, whole = {}, ""
         for number, part in enumerate(self._parts):
             if number % 2:
-                whole += separator(texts) if self._only_texts and number > 1 else ""
+                whole += separator(texts) if self._only_texts and part in self._names[1:] else ""
                 characters[part] = len(whole), len(whole) + len(by_name[part])
             whole += by_name[part] if number % 2 else part
         [(ids, offsets)] = self._tokens.ids_with_offsets([whole])
@@ -64,11 +68,8 @@ class Prompt:
         for name in self._names:
             first, end = finder.tokens(*characters[name])
             spans.append((before + first, before + end))
-        tokens = [
-            *self.specials.before,
-            *((token, self.specials.segments[0]) for token in ids),
-            *self.specials.after,
-        ]
+        text_tokens = [(token, self.specials.segments[0]) for token in ids]
+        tokens = [*self.specials.before, *text_tokens, *self.specials.after]
         return row_of(tokens, spans, self._tokens.pad, self._trailing)
 
 

@@ -15,6 +15,7 @@ from discourse_probe.files.digests import digest
 from discourse_probe.models.tokenizer import Span, Template
 from discourse_probe.tasks.places import Runs
 
+Ids = Sequence[int]
 _NO_IDS, _NO_SEGMENTS = np.empty(0, np.int32), np.empty(0, np.int8)
 
 
@@ -59,9 +60,14 @@ class Row:
         return replace(self, key=digest([self.key, spaced]), spaced=spaced) if spaced else self
 
 
-def make_row(template: Template, texts: Sequence[Sequence[int]], pad: int, only: Span | None = None) -> Row:
-    """The tokens of some texts in a template, with a span over each, or over ``only`` a part of the one text."""
-    tokens = list(template.before)
+def make_row(
+    template: Template, texts: Sequence[Ids], pad: int, only: Span | None = None, earlier: Ids = ()
+) -> Row:
+    """The tokens of some texts in a template, with a span over each, or over ``only`` a part of the one text.
+
+    The ``earlier`` tokens run on into the first text, and are in no span.
+    """
+    tokens = [*template.before, *((token, template.segments[0]) for token in earlier)]
     spans = []
     for index, text in enumerate(texts):
         if index:

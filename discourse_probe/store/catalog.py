@@ -18,7 +18,7 @@ from discourse_probe.log import log
 from discourse_probe.store.claims import exclusively
 from discourse_probe.store.collector import collector_paused
 from discourse_probe.store.features import FeatureSet
-from discourse_probe.store.migrations import current_entry
+from discourse_probe.store.migrations import current_entry, entry_format
 from discourse_probe.tasks import get_shape
 from discourse_probe.tasks.examples import Example, text_key
 from discourse_probe.tasks.items import Address
@@ -120,6 +120,11 @@ class Entry:
         return Framing.of(self)
 
     @property
+    def format_version(self) -> int:
+        """The lowest format version of a file that holds this entry."""
+        return entry_format(self.framing.reads_earlier_text(self.shape), self.corrections)
+
+    @property
     def usual_max_tokens(self) -> tuple[int, ...]:
         return PROTOCOLS[self.protocol].max_tokens(self.task, self.shape, self.framing.in_context)
 
@@ -129,6 +134,8 @@ class Entry:
 
     def example_key(self, example: Example) -> str:
         """Identifies what the model reads of an example. That includes unit boundaries only if they show."""
+        if self.framing.reads_earlier_text(self.shape):
+            return digest([text_key(example), example.place and example.place.to_json()])
         if self.shape.reading.reads_spans(self.framing.in_context):
             place = self.shape.reading.place_of(example)
             return digest([place.document.key, place.spans])
@@ -238,7 +245,8 @@ class Catalog:
             if old and old.commit != entry.commit:
                 log.info(f"{old.model} has other weights now: {entry.commit[:8]} replaces {old.commit[:8]}.")
             whole = {**known, **index}
-            write_checksummed(self.path(entry), asdict(change(_merged(entry, old), whole)), whole)
+            header = {"format": entry.format_version, **asdict(change(_merged(entry, old), whole))}
+            write_checksummed(self.path(entry), header, whole)
 
     def _stored(self, entry: Entry) -> tuple[Entry | None, Index]:
         """The stored entry that this one would replace, and as much of the index as still holds."""

@@ -3,15 +3,22 @@
 Features that a release computed wrongly cannot be brought up to date. ``extraction/outdated.py`` finds those.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from discourse_probe.files.versions import FORMAT
 from discourse_probe.tasks import BUILT_IN_TASKS
 from discourse_probe.tasks.examples import Splits, to_json
 from discourse_probe.tasks.protocols import BOUNDARY_LEAK
 
 BEFORE_CORRECTIONS = -1
 """The ``checks`` of an entry that was made before dprobe corrected any model's features."""
+_FORMAT_1_CORRECTIONS = {"one-bos", "block-states", "sparse-attention"}
+
+
+def entry_format(reads_earlier_text: bool, corrections: Sequence[str]) -> int:
+    """The version to store an entry with. A reader of version 1 would make other rows for it, and not notice."""
+    return 2 if reads_earlier_text or not _FORMAT_1_CORRECTIONS.issuperset(corrections) else FORMAT
 
 
 def current_entry(header: Mapping[str, Any]) -> dict[str, Any]:

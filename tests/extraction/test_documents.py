@@ -338,11 +338,11 @@ def test_long_texts_are_cut_and_the_template_is_not(tokenizer_of):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"task": "nsp", "context": "document"}, "applies to texts, pairs"),
+        ({"task": "ordering", "context": "document"}, "applies to texts, pairs"),
         ({"task": "connective", "context": "document"}, "the very connective"),
         ({"task": "relation", "context": "document", "pooling": "cls"}, "Choose mean, edges or attention"),
         ({"context": "document", "protocol": "paper"}, "no part of --protocol paper"),
-        ({"context": "document", "chat": True}, "neither --template nor --chat"),
+        ({"task": "tree", "context": "document", "chat": True}, "apply to texts, pairs and choices"),
         ({"task": "tree", "protocol": "paper"}, "trees are no part"),
         ({"task": "tree", "pooling": "mean"}, "Choose edges"),
         ({"template": "Why?"}, "has no place for the example"),
