@@ -39,7 +39,7 @@ class Plain:
         else:
             encoded = self.tokenizer(" ".join(texts), return_token_type_ids=True)
             lengths = [len(self.ids(" ".join(texts[: n + 1]))) for n in range(len(texts))]
-            plain = [position for position, own in enumerate(encoded.sequence_ids()) if own is not None]
+            plain = [position for position, text in enumerate(encoded.sequence_ids()) if text is not None]
             owners = [None] * len(encoded["input_ids"])
             for count, position in enumerate(plain):
                 owners[position] = sum(count >= length for length in lengths)

@@ -1,6 +1,7 @@
 """The version of the stored formats."""
 
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 from discourse_probe.errors import DprobeError
@@ -20,15 +21,18 @@ def check_format(version: object, path: Path) -> None:
 
 def installed_versions() -> dict[str, str]:
     """The versions of the packages whose code makes a score. None of them is imported."""
+    versions = {"dprobe": VERSION, "torch": _version("torch"), "transformers": _version("transformers")}
+    return {package: version for package, version in versions.items() if version}
+
+
+@cache
+def _version(package: str) -> str | None:
     from importlib import metadata
 
-    versions = {"dprobe": VERSION}
-    for package in ("torch", "transformers"):
-        try:
-            versions[package] = metadata.version(package)
-        except metadata.PackageNotFoundError:  # the exact probes need neither
-            continue
-    return versions
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:  # the exact probes need neither torch nor transformers
+        return None
 
 
 def joined_versions(earlier: Mapping[str, str], later: Mapping[str, str]) -> dict[str, str]:

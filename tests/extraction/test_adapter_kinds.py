@@ -7,6 +7,7 @@ import torch
 import transformers as hf
 
 from discourse_probe import DprobeError, extract, load_examples, load_features
+from tests.grids import sampled_grid
 from tests.tiny import VOCABULARY, perturbed
 
 TEXTS = [{"text": f"It rained <turn> on day {day}.", "label": str(day % 2)} for day in range(20)]
@@ -81,16 +82,15 @@ def test_an_adapter_in_a_folder_is_merged(family, kind, options, base):
     assert_folder_gives_states_of(trained(model, getattr(peft, kind)(**options)), tokenizer)
 
 
-@pytest.mark.parametrize("family", ["llama", "gemma3"])
-@pytest.mark.parametrize(
-    "options",
-    [
-        {},
-        {"modules_to_save": ["embed_tokens", "lm_head"]},
-        {"target_modules": ["embed_tokens", "q_proj"]},
-        {"trainable_token_indices": [VOCABULARY]},
-    ],
-)
+TOKEN_OPTIONS = [
+    {},
+    {"modules_to_save": ["embed_tokens", "lm_head"]},
+    {"target_modules": ["embed_tokens", "q_proj"]},
+    {"trainable_token_indices": [VOCABULARY]},
+]
+
+
+@pytest.mark.parametrize(("family", "options"), sampled_grid(["llama", "gemma3"], TOKEN_OPTIONS))
 def test_an_adapter_brings_its_added_tokens(family, options, base):
     model, tokenizer = base(family)
     tokenizer.add_tokens(["<turn>"])
@@ -114,9 +114,9 @@ def test_an_adapter_brings_its_added_tokens(family, options, base):
 def test_an_adapter_that_acts_in_the_wrapper_is_refused(kind, options, cause, base):
     model, tokenizer = base()
     adapted = trained(model, getattr(peft, kind)(**options))
-    for given in (adapted, torch.compile(adapted), "adapter"):
+    for candidate in (adapted, torch.compile(adapted), "adapter"):
         with pytest.raises(DprobeError, match=cause):
-            extract(given, tokenizer=tokenizer, data=TEXTS)
+            extract(candidate, tokenizer=tokenizer, data=TEXTS)
 
 
 def test_a_mixture_of_adapters_is_refused(base):
@@ -134,6 +134,6 @@ def test_only_the_active_adapter_counts(base):
     adapted.add_adapter("invoked", peft.LoraConfig(**ON_ATTENTION, alora_invocation_tokens=[5]))
     assert extract(adapted, tokenizer=tokenizer, data=TEXTS)[0].encoded == len(TEXTS)
     adapted.set_adapter("invoked")
-    for given in (adapted, adapted.get_base_model()):
+    for candidate in (adapted, adapted.get_base_model()):
         with pytest.raises(DprobeError, match="invocation tokens"):
-            extract(given, tokenizer=tokenizer, data=TEXTS)
+            extract(candidate, tokenizer=tokenizer, data=TEXTS)

@@ -38,8 +38,8 @@ def assert_features_of(model, base, name):
         inputs = {"input_ids": tokenizer(f"{row['left']} {row['right']}", return_tensors="pt")["input_ids"]}
     pooling, place = ("cls", 0) if tokenizer.cls_token else ("last", -1)
     expected = model(**inputs, output_hidden_states=True).hidden_states[2][0, place].detach()
-    found = load_features(name, "pair", layer=2, pooling=pooling)[0]
-    np.testing.assert_allclose(found, expected, rtol=2e-3, atol=1e-3)
+    stored = load_features(name, "pair", layer=2, pooling=pooling)[0]
+    np.testing.assert_allclose(stored, expected, rtol=2e-3, atol=1e-3)
     with model.disable_adapter():
         assert (
             abs(model(**inputs, output_hidden_states=True).hidden_states[2][0, place] - expected).max() > 0.05
@@ -91,10 +91,10 @@ def test_an_adapter_on_the_hub_finds_its_base_there(tiny, pairs):
 
 
 def test_what_cannot_be_applied_is_refused(tiny, pairs, monkeypatch):
-    shutil.copytree(tiny("bert"), "misfit")
-    save_adapter(tiny("llama"), "misfit")
-    with pytest.raises(DprobeError, match="Cannot apply the adapter of misfit"):
-        extract("misfit", data=pairs)
+    shutil.copytree(tiny("bert"), "mismatched")
+    save_adapter(tiny("llama"), "mismatched")
+    with pytest.raises(DprobeError, match="Cannot apply the adapter of mismatched"):
+        extract("mismatched", data=pairs)
     prompt = peft.PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=2)
     peft.get_peft_model(hf.AutoModelForCausalLM.from_pretrained(tiny("llama")), prompt).save_pretrained(
         "prompt"
@@ -104,8 +104,8 @@ def test_what_cannot_be_applied_is_refused(tiny, pairs, monkeypatch):
     save_adapter(shutil.copytree(tiny("bert"), "gone"), "orphan")
     shutil.rmtree("gone")
     Path("gone").mkdir()
-    with pytest.raises(DprobeError, match="its base model cannot be found"):
+    with pytest.raises(DprobeError, match="its base model cannot be stored"):
         extract("orphan", data=pairs)
     monkeypatch.setitem(sys.modules, "peft", None)
     with pytest.raises(DprobeError, match="extra `adapters`"):
-        extract("misfit", data=pairs)
+        extract("mismatched", data=pairs)

@@ -52,7 +52,7 @@ SETTINGS = {
 
 
 @pytest.mark.parametrize("setting", SETTINGS)
-def test_every_stage_gives_its_usual_numbers(setting, tiny):
+def test_every_stage_gives_its_usual_numbers(setting, tiny, built_once):
     model, rows = tiny("llama"), sample_rows("nuclearity", 4)["test"]
 
     def outcome(folder):
@@ -63,7 +63,7 @@ def test_every_stage_gives_its_usual_numbers(setting, tiny):
         features = load_features(model, all_layers=True, **places)
         return features.tolist(), predict(probed.probe_file, rows), tuned.predictions()
 
-    expected = outcome("usual")
+    expected = built_once(lambda: outcome("usual"))
     with SETTINGS[setting]():
         assert outcome("changed") == expected
 

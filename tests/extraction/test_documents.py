@@ -14,6 +14,7 @@ from discourse_probe.data.sample import load_sample
 from discourse_probe.extraction import encoder
 from discourse_probe.extraction.rows import windows
 from tests import tiny as tiny_models
+from tests.grids import sampled_grid
 from tests.plain import Plain
 from tests.rows import sample_rows, write_splits
 
@@ -44,15 +45,15 @@ def placed_pairs(units):
 def in_windows(plain, text):
     """Each window as the model's ids, the place of the document's token 0 in those, and its two ranges."""
     encoded = plain.tokenizer(text, return_offsets_mapping=True, return_special_tokens_mask=True)
-    own = [place for place, special in enumerate(encoded["special_tokens_mask"]) if not special]
+    tokens = [place for place, special in enumerate(encoded["special_tokens_mask"]) if not special]
     ids = encoded["input_ids"]
-    before, body, after = ids[: own[0]], ids[own[0] : own[-1] + 1], ids[own[-1] + 1 :]
-    found = []
+    before, body, after = ids[: tokens[0]], ids[tokens[0] : tokens[-1] + 1], ids[tokens[-1] + 1 :]
+    passes = []
     for (start, end), answered in windows(len(body), WINDOW - len(before) - len(after)):
-        found.append(
+        passes.append(
             (before + body[start:end] + after, len(before) - start, range(start, end), range(*answered))
         )
-    return found, [encoded["offset_mapping"][place] for place in own]
+    return passes, [encoded["offset_mapping"][place] for place in tokens]
 
 
 def tokens_of(text, offsets, runs):
@@ -79,8 +80,9 @@ def assert_close(stored, expected):
     np.testing.assert_allclose(stored, expected, atol=2e-3 * float(np.abs(np.asarray(expected)).max()))
 
 
-@pytest.mark.parametrize("units", [ENGLISH, CHINESE], ids=["en", "zh"])
-@pytest.mark.parametrize("family", ["bert", "roberta", "gpt2", "llama", "bart", "t5"])
+@pytest.mark.parametrize(
+    ("family", "units"), sampled_grid(["bert", "roberta", "gpt2", "llama", "bart", "t5"], [ENGLISH, CHINESE])
+)
 def test_spans_are_pooled_from_plain_passes_over_the_windows(family, units, tiny):
     data, rows = placed_pairs(units)
     for row in rows:
@@ -131,7 +133,9 @@ def test_edges_of_a_pair_alone(tiny):
     extract(tiny("bert"), data=write_splits(Path("pairs"), rows), pooling="edges")
     for row, stored in zip(rows, load_features(tiny("bert"), "pair", layer=2, pooling="edges"), strict=True):
         states, places = plain.standard([row["left"], row["right"]], as_pair=True)
-        vectors = [[states[2, own].mean(dim=0), states[2, own[0]], states[2, own[-1]]] for own in places]
+        vectors = [
+            [states[2, tokens].mean(dim=0), states[2, tokens[0]], states[2, tokens[-1]]] for tokens in places
+        ]
         assert_close(stored, torch.cat([*vectors[0], *vectors[1]]))
     assert extract(tiny("bert"), data="pairs")[0].tokens == 0
 
@@ -157,14 +161,14 @@ def test_two_workers_pool_the_same_spans_as_one(tiny):
 @pytest.mark.parametrize("pooling", ["edges", "attention"])
 def test_more_threads_or_a_gpu_give_the_same_features(pooling, tiny, device):
     options = {"context": "document", "pooling": pooling, "precision": "fp32", "limit": 4}
-    for cache, on in (("expected", "cpu"), ("found", device)):
+    for cache, on in (("expected", "cpu"), ("actual", device)):
         extract(
-            tiny("llama"), task="relation", cache=cache, device=on, jobs=1 + (cache == "found"), **options
+            tiny("llama"), task="relation", cache=cache, device=on, jobs=1 + (cache == "actual"), **options
         )
     assert_close(
         *(
             load_features(tiny("llama"), "relation", layer=3, cache=cache, **options)
-            for cache in ("found", "expected")
+            for cache in ("actual", "expected")
         )
     )
 
@@ -179,7 +183,9 @@ def plain_attention(folder, ids, segments=None):
     if not model.config.is_encoder_decoder:
         return torch.cat(model(**inputs).attentions)
     output = model(**inputs, decoder_input_ids=torch.tensor([[model.config.decoder_start_token_id, *ids]]))
-    return torch.cat([*output.encoder_attentions, *(own[:, :, 1:, 1:] for own in output.decoder_attentions)])
+    return torch.cat(
+        [*output.encoder_attentions, *(matrix[:, :, 1:, 1:] for matrix in output.decoder_attentions)]
+    )
 
 
 def maxima(attention, left, right):

@@ -66,13 +66,14 @@ def test_a_tree_and_its_labels_equal_scikit_learns_probes(model, monkeypatch):
         heights += [np.log(np.log(end - start)) for start, end, *_ in tree.constituents]
         nodes += children(units, lengths, tree.constituents)
         labels += [node[2:] for node in tree.constituents]
-    of_heights = make_pipeline(StandardScaler(), Ridge(100)).fit(gaps, heights)
-    of_labels = [
-        make_pipeline(StandardScaler(), RidgeClassifier(100)).fit(nodes, own) for own in np.transpose(labels)
+    height_probe = make_pipeline(StandardScaler(), Ridge(100)).fit(gaps, heights)
+    label_probes = [
+        make_pipeline(StandardScaler(), RidgeClassifier(100)).fit(nodes, column)
+        for column in np.transpose(labels)
     ]
     for (_, units, lengths), predicted in zip(documents(model, "test"), result.predictions(), strict=True):
-        spans = split_at_highest(of_heights.predict(np.hstack([units[:-1], units[1:]])))
-        named = zip(*(probe.predict(children(units, lengths, spans)) for probe in of_labels), strict=True)
+        spans = split_at_highest(height_probe.predict(np.hstack([units[:-1], units[1:]])))
+        named = zip(*(probe.predict(children(units, lengths, spans)) for probe in label_probes), strict=True)
         assert predicted == [[*span, *names] for span, names in zip(spans, named, strict=True)]
     assert list(result.baselines) == ["right_branching", "sentence_first", "surface", "layer_0"]
     assert list(result.scores["test"]) == ["span_f1", "nuclearity_f1", "relation_f1", "full_f1"]

@@ -47,7 +47,7 @@ def test_a_second_run_encodes_nothing_and_loads_no_weights(tiny, data, monkeypat
 def test_other_names_paths_and_labels_share_the_features(tiny, data, rows, tmp_path, monkeypatch):
     extract(tiny("bert"), data=data)
     forbid_weights(monkeypatch)
-    relabelled = {split: [{**row, "label": row["label"][0]} for row in own] for split, own in rows.items()}
+    relabelled = {split: [{**row, "label": row["label"][0]} for row in rows[split]] for split in rows}
     copy = shutil.copytree(tiny("bert"), tmp_path / "copy")
     assert encoded(f"other={copy}", data=write_splits(tmp_path / "moved", relabelled)) == [0]
 

@@ -48,8 +48,8 @@ def first_pair(tokenizer):
 
 def assert_last_states(expected, **options):
     for layer, state in enumerate(expected):
-        found = load_features("model", "pair", layer=layer, pooling="last", **options)[0]
-        np.testing.assert_allclose(found, state[0, -1].detach(), rtol=2e-3, atol=1e-3)
+        stored = load_features("model", "pair", layer=layer, pooling="last", **options)[0]
+        np.testing.assert_allclose(stored, state[0, -1].detach(), rtol=2e-3, atol=1e-3)
 
 
 def extract_as_the_first_release(model, monkeypatch, **options):
@@ -137,14 +137,16 @@ def test_bigbird_keeps_its_sparse_attention_through_trials_and_short_texts(saved
     saved("big_bird", "wordpiece", **SIZES, num_attention_heads=2, **sparse)
     units = [row["units"] for row in sample_rows("segmentation", 3)["train"]]
     short = write_splits(Path("short"), [{"units": ["It rained,", " so we left."]}])
-    long = write_splits(Path("long"), [{"units": own} for own in units])
+    long = write_splits(Path("long"), [{"units": document} for document in units])
     extract("model", data=[short, long])
     expected = []
-    for own in units:
-        states, [places] = Plain("model").standard(["".join(own)], as_pair=False)  # a fresh model for each
+    for document in units:
+        states, [places] = Plain("model").standard(
+            ["".join(document)], as_pair=False
+        )  # a fresh model for each
         expected.append(states[2, places])
-    found = load_features("model", "segmentation", data="long", layer=2)
-    np.testing.assert_allclose(found, torch.cat(expected), rtol=2e-3, atol=1e-3)
+    stored = load_features("model", "segmentation", data="long", layer=2)
+    np.testing.assert_allclose(stored, torch.cat(expected), rtol=2e-3, atol=1e-3)
 
 
 def test_t5gemma_has_its_encoders_layers_and_then_its_decoders(saved, pairs, tokenizer_of):

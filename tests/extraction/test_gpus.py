@@ -22,6 +22,7 @@ from discourse_probe.parallel import resources as choice
 from discourse_probe.parallel.devices import Gpu
 from discourse_probe.store.shards import open_shard
 from discourse_probe.tasks.protocols import STANDARD
+from tests.grids import sampled_grid
 from tests.tiny import make_model
 
 CARDS = [torch.device("cuda", number) for number in range(2)]
@@ -32,12 +33,13 @@ def loaded(folder):
     family, tokens = examine(checkpoint, None)
     encoder = Encoder(checkpoint, family, tokens, STANDARD.states, family.depth, ["cpu"], "fp32")
     texts = [["It rained.", "We stayed in."], ["It rained.", "No."], ["So it is", "late"]]
-    rows = [make_row(tokens.pair or tokens.single, tokens.ids(own), tokens.pad) for own in texts]
+    rows = [make_row(tokens.pair or tokens.single, tokens.ids(pair), tokens.pad) for pair in texts]
     return encoder.model, family, encoder, encoder.batching.batches(rows)
 
 
-@pytest.mark.parametrize("name", ["bert", "gpt2", "llama", "bart", "t5"])
-@pytest.mark.parametrize("protocol", ["standard", "paper"])
+@pytest.mark.parametrize(
+    ("name", "protocol"), sampled_grid(["bert", "gpt2", "llama", "bart", "t5"], ["standard", "paper"])
+)
 def test_a_spread_model_gives_the_same_features(name, protocol, tiny, monkeypatch):
     """The disk stands in for a second card: accelerate's hooks then bring each block's weights to its input."""
     model = transformers.AutoModel.from_pretrained(tiny(name))
@@ -94,10 +96,10 @@ def test_the_default_precision_on_a_gpu(name, saved, bf16, expected):
 def test_the_default_applies_only_where_nothing_is_cached(tiny, monkeypatch):
     extract(tiny("bert"), task="cloze", limit=2, device="cpu")
     monkeypatch.setattr(choice.Resources, "gpu", lambda _: Gpu(2**30, bf16=True))
-    found = [
+    precisions = [
         extract(tiny("bert"), task=task, limit=2, device="cpu")[0].precision for task in ("cloze", "nsp")
     ]
-    assert found == ["fp32", "fp16"]
+    assert precisions == ["fp32", "fp16"]
 
 
 def test_a_batch_takes_at_most_half_the_free_memory(tiny, monkeypatch):
@@ -117,10 +119,10 @@ def test_only_a_model_too_large_for_a_card_gets_them_all(weights, workers, monke
     monkeypatch.setattr("discourse_probe.parallel.devices._gpus", lambda: 2)
     for module in (choice, local):
         monkeypatch.setattr(module, "weakest_gpu", lambda _: Gpu(1000, bf16=True))
-    with choice.Resources("cuda:0,cuda:1", None, None).for_model(weights) as found:
-        assert found.count == workers
+    with choice.Resources("cuda:0,cuda:1", None, None).for_model(weights) as executor:
+        assert executor.count == workers
         if workers == 1:
-            assert list(found.run([lambda place: place.devices])) == [("cuda:0", "cuda:1")]
+            assert list(executor.run([lambda place: place.devices])) == [("cuda:0", "cuda:1")]
 
 
 @pytest.mark.parametrize("name", ["bert", "gpt2"])
@@ -138,7 +140,7 @@ def test_batches_shrink_after_running_out_of_memory(name, tiny, monkeypatch):
     room = 250
     extract(tiny(name), **options)
     assert 0 < len(failures) <= 4  # the smaller size is remembered
-    small, whole = (load_features(tiny(name), "cloze", layer=3, cache=own) for own in ("cache", "whole"))
+    small, whole = (load_features(tiny(name), "cloze", layer=3, cache=cache) for cache in ("cache", "whole"))
     np.testing.assert_allclose(small, whole, rtol=2e-3, atol=1e-3)
     room = 5
     with pytest.raises(DprobeError, match="ran out of memory on cpu"):
@@ -147,9 +149,9 @@ def test_batches_shrink_after_running_out_of_memory(name, tiny, monkeypatch):
 
 def test_only_what_fits_comes_back_as_float16(device):
     values = {(0, "mean"): [[1.5, -2.0]], (1, "mean"): [[1.5, 1e6]]}
-    found = HostCopy({key: torch.tensor(own, device=device) for key, own in values.items()}).result()
-    assert {key: array.tolist() for key, array in found.items()} == values
-    assert [array.dtype for array in found.values()] == [np.float16, np.float32]
+    copied = HostCopy({key: torch.tensor(rows, device=device) for key, rows in values.items()}).result()
+    assert {key: array.tolist() for key, array in copied.items()} == values
+    assert [array.dtype for array in copied.values()] == [np.float16, np.float32]
 
 
 @pytest.mark.parametrize("devices", ["cpu,cpu", "cuda:0,cuda:1"])
@@ -157,13 +159,13 @@ def test_only_what_fits_comes_back_as_float16(device):
 def test_a_worker_on_each_device_gives_what_one_does(devices, tiny):
     if "cuda" in devices and torch.cuda.device_count() < 2:
         pytest.skip("fewer than two GPUs")
-    found = []
+    outcomes = []
     for cache, device in (("one", devices.split(",")[0]), ("two", devices)):
         [done] = extract(tiny("gpt2"), task="cloze", precision="fp32", device=device, cache=cache)
         results = probe(epochs=2, seeds=1, jobs=1, device=device, cache=cache, results=f"{cache}/results")
         features = load_features(tiny("gpt2"), "cloze", layer=3, cache=cache)
-        found.append((done.tokens, features.tolist(), [result.test for result in results]))
-    assert found[0] == found[1]
+        outcomes.append((done.tokens, features.tolist(), [result.test for result in results]))
+    assert outcomes[0] == outcomes[1]
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ class OwnModel(transformers.BertModel):
 
 
 @pytest.fixture
-def own(tiny, monkeypatch, tmp_path):
+def custom(tiny, monkeypatch, tmp_path):
     monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path / "modules"))
     folder = shutil.copytree(tiny("bert"), tmp_path / "own")
     config = json.loads((folder / "config.json").read_text())
@@ -37,51 +37,53 @@ def own(tiny, monkeypatch, tmp_path):
     return folder
 
 
-def test_it_is_refused_without_a_question_and_does_not_run(own):
+def test_it_is_refused_without_a_question_and_does_not_run(custom):
     failed = forked_command("extract", "--model=own", "--task=cloze", answers="y\n")
     assert failed.returncode == 1
     assert "add --trust-remote-code" in failed.stderr
     assert not Path("ran").exists()
 
 
-def test_trusted_code_runs_and_is_part_of_the_key(own, tiny):
+def test_trusted_code_runs_and_is_part_of_the_key(custom, tiny):
     options = {"data": write_splits(Path("data"), sample_rows("connective", 6)), "trust_remote_code": True}
-    extract([own, tiny("bert")], **options)
+    extract([custom, tiny("bert")], **options)
     assert Path("ran").exists()
-    np.testing.assert_array_equal(*(load_features(model, "pair", layer=3) for model in (own, tiny("bert"))))
+    np.testing.assert_array_equal(
+        *(load_features(model, "pair", layer=3) for model in (custom, tiny("bert")))
+    )
     assert extract(tiny("bert"), data="data")[0].encoded == 0
-    saved = probe(own, epochs=1, seeds=1, jobs=1, save_probe=True)[-1]
+    saved = probe(custom, epochs=1, seeds=1, jobs=1, save_probe=True)[-1]
     with pytest.raises(DprobeError, match="Add --trust-remote-code"):
         predict(saved.probe_file, "data/test.jsonl")
-    found = predict(saved.probe_file, "data/test.jsonl", trust_remote_code=True)
-    assert [row["prediction"] for row in found] == saved.predictions()
+    records = predict(saved.probe_file, "data/test.jsonl", trust_remote_code=True)
+    assert [row["prediction"] for row in records] == saved.predictions()
 
-    assert extract(own, **options)[0].encoded == 0
-    (own / "own.py").write_text(f"{CODE}\n# another version")
+    assert extract(custom, **options)[0].encoded == 0
+    (custom / "own.py").write_text(f"{CODE}\n# another version")
     with pytest.raises(DprobeError, match="has changed since"):
-        load_features(own, "pair", layer=3)
-    assert extract(own, **options)[0].encoded == 18
+        load_features(custom, "pair", layer=3)
+    assert extract(custom, **options)[0].encoded == 18
 
 
 SCALING = """
     def __init__(self, config):
         super().__init__(config)
-        self.embeddings.register_forward_hook(lambda module, given, output: output * FACTOR)
+        self.embeddings.register_forward_hook(lambda module, args, output: output * FACTOR)
 """
 
 
 @pytest.mark.parametrize("holder", ["owner/model", "owner/code"])
-def test_code_on_the_hub_runs_at_its_own_commit(holder, own, tiny):
+def test_code_on_the_hub_runs_at_its_own_commit(holder, custom, tiny):
     if holder != "owner/model":
-        config = (own / "config.json").read_text()
-        (own / "config.json").write_text(config.replace('"own.Own', f'"{holder}--own.Own'))
+        config = (custom / "config.json").read_text()
+        (custom / "config.json").write_text(config.replace('"own.Own', f'"{holder}--own.Own'))
     extract(tiny("bert"), task="cloze", limit=2)
     plain = load_features(tiny("bert"), "cloze", layer=0)
     words = ("extract", "--model=owner/model", "--task=cloze", "--limit=2", "--trust-remote-code")
     with serving() as hub:
-        hub.publish("owner/model", "1" * 40, own)
+        hub.publish("owner/model", "1" * 40, custom)
         for factor in (2, 3):
-            (shutil.copytree(own, Path(f"v{factor}")) / "own.py").write_text(
+            (shutil.copytree(custom, Path(f"v{factor}")) / "own.py").write_text(
                 f"{CODE}{SCALING}FACTOR = {factor}"
             )
             hub.publish(holder, str(factor) * 40, f"v{factor}")

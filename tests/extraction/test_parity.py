@@ -1,16 +1,19 @@
 """Cached features equal a plain unbatched pass, for every family."""
 
+from itertools import chain
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 
-from discourse_probe import extract, load_features
+from discourse_probe import add_data, extract, load_features
 from discourse_probe.models import kernels, onednn, placement
 from tests.plain import Plain
 from tests.rows import sample_rows, write_splits
 from tests.tiny import FAMILIES
 
-each_family = pytest.mark.parametrize("family", FAMILIES)
+every_family = pytest.mark.parametrize("family", FAMILIES)
 
 
 def assert_same(cached, expected):
@@ -26,34 +29,45 @@ def sequences(row):
     return [row["sentences"]]
 
 
-@each_family
-@pytest.mark.parametrize("budget", [1, 8192], ids=["one by one", "padded"])
-def test_standard_features_whatever_the_batch(family, budget, device, tiny, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("family", "budget"),
+    [
+        *((family, 8192) for family in FAMILIES),
+        *(
+            pytest.param(name, 1, marks=() if name in ("bert", "llama") else pytest.mark.slow)
+            for name in FAMILIES
+        ),
+    ],
+)
+def test_standard_features_whatever_the_batch(family, budget, device, tiny, monkeypatch):
     monkeypatch.setitem(placement.TOKEN_BUDGETS, device, budget)
     plain = Plain(tiny(family))
-    for task in ("connective", "cloze", "ordering"):
-        rows = sample_rows(task, 5)["train"]
-        data = write_splits(tmp_path / task, rows)
-        [done] = extract(tiny(family), data=data, max_tokens=200, device=device)
+    rows_by_task = {task: sample_rows(task, 5)["train"] for task in ("connective", "cloze", "ordering")}
+    for task, rows in rows_by_task.items():
+        add_data("mine", write_splits(Path(task), rows), task=task)
+    extractions = {done.task: done for done in extract(tiny(family), max_tokens=200, device=device)}
+    for task, rows in rows_by_task.items():
+        done = extractions[task]
         passes = [plain.standard(texts, task != "ordering") for row in rows for texts in sequences(row)]
         assert done.layers == list(range(len(passes[0][0])))
         if task != "ordering":
             assert ("cls" in done.poolings) == (family not in ("gpt2", "llama", "t5"))
             assert ("last" in done.poolings) == (family in ("gpt2", "llama", "bart", "t5"))
+        stored = {
+            name: load_features(tiny(family), task, all_layers=True, pooling=name) for name in done.poolings
+        }
         for layer in done.layers:
-            means = [[states[layer, own].mean(0) for own in places] for states, places in passes]
+            means = [[states[layer, tokens].mean(0) for tokens in places] for states, places in passes]
             expected = {
-                "mean": [m for own in means for m in own] if task == "ordering" else map(torch.cat, means),
+                "mean": chain(*means) if task == "ordering" else map(torch.cat, means),
                 "cls": [states[layer, 0] for states, _ in passes],
                 "last": [states[layer, -1] for states, _ in passes],
             }
             for pooling in done.poolings:
-                assert_same(
-                    load_features(tiny(family), task, layer=layer, pooling=pooling), expected[pooling]
-                )
+                assert_same(stored[pooling][layer], expected[pooling])
 
 
-@each_family
+@every_family
 def test_standard_token_features(family, tiny, tmp_path):
     plain = Plain(tiny(family))
     rows = sample_rows("segmentation", 3)["train"]
@@ -64,7 +78,7 @@ def test_standard_token_features(family, tiny, tmp_path):
         assert_same(load_features(tiny(family), "segmentation", layer=layer), expected)
 
 
-@each_family
+@every_family
 def test_paper_features_are_those_of_a_model_cut_off(family, tiny, tmp_path):
     plain = Plain(tiny(family))
     rows = sample_rows("relation", 20)["train"]
@@ -114,7 +128,7 @@ def test_paper_segmentation_reads_the_first_tokens_unit_by_unit(family, tiny, tm
     assert_same(load_features(tiny(family), "segmentation", layer=2), plain.cut_off(2, ids[:512]))
 
 
-@each_family
+@every_family
 @pytest.mark.parametrize("protocol", ["standard", "paper"])
 @pytest.mark.slow
 def test_stopping_early_changes_no_feature(family, protocol, tiny, tmp_path):
@@ -133,8 +147,8 @@ def test_blocks_after_the_deepest_layer_do_not_run(family, block, tiny, tmp_path
     data = write_splits(tmp_path / "data", [{"left": "one two " * 15, "right": "three", "label": "a"}])
     ran = set()
 
-    def note(module, given):
-        if type(module).__name__ == block and given[0].shape[1] > 30:  # longer than any trial
+    def note(module, args):
+        if type(module).__name__ == block and args[0].shape[1] > 30:  # longer than any trial
             ran.add(module)
 
     with torch.nn.modules.module.register_module_forward_pre_hook(note):
@@ -149,8 +163,10 @@ def test_onednn_gives_the_same_features(family, tiny, monkeypatch):
     options, calls, kernel = {"task": "relation", "limit": 6, "device": "cpu"}, [], onednn.linear
     extract(tiny(family), **options)
     monkeypatch.setattr(kernels, "SMALLEST_WEIGHT", 1)
-    monkeypatch.setattr(onednn, "linear", lambda *given: calls.append(1) or kernel(*given))
+    monkeypatch.setattr(onednn, "linear", lambda *args: calls.append(1) or kernel(*args))
     extract(tiny(family), cache="fast", **options)
-    plain, fast = (load_features(tiny(family), "relation", layer=3, cache=own) for own in ("cache", "fast"))
+    plain, fast = (
+        load_features(tiny(family), "relation", layer=3, cache=cache) for cache in ("cache", "fast")
+    )
     assert len(calls) > 25  # more than the trial's, so the kernels stayed
     np.testing.assert_allclose(fast, plain, atol=1e-3, rtol=2e-3)

@@ -12,6 +12,7 @@ import transformers as hf
 from discourse_probe import DprobeError, extract, load_examples, load_features
 from discourse_probe.extraction.encoder import Encoder
 from discourse_probe.tasks.units import token_boundaries
+from tests.grids import sampled_grid
 from tests.plain import Plain
 from tests.rows import sample_rows, write_splits
 from tests.tiny import CHINESE, make_model
@@ -96,8 +97,10 @@ def test_texts_without_tokens_give_zeros(tiny, tmp_path, capsys):
     assert "has no tokens" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("family", ["bert", "roberta", "gpt2", "t5"])
-@pytest.mark.parametrize("opening", [" ", "  ", "\n", " \u200b", " \u00ad", " \u0301"])
+@pytest.mark.parametrize(
+    ("family", "opening"),
+    sampled_grid(["bert", "roberta", "gpt2", "t5"], [" ", "  ", "\n", " \u200b", " \u00ad", " \u0301"]),
+)
 def test_boundaries_stay_on_their_tokens(family, opening, tiny, tmp_path):
     units = ["It  rained,", f"{opening}so we stayed", " at home."]
     extract(tiny(family), data=write_splits(tmp_path / "data", [{"units": units}]), layers=1)
@@ -228,5 +231,5 @@ def test_checkpoints_that_auto_model_alone_cannot_load(family, head, layer, tiny
     folder = saved(model)
     assert extract([folder, tiny(family)], data=pairs)[0].layers[-1] == layer
     np.testing.assert_array_equal(
-        *(load_features(own, "pair", layer=layer) for own in (folder, tiny(family)))
+        *(load_features(model, "pair", layer=layer) for model in (folder, tiny(family)))
     )

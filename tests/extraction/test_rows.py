@@ -33,10 +33,10 @@ def test_fit_is_taking_one_token_at_a_time_from_the_longest():
 def test_windows_answer_for_each_token_once():
     for size in range(1, 30):
         for length in range(120):
-            found = windows(length, size)
-            assert [t for _, (first, last) in found for t in range(first, last)] == list(range(length))
-            assert all(start <= first <= last <= end <= start + size for (start, end), (first, last) in found)
-            assert all(end - start >= size // 4 for ((_, end), _), ((start, _), _) in pairwise(found))
+            parts = windows(length, size)
+            assert [t for _, (first, last) in parts for t in range(first, last)] == list(range(length))
+            assert all(start <= first <= last <= end <= start + size for (start, end), (first, last) in parts)
+            assert all(end - start >= size // 4 for ((_, end), _), ((start, _), _) in pairwise(parts))
 
 
 def test_a_rows_key_covers_its_spans_and_segments():

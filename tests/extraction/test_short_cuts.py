@@ -43,17 +43,17 @@ def test_a_context_is_encoded_once_where_that_changes_no_feature(family, device,
 
     plain = Plain("model")
     passes = [[plain.standard([" ".join(r["context"]), c], True) for c in r["candidates"]] for r in rows]
-    whole = sum(states.shape[1] for own in passes for states, _ in own)
-    repeated = sum((len(own) - 1) * (own[0][1][0][-1] + 1) for own in passes)
+    whole = sum(states.shape[1] for example in passes for states, _ in example)
+    repeated = sum((len(example) - 1) * (example[0][1][0][-1] + 1) for example in passes)
     assert done.tokens == whole - repeated * shares
-    flat = [one for own in passes for one in own]
+    flat = [candidate for example in passes for candidate in example]
     expected = {
-        "mean": [np.concatenate([states[2, own].mean(0) for own in places]) for states, places in flat],
+        "mean": [np.concatenate([states[2, tokens].mean(0) for tokens in places]) for states, places in flat],
         "last": [states[2, -1] for states, _ in flat],
     }
     for pooling, vectors in expected.items():
-        found = load_features("model", "choice", layer=2, pooling=pooling, **options)
-        np.testing.assert_allclose(found, vectors, rtol=2e-3, atol=1e-3)
+        stored = load_features("model", "choice", layer=2, pooling=pooling, **options)
+        np.testing.assert_allclose(stored, vectors, rtol=2e-3, atol=1e-3)
 
 
 def test_candidates_that_do_not_fit_beside_each_other_are_still_right(tokenizer_of, tmp_path):
@@ -67,15 +67,15 @@ def test_candidates_that_do_not_fit_beside_each_other_are_still_right(tokenizer_
         }
     ]
     extract("model", data=write_splits(tmp_path / "data", rows))
-    passes = [Plain("model").standard(["It was late.", own], True) for own in rows[0]["candidates"]]
-    found = load_features("model", "choice", layer=3, pooling="last")
-    np.testing.assert_allclose(found, [states[3, -1] for states, _ in passes], rtol=2e-3, atol=1e-3)
+    passes = [Plain("model").standard(["It was late.", text], True) for text in rows[0]["candidates"]]
+    stored = load_features("model", "choice", layer=3, pooling="last")
+    np.testing.assert_allclose(stored, [states[3, -1] for states, _ in passes], rtol=2e-3, atol=1e-3)
 
 
 def int8_error(model, cache="cache"):
     exact, rough = (
-        load_features(model, "connective", layer=3, precision=own, cache=folder)
-        for own, folder in (("fp32", "cache"), ("int8", cache))
+        load_features(model, "connective", layer=3, precision=precision, cache=folder)
+        for precision, folder in (("fp32", "cache"), ("int8", cache))
     )
     return np.linalg.norm(rough - exact) / np.linalg.norm(exact - exact.mean(axis=0))
 
@@ -112,7 +112,7 @@ def test_int8_on_a_processor_without_vnni(tiny):
 def test_int8_never_spreads_to_a_task_that_did_not_ask_for_it(tiny):
     extract(tiny("bert"), task="cloze", limit=2, precision="int8")
     done = extract(tiny("bert"), task=["cloze", "ordering"], limit=2, device="cpu")
-    assert [(own.precision, own.encoded) for own in done] == [("int8", 0), ("fp32", 6)]
+    assert [(record.precision, record.encoded) for record in done] == [("int8", 0), ("fp32", 6)]
 
 
 def test_int8_is_refused_on_a_gpu(tiny, monkeypatch):

@@ -80,7 +80,7 @@ def test_a_tasks_own_file_error_is_not_taken_for_a_lost_scheduler(threaded_worke
     def read(path, place):
         return path.read_text()
 
-    with Cluster(threaded_worker, "cpu", 1) as workers, pytest.raises(DprobeError) as refusal:
+    with Cluster(threaded_worker, "cpu", 1) as workers, pytest.raises(DprobeError) as raised:
         list(workers.run([partial(read, tmp_path / "absent.h5")]))
-    assert "absent.h5" in str(refusal.value)
-    assert "scheduler" not in str(refusal.value)
+    assert "absent.h5" in str(raised.value)
+    assert "scheduler" not in str(raised.value)

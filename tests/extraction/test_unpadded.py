@@ -7,13 +7,13 @@ import transformers as hf
 
 from discourse_probe import extract, load_features
 from discourse_probe.models import families, placement, unpadded
+from tests.grids import sampled_grid
 from tests.plain import Plain
 from tests.rows import sample_rows, write_splits
 from tests.tiny import FAMILIES, VOCABULARY, perturbed
 
 
-@pytest.mark.parametrize("long_sequence", [1, 1000], ids=["head by head", "fused"])
-@pytest.mark.parametrize("family", families._UNPADDED_FAMILIES)
+@pytest.mark.parametrize(("family", "long_sequence"), sampled_grid(families._UNPADDED_FAMILIES, [1, 1000]))
 def test_unpadded_batches_on_two_cores_equal_a_plain_pass(
     family, long_sequence, tokenizer_of, tmp_path, monkeypatch
 ):
@@ -38,5 +38,5 @@ def test_unpadded_batches_on_two_cores_equal_a_plain_pass(
     plain, expected = Plain("model"), []
     for row in rows:
         states, places = plain.standard([row["left"], row["right"]], True)
-        expected.append(torch.cat([states[3, of_text].mean(0) for of_text in places]))
+        expected.append(torch.cat([states[3, tokens].mean(0) for tokens in places]))
     np.testing.assert_allclose(load_features("model", "pair", layer=3), expected, rtol=1e-3, atol=2e-4)

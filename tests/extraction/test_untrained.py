@@ -33,13 +33,13 @@ def test_each_seed_is_a_model_of_its_own(tiny, capsys):
     with pytest.raises(DprobeError, match="has no features for that"):
         probe(tiny("llama"))
     others = [*extract(model, **options), *extract(model, random_init=True, init_seed=2, **options)]
-    assert [own.model for own in (first, *others)] == ["m+random1", "m", "m+random2"]
-    assert len({load_features(own.model, "relation", layer=2).tobytes() for own in (first, *others)}) == 3
+    assert [done.model for done in (first, *others)] == ["m+random1", "m", "m+random2"]
+    assert len({load_features(done.model, "relation", layer=2).tobytes() for done in (first, *others)}) == 3
     assert extract(model, random_init=True, **options)[0].encoded == 0
     assert len({result.commit for result in probe(epochs=1, jobs=1)}) == 3
     assert "Warning" not in capsys.readouterr().err
     extract(model, random_init=True, precision="bf16", cache="low", **options)
-    low, full = (load_features("m+random1", "relation", layer=2, cache=own) for own in ("low", "cache"))
+    low, full = (load_features("m+random1", "relation", layer=2, cache=cache) for cache in ("low", "cache"))
     np.testing.assert_allclose(low, full, atol=2e-3)
 
 

@@ -52,8 +52,8 @@ def test_when_main_moves_probe_asks_which_weights_to_take(hub):
     assert f"--model {pinned}" in hub.run("probe").stderr
     assert [record["encoded"] for record in json.loads(run_extract(hub, pinned).stdout)] == [0]
     assert {result.commit for result in probe(epochs=1, seeds=1, jobs=1)} == {OLD}
-    assert [own["encoded"] for own in json.loads(run_extract(hub, "owner/tiny").stdout)] == [18]
-    assert {own.commit for own in probe(epochs=1, seeds=1, jobs=1)} == {NEW}
+    assert [done["encoded"] for done in json.loads(run_extract(hub, "owner/tiny").stdout)] == [18]
+    assert {result.commit for result in probe(epochs=1, seeds=1, jobs=1)} == {NEW}
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_a_real_pretrained_model_end_to_end():
     plain = Plain(model)
     row = load_examples(model, "connective")[0]
     states, places = plain.standard([row["left"], row["right"]], as_pair=True)
-    expected = np.concatenate([states[4, own].mean(0) for own in places])
+    expected = np.concatenate([states[4, tokens].mean(0) for tokens in places])
     np.testing.assert_allclose(load_features(model, "connective", layer=4)[0], expected, rtol=1e-3, atol=2e-4)
     results = probe(task="segmentation", layers=[0, 4])
     embeddings, middle = (fmean(r.test for r in results if r.layer == layer) for layer in (0, 4))

@@ -88,7 +88,7 @@ def test_the_callers_patches_stay_out_of_the_features(patch, loaded, tiny, capsy
     model, tokenizer = loaded()
     dense = model.encoder.layer[0].output.dense
     if patch == "hook":
-        dense.register_forward_hook(lambda module, given, output: 0 * output)
+        dense.register_forward_hook(lambda module, args, output: 0 * output)
     else:
         dense.forward = lambda values: 0 * torch.nn.Linear.forward(dense, values)
     before = state_of(model, tokenizer)
@@ -159,7 +159,7 @@ def test_run_scores_it_as_it_scores_the_folder(loaded, tiny, monkeypatch):
 
 def test_mistakes_get_a_message(loaded):
     model, tokenizer = loaded()
-    for given, options, message in (
+    for candidate, options, message in (
         (model, {}, "needs its tokenizer"),
         (torch.nn.Linear(1, 1), {"tokenizer": tokenizer}, "A Linear is no transformers model"),
         (model, {"tokenizer": tokenizer, "device": "cpu,cpu"}, "runs in this process"),
@@ -167,4 +167,4 @@ def test_mistakes_get_a_message(loaded):
         (model, {"tokenizer": model}, "tokenizer"),
     ):
         with pytest.raises(dp.DprobeError, match=message):
-            dp.extract(given, **PAIRS, **options)
+            dp.extract(candidate, **PAIRS, **options)

@@ -34,15 +34,19 @@ QUICK = {"epochs": 2, "seeds": 1, "jobs": 1}
 
 
 @pytest.fixture
-def encode(tiny):
+def encode(tiny, built_once):
     """Three shards."""
-    data = write_splits(Path("pairs"), sample_rows("nuclearity", 15))
 
     def encode(**options):
-        return extract(f"bert={tiny('bert')}", data=data, device="cpu", **options)[0]
+        return extract(f"bert={tiny('bert')}", data="pairs", device="cpu", **options)[0]
 
-    for limit in (5, 10, None):
-        encode(limit=limit)
+    def build():
+        write_splits(Path("pairs"), sample_rows("nuclearity", 15))
+        for limit in (5, 10, None):
+            encode(limit=limit)
+
+    built_once(build)
+    assert encode().encoded == 0  # which tells the cache where the files are now
     return encode
 
 
@@ -253,12 +257,12 @@ def test_new_boundaries_are_encoded_only_where_the_tokens_show_them(protocol, en
 
 def test_nothing_is_unpickled(encode):
     def main():
-        found = []
-        sys.addaudithook(lambda event, given: found.append(given) if event == "pickle.find_class" else None)
+        lookups = []
+        sys.addaudithook(lambda event, args: lookups.append(args) if event == "pickle.find_class" else None)
         probe(save_probe=True, **QUICK), features(), verify_cache(), list_cache(), encode()
-        before = list(found)
+        before = list(lookups)
         __import__("pickle").loads(b"cos\ngetcwd\n.")
-        return before, found
+        return before, lookups
 
     probe(save_probe=True, **QUICK)
     assert Child(main).answer() == ([], [("os", "getcwd")])

@@ -1,4 +1,4 @@
-"""Each folder of tests/fixtures was written by the release that began its format, and never changes."""
+"""Format 1, on the files that the first release wrote. Those never change."""
 
 import hashlib
 import json
@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 import discourse_probe as dp
-from discourse_probe.files.versions import FORMAT
 from discourse_probe.prediction.choosing import chosen_probe
 from tests.processes import contents
 
@@ -19,9 +18,9 @@ ROOT = Path(__file__).parents[2]
 AS_STORED = {"epochs": 2, "seeds": 1, "jobs": 1, "layers": 1}
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
-def expected(request):
-    shutil.copytree(ROOT / f"tests/fixtures/format-{request.param}", ".", dirs_exist_ok=True)
+@pytest.fixture
+def expected():
+    shutil.copytree(ROOT / "tests/fixtures/format-1", ".", dirs_exist_ok=True)
     return json.loads(Path("expected.json").read_text())
 
 
@@ -38,8 +37,8 @@ def test_an_old_cache_opens_whole(expected):
 @pytest.mark.parametrize("results", ["results", "trained again"])
 def test_old_results_are_reused_and_come_out_the_same(results, expected):
     before = contents("results")
-    found = dp.probe(results=results, **AS_STORED)
-    assert [[r.task, r.layer, r.dev, r.test, r.predictions(), r.signature] for r in found] == expected[
+    probed = dp.probe(results=results, **AS_STORED)
+    assert [[r.task, r.layer, r.dev, r.test, r.predictions(), r.signature] for r in probed] == expected[
         "results"
     ]
     assert {

@@ -215,12 +215,12 @@ def gated(monkeypatch):
         def main():
             real, calls = Encoder.pool, []
 
-            def pool(*given):
+            def pool(*args):
                 calls.append(1)
                 while len(calls) == 4 and not os.path.exists("go"):
                     Path("waiting").touch()
                     time.sleep(0.01)
-                return real(*given)
+                return real(*args)
 
             Encoder.pool = pool
             return command()
