@@ -15,11 +15,12 @@ from discourse_probe.data.sample import load_sample
 from discourse_probe.extraction.poolings import get_pooling
 from discourse_probe.files.checksummed import read_checksummed, write_checksummed
 from discourse_probe.files.digests import digest
+from discourse_probe.prediction.choosing import chosen_probe
 from discourse_probe.probing.experiments import Subject
 from discourse_probe.probing.probes import get_probe
-from discourse_probe.results import weights
 from discourse_probe.store.catalog import Catalog, Entry
 from discourse_probe.store.features import feature_settings, set_folder
+from discourse_probe.store.saved_probes import probe_digest
 from discourse_probe.tasks import shape_of
 from discourse_probe.tasks.protocols import PROTOCOLS, STANDARD
 
@@ -98,8 +99,8 @@ def test_readers_ignore_keys_that_they_do_not_know():
         with safetensors.safe_open(path, "numpy") as file:
             about = {**json.loads(file.metadata()["dprobe"]), "later": 1}
         about["entry"]["later"], arrays = 1, safetensors.numpy.load_file(path)
-        metadata = {"dprobe": json.dumps(about), "digest": weights.probe_digest(about, arrays)}
+        metadata = {"dprobe": json.dumps(about), "digest": probe_digest(about, arrays)}
         path.write_bytes(safetensors.numpy.save(arrays, metadata))
     assert not dp.verify_cache()
     assert (dp.probe(**options), dp.list_data()) == (before, listed)
-    assert weights.chosen_probe(Path("results/tiny/mine/connective")).entry.model == "tiny"
+    assert chosen_probe(Path("results/tiny/mine/connective")).entry.model == "tiny"
