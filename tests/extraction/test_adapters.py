@@ -104,7 +104,7 @@ def test_what_cannot_be_applied_is_refused(tiny, pairs, monkeypatch):
     save_adapter(shutil.copytree(tiny("bert"), "gone"), "orphan")
     shutil.rmtree("gone")
     Path("gone").mkdir()
-    with pytest.raises(DprobeError, match="its base model cannot be stored"):
+    with pytest.raises(DprobeError, match="its base model cannot be found"):
         extract("orphan", data=pairs)
     monkeypatch.setitem(sys.modules, "peft", None)
     with pytest.raises(DprobeError, match="extra `adapters`"):
