@@ -15,7 +15,7 @@ from discourse_probe.prediction.label_coding import CodedClassifier, Standardise
 from discourse_probe.prediction.refitting import job_of
 from discourse_probe.probing.probes import Probe, get_probe
 from discourse_probe.probing.probes.estimator import DEFINITIONS, EstimatorProbe
-from discourse_probe.probing.solvers.scikit_learn import FittedEstimators
+from discourse_probe.probing.solvers.scikit_learn import FittedEstimator
 from discourse_probe.probing.transforms import Arrays, Transform, pop_transforms
 from discourse_probe.probing.worker import fit_in_this_process
 from discourse_probe.results.records import Result
@@ -38,10 +38,10 @@ def pipeline_of(result: Result, estimator: Any, cache: Path) -> Pipeline:
     fitted, transforms, dev = fit_in_this_process(job)
     _check_answers(dev, result.predictions("dev"))
     labels = list(job.plan.head(job.plan.cross_validation.roles()["train"]).labels)
-    if not isinstance(fitted, FittedEstimators):
+    if not isinstance(fitted, FittedEstimator):
         return _pipeline(transforms, _linear_model(fitted.weights(0), labels, has_classes))
     wrapper = CodedClassifier if has_classes else StandardisedRegressor
-    return _pipeline(transforms, wrapper.around(fitted.estimators[0], labels))
+    return _pipeline(transforms, wrapper.around(fitted.estimator, labels))
 
 
 def _obstacle(result: Result) -> str | None:

@@ -27,7 +27,7 @@ class Probe(ABC):
     options: Collection[str] = tuple(name for name in TRAINING_OPTIONS if name not in ("hidden", "penalty"))
     """The training options that it takes."""
     defaults: Mapping[str, Any] = {}
-    """Its values for the training options that no recipe has."""
+    """The values of the training options that no recipe has."""
     stacks = False
     """Whether its solver fits many layers and seeds as one. Only such a probe can mix layers."""
     can_be_saved = False

@@ -8,7 +8,7 @@ class Linear(StackedProbe):
     name = "linear"
 
     def for_code(self) -> Probe:
-        """The same model, solved. On a small block, steps get nowhere near its best weights."""
+        """A linear model that is solved. On a small block, steps get nowhere near its best weights."""
         return LogisticProbe()
 
 

@@ -77,7 +77,7 @@ class Solver(ABC, Generic[Features]):
         fits: Sequence[Fit],
         for_code: bool = False,
     ) -> Fitted:
-        """Fit a probe for each of the ``fits`` on the training split.
+        """Fit a probe for each of the ``fits`` on the training split. Only a probe that ``stacks`` gets several.
 
         Dev's metric picks the epoch. ``for_code`` is for a block of an online code, where dev's loss does.
         """

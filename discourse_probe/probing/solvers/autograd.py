@@ -34,19 +34,19 @@ class Autograd(TensorSolver):
         fits: Sequence[Fit],
         for_code: bool = False,
     ) -> Fitted:
-        learners, epochs = [], []
-        for fit in fits:
-            with seeded(fit.seed, table.device), blaming(f"The probe {self._name}"):
-                module = self._build(table.width, problem.outputs)
-                learner = _Module(module, table, fit.layer, problem, settings.dropout, for_code)
-                epochs.append(descend(learner, problem, settings, fit))
-            learner.restore_best()
-            learners.append(learner)
-        return _FittedModules(table, problem, learners, epochs)
+        [fit] = fits
+        with seeded(fit.seed, table.device), blaming(f"The probe {self._name}"):
+            module = self._build(table.width, problem.outputs)
+            learner = _Module(module, table, fit.layer, problem, settings.dropout, for_code)
+            learner.epochs = [descend(learner, problem, settings, fit)]
+        learner.restore_best()
+        return learner
 
 
-class _Module(Learner):
+class _Module(Learner, Fitted):
     """One module on one layer of a table."""
+
+    table: Table
 
     def __init__(
         self,
@@ -63,10 +63,10 @@ class _Module(Learner):
             )
         # A copy, since a function may hand out the same module, or parts of one, again and again.
         self._module = copy.deepcopy(module).to(table.device)
-        self._table, self._layer, self._problem = table, layer, problem
+        self.table, self._layer, self._problem = table, layer, problem
         self._dropout, self._by_loss = dropout, by_loss
         self._train_lines = table.first_lines(problem.splits["train"])
-        self.logits(problem.splits["dev"].take(torch.arange(1).numpy()))  # which sizes any lazy layers
+        self.predict(problem.splits["dev"].take(torch.arange(1).numpy()))  # which sizes any lazy layers
         self.parameters = [parameter for parameter in self._module.parameters() if parameter.requires_grad]
         self.decaying = [parameter for parameter in self.parameters if parameter.dim() > 1]
         if not self.parameters:
@@ -74,13 +74,12 @@ class _Module(Learner):
         self.keep()
 
     def training_logits(self, runs: Ints, items: Ints) -> Tensor:
-        features = self._table.layer_features(self._layer, self._train_lines[send(items, self._table.device)])
+        features = self.table.layer_features(self._layer, self._train_lines[send(items, self.table.device)])
         self._module.train(len(features) > 1)  # a batch norm cannot learn from one item
         return self._forward(torch.nn.functional.dropout(features, self._dropout))
 
     def dev_score(self) -> float:
-        dev = self._problem.splits["dev"]
-        return TensorPredictions(self._problem, dev, self.logits(dev).T[None]).scores(self._by_loss)[0]
+        return self.predict(self._problem.splits["dev"]).scores(self._by_loss)[0]
 
     def keep(self) -> None:
         self._best = copy.deepcopy(self._module.state_dict())
@@ -89,11 +88,11 @@ class _Module(Learner):
         self._module.load_state_dict(self._best)
 
     @torch.no_grad()
-    def logits(self, items: Items) -> Tensor:
-        """``[items, outputs]``"""
+    def predict(self, items: Items) -> TensorPredictions:
         self._module.eval()
-        blocks = [self._forward(features) for features in self._table.blocks(self._layer, items)]
-        return torch.cat([torch.empty((0, self._problem.outputs), device=self._table.device), *blocks])
+        blocks = [self._forward(features) for features in self.table.blocks(self._layer, items)]
+        logits = torch.cat([torch.empty((0, self._problem.outputs), device=self.table.device), *blocks])
+        return TensorPredictions(self._problem, items, logits.T[None])
 
     def _forward(self, features: Tensor) -> Tensor:
         logits, expected = self._module(features), (len(features), self._problem.outputs)
@@ -105,15 +104,3 @@ class _Module(Learner):
                 f"A probe's module must give logits [items, outputs], here {list(expected)}, not {actual}."
             )
         return logits
-
-
-class _FittedModules(Fitted):
-    def __init__(
-        self, table: Table, problem: Problem, learners: Sequence[_Module], epochs: list[int]
-    ) -> None:
-        self.table, self._problem, self._learners, self.epochs = table, problem, learners, epochs
-
-    def predict(self, items: Items) -> TensorPredictions:
-        return TensorPredictions(
-            self._problem, items, torch.stack([learner.logits(items).T for learner in self._learners])
-        )

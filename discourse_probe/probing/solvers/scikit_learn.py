@@ -36,20 +36,18 @@ class ScikitLearn(TensorSolver):
         fits: Sequence[Fit],
         for_code: bool = False,
     ) -> Fitted:
-        estimators = []
-        for fit in fits:
-            features = _matrix(table, fit.layer, problem.splits["train"])
-            with blaming(f"The probe {self._name}"), _global_seed(fit.seed):
-                try:
-                    estimator = fit_estimator(self._seeded(fit.seed), features, problem)
-                    logits_of(estimator, features[:1], problem)
-                except ValueError:
-                    if not for_code:
-                        raise
-                    # A code's first blocks may be too small for it, and are then sent uniformly.
-                    estimator = None
-            estimators.append(estimator)
-        return FittedEstimators(self._name, table, problem, fits, estimators, [1] * len(fits))
+        [fit] = fits
+        features = _matrix(table, fit.layer, problem.splits["train"])
+        with blaming(f"The probe {self._name}"), _global_seed(fit.seed):
+            try:
+                estimator = fit_estimator(self._seeded(fit.seed), features, problem)
+                logits_of(estimator, features[:1], problem)
+            except ValueError:
+                if not for_code:
+                    raise
+                # A code's first blocks may be too small for it, and are then sent uniformly.
+                estimator = None
+        return FittedEstimator(self._name, table, problem, fit, estimator, epochs=[1])
 
     def _seeded(self, seed: int) -> Any:
         estimator = clone(self._estimator, safe=False)
@@ -61,23 +59,23 @@ class ScikitLearn(TensorSolver):
 
 
 @dataclass
-class FittedEstimators(Fitted):
+class FittedEstimator(Fitted):
     name: str
     table: Table
     problem: Problem
-    fits: Sequence[Fit]
-    estimators: list[Any]
+    fit: Fit
+    estimator: Any
     epochs: list[int]
 
     def transforms(self, index: int) -> list[Transform]:
-        return self.table.transforms(self.fits[index].layer)
+        return self.table.transforms(self.fit.layer)
 
     def predict(self, items: Items) -> Predictions:
-        logits = np.zeros((len(self.fits), len(items), self.problem.outputs), dtype=np.float32)
-        for index, (fit, estimator) in enumerate(zip(self.fits, self.estimators, strict=True)):
-            if estimator is not None:
-                with blaming(f"The probe {self.name}"), _global_seed(fit.seed):
-                    logits[index] = logits_of(estimator, _matrix(self.table, fit.layer, items), self.problem)
+        logits = np.zeros((1, len(items), self.problem.outputs), dtype=np.float32)
+        if self.estimator is not None:
+            with blaming(f"The probe {self.name}"), _global_seed(self.fit.seed):
+                features = _matrix(self.table, self.fit.layer, items)
+                logits[0] = logits_of(self.estimator, features, self.problem)
         return Predictions(self.problem, items, logits)
 
 
