@@ -23,7 +23,6 @@ from discourse_probe.tasks.shape import Shape
 _EXAMPLES_AT_ONCE = 256
 _MANY_UNKNOWN = 0.1
 _AT_CLS = "cls"
-_READS_WORDS = "tags"
 
 
 class InputBuilder:
@@ -40,7 +39,7 @@ class InputBuilder:
         pooling: str | None,
         framing: Framing = PLAIN,
     ) -> None:
-        self._tokens, self._task, self._shape, self._limits = tokens, task, shape, limits
+        self._tokens, self._task, self._limits = tokens, task, limits
         self._reading = reading = shape.reading
         self._settings = settings = protocol.inputs
         self._two_texts = reading.texts_per_row == 2
@@ -101,7 +100,7 @@ class InputBuilder:
         is_plain_pair = self._two_texts and not (self._reads_spans or self.prompt)
         if self._tokens.drops_second_bos and is_plain_pair and self._settings.running_text:
             corrections.append(ONE_BOS)
-        if self._passes_spaces or (self._shape.name == _READS_WORDS and self._tokens.puts_spaces_on_letters):
+        if self._passes_spaces or (self._reading.reads_words and self._tokens.puts_spaces_on_letters):
             corrections.append(FIRST_TOKEN)
         return corrections
 

@@ -151,7 +151,7 @@ def _adds_bos(entry: Entry) -> bool | None:
 def _reads_bare_spaces(entry: Entry, cache: Path) -> bool:
     """Whether the first token of a word or a text may have been a bare space."""
     reading = entry.shape.reading
-    if entry.shape.name == "tags":
+    if reading.reads_words:
         return _has_space_on_letter(Catalog(cache).index(entry), _tokenizer_json("tokenizer.json", entry))
     if not any(get_pooling(name).reads_first_token for name in entry.poolings):
         return False

@@ -11,11 +11,10 @@ import transformers
 from torch import Tensor
 
 from discourse_probe.errors import DprobeError, first_line
+from discourse_probe.models.adapter_kinds import wrapper_effect
 from discourse_probe.models.checkpoints import Checkpoint
 
 _PEFT_PREFIX = "base_model.model."
-# peft's wrapper steers these at each call, or runs a network of its own beside the model.
-_STEERED_TYPES = ("XLORA", "POLY", "SHADOW")
 # AdaLoRA's constant, which peft does not save.
 _NEVER_SAVED = "ranknum"
 
@@ -29,17 +28,6 @@ def import_peft(adapter: Checkpoint) -> Any:
             f"pip install '.[adapters]' in a clone."
         ) from error
     return peft
-
-
-def wrapper_effect(config: Any) -> str | None:
-    """What an adapter does in the ``forward`` of peft's wrapper, which dprobe does not call. None for most."""
-    if config.is_prompt_learning:
-        return "adds tokens to the input, and changes no weight"
-    if getattr(config, "alora_invocation_tokens", None):
-        return "acts only after its invocation tokens"
-    if config.peft_type in _STEERED_TYPES:
-        return "acts through peft's wrapper, and not within the model"
-    return None
 
 
 def merge_adapter(body: Any, adapter: Checkpoint) -> Any:

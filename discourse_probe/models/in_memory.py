@@ -13,7 +13,7 @@ from discourse_probe.config.objects import Loaded
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.digests import digest
 from discourse_probe.log import log
-from discourse_probe.models.adapters import wrapper_effect
+from discourse_probe.models.adapter_kinds import wrapper_effect
 
 _NOT_THE_MODEL = (
     "_name_or_path",
