@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
+from discourse_probe.tasks.choice import Choice
 from discourse_probe.tasks.examples import Example, Splits, without_case_or_space
 
 _LARGEST_SHARE = 0.1
@@ -12,9 +13,10 @@ _LARGEST_SHARE = 0.1
 def copy_key(example: Example) -> int:
     """What an example shares with its copies: its texts in any order, letter case and spacing.
 
-    Spans that only have the same words, in other surroundings, are no copies.
+    Spans that only have the same words, in other surroundings, are no copies. A choice's place lacks its
+    candidates, so its texts decide.
     """
-    if example.place:
+    if example.place and not isinstance(example, Choice):
         return hash((example.place.document.key, str(sorted(example.place.spans))))
     return hash(tuple(sorted(map(without_case_or_space, example.texts))))
 

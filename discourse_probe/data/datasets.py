@@ -39,7 +39,7 @@ TaskExample = tuple[str, str, Example]
 
 SAMPLE = "sample"
 _READY = "ready.json"
-READER_VERSION = 5
+READER_VERSION = 6
 """Raise this when the same files would give other examples."""
 
 

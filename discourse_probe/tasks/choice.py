@@ -45,6 +45,7 @@ class ChoiceReader(Reader):
 
     fields = ("context", "candidates", "answer")
     list_fields = ("context", "candidates")
+    span_fields = ("context_span",)
     placeholders = ("context", "candidate")
     max_tokens = (450, 50)
     texts_per_row = 2

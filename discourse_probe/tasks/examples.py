@@ -21,7 +21,7 @@ class Example(ABC):
     """
 
     place: Place | None = field(default=None, compare=False, repr=False)
-    """Where a text or a pair stands in its document's text, if that is known."""
+    """Where a text, a pair or a choice's context stands in its document's text, if that is known."""
     attributes: Attributes = field(default_factory=dict, compare=False, repr=False)
 
     if TYPE_CHECKING:  # each subclass has it as a field

@@ -71,6 +71,13 @@ def place_of_pieces(pieces: Sequence[str]) -> Place:
     return Place(document_text("".join(pieces)), tuple((run,) for run in pairwise(bounds)))
 
 
+def joined_sentences(sentences: Sequence[str]) -> tuple[str, list[Run]]:
+    """The text that some sentences make, and the characters of each in it."""
+    joint = separator(sentences)
+    starts = accumulate((len(sentence) + len(joint) for sentence in sentences), initial=0)
+    return joint.join(sentences), [(start, end - len(joint)) for start, end in pairwise(starts)]
+
+
 def documents_of(places: Iterable[Place | None]) -> dict[str, str]:
     """The text of each document, by its key."""
     return {place.document.key: place.document.text for place in places if place}

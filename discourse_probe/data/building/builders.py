@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 
 from discourse_probe.config.reading import Reading
@@ -16,6 +16,7 @@ from discourse_probe.tasks.choice import Choice
 from discourse_probe.tasks.examples import Example
 from discourse_probe.tasks.order import Order
 from discourse_probe.tasks.pair import Pair
+from discourse_probe.tasks.places import Place, document_text, joined_sentences
 
 _DISTRACTORS = 3
 _DRAWS = 200
@@ -44,7 +45,10 @@ class Builder(ABC):
 
 
 class _Runs(Builder):
-    """Runs of sentences, in equal shares of some lengths. At most one run ends at each sentence."""
+    """Runs of sentences, in equal shares of some lengths. At most one run ends at each sentence.
+
+    The spool has each document's text. A run has that text's index, and the span of all but its last sentence.
+    """
 
     lengths: Sequence[int]
 
@@ -55,13 +59,16 @@ class _Runs(Builder):
     def add(self, doc: str, sentences: Sequence[str]) -> None:
         if len(sentences) < min(self.lengths):
             self._remarks.add(f"Left {{}} out of {self._task} as too short", "document")
+        text, spans = joined_sentences(sentences)
+        text_index = len(self._spool)
+        self._spool.append(text)
         for end in range(min(self.lengths), len(sentences) + 1):
             fitting = [length for length in self.lengths if length <= end]
             length = min(fitting, key=lambda candidate: (len(self._by_length[candidate]), -candidate))
             run = sentences[end - length : end]
             if len(set(run)) == length:  # with a sentence twice there is no one right answer
                 self._by_length[length].append(len(self._spool))
-                self._spool.append([doc, run])
+                self._spool.append([doc, run, text_index, spans[end - length][0], spans[end - 2][1]])
 
     def _drawn(self) -> Sequence[int]:
         """The indices of a sample with as many runs of each length as the rarest has."""
@@ -96,17 +103,20 @@ class NextSentences(_Runs):
         alone = len(runs_by_doc) == 1
         if alone:
             self._remarks.add(f"{self._where} has one document, so its distractors come from that", warn=True)
+        document_at = lru_cache(1)(lambda text_index: document_text(self._spool[text_index]))
         for index in drawn:
-            doc, run = self._spool[index]
+            doc, run, text_index, start, end = self._spool[index]
+            place = Place(document_at(text_index), (((start, end),),))
             wrong: list[str] = []
             # Distractors are other examples' answers, so that no candidate looks right without its context.
             for _ in range(_DRAWS):
-                other, (*_, sentence) = self._spool[self._random.choice(runs_in_block[doc])]
+                other, (*_, sentence), *_ = self._spool[self._random.choice(runs_in_block[doc])]
                 if (other != doc or alone) and sentence not in run and sentence not in wrong:
                     wrong.append(sentence)
                 if len(wrong) == _DISTRACTORS:
                     answer = self._random.randrange(_DISTRACTORS + 1)
-                    yield Choice(tuple(run[:-1]), (*wrong[:answer], run[-1], *wrong[answer:]), answer, doc)
+                    candidates = (*wrong[:answer], run[-1], *wrong[answer:])
+                    yield Choice(tuple(run[:-1]), candidates, answer, doc, place=place)
                     break
             else:
                 self._remarks.add(f"Skipped {{}} of {self._where} for lack of other documents", "example")
@@ -138,7 +148,7 @@ class Orderings(_Runs):
 
     def examples(self) -> Iterator[Example]:
         for index in self._drawn():
-            doc, run = self._spool[index]
+            doc, run, *_ = self._spool[index]
             order = self._random.sample(range(len(run)), len(run))
             yield Order(tuple(run[place] for place in order), tuple(order), doc)
 

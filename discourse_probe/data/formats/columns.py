@@ -19,6 +19,7 @@ _OTHER_NAMES = {
     "right": "edu2 arg2 sentence2 sent2 s2 text2 textb hypothesis",
     "left_span": "leftspan span1 arg1span",
     "right_span": "rightspan span2 arg2span",
+    "context_span": "contextspan",
     "nuclearity": "nuclear",
     "doc": "docid document documentid inputstoryid storyid",
     "randomfifthsentencequiz1": "sentencequiz1",

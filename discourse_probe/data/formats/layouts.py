@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -125,7 +125,7 @@ def _labelled_by_task(shape: Shape, tasks: Sequence[str], plain: bool) -> Layout
 
 def with_spans(layout: Layout, shape: Shape) -> Layout:
     """A layout's rows with a whole ``text``, in which a span stands for each of their texts."""
-    names = shape.reading.placeholders
+    names = shape.reading.placeholders[: len(shape.reading.span_fields)]  # a candidate has no span
     others = tuple(name for name in layout.columns if name not in names)
 
     def convert(row: Row) -> Iterator[Item]:
@@ -133,10 +133,13 @@ def with_spans(layout: Layout, shape: Shape) -> Layout:
         spans = tuple(checked_span(row.get(name), name, document.text) for name in shape.reading.span_fields)
         place = Place(document, spans)
         texts = dict(zip(names, place.texts(), strict=True))
-        stated = {name: str(row[name]) for name in names if name != "text" and row.get(name) is not None}
-        if any("".join(stated[name].split()) != "".join(texts[name].split()) for name in stated):
+        stated = {}
+        for name, value in with_lists(row).items():
+            if name in names and name != "text" and value is not None:
+                stated[name] = value if isinstance(value, list) and name == "context" else str(value)
+        if any(_letters(stated[name]) != _letters(texts[name]) for name in stated):
             yield from layout.convert(row)
-            yield Skipped("as places in a document, since the spans do not hold left and right")
+            yield Skipped(f"as places in a document, since the spans do not hold {' and '.join(names)}")
             return
         doc = document.key[:16] if row.get("doc") in (None, "") else row["doc"]
         for item in layout.convert({**row, **texts, **stated, "doc": doc}):
@@ -144,6 +147,11 @@ def with_spans(layout: Layout, shape: Shape) -> Layout:
 
     columns = ("text", *shape.reading.span_fields, *others)
     return Layout(columns, convert, (*layout.optional, *names), has_spans=True)
+
+
+def _letters(text: Iterable[object]) -> str:
+    """A text, or a list of sentences, without white space."""
+    return "".join("".join(map(str, text)).split())
 
 
 def _several_tag_columns(names: Sequence[str]) -> Layout:
@@ -225,11 +233,12 @@ def labelled_layouts(regression: bool = False, as_running_text: bool = False) ->
     texts = shape_layout(text_shape)
     usual = [pairs, *(shape_layout(get_shape(name)) for name in ("choice", "order", "units", "tags"))]
     single = [] if as_running_text else [texts]
+    placed_choices = with_spans(shape_layout(get_shape("choice")), get_shape("choice"))
 
     def find(columns: Sequence[str], named: Sequence[str]) -> Layout | None:
         present = set(map(canonical, columns))
         wanted = set(named) - {"doc", "split"}
-        layouts = [_TREES, *usual, STORIES, _PCC_CONNECTIVES]
+        layouts = [_TREES, placed_choices, *usual, STORIES, _PCC_CONNECTIVES]
         pair_layouts = [pairs]
         named_tasks = [task for task in LABEL_COLUMNS if task in wanted]
         tasks = named_tasks or [task for task in LABEL_COLUMNS if task in present]

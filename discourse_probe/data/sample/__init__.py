@@ -15,10 +15,10 @@ from typing import TypeVar
 from discourse_probe.data.datasets import SAMPLE, Dataset
 from discourse_probe.files.digests import digest
 from discourse_probe.tasks.choice import Choice
-from discourse_probe.tasks.examples import Example
+from discourse_probe.tasks.examples import Example, placed
 from discourse_probe.tasks.order import Order
 from discourse_probe.tasks.pair import Pair
-from discourse_probe.tasks.places import Place, document_text
+from discourse_probe.tasks.places import Place, document_text, joined_sentences
 from discourse_probe.tasks.spacing import restore_spaces
 from discourse_probe.tasks.tree import DiscourseTree
 from discourse_probe.tasks.units import Units
@@ -82,10 +82,13 @@ def _nsp(texts: list[_Text]) -> Iterator[Example]:
     for index, text in enumerate(texts):
         block = texts[index - index % _NSP_BLOCK :][:_NSP_BLOCK]
         contexts = [(0, 2), (3, 2)] if index % 2 else [(1, 4)]
+        whole, spans = joined_sentences(text.sentences)
         for start, length in contexts:
             others = [block[(index + step) % _NSP_BLOCK] for step in (1, 2, 3)]
             wrong = [other.sentences[start + length] for other in others]
-            yield _choice(text, text.sentences[start : start + length], text.sentences[start + length], wrong)
+            *context, right = text.sentences[start : start + length + 1]
+            place = Place(document_text(whole), (((spans[start][0], spans[start + length - 1][1]),),))
+            yield placed(_choice(text, context, right, wrong), place)
 
 
 def _ordering(texts: list[_Text]) -> Iterator[Example]:
