@@ -15,7 +15,7 @@ from discourse_probe.config.reading import Reading
 from discourse_probe.data.dataset_folders import ABOUT, DOCUMENTS, carry_over, remove_task, write_about
 from discourse_probe.data.earlier_attributes import with_our_names_marked
 from discourse_probe.data.label_maps import ORIGINAL_LABEL
-from discourse_probe.data.migrations import upgraded_about
+from discourse_probe.data.migrations import example_format, upgraded_about
 from discourse_probe.data.splits import limited
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.atomic import atomic, cannot_write, write_json
@@ -192,9 +192,9 @@ class AddedDatasets:
         """
         staging = temporary_name(self.root / name)
         try:
-            sizes = _write_examples(examples, staging / "new")
+            sizes, formats = _write_examples(examples, staging / "new")
             for task in sizes:
-                about = {"format": FORMAT, **describe(task), "sizes": sizes[task]}
+                about = {"format": formats[task], **describe(task), "sizes": sizes[task]}
                 write_about(staging / "new" / task, {**about, "reader_version": READER_VERSION})
             write_json(staging / _READY, name)
             self._move_in(staging, name)
@@ -225,10 +225,11 @@ class AddedDatasets:
             _swap(new, self.root / name / new.name, staging / new.name)
 
 
-def _write_examples(examples: Iterable[TaskExample], folder: Path) -> Sizes:
-    """Write ``TASK/SPLIT.jsonl`` in a folder, an example at a time. Returns the size of each."""
+def _write_examples(examples: Iterable[TaskExample], folder: Path) -> tuple[Sizes, dict[str, int]]:
+    """Write ``TASK/SPLIT.jsonl`` in a folder, an example at a time. Returns each task's sizes and format version."""
     sizes: Sizes = {}
     written_documents: set[tuple[str, str]] = set()
+    formats: dict[str, int] = {}
     with ExitStack() as stack:
 
         @cache
@@ -242,11 +243,12 @@ def _write_examples(examples: Iterable[TaskExample], folder: Path) -> Sizes:
                     opened(task, f"{split_name}.jsonl")
             opened(task, f"{split}.jsonl").write(_line(to_stored(example)))
             sizes[task][split] += 1
+            formats[task] = max(formats.get(task, FORMAT), example_format(example))
             document = example.place and example.place.document
             if document and (task, document.key) not in written_documents:
                 written_documents.add((task, document.key))
                 opened(task, DOCUMENTS).write(_line({"document": document.key, "text": document.text}))
-    return sizes
+    return sizes, formats
 
 
 def _line(row: Mapping[str, Any]) -> bytes:

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from discourse_probe.data.fetching.corpora import CORPORA
-from discourse_probe.tasks.attributes import attribute_names
+from discourse_probe.files.versions import FORMAT
+from discourse_probe.tasks.attributes import OURS, attribute_names
 from discourse_probe.tasks.examples import Example
 
 _SECONDS_TO_COPY = 60
@@ -29,3 +30,8 @@ def missing_attribute_advice(data: str, examples: Sequence[Example], attribute: 
         return ""
     again = f"dprobe data fetch {data} --replace" if data in CORPORA else "reading its files again"
     return f". If an earlier dprobe stored it, {again} adds those that the files have"
+
+
+def example_format(example: Example) -> int:
+    """The version to store an example with. A reader of version 1 misses its other labels, and maps the wrong one."""
+    return 2 if any(name.startswith(OURS) for name in example.attributes) else FORMAT

@@ -4,16 +4,19 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypedDict
 
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.datasets import Dataset
 from discourse_probe.data.earlier_attributes import with_our_names_marked
+from discourse_probe.data.migrations import example_format
 from discourse_probe.files.checksummed import DamagedFile, read_checksummed, read_header, write_checksummed
 from discourse_probe.files.digests import digest
 from discourse_probe.files.keys import from_stored
 from discourse_probe.files.names import slug
+from discourse_probe.files.versions import FORMAT
 from discourse_probe.store.collector import collector_paused
 from discourse_probe.store.migrations import current_snapshot, earliest_snapshot_body
 from discourse_probe.tasks import BUILT_IN_TASKS, SPLITS, shape_of
@@ -63,6 +66,7 @@ class Snapshots:
                 has_same_examples = stored_body in (body, earliest_snapshot_body(dataset.splits))
                 if has_same_examples and header.items() <= stored.items():
                     return  # a read-only cache keeps the version that it has
+        header["format"] = max(map(example_format, chain(*dataset.splits.values())), default=FORMAT)
         header["reader_version"] = dataset.reader_version
         header |= {name: True for name in _FLAGS if getattr(dataset, name)}
         if receipt_of(dataset):

@@ -1,7 +1,7 @@
 """What each release stored opens whole and is reused. The fixtures were written by those releases, and never change.
 
 ``release-2`` has its model, from ``tests/tiny.py``. Its ``expected.json`` has the calls that were made, and what they
-returned.
+returned. ``format-2`` is a cache of that model, with one entry that a reader of format 1 would misread.
 """
 
 import json
@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import discourse_probe as dp
+from discourse_probe.files import versions
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 SECOND = json.loads((FIXTURES / "release-2/expected.json").read_text())
@@ -95,6 +96,45 @@ def test_the_second_releases_saved_probes_predict_what_they_did(name):
         rows.append({"text": texts[row["place"]["document"]], "left_span": left, "right_span": right})
     records = dp.predict(result.probe_file, rows, model="./model")
     assert [record["prediction"] for record in records] == call["results"][0]["predictions"]
+
+
+def test_format_2_opens_whole_and_an_older_dprobe_refuses_it(monkeypatch):
+    written = unpack("format-2")
+    expected = json.loads(Path("expected.json").read_text())
+    assert not dp.verify_cache()
+    assert dp.load_features("tiny", "pair", split="dev", layer=1).tolist() == expected["features"]
+    assert dp.extract(f"tiny={FIXTURES}/release-2/model", **expected["keywords"])[0].encoded == 0
+    assert not written()
+    monkeypatch.setattr(versions, "NEWEST_FORMAT", 1)
+    with pytest.raises(dp.DprobeError, match=r"format version 2.*Upgrade dprobe"):
+        dp.probe()
+
+
+def test_only_an_entry_that_an_older_dprobe_would_misread_has_format_2(tiny):
+    def formats():
+        return sorted(json.loads(read_lines(path)[0])["format"] for path in Path("cache").glob("*/*.jsonl"))
+
+    options = {"task": "nuclearity", "limit": 2, "layers": 1}
+    dp.extract(tiny("llama"), context="document", **options)
+    assert formats() == [1, 1]
+    dp.extract(tiny("llama"), context="document", template="{left} {right}", **options)
+    dp.extract(tiny("llama"), pooling="edges", template="{left} {right}", **options)
+    assert formats() == [1, 1, 1, 2]
+    dp.extract(
+        tiny("llama"), pooling="edges", **options
+    )  # a text may begin with a bare space, which is passed over
+    assert formats() == [1, 1, 1, 2, 2]
+
+
+def test_a_dataset_that_keeps_its_original_labels_has_format_2(tiny):
+    rows = [{"text": f"Day {day}.", "label": "xy"[day % 2]} for day in range(20)]
+    dp.add_data("plain", rows)
+    dp.add_data("mapped", rows, labels={"x": "a", "y": "b"})
+    dp.extract(tiny("bert"), layers=1)
+    for name, version in (("plain", 1), ("mapped", 2)):
+        [snapshot] = Path("cache/snapshots").glob(f"{name}-*")
+        assert json.loads(read_lines(snapshot)[0])["format"] == version
+        assert json.loads(Path(f"cache/datasets/{name}/text/about.json").read_text())["format"] == version
 
 
 def read_lines(path):
