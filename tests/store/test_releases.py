@@ -118,7 +118,7 @@ def test_only_an_entry_that_an_older_dprobe_would_misread_has_format_2(tiny):
     dp.extract(tiny("llama"), context="document", **options)
     assert formats() == [1, 1]
     dp.extract(tiny("llama"), context="document", template="{left} {right}", **options)
-    dp.extract(tiny("llama"), pooling="edges", template="{left} {right}", **options)
+    dp.extract(tiny("llama"), template="{left} {right}", **options)
     assert formats() == [1, 1, 1, 2]
     dp.extract(
         tiny("llama"), pooling="edges", **options
