@@ -21,9 +21,9 @@ from discourse_probe.data.records import DataSummary
 from discourse_probe.errors import DprobeError, IncompleteFetch
 from discourse_probe.extraction.records import Extraction
 from discourse_probe.files.versions import VERSION
+from discourse_probe.reporting.frames import to_pandas
 from discourse_probe.reporting.notebook import Errors, Results, plot
 from discourse_probe.reporting.records import Report
-from discourse_probe.results.frames import to_pandas
 from discourse_probe.results.records import Comparison, Result
 from discourse_probe.studies.records import Run
 

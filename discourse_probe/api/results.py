@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
-from discourse_probe.api.filters import FilterKeywords, parsed_filters, takes_filters
+from discourse_probe.api.filters import parsed_filters, takes_filters
 from discourse_probe.config.declaring import flag, refuse_empty_choices
 from discourse_probe.config.options import Options
+from discourse_probe.config.spec import FILTERS
 from discourse_probe.config.values import Names, Numbers, PathLike, names
 from discourse_probe.errors import DprobeError
 from discourse_probe.reporting.notebook import Errors, Results
@@ -15,7 +16,11 @@ from discourse_probe.results.records import Comparison
 
 _COMPARED = {
     name: f"Give several to compare {name}s." for name in ("model", "pooling", "probe", "context", "template")
-} | {"erase": "Give several to compare erasures. none stands for the results without one."}
+} | {
+    name: f"Give several to compare them. none stands for the results with {declared.unset_label}."
+    for name, declared in FILTERS.items()
+    if declared.unset_label
+}
 _ONLY_SUPERSEDED = "Only the results of replaced weights or data."
 
 
@@ -30,7 +35,7 @@ def compare(
     layers: Numbers | None = None,
     all_layers: bool = False,
     results: PathLike | None = None,
-    **filters: Unpack[FilterKeywords],
+    **filters: Any,
 ) -> list[Comparison]:
     """Run paired tests between layers, models, poolings, probes, contexts or templates, from stored results alone.
 
@@ -40,7 +45,7 @@ def compare(
         folders: Folders of results to compare, in place of the options that choose among them.
     """
     chosen, options = parsed_filters(filters), Options.parse(locals())
-    from discourse_probe.results.pairing import compare_folders, compare_matching
+    from discourse_probe.statistics.pairing import compare_folders, compare_matching
 
     paths = list(map(Path, names(folders)))
     if not paths:
@@ -64,7 +69,7 @@ def list_errors(
     all_examples: bool = False,
     results: PathLike | None = None,
     cache: PathLike | None = None,
-    **filters: Unpack[FilterKeywords],
+    **filters: Any,
 ) -> Errors:
     """List the test examples that a probe gets wrong, the worst first. Their texts come from the cache.
 
@@ -76,12 +81,12 @@ def list_errors(
         all_examples: List every test example, in the order of the data.
     """
     chosen, options = parsed_filters(filters), Options.parse(locals())
-    from discourse_probe.results.mistakes import matching_mistakes
+    from discourse_probe.statistics.mistakes import matching_mistakes
 
-    found = matching_mistakes(
+    mistakes = matching_mistakes(
         options.results, options.cache, chosen, options.features.layers or (), all_examples
     )
-    return Errors(found.rows, found.heading, found.attributes)
+    return Errors(mistakes.rows, mistakes.heading, mistakes.attributes)
 
 
 @takes_filters(cache="Where --examples finds its texts. [$DPROBE_CACHE, else ./cache]")
@@ -95,7 +100,7 @@ def report(
     order: Names | None = None,
     examples: int | None = None,
     cache: PathLike | None = None,
-    **filters: Unpack[FilterKeywords],
+    **filters: Any,
 ) -> Report:
     """Write ``report.html``, the figures and tables, and the methods, references and study behind them.
 
@@ -108,9 +113,7 @@ def report(
 
 
 @takes_filters()
-def load_results(
-    folder: PathLike | None = None, *, by: Names | None = None, **filters: Unpack[FilterKeywords]
-) -> Results:
+def load_results(folder: PathLike | None = None, *, by: Names | None = None, **filters: Any) -> Results:
     """Read stored results, with their intervals, baselines, controls and codes. It needs no cache.
 
     Every stored setting is returned, and not only the winners of a grid.
@@ -121,19 +124,17 @@ def load_results(
         folder: A results folder, or one of the folders within it. [$DPROBE_RESULTS, else ./results]
     """
     chosen, root = parsed_filters(filters), Options.parse({"results": folder}).results
+    from discourse_probe.reporting.result_records import stored_results
     from discourse_probe.results.filters import matching
-    from discourse_probe.results.groups import check_stored_attributes
-    from discourse_probe.results.listing import stored_results
+    from discourse_probe.statistics.groups import check_stored_attributes
 
-    found = matching(root.absolute(), chosen)
-    check_stored_attributes(found, names(by))
-    return Results(stored_results(found, names(by)))
+    folders = matching(root.absolute(), chosen)
+    check_stored_attributes(folders, names(by))
+    return Results(stored_results(folders, names(by)))
 
 
 @takes_filters(superseded=_ONLY_SUPERSEDED)
-def list_results(
-    *, results: PathLike | None = None, **filters: Unpack[FilterKeywords]
-) -> list[dict[str, Any]]:
+def list_results(*, results: PathLike | None = None, **filters: Any) -> list[dict[str, Any]]:
     """List each stored experiment with its id, settings, layers and seeds, and whether it is superseded."""
     chosen, root = parsed_filters(filters), Options.parse(locals()).results
     from discourse_probe.management.results import listing
@@ -146,7 +147,7 @@ def remove_results(
     *,
     results: PathLike | None = None,
     confirm: Callable[[list[dict[str, Any]]], bool] | None = None,
-    **filters: Unpack[FilterKeywords],
+    **filters: Any,
 ) -> list[dict[str, Any]]:
     """Delete stored results with their saved probes, and return what ``list_results`` gave for them.
 

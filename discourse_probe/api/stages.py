@@ -144,7 +144,7 @@ def probe(
     >>> probe("roberta-base", task="relation", probe=LogisticRegression(C=0.01))
     """
     options = Options.parse(locals())
-    from discourse_probe.probing.pipeline import probe_cache
+    from discourse_probe.studies.stages import probe_cache
 
     return Results(probe_cache(options))
 
@@ -277,7 +277,7 @@ def finetune(
     >>> finetune("bert-base-uncased", data="gum", task="nuclearity", layers=[2, 6, 12])
     """
     options = Options.parse(locals())
-    from discourse_probe.finetuning.pipeline import finetune_models
+    from discourse_probe.studies.stages import finetune_models
 
     return Results(finetune_models(options))
 

@@ -64,7 +64,7 @@ def show_table(
     names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]], stderr: bool = False
 ) -> None:
     """Print a table with columns of names, and then of numbers."""
-    from discourse_probe.reporting.cells import empty_table
+    from discourse_probe.exhibits.cells import empty_table
 
     table = empty_table()
     for title in names:

@@ -99,17 +99,17 @@ def errors(as_json: bool, top: int | None, out: Path | None, **options: Any) -> 
     suffix = format_of(out, ".csv") if out else ""
     if out:
         check_writable(out.parent)
-    found = discourse_probe.list_errors(**options)
-    rows = found[:top]
+    mistakes = discourse_probe.list_errors(**options)
+    rows = mistakes[:top]
     if out:
         write_outputs({out: as_bytes(rows, suffix, ["index", "doc", "gold"])})
-        log.info(f"{found.heading} Wrote {counted(len(rows), 'example')} to {out}.")
+        log.info(f"{mistakes.heading} Wrote {counted(len(rows), 'example')} to {out}.")
     if as_json:
         printing.print_json(rows)
     elif not out:
-        rows = found[: top or _USUAL_TOP]
-        printing.show(mistakes_table(found.heading, rows, found.attributes))
-        if len(rows) < len(found):
+        rows = mistakes[: top or _USUAL_TOP]
+        printing.show(mistakes_table(mistakes.heading, rows, mistakes.attributes))
+        if len(rows) < len(mistakes):
             log.info(
-                f"These are the first {len(rows)} of {len(found):,}. --top N shows more, and --out FILE has all."
+                f"These are the first {len(rows)} of {len(mistakes):,}. --top N shows more, and --out FILE has all."
             )

@@ -8,10 +8,11 @@ from typing import Any
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.atomic import check_writable
 from discourse_probe.log import counted, log, size
-from discourse_probe.results.facets import METHOD, facets_of
+from discourse_probe.results.facets import METHOD, NARROWING, TESTED_ON, facets_of
 from discourse_probe.results.filters import SUPERSEDED, Filters, every_matching
-from discourse_probe.results.folders import ResultFolder, is_sound, stored_folders
-from discourse_probe.results.listing import in_reading_order
+from discourse_probe.results.folders import ResultFolder, in_reading_order, is_sound, stored_folders
+from discourse_probe.statistics.runs import stored_runs
+from discourse_probe.statistics.selection import single_layers
 from discourse_probe.store.saved_probes import is_saved
 
 _COPIED = (
@@ -19,7 +20,7 @@ _COPIED = (
     "source",
     "commit",
     "data",
-    "eval_data",
+    TESTED_ON,
     "task",
     "protocol",
     "probe",
@@ -62,25 +63,25 @@ def remove(
 
 
 def _chosen(root: Path, filters: Filters) -> list[ResultFolder]:
-    found = every_matching(root, filters, strictly=True) if filters else list(stored_folders(root))
+    folders = every_matching(root, filters, strictly=True) if filters else list(stored_folders(root))
     if SUPERSEDED in filters:
-        found = [folder for folder in found if folder.superseded]
-    return sorted(found, key=in_reading_order)
+        folders = [folder for folder in folders if folder.superseded]
+    return sorted(folders, key=in_reading_order)
 
 
 def _record(listed: ResultFolder) -> dict[str, Any]:
     folder = listed.unread()
-    experiment, seeds_by_layer, facets = folder.experiment, folder.seeds_by_layer(), facets_of([folder])
+    experiment, layers, facets = folder.experiment, single_layers(stored_runs(folder)), facets_of([folder])
     settings = []
-    for name in ("limit", "labels", "where", "precision", "pooling", *METHOD):
+    for name in (*NARROWING, "precision", "pooling", *METHOD):
         if name != "probe" and facets[name] and facets[name] not in _USUAL:
             settings.append(facets[name])
     return {
         "id": folder.id,
         **{name: getattr(experiment, name) for name in _COPIED},
         "settings": settings,
-        "layers": sorted(seeds_by_layer),
-        "seeds": sorted(set().union(*seeds_by_layer.values())),
+        "layers": list(layers),
+        "seeds": sorted({seed for runs in layers.values() for seed in runs.seeds}),
         "superseded": bool(folder.superseded),
         "replaced": folder.superseded,
         "versions": dict(folder.provenance.versions),

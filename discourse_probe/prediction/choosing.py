@@ -6,8 +6,9 @@ from pathlib import Path
 from discourse_probe.errors import DprobeError
 from discourse_probe.log import log
 from discourse_probe.results.folders import open_folder, replaced_in
-from discourse_probe.results.grids import as_grids, best_layer, best_on_dev, stored_winners, telling_parts
-from discourse_probe.results.notes import uneven_grid_notes
+from discourse_probe.results.grids import as_grids, telling_parts
+from discourse_probe.statistics.notes import uneven_grid_notes
+from discourse_probe.statistics.selection import best_layer, best_on_dev, winning_layers
 from discourse_probe.store.saved_probes import SavedProbe, load_probe
 
 
@@ -36,15 +37,15 @@ def _best_in(path: Path) -> Path:
         log.info(f"Using the current probes, and not those from before {replaced} were replaced.")
         folders = current
     # One probe is saved with each dataset that it was tested on.
-    grids = as_grids([folder for folder in folders if not folder.experiment.eval_data] or folders)
+    grids = as_grids([folder for folder in folders if not folder.experiment.is_transfer] or folders)
     if len(grids) > 1:
         lines = sorted(
             f"\n  {grid[0].path}  {parts}" for grid, parts in zip(grids, telling_parts(grids), strict=True)
         )
         raise DprobeError(f"{path} has several sets of saved probes. Choose one:{''.join(lines)}")
     saved = {}
-    for layer, runs in stored_winners(grids[0] if grids else []).items():
-        seeds = [seed for seed in runs.seeds if runs.folder.weights_file(layer, seed).is_file()]
+    for layer, runs in winning_layers(grids[0] if grids else []).items():
+        seeds = [seed for seed in runs.seeds if runs.folder.weights_file(runs.site, seed).is_file()]
         if seeds:
             saved[layer] = replace(runs, seeds=seeds)
     best = best_layer(saved)
@@ -53,4 +54,4 @@ def _best_in(path: Path) -> Path:
     for note in uneven_grid_notes(grids[0], saved):
         log.warning(note)
     seed = best_on_dev({seed: replace(saved[best], seeds=[seed]) for seed in saved[best].seeds})
-    return saved[best].folder.weights_file(best, seed or 1)
+    return saved[best].folder.weights_file(saved[best].site, seed or 1)

@@ -13,7 +13,8 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.log import log
 from discourse_probe.prediction.label_coding import CodedClassifier, StandardisedRegressor
 from discourse_probe.prediction.refitting import job_of
-from discourse_probe.probing.probes import Probe, get_probe
+from discourse_probe.probing.probes import get_probe
+from discourse_probe.probing.probes.base import Probe
 from discourse_probe.probing.probes.estimator import DEFINITIONS, EstimatorProbe
 from discourse_probe.probing.solvers.scikit_learn import FittedEstimator
 from discourse_probe.probing.transforms import Arrays, Transform, pop_transforms

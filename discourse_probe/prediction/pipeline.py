@@ -33,9 +33,9 @@ from discourse_probe.store.saved_probes import SavedProbe
 from discourse_probe.tasks import shape_of
 from discourse_probe.tasks.attributes import attribute_rows
 from discourse_probe.tasks.examples import Example, to_json
+from discourse_probe.tasks.heads import Head
 from discourse_probe.tasks.problem import Problem
 from discourse_probe.tasks.protocols import PROTOCOLS
-from discourse_probe.tasks.shape import Head
 
 _TOKENS_AT_ONCE = 2**14
 

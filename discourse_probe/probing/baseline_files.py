@@ -5,14 +5,13 @@ from typing import Any
 
 from discourse_probe.files.digests import digest
 from discourse_probe.probing.experiments import Subject
-from discourse_probe.probing.plans import Plan
-from discourse_probe.results.folders import BAG_OF_WORDS, SURFACE, ResultFolder, stored_elsewhere
+from discourse_probe.results.folders import SURFACE, ResultFolder, stored_elsewhere
 from discourse_probe.tasks.protocols import PROTOCOLS
 
 
-def store_baselines(work: Sequence[tuple[Subject, Sequence[ResultFolder]]], with_words: bool = False) -> None:
-    """Give the folders of each subject the surface baseline, and perhaps the bag of words, where they lack it."""
-    for file in (SURFACE, BAG_OF_WORDS) if with_words else (SURFACE,):
+def store_baselines(work: Sequence[tuple[Subject, Sequence[ResultFolder]]], files: Sequence[str]) -> None:
+    """Give the folders of each subject the baselines with these files, where they lack them."""
+    for file in files:
         trained: dict[object, Any] = {}
         for subject, folders in work:
             lacking = [folder for folder in folders if not folder.read(file)]
@@ -27,7 +26,7 @@ def store_baselines(work: Sequence[tuple[Subject, Sequence[ResultFolder]]], with
 
 
 def _key(subject: Subject, folder: ResultFolder) -> str:
-    """A digest of all that a baseline's predictions depend on. Those of tokens depend on the tokenizer."""
+    """A digest of all that a baseline's predictions depend on. The baselines of tokens depend on the tokenizer."""
     experiment = folder.experiment
     tokens = [
         [address.get("tokens"), address.get("offsets")]
@@ -50,14 +49,8 @@ def _predictions(subject: Subject, file: str, trained: dict[object, Any]) -> Any
     """``trained`` has the last baseline that was fitted, which the other test sets of its training data take too."""
     from discourse_probe.probing.text_baselines import BagOfWords, Surface  # imports scikit-learn
 
-    data = (
-        Plan(subject.problem, subject.examples, subject.addresses, subject.cross_validation),
-        subject.examples,
-        subject.addresses,
-    )
-    # The subjects of one source have the very same list of training examples.
-    training = id(subject.examples["train"]), subject.validation
-    if training in trained and not subject.validation.test_folds:
+    data, training = (subject.plan, subject.examples, subject.addresses), subject.training_key
+    if training in trained and not subject.validation.is_nested:
         return trained[training].predictions_for(*data)
     trained.clear()
     trained[training] = (Surface if file == SURFACE else BagOfWords)(*data)

@@ -1,14 +1,14 @@
 """From some examples and their features to the experiments on them, and the folders of their results."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
 from discourse_probe.config.conditions import Condition, spelled
-from discourse_probe.config.framing import FRAMING_OPTIONS
+from discourse_probe.config.spec import SETTINGS, ExperimentSpec, Settings
 from discourse_probe.config.training import TRAINER_VERSION
 from discourse_probe.config.validation import NO_VALIDATION, Validation
 from discourse_probe.data.checks import doubts, overlaps
@@ -26,13 +26,14 @@ from discourse_probe.files.names import slug
 from discourse_probe.files.versions import installed_versions
 from discourse_probe.models.corrections import FIRST_TOKEN
 from discourse_probe.probing.cross_validation import CrossValidation, divide
-from discourse_probe.probing.erasure import Erasure, concept_matrix
+from discourse_probe.probing.plans import Plan
 from discourse_probe.results.dependencies import dependencies_of
-from discourse_probe.results.experiment import Experiment, Settings
+from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.provenance import DataSource, Provenance
 from discourse_probe.results.records import SCORED
 from discourse_probe.store.catalog import Entry
+from discourse_probe.tasks import SPLITS
 from discourse_probe.tasks.attributes import Grouping, Values, attribute_names, values_of
 from discourse_probe.tasks.examples import Example, Splits, to_json
 from discourse_probe.tasks.items import Address, Ints
@@ -41,27 +42,21 @@ from discourse_probe.tasks.problem import Problem
 from discourse_probe.tasks.protocols import PROTOCOLS
 from discourse_probe.tasks.shape import Shape
 
-_OF_THE_ENTRY = (
-    *("model", "commit", "source", "tokenizer", "depth", "encoder_depth", "features", "precision"),
-    *("max_tokens", "data", "task", "protocol", "leaks_boundaries", *FRAMING_OPTIONS, "prompt"),
-)
-_PROVENANCE_OF_THE_ENTRY = (
-    *("model", "source", "commit", "task", "tokenizer_source", "window", "positions", "user_named"),
-)
-_IN_THE_KEY = (
+_FIRST_KEY = (
     *("model", "data", "eval_data", "task", "protocol", "pooling", "max_tokens"),
     *("features", "data_digest", "splits", "trainer"),
 )
-_IN_THE_KEY_IF_SET = ("labels", "where", "erased_digest", "joined_groups", "folds_digest")
+"""The fields in the first release's keys. It must never change: a new setting declares that it ``is_keyed``."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Subject:
-    """What is probed: one model's features of some examples."""
+    """What an experiment is on: some examples, as one model reads them."""
 
     entry: Entry
     shape: Shape
     pooling: Pooling
+    layers: tuple[int, ...]
     limit: int | None
     examples: Splits
     addresses: dict[str, list[Address]]
@@ -78,6 +73,10 @@ class Subject:
     where: Sequence[Condition] = ()
     parts: Sequence["Subject"] = ()
     """Where the examples come from several datasets: each with just those that are used of it."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.entry.model} for {self.entry.task} on {self.entry.data}"
 
     @property
     def title(self) -> str:
@@ -97,26 +96,24 @@ class Subject:
             columns[name] = values if Grouping(values).is_usable else None
         return columns
 
-    def erasure(self, is_random: bool = False) -> Erasure | None:
-        if not self.validation.erase:
-            return None
-        return Erasure.of(self.problem, values_of(self.all_examples, self.validation.erase), is_random)
+    def validated(self, **changes: Any) -> Self:
+        return replace(self, validation=replace(self.validation, **changes))
 
     def narrowed(self, labels: LabelMap | None, where: Sequence[Condition]) -> Self:
         """With other labels, if they apply, and only the examples that meet the conditions."""
         if not (labels or self.labels or where):
             return self
-        found = narrow(self.entry.data, self.entry.task, self.examples, self.labels, labels, where)
+        narrowing = narrow(self.entry.data, self.entry.task, self.examples, self.labels, labels, where)
         addresses = {
-            split: [self.addresses[split][index] for index in kept] for split, kept in found.kept.items()
+            split: [self.addresses[split][index] for index in kept] for split, kept in narrowing.kept.items()
         }
         return replace(
             self,
-            examples=found.examples,
+            examples=narrowing.examples,
             addresses=addresses,
-            labels=found.labels,
+            labels=narrowing.labels,
             where=where,
-            notes=found.notes,
+            notes=narrowing.notes,
         )
 
     @property
@@ -146,27 +143,48 @@ class Subject:
         return divide(self.examples, self.validation)
 
     def examples_at(self, places: Ints) -> list[Example]:
-        """Those at some places of the ``cross_validation``."""
+        """The examples at some places of the ``cross_validation``."""
         return [self.all_examples[place] for place in places.tolist()]
 
-    def folder(self, results: Path, settings: Settings) -> ResultFolder:
-        """Where the results of these settings go. Its name has a digest of all that moves a score."""
-        entry, probe = self.entry, settings["probe"]
-        name = f"{entry.protocol}-{probe}-{digest([self._key, settings])[:16]}"
-        path = results.absolute() / slug(entry.model) / slug(entry.data) / entry.task / name
-        experiment = Experiment(**self._description, probe=probe, settings=settings)
-        used = [
-            dependency for dependency, is_used in dependencies_of(experiment, self._provenance) if is_used
-        ]
-        return ResultFolder(path, experiment, replace(self._provenance, dependencies=used))
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan(self.problem, self.examples, self.addresses, self.cross_validation)
+
+    def folders(
+        self, results: Path, spec_fields: Mapping[str, Any], grid: Sequence[Settings]
+    ) -> list[ResultFolder]:
+        """Where the results of each of a grid's settings go. A folder's name has a digest of all that moves a score."""
+        entry, description, folders = self.entry, {**self._description(), **spec_fields}, []
+        key = self._key(description)
+        for settings in grid:
+            name = f"{entry.protocol}-{settings['probe']}-{digest([key, settings])[:16]}"
+            path = results.absolute() / slug(entry.model) / slug(entry.data) / entry.task / name
+            experiment = Experiment(**description, probe=settings["probe"], settings=settings)
+            dependencies = dependencies_of(experiment, self._provenance)
+            used = [dependency for dependency, is_used in dependencies if is_used]
+            folders.append(ResultFolder(path, experiment, replace(self._provenance, dependencies=used)))
+        return folders
+
+    @cached_property
+    def training_key(self) -> str:
+        """A digest of all that its training depends on. Subjects that differ only in their test split share it."""
+        entry, splits = self.entry, []
+        for split in SPLITS if self.validation.is_nested else ("train", "dev"):
+            items = self.problem.splits[split]
+            splits.append([items.rows, items.gold, [example.doc for example in self.examples[split]]])
+        names = [entry.model, entry.data, entry.task, entry.protocol, self.pooling.name]
+        return digest([names, entry.features, self.validation.given(), splits])
 
     @cached_property
     def _provenance(self) -> Provenance:
         cut: dict[str, int] | None = None
         if all("cut" in address for address in chain(*self.addresses.values())):
-            cut = {split: sum(address["cut"] for address in found) for split, found in self.addresses.items()}
+            cut = {
+                split: sum(address["cut"] for address in addresses)
+                for split, addresses in self.addresses.items()
+            }
         return Provenance(
-            **{name: getattr(self.entry, name) for name in _PROVENANCE_OF_THE_ENTRY},
+            **_shared_fields(self.entry, Provenance, without=["caveats", "versions"]),
             caveats=[] if self.parts else [*self.entry.caveats, *self._overlaps_in_context()],
             datasets=self.sources,
             versions=installed_versions(),
@@ -179,33 +197,36 @@ class Subject:
 
     def _overlaps_in_context(self) -> list[str]:
         """In context, two examples are the same only where the model reads the same for both."""
-        if not self.entry.framing.in_context or self.validation.test_folds:
+        if not self.entry.framing.in_context or self.validation.is_nested:
             return []
-        keys = {split: [digest(each["rows"]) for each in self.addresses[split]] for split in self.addresses}
+        keys = {
+            split: [digest(address["rows"]) for address in self.addresses[split]] for split in self.addresses
+        }
         return overlaps(keys)
 
     @property
     def _rows(self) -> dict[str, Sequence[str]]:
         return {split: items.rows for split, items in self.problem.splits.items()}
 
-    @cached_property
-    def _key(self) -> str:
-        heads = PROTOCOLS[self.entry.protocol].heads.key()
-        validation = [self.validation.given()] if self.validation.given() else []
-        framing = self.entry.framing.given()
-        framings = [{**framing, "prompt": self.entry.prompt}] if framing else []
-        others = [
-            [name, self._description[name]] for name in _IN_THE_KEY_IF_SET if self._description.get(name)
+    def _key(self, description: Mapping[str, Any]) -> str:
+        parts = [
+            [description[name] for name in _FIRST_KEY],
+            self._rows,
+            PROTOCOLS[self.entry.protocol].heads.key(),
         ]
-        scoring = self.shape.metrics.scoring_key({"train": self.problem.splits["train"].gold})
+        if self.validation.given():
+            parts.append(self.validation.given())
+        if self.entry.framing.given():
+            parts.append({**self.entry.framing.given(), "prompt": self.entry.prompt})
+        for name, declared in SETTINGS.items():
+            if declared.is_keyed and declared.is_set(description.get(name)):
+                parts.append([name, description[name]])
         if self.shape.reading.per_token and FIRST_TOKEN in (self.entry.corrections or ()):
-            others.append([FIRST_TOKEN])  # other tokens of the same rows are read
-        described = [self._description[name] for name in _IN_THE_KEY]
-        return digest([described, self._rows, heads, *validation, *framings, *others, *scoring])
+            parts.append([FIRST_TOKEN])  # other tokens of the same rows are read
+        return digest([*parts, *self.shape.metrics.scoring_key({"train": self.problem.splits["train"].gold})])
 
-    @cached_property
     def _description(self) -> dict[str, Any]:
-        """The fields of an ``Experiment`` that all probes share."""
+        """The fields of an ``Experiment`` that owe nothing to its method."""
         problem, examples = self.problem, self.examples
         outlines = {
             split: list(map(self.shape.metrics.outline, examples[split], problem.splits[split].gold))
@@ -214,7 +235,7 @@ class Subject:
         gold = list(chain(*(items.gold for items in problem.splits.values())))
         roles, first_fold = self.cross_validation.roles(), self.cross_validation.outer_folds[0]
         return {
-            **{name: getattr(self.entry, name) for name in _OF_THE_ENTRY},
+            **_shared_fields(self.entry, ExperimentSpec),
             "corrections": self.entry.corrections or [],
             "pooling": self.pooling.name,
             "data_digest": digest({split: list(map(to_json, examples[split])) for split in examples}),
@@ -233,7 +254,6 @@ class Subject:
             | {"train": len(first_fold.final.train)},
             **vars(self.validation),
             **self._places(),
-            **self._erased(roles["train"]),
             "splits": outlines,
             "trainer": TRAINER_VERSION,
             "notes": self._all_notes(),
@@ -248,32 +268,29 @@ class Subject:
             used[split], fold_of[split] = self.cross_validation.scored(split)
         return {
             "used": used,
-            "fold_of": fold_of if self.validation.test_folds else None,
+            "fold_of": fold_of if self.validation.is_nested else None,
             "joined_groups": self.cross_validation.joined_groups or None,
             "folds_digest": self._folds_digest(),
         }
 
     def _folds_digest(self) -> str | None:
         """What tells these folds from those of a release that did not balance them or look at copies and candidates."""
-        has_folds = self.validation.folds or self.validation.test_folds
-        if not (self.cross_validation.is_adjusted or (has_folds and self.shape.name == "choice")):
+        if not (
+            self.cross_validation.is_adjusted
+            or (self.validation.has_folds and self.shape.reading.has_candidates)
+        ):
             return None
         return digest([[cut.dev.tolist(), cut.test.tolist()] for cut in self.cross_validation.training_runs])
 
-    def _erased(self, train: Ints) -> dict[str, Any]:
-        if not self.validation.erase:
-            return {}
-        values = values_of(self.all_examples, self.validation.erase)
-        fitted_on = [values[place] for place in train.tolist()]
-        return {"erased_digest": digest(fitted_on), "erased_rank": concept_matrix(fitted_on).shape[1]}
-
     def _all_notes(self) -> list[str]:
         notes = (
-            outdated_notes(self.entry) if self.parts else [*self._of_reading(), *outdated_notes(self.entry)]
+            outdated_notes(self.entry)
+            if self.parts
+            else [*self._reading_notes(), *outdated_notes(self.entry)]
         )
         parts_by_note: dict[str, list[str]] = {}
         for part in self.parts:
-            for note in dict.fromkeys([*part._of_reading(), *part.notes]):
+            for note in dict.fromkeys([*part._reading_notes(), *part.notes]):
                 parts_by_note.setdefault(note, []).append(part.entry.data)
         notes += [f"{', '.join(names)}: {note}" for note, names in parts_by_note.items()]
         if SAMPLE in (self.entry.data, *(part.entry.data for part in self.parts)):
@@ -287,7 +304,7 @@ class Subject:
 
     def _candidate_notes(self) -> list[str]:
         """The notes on answers that a probe was trained to reject, where the splits could not prevent that."""
-        if self.shape.name != "choice":
+        if not self.shape.reading.has_candidates:
             return []
         outer_folds, notes = self.cross_validation.outer_folds, []
         held_out = {
@@ -304,9 +321,15 @@ class Subject:
                 )
         return notes
 
-    def _of_reading(self) -> list[str]:
+    def _reading_notes(self) -> list[str]:
         """The notes on how the model read one dataset's examples."""
         return [
             *self.entry.caveats,
             *context_notes(self.entry, self.all_examples, chain(*self.addresses.values())),
         ]
+
+
+def _shared_fields(entry: Entry, kind: type, without: Collection[str] = ()) -> dict[str, Any]:
+    """The fields of an entry that another dataclass has too."""
+    names = {field.name for field in fields(kind)}.difference(without)
+    return {field.name: getattr(entry, field.name) for field in fields(entry) if field.name in names}

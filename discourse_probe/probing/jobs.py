@@ -9,7 +9,7 @@ from discourse_probe.config.training import Fit, SharedTraining
 from discourse_probe.extraction.poolings import Pooling
 from discourse_probe.probing.feature_source import FeatureSource
 from discourse_probe.probing.plans import Plan
-from discourse_probe.probing.probes import Probe
+from discourse_probe.probing.probes.base import Probe
 from discourse_probe.probing.transforms import TransformFitter
 from discourse_probe.store.features import FeatureSet, set_folder
 from discourse_probe.store.layers import JoinedLayers

@@ -5,9 +5,9 @@ from typing import Any
 
 from discourse_probe.probing.cross_validation import CrossValidation, OuterFold, TrainDevSplit
 from discourse_probe.tasks.examples import Splits
-from discourse_probe.tasks.items import Ints
+from discourse_probe.tasks.heads import Head
+from discourse_probe.tasks.items import Addresses, Ints
 from discourse_probe.tasks.problem import Problem
-from discourse_probe.tasks.shape import Addresses, Head
 
 
 class Plan:

@@ -7,7 +7,8 @@ from discourse_probe.config.options import PROBES, Options
 from discourse_probe.errors import DprobeError
 from discourse_probe.log import log
 from discourse_probe.probing.cross_validation import check_test_data
-from discourse_probe.probing.probes import Probe, get_probe
+from discourse_probe.probing.probes import get_probe
+from discourse_probe.probing.probes.base import Probe
 
 
 def probes_of(options: Options) -> list[Probe]:

@@ -1,25 +1,21 @@
 """From a fitted probe to its file."""
 
-from pathlib import Path
-
 from discourse_probe.probing.experiments import Subject
-from discourse_probe.probing.plans import Plan
-from discourse_probe.results.experiment import Experiment
-from discourse_probe.results.folders import Reads
+from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.outcomes import Outcome
+from discourse_probe.results.sites import Site
 from discourse_probe.store.saved_probes import SavedProbe, save_probe
 
 
-def save_outcome(
-    path: Path, outcome: Outcome, reads: Reads, subject: Subject, experiment: Experiment, plan: Plan
-) -> None:
+def save_outcome(outcome: Outcome, site: Site, subject: Subject, folder: ResultFolder) -> None:
     assert outcome.weights
+    experiment, plan = folder.experiment, subject.plan
     fold_labels = [list(plan.head(fold.final.train).labels) for fold in plan.cross_validation.outer_folds]
     probe = SavedProbe(
         entry=subject.entry,
         pooling=subject.pooling.name,
         probe=experiment.probe,
-        layers=[reads] if isinstance(reads, int) else list(reads),
+        layers=list(site.layers),
         seed=outcome.fit.seed,
         labels=list(plan.head(plan.cross_validation.roles()["train"]).labels),
         signature=experiment.signature,
@@ -28,4 +24,4 @@ def save_outcome(
         shape_name=subject.shape.name,
         fold_labels=fold_labels if len(fold_labels) > 1 else None,
     )
-    save_probe(path, probe)
+    save_probe(folder.weights_file(site, outcome.fit.seed), probe)

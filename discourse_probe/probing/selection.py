@@ -30,7 +30,6 @@ class Selection(Subject):
     """A subject whose features are all in the cache."""
 
     features: FeatureSet
-    layers: tuple[int, ...]
 
 
 def find_entries(query: Query) -> list[tuple[Entry, Dataset]]:

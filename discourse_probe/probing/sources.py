@@ -1,51 +1,78 @@
 """What ``probe`` trains and tests on: from its options to selections of the cache, with their labels and conditions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
 from discourse_probe.config.framing import NONE
+from discourse_probe.config.objects import Rows
 from discourse_probe.config.options import POOLINGS, FeatureOptions, Options
 from discourse_probe.data.datasets import Dataset
 from discourse_probe.data.label_maps import ORIGINAL, LabelMap, label_map
 from discourse_probe.errors import DprobeError
 from discourse_probe.log import log
 from discourse_probe.probing.experiments import Subject
+from discourse_probe.probing.joining import joined
 from discourse_probe.probing.missing_features import title
-from discourse_probe.probing.probes import Probe
+from discourse_probe.probing.probes.base import Probe
 from discourse_probe.probing.queries import Query
 from discourse_probe.probing.selection import Selection, find_entries, note_narrowing, select
-from discourse_probe.probing.transfer import joined, tested_on
 from discourse_probe.results.provenance import DataSource
 from discourse_probe.store.catalog import Entry
 from discourse_probe.store.sources import training_sets
 
 
-def selections_for(probe: Probe, options: Options) -> list[Selection]:
-    """One that cannot be had is an error if it is all there is, and otherwise left out with a warning."""
-    query, labels = Query.of(options), label_map(options.data.labels)
-    sets = training_sets(options.data.data, options.cache)
-    single = [str(parts[0]) for parts in sets if len(parts) == 1]
-    groups = []
-    if single or not sets:
-        groups += [[selection] for selection in _fitting(replace(query, data=single), probe)]
-    for first, *others in (parts for parts in sets if len(parts) > 1):
-        groups += _with_counterparts(
-            _fitting(replace(query, data=[str(first)]), probe), list(map(str, others)), query
-        )
-    note_narrowing(list(chain(*groups)), query)
-    sources, refusals = [], []
-    for parts in groups:
-        try:
-            sources.append(joined([part.narrowed(labels, options.data.where) for part in parts]))
-        except DprobeError as error:
-            refusals.append((title(parts[0].entry), error))
-    _report(refusals, sources)
-    check_labels_apply(labels, sources)
-    targets = [
-        str(name) for name in chain(*training_sets(options.data.eval_data, options.cache, to_train=False))
-    ]
-    return _transfers(sources, targets, query, labels) if targets else sources
+class CachedSubjects:
+    """A subject that cannot be had is an error if it is all there is, and otherwise left out with a warning."""
+
+    def __init__(self, options: Options) -> None:
+        self._options, self._query = options, Query.of(options)
+        self._targets: dict[tuple[str, str], Selection] = {}
+        self.left_out: list[tuple[str, DprobeError]] = []
+        """The test sets that could not be had."""
+
+    def sources(self, probe: Probe) -> list[Subject]:
+        """The subjects to train on, with their labels and conditions."""
+        options, query, labels = self._options, self._query, label_map(self._options.data.labels)
+        sets = training_sets(options.data.data, options.cache)
+        single = [str(parts[0]) for parts in sets if len(parts) == 1]
+        groups = []
+        if single or not sets:
+            groups += [[selection] for selection in _fitting(replace(query, data=single), probe)]
+        for first, *others in (parts for parts in sets if len(parts) > 1):
+            selections = _fitting(replace(query, data=[str(first)]), probe)
+            groups += _with_counterparts(selections, list(map(str, others)), query)
+        note_narrowing(list(chain(*groups)), query)
+        sources, left_out = [], []
+        for parts in groups:
+            try:
+                sources.append(joined([part.narrowed(labels, options.data.where) for part in parts]))
+            except DprobeError as error:
+                left_out.append((title(parts[0].entry), error))
+        report_left_out(left_out, sources)
+        check_labels_apply(labels, sources)
+        return sources
+
+    def test_sets(self, source: Subject) -> Iterator[Subject]:
+        """A source's features of each ``--eval-data``. Its own dataset counts only where ``--data`` names it too."""
+        query = self._query
+        names = sources_to_test_on(self._options) if source.examples["train"] or query.data else []
+        for name in map(str, names):
+            key = name, repr(_alike(source, name, query))
+            try:
+                self._targets[key] = self._targets.get(key) or _counterpart(source, name, query)
+            except DprobeError as error:
+                if query.data and query.tasks:  # it was never extracted
+                    raise
+                self.left_out.append((f"{title(source.entry)}, tested on {name}", error))
+                continue
+            if query.data or self._targets[key].entry.data != source.entry.data:
+                yield self._targets[key]
+
+
+def sources_to_test_on(options: Options) -> list[str | Rows]:
+    """The names, paths or rows of ``--eval-data``."""
+    return list(chain(*training_sets(options.data.eval_data, options.cache, to_train=False)))
 
 
 def check_labels_apply(labels: LabelMap | None, subjects: Sequence[Subject]) -> None:
@@ -61,14 +88,14 @@ def check_labels_apply(labels: LabelMap | None, subjects: Sequence[Subject]) -> 
 def _fitting(query: Query, probe: Probe) -> list[Selection]:
     """A task that the probe cannot take is an error if it was asked for, or is all there is."""
     fitting: list[tuple[Entry, Dataset]] = []
-    misfits: dict[str, dict[str, None]] = {}
+    obstacles: dict[str, dict[str, None]] = {}
     for entry, dataset in find_entries(query):
         cause = probe.obstacle_in_shape(dataset.shape)
         if cause:
-            misfits.setdefault(cause, {})[entry.task] = None
+            obstacles.setdefault(cause, {})[entry.task] = None
         else:
             fitting.append((entry, dataset))
-    for cause, tasks in misfits.items():
+    for cause, tasks in obstacles.items():
         message = f"There is no {probe.name} probe for {', '.join(tasks)}: {cause}."
         if query.tasks or not fitting:
             raise DprobeError(message)
@@ -85,49 +112,24 @@ def _with_counterparts(
     selections: Sequence[Selection], names: Sequence[str], query: Query
 ) -> list[list[Selection]]:
     """Each selection with the same features of the named datasets, where all of them have its task."""
-    groups, refusals = [], []
+    groups, left_out = [], []
     for selection in selections:
         try:
             groups.append([selection, *(_counterpart(selection, name, query) for name in names)])
         except DprobeError as error:
             if query.tasks:
                 raise
-            refusals.append((title(selection.entry), error))
-    _report(refusals, groups)
+            left_out.append((title(selection.entry), error))
+    report_left_out(left_out, groups)
     return groups
 
 
-def _transfers(
-    sources: Sequence[Selection], names: Sequence[str], query: Query, labels: LabelMap | None
-) -> list[Selection]:
-    """Each source with each named test split. Its own counts only where ``--data`` names it too."""
-    cells, refusals = [], []
-    targets: dict[object, Selection] = {}
-    for source in (source for source in sources if source.examples["train"] or query.data):
-        for name in names:
-            key = name, repr(_alike(source, name, query))
-            try:
-                target = targets[key] = targets.get(key) or _counterpart(source, name, query)
-                if target.entry.data != source.entry.data:
-                    cells.append(tested_on(source, target, labels))
-                elif query.data:
-                    cells.append(source)
-            except DprobeError as error:
-                if query.data and query.tasks and key not in targets:  # it was never extracted
-                    raise
-                refusals.append((f"{title(source.entry)}, tested on {name}", error))
-    if not cells and not refusals:
-        raise DprobeError("--eval-data is the data that the probes train on. Name another with --data.")
-    _report(refusals, cells)
-    return cells
-
-
-def _counterpart(selection: Selection, name: str, query: Query) -> Selection:
+def _counterpart(selection: Subject, name: str, query: Query) -> Selection:
     alike = _alike(selection, name, query)
     return _to_probe(*find_entries(alike)[0], alike)
 
 
-def _alike(selection: Selection, name: str, query: Query) -> Query:
+def _alike(selection: Subject, name: str, query: Query) -> Query:
     """The query for a selection's features of another dataset."""
     entry = selection.entry
     features = FeatureOptions(
@@ -151,8 +153,8 @@ def _alike(selection: Selection, name: str, query: Query) -> Query:
     )
 
 
-def _report(refusals: Sequence[tuple[str, DprobeError]], remaining: Sequence[object]) -> None:
-    if refusals and not remaining:
-        raise refusals[0][1]
-    for what, error in refusals:
+def report_left_out(left_out: Sequence[tuple[str, DprobeError]], remaining: Sequence[object]) -> None:
+    if left_out and not remaining:
+        raise left_out[0][1]
+    for what, error in left_out:
         log.warning(f"Leaving out {what}. {error}")

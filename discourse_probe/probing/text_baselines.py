@@ -16,9 +16,8 @@ from discourse_probe.probing.cross_validation import OuterFold, TrainDevSplit
 from discourse_probe.probing.estimator_logits import fit_estimator, logits_of
 from discourse_probe.probing.plans import Plan
 from discourse_probe.tasks.examples import Example, Splits
-from discourse_probe.tasks.items import Address, Ints, Logits
+from discourse_probe.tasks.items import Address, Addresses, Ints, Logits
 from discourse_probe.tasks.problem import Problem
-from discourse_probe.tasks.shape import Addresses
 
 _UNSEEN = -30.0
 

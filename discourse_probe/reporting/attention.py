@@ -4,15 +4,14 @@ import math
 from collections.abc import Iterator, Sequence
 
 from discourse_probe.config.framing import FRAMING_OPTIONS
+from discourse_probe.config.metric_titles import metric_title
 from discourse_probe.config.values import format_layers
-from discourse_probe.reporting.cells import metric_title
-from discourse_probe.reporting.figures.charts import Chart, HeatMap
-from discourse_probe.reporting.labels import data_title, grouped, notes_on, task_title, words
-from discourse_probe.reporting.report_tables import TABLE_ERRORS, identities_of, sheet_of
-from discourse_probe.reporting.sheets import Cell, Sheet
-from discourse_probe.results.curves import Curve
+from discourse_probe.exhibits.charts import Chart, HeatMap
+from discourse_probe.exhibits.labels import data_title, grouped, notes_on, task_title, words
+from discourse_probe.exhibits.sheets import Cell, Sheet
+from discourse_probe.exhibits.tables import TABLE_ERRORS, identities_of, sheet_of
 from discourse_probe.results.folders import HEADS
-from discourse_probe.results.runs import Estimate, Runs
+from discourse_probe.statistics.curves import Curve
 
 _SECTION = "Attention"
 
@@ -32,16 +31,12 @@ def attention_section(curves: Sequence[Curve]) -> Iterator[Chart | Sheet]:
 def _together(curves: Sequence[Curve]) -> Iterator[Sheet]:
     rows = []
     for curve, identity in identities_of(curves).items():
-        folder = curve.grid[0].unread()
-        for layers, seeds in folder.seeds_by_mix().items():
-            runs = Runs(folder, layers, sorted(seeds))
+        for point in curve.together:
             cells: dict[str, Cell] = {
-                "layers": format_layers(layers),
+                "layers": format_layers(point.site.layers),
                 "metric": metric_title(curve.experiment.metric),
-            }
-            cells |= {
-                "dev": runs.score("dev"),
-                "test": Estimate.of(runs.seed_scores("test"), runs.interval("test")),
+                "dev": point.dev.mean,
+                "test": point.test,
             }
             rows.append({**identity, **cells, "signature": curve.signature})
     caption = f"One probe on the heads of all these layers together. {TABLE_ERRORS}"

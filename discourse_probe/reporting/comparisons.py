@@ -6,8 +6,9 @@ from itertools import groupby
 from rich.console import RenderableType
 from rich.text import Text
 
+from discourse_probe.config.metric_titles import metric_title
+from discourse_probe.exhibits.cells import estimate, table_of
 from discourse_probe.log import counted
-from discourse_probe.reporting.cells import estimate, metric_title, table_of
 from discourse_probe.results.records import Comparison
 
 _TITLES = ("first", "layer", "test", "second", "layer", "test", "difference", "p", "corrected", "")
@@ -15,13 +16,12 @@ _TITLES = ("first", "layer", "test", "second", "layer", "test", "difference", "p
 
 def comparison_tables(comparisons: Sequence[Comparison]) -> Iterator[RenderableType]:
     """A heading, a table and its notes for each task, dataset and protocol."""
-    for (task, data, protocol), group in groupby(comparisons, _subject):
+    for (task, _, protocol), group in groupby(comparisons, _subject):
         rows = list(group)
         first = rows[0]
-        tested = f", tested on {first.eval_data}" if first.eval_data else ""
         under = f", {protocol} protocol" if protocol == first.second["protocol"] else ""
         groups = f" in {counted(first.groups, 'document')}" if first.groups < first.examples else ""
-        yield Text(f"{task} on {data}{tested}{under}", style="bold")
+        yield Text(f"{task} on {first.data_title}{under}", style="bold")
         yield Text(
             f"test {metric_title(first.metric)} [95% interval]; {counted(first.examples, 'example')}{groups}"
         )

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from discourse_probe.reporting.figures.charts import Chart, HeatMap
-from discourse_probe.reporting.labels import (
+from discourse_probe.exhibits.charts import Chart, HeatMap
+from discourse_probe.exhibits.labels import (
     by_data,
     by_facets,
     data_title,
@@ -14,12 +14,12 @@ from discourse_probe.reporting.labels import (
     settings_sentence,
     task_title,
 )
+from discourse_probe.exhibits.sheets import Cell, Sheet
 from discourse_probe.reporting.mistakes import in_brief
-from discourse_probe.reporting.sheets import Cell, Sheet
-from discourse_probe.results.curves import Curve
-from discourse_probe.results.grids import at_best_layer, stored_winners
-from discourse_probe.results.mistakes import mistakes
-from discourse_probe.results.notes import label_counts
+from discourse_probe.statistics.curves import Curve
+from discourse_probe.statistics.estimates import FAILED
+from discourse_probe.statistics.mistakes import mistakes
+from discourse_probe.statistics.selection import at_best_layer, winning_layers
 
 CONFUSIONS, BY_LABEL, EXAMPLES = "Confusions", "F1 by label and layer", "Wrong examples"
 _MOST_DRAWN = 3
@@ -29,8 +29,8 @@ _MOST_NUMBERED = 20
 
 def label_sections(curves: Sequence[Curve]) -> Iterator[Chart | Sheet]:
     """Tables for each model. Of many models, only the best on dev has the figures too."""
-    for of_data in by_data(curves):
-        best = _best_of_each_model(of_data)
+    for data_curves in by_data(curves):
+        best = _best_by_model(data_curves)
         drawn = best if len(best) <= _MOST_DRAWN else [max(best, key=_dev_score)]
         remark = "" if drawn == best else " This model is the best on dev; --model draws another."
         for curve in best:
@@ -40,9 +40,9 @@ def label_sections(curves: Sequence[Curve]) -> Iterator[Chart | Sheet]:
                 yield sheet
 
 
-def _best_of_each_model(curves: Sequence[Curve]) -> list[Curve]:
+def _best_by_model(curves: Sequence[Curve]) -> list[Curve]:
     scored = [curve for curve in curves if curve.at_best]
-    return [max(of_model, key=_dev_score) for of_model in by_facets(scored, "model", "commit")]
+    return [max(model_curves, key=_dev_score) for model_curves in by_facets(scored, "model", "commit")]
 
 
 def _dev_score(curve: Curve) -> float:
@@ -54,7 +54,7 @@ def _title(curve: Curve) -> str:
 
 
 def _layer(curve: Curve) -> str:
-    return "each fold's best layer" if curve.experiment.test_folds else f"layer {curve.best}"
+    return "each fold's best layer" if curve.experiment.is_nested else f"layer {curve.best}"
 
 
 def _confusion(curve: Curve, remark: str) -> Iterator[tuple[Chart, Sheet]]:
@@ -73,7 +73,7 @@ def _confusion(curve: Curve, remark: str) -> Iterator[tuple[Chart, Sheet]]:
         rows=drawn,
         columns=labels[:_MOST_LABELS],
         values=[
-            [100 * counts.get((gold, given), 0) / totals[gold] for given in labels[:_MOST_LABELS]]
+            [100 * counts.get((gold, predicted), 0) / totals[gold] for predicted in labels[:_MOST_LABELS]]
             for gold in drawn
         ],
         unit="% of the gold label",
@@ -83,7 +83,9 @@ def _confusion(curve: Curve, remark: str) -> Iterator[tuple[Chart, Sheet]]:
     settings = settings_sentence([curve])
     name, title, notes = ["confusion", _title(curve)], _title(curve), notes_on([curve])
     caption = f"What each gold label is taken for {where}.{_cut_short(labels)} {settings}{remark}"
-    rows: list[list[Cell]] = [[gold, *(counts.get((gold, given), 0) for given in labels)] for gold in labels]
+    rows: list[list[Cell]] = [
+        [gold, *(counts.get((gold, predicted), 0) for predicted in labels)] for gold in labels
+    ]
     yield (
         Chart(section=CONFUSIONS, name=name, title=title, caption=caption, notes=notes, panels=[panel]),
         Sheet(
@@ -104,12 +106,13 @@ def _cut_short(labels: Sequence[str]) -> str:
 
 
 def _by_label(curve: Curve, remark: str) -> Iterator[tuple[Chart, Sheet]]:
-    counts, layers = label_counts(curve.experiment, "test"), list(curve.points)
-    scored = {label for point in curve.points.values() for label in point.by_label}
+    counts, layers = curve.experiment.label_counts("test"), list(curve.points)
+    by_layer = [point.by_value() for point in curve.points.values()] if curve.breakdown == "by_label" else []
+    scored = {label for by_label in by_layer for label in by_label}
     labels = sorted((label for label in scored if counts[label]), key=lambda label: (-counts[label], label))
     if len(labels) < 2 or curve.best is None:
         return
-    scores = [[curve.points[layer].by_label.get(label, math.nan) for layer in layers] for label in labels]
+    scores = [[by_label.get(label, FAILED).mean for by_label in by_layer] for label in labels]
     panel = HeatMap(
         title=task_title(curve),
         subtitle=curve.experiment.tested_on,
@@ -133,7 +136,10 @@ def _by_label(curve: Curve, remark: str) -> Iterator[tuple[Chart, Sheet]]:
             caption=f"{what} There is a column for each layer, and the best on dev is bold. {settings}",
             notes=notes,
             columns=["label", "examples", *map(str, layers)],
-            rows=[[label, counts[label], *of_label] for label, of_label in zip(labels, scores, strict=True)],
+            rows=[
+                [label, counts[label], *label_scores]
+                for label, label_scores in zip(labels, scores, strict=True)
+            ],
             bold={(row, 2 + layers.index(curve.best)) for row in range(len(labels))},
         ),
     )
@@ -141,17 +147,17 @@ def _by_label(curve: Curve, remark: str) -> Iterator[tuple[Chart, Sheet]]:
 
 def example_section(curves: Sequence[Curve], count: int, cache: Path) -> Iterator[Sheet]:
     """The only part of a report that holds a corpus's text."""
-    for of_data in by_data(curves):
-        for curve in _best_of_each_model(of_data):
-            runs = at_best_layer(stored_winners([folder.unread() for folder in curve.grid]))
-            found = mistakes({_layer(curve): runs}, cache) if runs and curve.experiment.shape else None
-            if found and found.rows:
-                titles, cells = in_brief(found.rows[:count], found.attributes)
+    for data_curves in by_data(curves):
+        for curve in _best_by_model(data_curves):
+            runs = at_best_layer(winning_layers([folder.unread() for folder in curve.grid]))
+            wrong = mistakes({_layer(curve): runs}, cache) if runs and curve.experiment.shape else None
+            if wrong and wrong.rows:
+                titles, cells = in_brief(wrong.rows[:count], wrong.attributes)
                 yield Sheet(
                     section=EXAMPLES,
                     name=["examples", _title(curve)],
                     title=_title(curve),
-                    caption=f"{found.heading} The corpus's licence applies to these. {settings_sentence([curve])}",
+                    caption=f"{wrong.heading} The corpus's licence applies to these. {settings_sentence([curve])}",
                     columns=titles,
                     rows=cells,
                     is_quoting=True,

@@ -3,41 +3,36 @@
 from collections.abc import Sequence
 
 from discourse_probe.config.options import Options
+from discourse_probe.evidence import EVIDENCE
+from discourse_probe.exhibits.charts import Chart
+from discourse_probe.exhibits.labels import grouped
+from discourse_probe.exhibits.palette import Palette
+from discourse_probe.exhibits.sheets import Sheet
+from discourse_probe.exhibits.tables import best_layers
+from discourse_probe.exhibits.views import View, is_demonstration, suites_of, views_of, without_grid_members
 from discourse_probe.reporting import report_tables as tables
 from discourse_probe.reporting.attention import attention_section
-from discourse_probe.reporting.breakdowns import erasure_section, group_sections, mix_section
+from discourse_probe.reporting.breakdowns import group_sections, mix_section
 from discourse_probe.reporting.confusions import example_section, label_sections
 from discourse_probe.reporting.distributions import distributions
-from discourse_probe.reporting.figures.charts import Chart
 from discourse_probe.reporting.figures.contrasts import contrasts
-from discourse_probe.reporting.figures.learning import learning_curves
-from discourse_probe.reporting.figures.palette import Palette
 from discourse_probe.reporting.figures.revisions import heat_maps
 from discourse_probe.reporting.figures.scores import by_depth, suite_charts
-from discourse_probe.reporting.labels import grouped
-from discourse_probe.reporting.sheets import Sheet
-from discourse_probe.reporting.transfer import Matrix, matrices_of, transfer_section
 from discourse_probe.reporting.trees import tree_section
-from discourse_probe.reporting.views import View, is_demonstration, suites_of, views_of, without_grid_members
-from discourse_probe.results.curves import Curve
+from discourse_probe.statistics.curves import Curve
 
 
-def apart_from_transfer(curves: Sequence[Curve]) -> tuple[list[Curve], list[Matrix]]:
-    """The matrices of transfer, and the curves but for those off the diagonal of a large one."""
-    matrices = list(matrices_of(without_grid_members(curves)))
-    apart = {
-        folder.path
-        for matrix in matrices
-        if matrix.is_large
-        for curve in matrix.across
-        for folder in curve.grid
-    }
-    return [curve for curve in curves if curve.grid[0].path not in apart] or list(curves), matrices
+def in_every_section(curves: Sequence[Curve]) -> list[Curve]:
+    """The curves, but for those that some evidence shows in its own section alone."""
+    apart = set()
+    for evidence in EVIDENCE:
+        apart |= {folder.path for curve in evidence.set_apart(curves) for folder in curve.grid}
+    return [curve for curve in curves if curve.grid[0].path not in apart] or list(curves)
 
 
 def contents_of(every_curve: Sequence[Curve], palette: Palette, options: Options) -> list[Chart | Sheet]:
     """The report's figures and tables, section by section."""
-    curves, matrices = apart_from_transfer(every_curve)
+    curves = in_every_section(every_curve)
     chosen = without_grid_members(curves)
     views = list(views_of(curves))
     suites = _distinct([(pooling, suite) for pooling, view in views for suite in suites_of(view)])
@@ -46,12 +41,11 @@ def contents_of(every_curve: Sequence[Curve], palette: Palette, options: Options
         charts += suite_charts(suite, palette, pooling)
 
     items: list[Chart | Sheet] = [chart for chart in charts if chart.section == charts[0].section]
-    items += tables.best_layers(curves)
-    items += transfer_section(matrices)
+    items += best_layers(curves)
+    for evidence in EVIDENCE:
+        items += evidence.section(every_curve if evidence.set_apart(every_curve) else curves, palette)
     items += group_sections(without_grid_members(every_curve))
-    items += erasure_section(chosen)
     items += [chart for chart in charts if chart.section != charts[0].section]
-    items += learning_curves(curves, palette)
     items += tables.against_published(curves)
     items += tables.by_sentences(curves)
     items += tree_section(curves)

@@ -1,9 +1,7 @@
 """What the methods say of how one curve's examples were made. A clause is empty where that is not known."""
 
-from discourse_probe.config.conditions import parse_conditions
 from discourse_probe.data.label_maps import UNIFIED
-from discourse_probe.results.curves import Curve
-from discourse_probe.results.notes import label_counts
+from discourse_probe.statistics.curves import Curve
 
 _TREES, _RELATIONS = "trees", "relations"
 _KINDS_OF_FILE = {".rs3": _TREES, ".rs4": _TREES, ".dis": _TREES, ".rels": _RELATIONS}
@@ -53,15 +51,12 @@ def _same_unit(curve: Curve) -> str:
     experiment = curve.experiment
     if experiment.task != "relation" or experiment.labels == UNIFIED or not _kinds_of_file(curve):
         return ""
-    labels = {label.casefold() for label in label_counts(experiment, "train")}
+    labels = {label.casefold() for label in experiment.label_counts("train")}
     return "same-unit counts as a relation" if "same-unit" in labels else "no pair is labelled same-unit"
 
 
 def _scope(curve: Curve) -> str:
-    experiment = curve.experiment
-    conditions = parse_conditions(experiment.where or ())
-    used = {*curve.groups, experiment.erase, *(condition.name for condition in conditions)}
-    return _by_kind(curve, _SCOPES) if "scope" in used else ""
+    return _by_kind(curve, _SCOPES) if "scope" in {*curve.groups, *curve.experiment.attributes_used} else ""
 
 
 def _built(curve: Curve) -> str:
@@ -71,17 +66,17 @@ def _built(curve: Curve) -> str:
 
 def _shared_candidates(curve: Curve) -> str:
     experiment = curve.experiment
-    if experiment.shape_name != "choice" or not experiment.folds_digest:
+    if not (experiment.shape and experiment.shape.reading.has_candidates and experiment.folds_digest):
         return ""
     return "documents that share candidates stay in one fold"
 
 
 def _split(curve: Curve) -> str:
-    if curve.experiment.test_folds or not any(
-        each.split_by_row for each in curve.grid[0].provenance.datasets
+    if curve.experiment.is_nested or not any(
+        source.split_by_row for source in curve.grid[0].provenance.datasets
     ):
         return ""
     return "the examples name no documents, and were split one by one"
 
 
-OF_THE_DATA = (_pairs, _same_unit, _scope, _built, _shared_candidates, _split)
+DATA_CLAUSES = (_pairs, _same_unit, _scope, _built, _shared_candidates, _split)

@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from discourse_probe.reporting.figures.charts import Bars, Chart, Style
-from discourse_probe.reporting.labels import by_data, data_title, task_title
-from discourse_probe.reporting.sheets import Sheet
-from discourse_probe.results.curves import Curve
-from discourse_probe.results.notes import label_counts
+from discourse_probe.exhibits.charts import Bars, Chart, Style
+from discourse_probe.exhibits.labels import by_data, data_title, task_title
+from discourse_probe.exhibits.sheets import Sheet
+from discourse_probe.statistics.curves import Curve
 from discourse_probe.tasks import SPLITS
 
 _SECTION = "Label distributions"
@@ -18,9 +17,9 @@ _GREYS = ("#333333", "#8C8C8C", "#C8C8C8")
 
 def distributions(curves: Sequence[Curve]) -> Iterator[Chart | Sheet]:
     """The paper's Figures 5, 7 and 8, each with its counts."""
-    labelled = [curve for curve in curves if label_counts(curve.experiment, "train")]
+    labelled = [curve for curve in curves if curve.experiment.label_counts("train")]
     for curve, *_ in by_data(labelled):
-        counts = {split: label_counts(curve.experiment, split) for split in SPLITS}
+        counts = {split: curve.experiment.label_counts(split) for split in SPLITS}
         labels = sorted(set().union(*counts.values()), key=lambda label: (-counts["train"][label], label))
         name = ["labels", curve.experiment.task, data_title(curve)]
         title = f"{task_title(curve)} · {data_title(curve)}"

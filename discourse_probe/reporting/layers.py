@@ -8,25 +8,22 @@ from typing import Any
 from rich.console import RenderableType
 from rich.text import Text
 
-from discourse_probe.config.framing import DOCUMENT
-from discourse_probe.data.label_maps import UNIFIED
-from discourse_probe.log import counted
-from discourse_probe.reporting.cells import (
+from discourse_probe.config.metric_titles import METRIC_TITLES, metric_title
+from discourse_probe.evidence import EVIDENCE
+from discourse_probe.exhibits.cells import (
     ABOVE_BASELINE,
-    METRICS,
     against_baseline,
     bracketed,
     estimate,
     layer_title,
-    metric_title,
     spread,
     table_of,
 )
-from discourse_probe.results.baselines import baseline_title
-from discourse_probe.results.experiment import FINETUNE
-from discourse_probe.results.points import confusion_counts
+from discourse_probe.log import counted
 from discourse_probe.results.records import SCORED, Result
-from discourse_probe.results.runs import Estimate
+from discourse_probe.statistics.baselines import baseline_title
+from discourse_probe.statistics.curves import confusion_counts
+from discourse_probe.statistics.estimates import Estimate
 from discourse_probe.tasks.tree import BY_SCOPE
 
 ByLayer = dict[str, list[Result]]
@@ -44,10 +41,10 @@ _FURTHER_METRICS = ("boundary_precision", "boundary_recall", "nuclearity_f1", "r
 
 def layer_tables(results: Sequence[Result], breakdown: bool = False) -> Iterator[RenderableType]:
     """A heading, the tables and their notes for each experiment."""
-    for signature, of_experiment in groupby(results, lambda result: result.signature):
+    for signature, experiment_results in groupby(results, lambda result: result.signature):
         by_layer: ByLayer = {}
-        for _, of_layer in groupby(of_experiment, lambda result: result.layer):
-            seeds = list(of_layer)
+        for _, layer_results in groupby(experiment_results, lambda result: result.layer):
+            seeds = list(layer_results)
             by_layer[layer_title(seeds[0])] = seeds
         first_layer = next(iter(by_layer.values()))
         yield from _heading(first_layer[0], len(first_layer))
@@ -71,40 +68,17 @@ def layer_tables(results: Sequence[Result], breakdown: bool = False) -> Iterator
 
 
 def _heading(result: Result, seed_count: int) -> Iterator[RenderableType]:
-    data = f"{result.data}, tested on {result.eval_data}" if result.eval_data else result.data
-    yield Text(f"{result.task} on {data}: {result.model}, {result.protocol} protocol", style="bold")
-    trained = "fine-tuned model" if result.probe == FINETUNE else f"{result.probe} probe"
+    yield Text(
+        f"{result.task} on {result.data_title}: {result.model}, {result.protocol} protocol", style="bold"
+    )
+    trained = result.profile.noun.format(result.probe)
     seeds = f"mean ± standard deviation of {seed_count} seeds" if seed_count > 1 else counted(1, "seed")
-    if "solver" in result.settings:
+    if result.is_exact:
         seeds = "solved exactly"
     sizes = ", ".join(f"{count:,} {split}" for split, count in result.examples.items())
     yield Text(f"{metric_title(result.metric)} of the {trained}, {seeds} [95% interval]; {sizes}")
-    methods = []
-    if result.context == DOCUMENT:
-        methods.append("the model read whole documents")
-    if result.test_folds:
-        methods.append(f"test is every example, in {result.test_folds} folds that each choose for themselves")
-    if result.folds:
-        known = "the rest" if result.test_folds else "train and dev"
-        methods.append(f"dev is {result.folds}-fold cross-validation over {known}")
-    if result.select:
-        methods.append(f"dev chooses by {metric_title(result.select)}")
-    if result.class_weight:
-        methods.append("the classes are balanced")
-    if result.labels:
-        methods.append(
-            f"the labels are {result.labels}"
-            if result.labels == UNIFIED
-            else f"the labels are those of {result.labels}"
-        )
-    if result.where:
-        methods.append(f"only examples with {' and '.join(result.where)}")
-    if result.erase:
-        methods.append(
-            f"{result.erase} is erased" + (f", at rank {result.erasure['rank']}" if result.erasure else "")
-        )
-    if methods:
-        yield Text("; ".join(methods))
+    if headings := result.words("heading"):
+        yield Text("; ".join(headings.values()))
 
 
 def _scores(by_layer: ByLayer) -> Iterator[RenderableType]:
@@ -117,7 +91,7 @@ def _scores(by_layer: ByLayer) -> Iterator[RenderableType]:
         titles.append(f"test {metric_title(second_metric)}")
     if first.select:
         titles.append(f"dev {metric_title(first.select)}")
-    has_penalty = "solver" in first.settings
+    has_penalty = first.is_exact
     if has_penalty:
         titles.append("penalty")
 
@@ -163,7 +137,7 @@ def _scores(by_layer: ByLayer) -> Iterator[RenderableType]:
 
 def _second_metric(by_layer: ByLayer) -> str | None:
     """The metric to show beside the main one, if the results have another."""
-    for metric in filter(None, [next(iter(by_layer.values()))[0].select, *METRICS]):
+    for metric in filter(None, [next(iter(by_layer.values()))[0].select, *METRIC_TITLES]):
         for result, *_ in by_layer.values():
             if metric != result.metric and metric in result.scores.get("test", {}):
                 return metric
@@ -200,29 +174,20 @@ def _test_score(seeds: Sequence[Result], metric: str) -> str:
 
 
 def _evidence(by_layer: ByLayer) -> Iterator[RenderableType]:
-    """The table of control tasks, erasures and online codes, if there are any."""
+    """The table of what the evidence measures, if there is any."""
     titles: list[str] = []
     lines = []
     for name, seeds in by_layer.items():
         cells = {"layer": name}
-        controls = [result.control for result in seeds if result.control]
-        if controls:
-            for title, field in (("control test", "test"), ("selectivity", "selectivity")):
-                interval = controls[0]["intervals"].get(field)
-                cells[title] = estimate([control[field] for control in controls], interval)
-        erasures = [result.erasure for result in seeds if result.erasure]
-        if erasures:
-            for title, field in (
-                ("test after a random erasure", "random_test"),
-                ("cost of the erasure", "cost"),
-            ):
-                cells[title] = estimate(
-                    [erasure[field] for erasure in erasures], erasures[0]["intervals"][field]
-                )
-        codes = [result.mdl for result in seeds if result.mdl]
-        if codes:
-            cells["code, kbit"] = spread([code["bits"] / 1000 for code in codes], 2)
-            cells["compression"] = spread([code["compression"] for code in codes])
+        for measure in (measure for evidence in EVIDENCE for measure in evidence.measures):
+            records = [
+                result.evidence[measure.source] for result in seeds if measure.source in result.evidence
+            ]
+            values = [record[measure.key] / measure.unit for record in records]
+            if records and measure.is_test_score:
+                cells[measure.title] = estimate(values, records[0]["intervals"].get(measure.key))
+            elif records:
+                cells[measure.title] = spread(values, 3 if measure.unit == 1 else 2)
         titles += [title for title in cells if title not in titles]
         lines.append(cells)
     if len(titles) > 1:

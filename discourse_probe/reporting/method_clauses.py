@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 
+from discourse_probe.config.metric_titles import metric_title
 from discourse_probe.config.values import format_layers, format_max_tokens
 from discourse_probe.data.label_maps import LEFT_OUT, UNIFIED
-from discourse_probe.reporting.cells import metric_title
-from discourse_probe.reporting.data_clauses import OF_THE_DATA
-from discourse_probe.reporting.latex import escaped
-from discourse_probe.results.curves import Curve
-from discourse_probe.results.experiment import FINETUNE
-from discourse_probe.results.folders import Kind
-from discourse_probe.results.outdated_evidence import is_outdated
+from discourse_probe.evidence import EVIDENCE
+from discourse_probe.exhibits.latex import escaped
+from discourse_probe.reporting.data_clauses import DATA_CLAUSES
+from discourse_probe.statistics.curves import Curve
 from discourse_probe.tasks.protocols import STANDARD
 from discourse_probe.tasks.shape import Shape
 
@@ -56,7 +54,7 @@ def _reading(curve: Curve) -> str:
     experiment, shape = curve.experiment, curve.experiment.shape
     limits, model = (
         format_max_tokens(experiment.max_tokens),
-        "the model" if experiment.is_finetuned else "the frozen model",
+        "the model" if experiment.profile.trains_model else "the frozen model",
     )
     made = curve.grid[0].provenance
     window = f"{limits} tokens or the model's own limit, whichever is less"
@@ -109,17 +107,18 @@ def _layers(curve: Curve) -> str:
 def _probe(curve: Curve) -> str:
     experiment, settings = curve.experiment, curve.experiment.settings
     kind = _PROBES.get(experiment.probe) if "definition" not in settings else None
-    subject = f"the probe is {kind or f'one of our own ({escaped(experiment.probe)})'}"
-    if experiment.probe == FINETUNE:
-        subject = "the model is cut after that layer and fine-tuned with a linear head"
+    subject = (
+        experiment.profile.procedure
+        or f"the probe is {kind or f'one of our own ({escaped(experiment.probe)})'}"
+    )
     if experiment.is_exact or settings.get("standardise"):
         subject += " on standardised features"
     if experiment.class_weight:
         subject += " with balanced class weights"
     if experiment.is_exact:
-        given = settings.get("penalty") or []
-        if len(given) == 1:
-            return f"{subject}, solved to convergence with a penalty of {given[0]:g}"
+        penalties = settings.get("penalty") or []
+        if len(penalties) == 1:
+            return f"{subject}, solved to convergence with a penalty of {penalties[0]:g}"
         return f"{subject}, solved to convergence, with the penalty chosen for each layer on development data"
     if settings.get("lr") is None:
         return subject
@@ -151,9 +150,9 @@ def _seeds(curve: Curve) -> str:
 def _selection(curve: Curve) -> str:
     experiment = curve.experiment
     by = f"{escaped(metric_title(experiment.select))}" if experiment.select else "score"
-    if curve.metric != experiment.metric and not experiment.select:
+    if not curve.in_main_metric and not experiment.select:
         by = escaped(metric_title(experiment.metric))
-    if experiment.test_folds:
+    if experiment.is_nested:
         inner = (
             f"by {experiment.folds}-fold cross-validation over"
             if experiment.folds
@@ -161,7 +160,7 @@ def _selection(curve: Curve) -> str:
         )
         choices = "choices, the layer included," if curve.has_choice else "choices"
         return (
-            f"all splits are pooled and tested in {experiment.test_folds} folds that keep documents whole, and each "
+            f"all splits are pooled and tested in {experiment.outer_folds} folds that keep documents whole, and each "
             f"fold makes its {choices} by the {by} {inner} the other folds"
         )
     if experiment.folds:
@@ -171,51 +170,6 @@ def _selection(curve: Curve) -> str:
             f"and development documents, on all of which the probe is then refitted"
         )
     return f"the best layer is the one with the highest development {by}" if curve.has_choice else ""
-
-
-def _is_outdated(curve: Curve, kind: Kind) -> bool:
-    """Whether the best layer's control, code or random erasure was made by an earlier method."""
-    return any(is_outdated(folder.unread(), curve.best or 0, 1, kind) for folder in curve.grid)
-
-
-def _erasure(curve: Curve) -> str:
-    if not curve.experiment.erase:
-        return ""
-    shuffle = (
-        "within each label (or among all examples, if the label decides it), less its own effect on the features "
-        "given the label"
-    )
-    return (
-        f"we first erase the attribute {escaped(curve.experiment.erase)} from the features with LEACE "
-        f"\\citep{{belrose2023}}, fitted on the training data, and compare with an erasure of the attribute shuffled "
-        + ("among the training examples" if _is_outdated(curve, "random") else shuffle)
-    )
-
-
-def _control(curve: Curve) -> str:
-    if not any(point.selectivity for point in curve.points.values()):
-        return ""
-    own_choice = "its own epoch"
-    if curve.experiment.is_exact:
-        own_choice = "a penalty of its own" if _is_outdated(curve, "control") else "the real task's penalty"
-    return (
-        f"selectivity is the test score less that of the same probe, with {own_choice}, on a control task "
-        r"\citep{hewitt2019}"
-    )
-
-
-def _code(curve: Curve) -> str:
-    if not any(point.code_bits for point in curve.points.values()):
-        return ""
-    code = r"we measure the online code length \citep{voita2020}, with"
-    if _is_outdated(curve, "mdl"):
-        return f"{code} each block's logits rescaled on development data"
-    solved = (
-        " $L_2$-penalised logistic regression for each block, and"
-        if curve.experiment.probe == "linear"
-        else ""
-    )
-    return f"{code}{solved} each block's regularisation and logit scale chosen on development data"
 
 
 def _mix(curve: Curve) -> str:
@@ -246,15 +200,13 @@ def _linear_model(shape: Shape) -> str:
     return "ridge regression" if shape.items.loss == "squared_error" else "linear support vector machine"
 
 
-OF_THE_INPUT: tuple[Clause, ...] = (*OF_THE_DATA, _labels, _protocol, _reading, _leak, _pooling)
-OF_THE_PROBE: tuple[Clause, ...] = (
+INPUT_CLAUSES: tuple[Clause, ...] = (*DATA_CLAUSES, _labels, _protocol, _reading, _leak, _pooling)
+PROBE_CLAUSES = (
     _layers,
     _probe,
     _seeds,
     _selection,
-    _erasure,
-    _control,
-    _code,
+    *(evidence.clause for evidence in EVIDENCE),
     _mix,
     _scoring,
 )

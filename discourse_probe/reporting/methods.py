@@ -2,32 +2,34 @@
 
 import os
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 
-from discourse_probe.data.datasets import SAMPLE
-from discourse_probe.data.fetching.corpora import CORPORA
-from discourse_probe.reporting.labels import by_facets, differing, grouped, task_order
-from discourse_probe.reporting.latex import escaped
-from discourse_probe.reporting.method_clauses import OF_THE_INPUT, OF_THE_PROBE, Clause
+from discourse_probe.config.methods import METHOD_PROFILES
+from discourse_probe.evidence import EVIDENCE
+from discourse_probe.exhibits.citing import cited, listed, unbroken
+from discourse_probe.exhibits.labels import by_facets, differing, grouped, task_order
+from discourse_probe.exhibits.latex import escaped
+from discourse_probe.reporting.method_clauses import INPUT_CLAUSES, PROBE_CLAUSES, Clause
 from discourse_probe.reporting.pinning import pinned_commit
-from discourse_probe.results.curves import Curve
-from discourse_probe.results.provenance import DataSource
+from discourse_probe.results.facets import NARROWING
+from discourse_probe.statistics.curves import Curve
 
+_TRAINING_DATA = ("data", *NARROWING, "version")
 _SCOPES = {"task": "the {} task", "model": "{}", "data": "{}", "probe": "the {}", "protocol": "the {}"}
 
 
 def methods_of(curves: Sequence[Curve]) -> str:
-    """``curves`` must have just dev's choice of each grid."""
+    """The paragraph on some curves, which must have just dev's choice of each grid."""
     curves = sorted(curves, key=task_order)
     sentences = [_models(curves), *_datasets(curves)]
-    sentences += _transfer(curves)
-    for clause in OF_THE_INPUT:
+    for evidence in EVIDENCE:
+        sentences += evidence.data_sentences(curves)
+    for clause in INPUT_CLAUSES:
         sentences += _sentences(curves, clause)
     sentences += _cuts(curves)
-    for clause in OF_THE_PROBE:
+    for clause in PROBE_CLAUSES:
         sentences += _sentences(curves, clause)
-    sentences += _sizes(curves)
     sentences.append(_statistics(curves))
     comments = [
         r"Needs \usepackage{natbib} and references.bib. Made from the stored results: read it before use."
@@ -37,15 +39,6 @@ def methods_of(curves: Sequence[Curve]) -> str:
         textwrap.fill(sentence, 110, break_long_words=False, break_on_hyphens=False) for sentence in sentences
     ]
     return "".join(f"{line}\n" for line in [*(f"% {comment}" for comment in comments), *lines])
-
-
-def _listed(items: Iterable[str]) -> str:
-    *others, last = dict.fromkeys(items)
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def _name(text: str) -> str:
-    return f"\\mbox{{{escaped(text)}}}" if len(text) < 20 else escaped(text).replace("/", r"/\allowbreak{}")
 
 
 def _sentences(curves: Sequence[Curve], clause: Clause) -> list[str]:
@@ -76,13 +69,14 @@ def _scope(holding: Sequence[Curve], curves: Sequence[Curve]) -> str:
 
 def _phrases(facet: str, values: Sequence[str]) -> str:
     if facet == "task" and len(values) > 1:
-        return f"the {escaped(_listed(values))} tasks"
-    return _listed(_phrase(facet, value) for value in values)
+        return f"the {escaped(listed(values))} tasks"
+    return listed(_phrase(facet, value) for value in values)
 
 
 def _phrase(facet: str, value: str) -> str:
-    if (facet, value) == ("probe", "fine-tuned"):
-        return "fine-tuning"
+    for profile in METHOD_PROFILES.values() if facet == "probe" else ():
+        if value == profile.label:
+            return profile.activity
     return escaped(_SCOPES[facet].format(_without_folders(value)))
 
 
@@ -96,24 +90,26 @@ def _models(curves: Sequence[Curve]) -> str:
     for curve, *_ in by_facets(curves, "model", "commit"):
         experiment, commit = curve.experiment, pinned_commit(curve.experiment)
         hub_id = (experiment.source or "").partition("@")[0]
-        details = [_name(hub_id)] if commit and hub_id != experiment.model else []
+        details = [unbroken(hub_id)] if commit and hub_id != experiment.model else []
         details.append(
             f"commit {commit[:8]}" if commit else f"weights with the digest {experiment.commit[:8]}"
         )
         details += ["untrained"] if experiment.is_untrained else []
-        models.append(f"{_name(_without_folders(experiment.model))} ({', '.join(details)})")
+        models.append(f"{unbroken(_without_folders(experiment.model))} ({', '.join(details)})")
     made = [curve.grid[0].provenance for curve in curves]
     by_layer = " layer by layer" if any(curve.has_choice for curve in curves) else ""
 
     def library(name: str, title: str) -> str:
         used = [
-            versions.get(name) for each in made for versions in (each.extracted_with or {}, each.versions)
+            versions.get(name)
+            for record in made
+            for versions in (record.extracted_with or {}, record.versions)
         ]
         numbers = dict.fromkeys(number.strip() for text in filter(None, used) for number in text.split(","))
         return f"{title} {escaped('/'.join(numbers))}".strip()
 
     return (
-        f"We probe {_listed(models)}{by_layer}, after \\citet{{koto2021}}, using {library('dprobe', 'dprobe')} "
+        f"We probe {listed(models)}{by_layer}, after \\citet{{koto2021}}, using {library('dprobe', 'dprobe')} "
         f"with {library('torch', 'PyTorch')} \\citep{{paszke2019}} and {library('transformers', 'Transformers')} "
         f"\\citep{{wolf2020}}."
     )
@@ -121,44 +117,34 @@ def _models(curves: Sequence[Curve]) -> str:
 
 def _datasets(curves: Sequence[Curve]) -> list[str]:
     sentences: list[str] = []
-    for of_task in by_facets(curves, "task"):
+    for task_curves in by_facets(curves, "task"):
         sizes: list[str] = []
-        for curve, *_ in by_facets(of_task, "data", "limit", "labels", "where", "version"):
+        for curve, *_ in by_facets(task_curves, *_TRAINING_DATA):
             made, experiment = curve.grid[0].provenance, curve.experiment
-            tested_at_home = next((each for each in of_task if _is_own_test(each, curve)), None)
+            tested_at_home = next((other for other in task_curves if _is_own_test(other, curve)), None)
             counts = [f"{len(split):,}" for split in (tested_at_home or curve).experiment.splits.values()]
             unit = "" if sentences or sizes else " training/development/test examples"
             details = ["/".join(counts if tested_at_home else [*counts[:2], "--"]) + unit]
             details += [f"a sample of at most {experiment.limit:,} a split"] if experiment.limit else []
             details += [f"those with {escaped(' and '.join(experiment.where))}"] if experiment.where else []
             if experiment.labels and differing(
-                [each for each in of_task if each.experiment.data == experiment.data], ["labels"]
+                [other for other in task_curves if other.experiment.data == experiment.data], ["labels"]
             ):
                 details.append(f"with the {escaped(experiment.labels)} labels")
             details += ["before it was edited"] if curve.grid[0].superseded and curve.edited else []
-            trained_on = made.datasets[:-1] if experiment.eval_data else made.datasets
-            sizes.append(f"{' together with '.join(map(_cited, trained_on))} ({', '.join(details)})")
-        sentences.append(f"The {escaped(of_task[0].experiment.task)} task is on {_listed(sizes)}.")
+            trained_on = made.trained_on(experiment)
+            sizes.append(f"{' together with '.join(map(cited, trained_on))} ({', '.join(details)})")
+        sentences.append(f"The {escaped(task_curves[0].experiment.task)} task is on {listed(sizes)}.")
     return sentences
 
 
-def _is_own_test(curve: Curve, of: Curve) -> bool:
-    same = all(
-        curve.facets[name] == of.facets[name] for name in ("data", "limit", "labels", "where", "version")
-    )
-    return same and not curve.experiment.eval_data
-
-
-def _cited(dataset: DataSource) -> str:
-    if dataset.name == SAMPLE:
-        return "dprobe's small demonstration sample"
-    corpus = CORPORA.get(dataset.name) if dataset.is_corpus else None
-    spaced = " with its original spacing" if dataset.reading.get("restore_spaces") else ""
-    return _name(dataset.name) + (f" \\citep{{{','.join(corpus.references)}}}" if corpus else "") + spaced
+def _is_own_test(curve: Curve, other: Curve) -> bool:
+    same = all(curve.facets[name] == other.facets[name] for name in _TRAINING_DATA)
+    return same and not curve.experiment.is_transfer
 
 
 def _cuts(curves: Sequence[Curve]) -> list[str]:
-    """Only those that were recorded."""
+    """How many examples the token limits shorten, where that was recorded."""
     shares: dict[str, list[float]] = {}
     for curve in curves:
         cut, experiment = curve.grid[0].provenance.cut, curve.experiment
@@ -166,54 +152,21 @@ def _cuts(curves: Sequence[Curve]) -> list[str]:
             total = sum(map(len, experiment.splits.values()))
             shares.setdefault(experiment.task, []).append(100 * sum(cut.values()) / total)
     parts = []
-    for task, of_task in shares.items():
-        is_only = len(set(of_task)) == 1 and len(of_task) == sum(
+    for task, task_shares in shares.items():
+        is_only = len(set(task_shares)) == 1 and len(task_shares) == sum(
             curve.experiment.task == task for curve in curves
         )
         parts.append(
-            f"{'' if is_only else 'up to '}{max(of_task):.2g}\\% of the {escaped(task)} examples".replace(
+            f"{'' if is_only else 'up to '}{max(task_shares):.2g}\\% of the {escaped(task)} examples".replace(
                 "1e+02", "100"
             )
         )
-    return [f"These limits shorten {_listed(parts)}."] if parts else []
-
-
-def _transfer(curves: Sequence[Curve]) -> list[str]:
-    across = sorted(
-        (curve for curve in curves if curve.experiment.eval_data), key=lambda curve: curve.facets["eval_data"]
-    )
-    if not across:
-        return []
-    sources, targets = {curve.experiment.data for curve in across}, []
-    for curve in across:
-        dataset = curve.grid[0].provenance.datasets[-1]
-        size = len(curve.experiment.splits["test"])
-        targets.append(
-            _name(dataset.name) if dataset.name in sources else f"{_cited(dataset)} ({size:,} examples)"
-        )
-    trained, tested = f"on {' or '.join(map(_name, sorted(sources)))}", f"on {_listed(targets)}"
-    if sources == {curve.experiment.eval_data for curve in across}:
-        apart = {curve.experiment.data for curve in curves} - sources
-        trained = "on one of these" + (f" (but for {_listed(map(_name, sorted(apart)))})" if apart else "")
-        tested = "on the others" if len(across) >= len(sources) * (len(sources) - 1) else "on others"
-    return [
-        f"For transfer, a probe is trained {trained} and tested {tested}, with every choice made before that test."
-    ]
-
-
-def _sizes(curves: Sequence[Curve]) -> list[str]:
-    sizes = sorted({curve.experiment.train_size for curve in curves if curve.experiment.train_size})
-    which = "The probes" if all(curve.experiment.train_size for curve in curves) else "Some probes"
-    return (
-        [f"{which} are trained on subsets of {_listed(f'{size:,}' for size in sizes)} examples."]
-        if sizes
-        else []
-    )
+    return [f"These limits shorten {listed(parts)}."] if parts else []
 
 
 def _statistics(curves: Sequence[Curve]) -> str:
     over_layers = "over a model's layers, and " if any(curve.has_choice for curve in curves) else ""
-    has_folds = any(curve.experiment.test_folds for curve in curves)
+    has_folds = any(curve.experiment.is_nested for curve in curves)
     widened = r", and its standard errors are multiplied by $\sqrt{2}$ for the pooled predictions of folds"
     return (
         r"The 95\% intervals come from a jackknife that leaves out one test document at a time (or one example, where "

@@ -7,8 +7,8 @@ from typing import Any
 from rich.console import RenderableType
 from rich.text import Text
 
-from discourse_probe.reporting.cells import empty_table
-from discourse_probe.reporting.sheets import printable
+from discourse_probe.exhibits.cells import empty_table
+from discourse_probe.exhibits.sheets import printable
 
 Row = Mapping[str, Any]
 

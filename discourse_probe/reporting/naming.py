@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import TypeVar
 
 from discourse_probe.errors import unknown
+from discourse_probe.exhibits.charts import Chart, HeatMap, Lines, Panel
+from discourse_probe.exhibits.labels import task_name_title
+from discourse_probe.exhibits.sheets import Sheet
 from discourse_probe.log import log
-from discourse_probe.reporting.figures.charts import Chart, HeatMap, Lines, Panel
-from discourse_probe.reporting.labels import title_of_task
-from discourse_probe.reporting.sheets import Sheet
-from discourse_probe.results.curves import Curve, Ranks
 from discourse_probe.results.facets import METHOD
+from discourse_probe.statistics.curves import Curve, Ranks
 
 Item = TypeVar("Item", bound=Chart | Sheet)
 
@@ -21,8 +21,8 @@ def in_order(curves: Sequence[Curve], order: Sequence[str], new_names: Mapping[s
     old_names = {new: old for old, new in new_names.items()}
     known = dict.fromkeys(name for curve in curves for names in _names(curve) for name in names if name)
     places: dict[str, int] = {}
-    for given in order:
-        for name in [given] if given in known or given in old_names else map(str.strip, given.split(",")):
+    for asked in order:
+        for name in [asked] if asked in known or asked in old_names else map(str.strip, asked.split(",")):
             old = name if name in known else old_names.get(name, name)
             if old not in known:
                 raise unknown("name for --order", name, known)
@@ -35,24 +35,24 @@ def in_order(curves: Sequence[Curve], order: Sequence[str], new_names: Mapping[s
 
 
 def _names(curve: Curve) -> list[list[str]]:
-    """Those that set each of its ``Ranks``."""
+    """The names that set each of a curve's ``Ranks``."""
     experiment = curve.experiment
-    of_curve = [
+    curve_names = [
         experiment.model,
         experiment.probe,
         experiment.pooling,
         *(curve.facets[name] for name in METHOD),
     ]
-    return [[experiment.task], [experiment.data], [experiment.tested_on], of_curve]
+    return [[experiment.task], [experiment.data], [experiment.tested_on], curve_names]
 
 
 class Renamer:
     """Replaces whole names in what a reader sees. Signatures and quoted examples stay as they are."""
 
     def __init__(self, new_names: Mapping[str, str], tasks: Sequence[str]) -> None:
-        self._given = dict(new_names)
-        self._titles = {title_of_task(task): task for task in tasks if task in new_names}
-        names = sorted({*self._given, *self._titles}, key=len, reverse=True)
+        self._new_names = dict(new_names)
+        self._titles = {task_name_title(task): task for task in tasks if task in new_names}
+        names = sorted({*self._new_names, *self._titles}, key=len, reverse=True)
         choices = "|".join(map(re.escape, names)) or "(?!)"
         self._pattern = re.compile(rf"(?<![\w./@#-])({choices})(?![\w/@-]|\.\w|\+random\d)")
         self._used: set[str] = set()
@@ -61,9 +61,9 @@ class Renamer:
         return self._pattern.sub(self._new_name, text)
 
     def _new_name(self, match: re.Match[str]) -> str:
-        old = match[1] if match[1] in self._given else self._titles[match[1]]
+        old = match[1] if match[1] in self._new_names else self._titles[match[1]]
         self._used.add(old)
-        return self._given[old]
+        return self._new_names[old]
 
     def item(self, item: Item) -> Item:
         notes = list(map(self.text, item.notes))
@@ -94,8 +94,8 @@ class Renamer:
         return panel
 
     def warn_of_unused(self) -> None:
-        for name in self._given:
+        for name in self._new_names:
             if name not in self._used:
                 log.warning(
-                    f"Nothing here is called {name}, so --rename {name}={self._given[name]} has no effect."
+                    f"Nothing here is called {name}, so --rename {name}={self._new_names[name]} has no effect."
                 )

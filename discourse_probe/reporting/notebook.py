@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from discourse_probe.config.options import Options
 from discourse_probe.config.values import Names
-from discourse_probe.results.frames import data_frame, to_pandas
+from discourse_probe.reporting.frames import data_frame, to_pandas
 from discourse_probe.results.records import Result
 
 if TYPE_CHECKING:

@@ -5,25 +5,22 @@ from dataclasses import dataclass
 from itertools import chain, combinations
 
 from discourse_probe.config.declaring import flag
-from discourse_probe.config.framing import FRAMING_OPTIONS
-from discourse_probe.config.validation import VALIDATION_OPTIONS
-from discourse_probe.reporting.cells import (
+from discourse_probe.config.metric_titles import metric_title
+from discourse_probe.config.spec import FILTERS
+from discourse_probe.exhibits.cells import (
     ABOVE_BASELINE,
     against_baseline,
     bracketed,
     estimate,
     layer_title,
-    metric_title,
     spread,
 )
+from discourse_probe.results.facets import TESTED_ON
 from discourse_probe.results.records import Result
 
-_OPTIONAL = (
-    *("protocol", "precision", "pooling", "limit", "labels", "where", "eval_data"),
-    *(*VALIDATION_OPTIONS, *FRAMING_OPTIONS),
-)
-"""The columns that are there only where they tell two rows apart."""
 _NAMES = ("model", "data", "task", "probe")
+_OPTIONAL = tuple(name for name in FILTERS if name not in (*_NAMES, "commit", "max_tokens"))
+"""The columns that are there only where they tell two rows apart."""
 _MOST_NAMED = 8
 _MOST_CELLS = 3
 """More tests on other datasets are shown as a matrix."""
@@ -43,24 +40,22 @@ class Overview:
 def overviews_of(results: Sequence[Result]) -> list[Overview]:
     """What ``run`` prints: ``best_layers``, with many tests on other datasets set apart as a matrix."""
     best = [result for result in results if result.best]
-    across = [result for result in best if result.eval_data]
+    across = [result for result in best if result.is_transfer]
     if len(_by_layer(across)) <= _MOST_CELLS:
         return [best_layers(results), *_groups(best)]
-    targets = sorted({result.eval_data or "" for result in across})
-    names = [name for name in _naming_columns(across) if name not in ("eval_data", "limit")]
+    targets = sorted({result.tested_on for result in across})
+    names = [name for name in _naming_columns(across) if name not in (TESTED_ON, "limit")]
     cells: dict[tuple[str, ...], dict[str, str]] = {}
     for seeds in _by_layer([*across, *best]):
         first, key = seeds[0], tuple(_named(seeds[0], names))
-        if first.eval_data or key in cells:
-            cells.setdefault(key, {})[first.eval_data or first.data] = estimate(
-                [each.test for each in seeds], None
-            )
-    rows = [[*key, *(of_row.get(target, "") for target in targets)] for key, of_row in cells.items()]
+        if first.is_transfer or key in cells:
+            cells.setdefault(key, {})[first.tested_on] = estimate([result.test for result in seeds], None)
+    rows = [[*key, *(row.get(target, "") for target in targets)] for key, row in cells.items()]
     note = "Each column is a dataset that was tested on. The report has every cell's interval, baseline and notes."
-    untransferred = best_layers([result for result in results if not result.eval_data])
+    untransferred = best_layers([result for result in results if not result.is_transfer])
     return [
         untransferred,
-        *_groups([result for result in best if not result.eval_data]),
+        *_groups([result for result in best if not result.is_transfer]),
         Overview([*names, "metric"], targets, rows, [note]),
     ]
 
@@ -185,8 +180,7 @@ def _telling_settings(results: Sequence[Result], names: Sequence[str]) -> list[s
 
 def _named(result: Result, names: Sequence[str]) -> list[str]:
     """The opening cells of a result's row: its fields or settings of those names, and its metric."""
-    values = {**result.settings, **vars(result), "commit": result.commit[:8]}
-    values["where"] = result.where and " & ".join(result.where)
+    values = {**result.settings, **result.cells(), "commit": result.commit[:8], "signature": result.signature}
     cells = ["" if values.get(name) is None else str(values[name]) for name in names]
     return [*cells, metric_title(result.metric)]
 

@@ -8,14 +8,14 @@ from importlib import resources
 
 from jinja2 import Environment, StrictUndefined
 
+from discourse_probe.exhibits.charts import Chart
+from discourse_probe.exhibits.drawing import draw
+from discourse_probe.exhibits.fonts import warn_of_missing
+from discourse_probe.exhibits.labels import grouped
+from discourse_probe.exhibits.latex import as_latex
+from discourse_probe.exhibits.sheets import COLUMN_WIDTH, Sheet, as_csv, shown
 from discourse_probe.reporting.confusions import BY_LABEL, CONFUSIONS
-from discourse_probe.reporting.figures.charts import Chart
-from discourse_probe.reporting.figures.drawing import draw
-from discourse_probe.reporting.figures.fonts import warn_of_missing
 from discourse_probe.reporting.findings import Finding
-from discourse_probe.reporting.labels import grouped
-from discourse_probe.reporting.latex import as_latex
-from discourse_probe.reporting.sheets import COLUMN_WIDTH, Sheet, as_csv, shown
 
 PAGE = "report.html"
 SCORES = "tables/scores.csv"
@@ -29,7 +29,7 @@ FOLDED = ("Tables by layer", "Label distributions")
 
 
 @dataclass(frozen=True)
-class Part:
+class Exhibit:
     """A figure or table with its files."""
 
     item: Chart | Sheet
@@ -43,16 +43,16 @@ class Part:
         return self.width <= round(COLUMN_WIDTH * _PIXELS_PER_INCH)
 
 
-def render(items: Sequence[Chart | Sheet], advance: Callable[[int], None]) -> tuple[list[Part], list[str]]:
-    """Draw or write out each item. Returns the parts, and the notices for the page."""
-    parts: list[Part] = []
+def render(items: Sequence[Chart | Sheet], advance: Callable[[int], None]) -> tuple[list[Exhibit], list[str]]:
+    """Draw or write out each item. Returns the exhibits, and the notices for the page."""
+    exhibits: list[Exhibit] = []
     taken: set[str] = set()
     missing: set[str] = set()
     for item in items:
         stem = _stem(item, taken)
         if isinstance(item, Sheet):
-            parts.append(
-                Part(item, {f"{stem}.csv": as_csv(item).encode(), f"{stem}.tex": as_latex(item).encode()})
+            exhibits.append(
+                Exhibit(item, {f"{stem}.csv": as_csv(item).encode(), f"{stem}.tex": as_latex(item).encode()})
             )
             continue
         figure = draw(item)
@@ -60,10 +60,10 @@ def render(items: Sequence[Chart | Sheet], advance: Callable[[int], None]) -> tu
         figure.set_layout_engine("none")
         files = {f"{stem}.pdf": figure.as_bytes("pdf"), f"{stem}.png": png}
         width = round(figure.get_figwidth() * _PIXELS_PER_INCH)
-        parts.append(Part(item, files, base64.b64encode(png).decode(), width))
+        exhibits.append(Exhibit(item, files, base64.b64encode(png).decode(), width))
         missing |= figure.fonts.missing
         advance(1)
-    return parts, warn_of_missing(missing)
+    return exhibits, warn_of_missing(missing)
 
 
 def _stem(item: Chart | Sheet, taken: set[str]) -> str:
@@ -81,7 +81,7 @@ def _stem(item: Chart | Sheet, taken: set[str]) -> str:
 
 
 def as_html(
-    parts: Sequence[Part],
+    exhibits: Sequence[Exhibit],
     findings: Sequence[Finding],
     summary: str,
     notices: Sequence[str],
@@ -91,7 +91,7 @@ def as_html(
     said = set(notices)
 
     def split_notes(notes: Sequence[str]) -> tuple[list[str], list[str]]:
-        """Those to show, which are the first few that are new, and those to fold away."""
+        """The notes to show, which are the first few that are new, and those to fold away."""
         particular = [note for note in notes if note not in notices]
         new = [
             note for note in particular if not any(note.endswith(old) or old.endswith(note) for old in said)
@@ -106,7 +106,7 @@ def as_html(
     environment.globals.update(
         shown=shown, split_notes=split_notes, folded=FOLDED, first_in_view=FIRST_IN_VIEW
     )
-    sections = grouped(parts, lambda part: part.item.section)
+    sections = grouped(exhibits, lambda exhibit: exhibit.item.section)
     page = environment.from_string(source)
     text = page.render(sections=sections, findings=findings, summary=summary, notices=notices, links=links)
     return text.encode(errors="replace")

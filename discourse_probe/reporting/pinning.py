@@ -13,15 +13,18 @@ from discourse_probe.data.datasets import SAMPLE, is_plain_name
 from discourse_probe.data.fetching.corpora import CORPORA
 from discourse_probe.data.label_maps import ORIGINAL
 from discourse_probe.data.naming import short_name
+from discourse_probe.data.small_dev import is_too_small
+from discourse_probe.evidence import EVIDENCE
+from discourse_probe.evidence.interface import Companion
+from discourse_probe.exhibits.sheets import printable
 from discourse_probe.files.digests import digest
 from discourse_probe.files.names import slug
-from discourse_probe.reporting.sheets import printable
 from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.facets import departures
-from discourse_probe.results.fold_notes import has_small_own_dev
-from discourse_probe.results.folders import CONTROL_ANSWERS, ResultFolder
+from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.provenance import DataSource
-from discourse_probe.results.runs import Runs
+from discourse_probe.statistics.runs import stored_runs
+from discourse_probe.statistics.selection import single_layers
 from discourse_probe.tasks.protocols import STANDARD
 
 Table = dict[str, Any]
@@ -76,8 +79,8 @@ def _obstacle(folder: ResultFolder) -> str | None:
     experiment = folder.experiment
     if folder.superseded:
         return f"{' and '.join(folder.superseded)} have been replaced"
-    if experiment.is_finetuned:
-        return "a study does not fine-tune"
+    if experiment.profile.study_obstacle:
+        return experiment.profile.study_obstacle
     if "definition" in experiment.settings:
         return f"the probe {experiment.probe} is defined in Python"
     if not experiment.shape:
@@ -102,7 +105,7 @@ def _subject(folder: ResultFolder, datasets: dict[tuple[str, str], Table]) -> Ta
 
     readings = [dataset.reading for dataset in made.datasets if dataset.origin]
     is_direct = all(reading == readings[0] and reading.keys() <= _READING_OF_RUN for reading in readings)
-    is_joined = len(made.datasets) > 1 + bool(experiment.eval_data)
+    is_joined = len(made.trained_on(experiment)) > 1
     specs = []
     for dataset in made.datasets:
         spec = _path_spec(dataset, is_joined) if is_direct else None
@@ -111,21 +114,20 @@ def _subject(folder: ResultFolder, datasets: dict[tuple[str, str], Table]) -> Ta
             added = _dataset_table(dataset, experiment.task)
             spec, datasets[dataset.name, experiment.task] = added["name"], added
         specs.append(spec or dataset.name)
-    table["eval_data"] = [specs.pop()] if experiment.eval_data else []
+    table["eval_data"] = [specs.pop()] if experiment.is_transfer else []
     table |= {"datasets": ["+".join(specs)], "task": [experiment.task]}
     if readings and is_direct:
         table |= _reading(readings[0])
 
-    is_unified = any(each.is_corpus and CORPORA[each.name].labels != ORIGINAL for each in made.datasets)
+    is_unified = any(source.is_corpus and CORPORA[source.name].labels != ORIGINAL for source in made.datasets)
     has_labels = (
         experiment.majority is not None and experiment.shape and experiment.shape.reading.texts_per_row
     )
     labels = experiment.label_map or experiment.labels or (ORIGINAL if is_unified and has_labels else None)
-    trained_on = made.datasets[:-1] if experiment.eval_data else made.datasets
-    if all(not dataset.is_corpus and dataset.labels == labels for dataset in trained_on):
+    if all(not dataset.is_corpus and dataset.labels == labels for dataset in made.trained_on(experiment)):
         labels = None  # they are added with that map, which is not for the test data
     limit = max(filter(None, [experiment.limit, *(dataset.limit for dataset in made.datasets)]), default=None)
-    return table | _given({"labels": labels, "where": experiment.where, "limit": limit})
+    return table | _without_empty({"labels": labels, "where": experiment.where, "limit": limit})
 
 
 def _path_spec(dataset: DataSource, is_joined: bool) -> str | None:
@@ -150,16 +152,14 @@ def _dataset_table(dataset: DataSource, task: str) -> Table:
         **table,
         **paths,
         **_reading(dataset.reading),
-        **_given({"version": dataset.version, "labels": dataset.labels}),
+        **_without_empty({"version": dataset.version, "labels": dataset.labels}),
     }
 
 
 def _reading(reading: Any) -> Table:
     table = {name: value for name, value in reading.items() if name != "columns"}
-    columns = [
-        f"{field}={column}" for field, of_field in reading.get("columns", {}).items() for column in of_field
-    ]
-    return table | _given({"column": columns})
+    columns = [f"{field}={column}" for field, names in reading.get("columns", {}).items() for column in names]
+    return table | _without_empty({"column": columns})
 
 
 def _settings(experiment: Experiment) -> Table:
@@ -175,40 +175,45 @@ def _settings(experiment: Experiment) -> Table:
             else experiment.settings.get(name)
         )
     table |= experiment.validation.given()
-    if has_small_own_dev(experiment):
+    if _has_small_dev(experiment):
         table["folds"] = 0  # or else the study might choose by folds
-    given = {name: value for name, value in table.items() if value is not None}
-    return {name: [value] if name in _MERGED else value for name, value in given.items()}
+    chosen = {name: value for name, value in table.items() if value is not None}
+    return {name: [value] if name in _MERGED else value for name, value in chosen.items()}
 
 
 def _work(folder: ResultFolder) -> Iterator[Table]:
-    """The layers and seeds that it holds, and what was measured besides."""
-    layers_of: dict[tuple[int, bool, bool], list[int]] = {}
-    for layer, seeds in folder.seeds_by_layer().items():
-        runs = Runs(folder, layer, sorted(seeds))
+    """The layers and seeds that a folder holds, and the options of what was measured besides."""
+    stored, layers_by_work = stored_runs(folder), dict[tuple[int, tuple[str, ...]], list[int]]()
+    companions = [evidence for evidence in EVIDENCE if isinstance(evidence, Companion)]
+    for layer, runs in single_layers(stored).items():
         if not runs.is_baseline:
-            has_control = bool(folder.read(CONTROL_ANSWERS) and runs.beside("control"))
-            layers_of.setdefault((max(seeds), has_control, bool(runs.beside("mdl"))), []).append(layer)
-    mixes = {} if folder.experiment.pooling == "attention" else folder.seeds_by_mix()
-    for (count, control, mdl), layers in layers_of.items():
-        is_mixed = max(mixes.get(tuple(layers), [0])) == count
+            flags = tuple(
+                companion.flag for companion in companions if companion.flag and companion.runs_beside(runs)
+            )
+            layers_by_work.setdefault((max(runs.seeds), flags), []).append(layer)
+    mixes = {site.layers: max(runs.seeds) for site, runs in stored.items() if site.layer is None}
+    if folder.experiment.pooling == "attention":  # whose layers are joined without being asked
+        mixes = {}
+    for (seeds, flags), layers in layers_by_work.items():
+        is_mixed = mixes.get(tuple(layers)) == seeds
         if is_mixed:
             del mixes[tuple(layers)]
-        seeds_given = None if folder.experiment.is_exact else count
-        yield _given(
-            {
-                "layers": format_layers(layers),
-                "seeds": seeds_given,
-                "control": control,
-                "mdl": mdl,
-                "mix": is_mixed,
-            }
-        )
+        work = {"layers": format_layers(layers), "seeds": None if folder.experiment.is_exact else seeds}
+        yield _without_empty({**work, **dict.fromkeys(flags, True), "mix": is_mixed})
     for mixed, seeds in mixes.items():
-        yield {"layers": format_layers(mixed), "seeds": max(seeds), "mix": True}
+        yield {"layers": format_layers(mixed), "seeds": seeds, "mix": True}
 
 
-def _given(table: Table) -> Table:
+def _has_small_dev(experiment: Experiment) -> bool:
+    """Whether a result was chosen on a dev split so small that folds may choose unless ``--folds 0`` is given."""
+    shape, splits = experiment.shape, experiment.splits
+    if not shape or experiment.has_folds or experiment.protocol != STANDARD.name:
+        return False
+    may_be_drawn = experiment.data not in (SAMPLE, *CORPORA)
+    return is_too_small(shape, splits["dev"], len(splits["train"]), may_be_drawn)
+
+
+def _without_empty(table: Table) -> Table:
     return {name: value for name, value in table.items() if value}
 
 
@@ -225,13 +230,13 @@ def _merged(tables: Sequence[Table], key: str) -> list[Table]:
 
 def _with_targets(tables: Sequence[Table]) -> list[Table]:
     """A study tests each dataset on itself anyway. Naming it too makes the rows of a matrix alike."""
-    found = []
+    completed = []
     for table in tables:
         single_datasets = [spec for spec in table["datasets"] if "+" not in spec]
         targets = sorted({*table["eval_data"], *single_datasets}) if table["eval_data"] else None
         rest = {name: value for name, value in table.items() if name != "eval_data"}
-        found.append(rest | _given({"eval_data": targets}))
-    return found
+        completed.append(rest | _without_empty({"eval_data": targets}))
+    return completed
 
 
 def _written(kind: str, table: Table) -> str:

@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from discourse_probe.config.options import PROBES, Options
 from discourse_probe.errors import DprobeError
+from discourse_probe.evidence import EVIDENCE
+from discourse_probe.exhibits.charts import Chart
+from discourse_probe.exhibits.palette import Palette
+from discourse_probe.exhibits.sheets import Sheet, as_csv
+from discourse_probe.exhibits.views import without_grid_members
 from discourse_probe.files.atomic import check_writable
 from discourse_probe.log import counted, progress
-from discourse_probe.reporting.contents import apart_from_transfer, contents_of
-from discourse_probe.reporting.figures.charts import Chart
-from discourse_probe.reporting.figures.palette import Palette
+from discourse_probe.reporting.contents import contents_of, in_every_section
 from discourse_probe.reporting.findings import Finding, findings_of
 from discourse_probe.reporting.methods import methods_of
 from discourse_probe.reporting.naming import Renamer, in_order
@@ -21,14 +24,13 @@ from discourse_probe.reporting.pinning import study_of
 from discourse_probe.reporting.records import Report
 from discourse_probe.reporting.references import references_of
 from discourse_probe.reporting.report_tables import all_scores
-from discourse_probe.reporting.sheets import Sheet, as_csv
-from discourse_probe.reporting.views import without_grid_members
-from discourse_probe.results.curves import Curve, in_metric, stored_curves
 from discourse_probe.results.filters import Filters, current_matching
-from discourse_probe.results.groups import check_stored_attributes
+from discourse_probe.statistics.curves import Curve, in_metric
+from discourse_probe.statistics.families import stored_curves
+from discourse_probe.statistics.groups import check_stored_attributes
 
 if TYPE_CHECKING:
-    from discourse_probe.reporting.page import Part
+    from discourse_probe.reporting.page import Exhibit
 
 _FOR_THE_PAPER = {
     "methods": "methods.tex",
@@ -41,9 +43,9 @@ _FOR_THE_PAPER = {
 def write_report(options: Options, filters: Filters) -> Report:
     """Write the page, figures and tables of the stored results that pass the filters."""
     root, folder, display = options.results, options.out.absolute(), options.display
-    found, left_out = current_matching(root, filters)
-    check_stored_attributes(found, options.probes.by)
-    curves = sorted(stored_curves(found, options.probes.by), key=_in_reading_order)
+    folders, left_out = current_matching(root, filters)
+    check_stored_attributes(folders, options.probes.by)
+    curves = sorted(stored_curves(folders, options.probes.by, EVIDENCE), key=_in_reading_order)
     if not curves:
         raise DprobeError(f"{root} has no sound result of a probe. Run dprobe probe again.")
     curves = in_order(curves, display.order, display.rename or {})
@@ -56,27 +58,27 @@ def write_report(options: Options, filters: Filters) -> Report:
     displayed = in_metric(curves, display.metric)
     items = list(map(renamer.item, contents_of(displayed, palette, options)))
     with progress("Drawing", sum(isinstance(item, Chart) for item in items), "figures") as advance:
-        parts, of_fonts = render(items, advance)
+        exhibits, font_notices = render(items, advance)
     shared = [note for note in curves[0].notes if all(note in curve.notes for curve in curves)]
-    notes = [*left_out, *of_fonts]
+    notes = [*left_out, *font_notices]
     output = ReportFolder(folder)
     names = {kind: output.name_for(name, is_common=True) for kind, name in _FOR_THE_PAPER.items()}
     page_name, scores_name = output.name_for(PAGE), output.name_for(SCORES)
-    for index, part in enumerate(parts):
-        part_files = {output.name_for(name): contents for name, contents in part.files.items()}
-        parts[index] = replace(part, files=part_files)
+    for index, exhibit in enumerate(exhibits):
+        exhibit_files = {output.name_for(name): contents for name, contents in exhibit.files.items()}
+        exhibits[index] = replace(exhibit, files=exhibit_files)
     scores = all_scores(curves)
 
-    files = {name: contents for part in parts for name, contents in part.files.items()}
-    files |= _for_the_paper(displayed, parts, names, options.probes.by)
+    files = {name: contents for exhibit in exhibits for name, contents in exhibit.files.items()}
+    files |= _for_the_paper(displayed, exhibits, names, options.probes.by)
     files[scores_name] = as_csv(scores).encode()
     links = {**{name: name for name in names.values()}, "every score as CSV": scores_name}
     notices = [*map(renamer.text, shared), *notes]
-    files[page_name] = as_html(parts, _findings(curves, renamer), _summary(curves), notices, links)
+    files[page_name] = as_html(exhibits, _findings(curves, renamer), _summary(curves), notices, links)
     renamer.warn_of_unused()
     output.write(files)
 
-    records = [_record(part.item, [folder / name for name in part.files]) for part in parts]
+    records = [_record(exhibit.item, [folder / name for name in exhibit.files]) for exhibit in exhibits]
     records.append(_record(scores, [folder / scores_name]))
     figures = [record for record in records if record["kind"] == "figure"]
     tables = [record for record in records if record["kind"] == "table"]
@@ -85,7 +87,7 @@ def write_report(options: Options, filters: Filters) -> Report:
 
 
 def _for_the_paper(
-    curves: Sequence[Curve], parts: Sequence["Part"], names: dict[str, str], by: Sequence[str]
+    curves: Sequence[Curve], exhibits: Sequence["Exhibit"], names: dict[str, str], by: Sequence[str]
 ) -> dict[str, bytes]:
     from discourse_probe.reporting.preview import preview_of
 
@@ -94,15 +96,14 @@ def _for_the_paper(
         "methods": methods,
         "references": references_of(methods),
         "study": study_of([curve.grid[0] for curve in curves if not curve.tuned], by),
-        "preview": preview_of(parts, names["methods"], names["references"]),
+        "preview": preview_of(exhibits, names["methods"], names["references"]),
     }
     return {names[kind]: text.encode(errors="replace") for kind, text in texts.items()}
 
 
 def _findings(every_curve: Sequence[Curve], renamer: Renamer) -> list[Finding]:
-    curves, matrices = apart_from_transfer(every_curve)
     findings = []
-    for finding in findings_of(without_grid_members(curves), matrices):
+    for finding in findings_of(without_grid_members(in_every_section(every_curve)), every_curve):
         texts = {name: list(map(renamer.text, getattr(finding, name))) for name in ("sentences", "notes")}
         table = finding.table and renamer.item(finding.table)
         findings.append(Finding(renamer.text(finding.title), texts["sentences"], table, texts["notes"]))

@@ -9,24 +9,26 @@ from matplotlib.figure import Figure
 
 from discourse_probe.config.options import Options
 from discourse_probe.errors import DprobeError
+from discourse_probe.evidence import EVIDENCE
+from discourse_probe.evidence.learning_curve import learning_curves
+from discourse_probe.exhibits.charts import Chart
+from discourse_probe.exhibits.drawing import draw, draw_on
+from discourse_probe.exhibits.fonts import warn_of_missing
+from discourse_probe.exhibits.labels import by_data
+from discourse_probe.exhibits.palette import Palette
 from discourse_probe.log import counted
 from discourse_probe.reporting.breakdowns import group_chart
-from discourse_probe.reporting.figures.charts import Chart
-from discourse_probe.reporting.figures.drawing import draw, draw_on
-from discourse_probe.reporting.figures.fonts import warn_of_missing
-from discourse_probe.reporting.figures.learning import learning_curves
-from discourse_probe.reporting.figures.palette import Palette
 from discourse_probe.reporting.figures.scores import by_layer
-from discourse_probe.reporting.labels import by_data
 from discourse_probe.reporting.naming import Renamer, in_order
-from discourse_probe.results.curves import Curve, curves_of, in_metric
-from discourse_probe.results.groups import check_stored_attributes
 from discourse_probe.results.records import Result
+from discourse_probe.statistics.curves import Curve, in_metric
+from discourse_probe.statistics.families import curves_of
+from discourse_probe.statistics.groups import check_stored_attributes
 
 
 def plotted(results: Sequence[Result], ax: Axes | Iterable[Axes] | None, options: Options) -> Figure:
     display, by = options.display, options.probes.by
-    curves = curves_of(results, by)
+    curves = curves_of(results, by, EVIDENCE)
     if not curves:
         raise DprobeError(
             "There is no result of a single layer to plot. Give what probe or finetune returned."

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from discourse_probe.reporting.labels import grouped
-from discourse_probe.reporting.latex import escaped, fits_column, fits_float, is_latin
-from discourse_probe.reporting.page import FIRST_IN_VIEW, FOLDED, Part
-from discourse_probe.reporting.sheets import Sheet
+from discourse_probe.exhibits.labels import grouped
+from discourse_probe.exhibits.latex import escaped, fits_column, fits_float, is_latin
+from discourse_probe.exhibits.sheets import Sheet
+from discourse_probe.reporting.page import FIRST_IN_VIEW, FOLDED, Exhibit
 
 _FLOATS_AT_ONCE = 12
 _OPENING = r"""% Compile it in this folder: run pdflatex, then bibtex, then pdflatex twice more.
@@ -22,15 +22,15 @@ _OPENING = r"""% Compile it in this folder: run pdflatex, then bibtex, then pdfl
 """
 
 
-def preview_of(parts: Sequence[Part], methods: str, references: str) -> str:
+def preview_of(exhibits: Sequence[Exhibit], methods: str, references: str) -> str:
     """``methods`` and ``references`` are the names of those files."""
     lines = [f"\\input{{{methods}}}", ""]
     main = []
-    for section, of_section in grouped(parts, lambda part: part.item.section).items():
+    for section, of_section in grouped(exhibits, lambda exhibit: exhibit.item.section).items():
         if section not in FOLDED:
             main += of_section[:1] if section in FIRST_IN_VIEW else of_section
-    for number, part in enumerate(main, 1):
-        lines += [*_float(part), *([r"\clearpage"] if number % _FLOATS_AT_ONCE == 0 else []), ""]
+    for number, exhibit in enumerate(main, 1):
+        lines += [*_float(exhibit), *([r"\clearpage"] if number % _FLOATS_AT_ONCE == 0 else []), ""]
     lines += [
         r"\bibliographystyle{plainnat}",
         f"\\bibliography{{{references.removesuffix('.bib')}}}",
@@ -39,13 +39,13 @@ def preview_of(parts: Sequence[Part], methods: str, references: str) -> str:
     return _OPENING + "".join(f"{line}\n" for line in lines)
 
 
-def _float(part: Part) -> list[str]:
-    item = part.item
-    [name] = [name for name in part.files if name.endswith((".pdf", ".tex"))]
+def _float(exhibit: Exhibit) -> list[str]:
+    item = exhibit.item
+    [name] = [name for name in exhibit.files if name.endswith((".pdf", ".tex"))]
     if isinstance(item, Sheet):
         if not fits_float(item):
             return [f"% Too long for a float: {name}"]
-        if item.is_quoting or not is_latin(part.files[name].decode()):
+        if item.is_quoting or not is_latin(exhibit.files[name].decode()):
             return [f"% It may have letters that pdfLaTeX cannot set: {name}"]
         kind, body, caption = (
             "table" if fits_column(item) else "table*",
@@ -54,7 +54,7 @@ def _float(part: Part) -> list[str]:
         )
     else:
         kind, body, caption = (
-            "figure" if part.fits_column else "figure*",
+            "figure" if exhibit.fits_column else "figure*",
             f"\\includegraphics{{{name}}}",
             item.caption,
         )

@@ -14,9 +14,9 @@ from discourse_probe.config.declaring import flag
 from discourse_probe.files.digests import digest
 from discourse_probe.models.checkpoints import parse_model
 from discourse_probe.models.hub import COMMIT_LENGTH
-from discourse_probe.results.curves import Curve
 from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.facets import departures
+from discourse_probe.statistics.curves import Curve
 from discourse_probe.tasks import SPLITS
 from discourse_probe.tasks.protocols import PAPER
 from discourse_probe.tasks.scores import Outline

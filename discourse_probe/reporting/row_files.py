@@ -9,7 +9,7 @@ from typing import Any
 
 from discourse_probe.data.formats import SUFFIXES
 from discourse_probe.errors import DprobeError
-from discourse_probe.reporting.sheets import inert
+from discourse_probe.exhibits.sheets import inert
 
 Row = Mapping[str, Any]
 _WRITTEN = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")

@@ -1,18 +1,19 @@
 """The report's section on discourse trees: Parseval at the best layer, and one tree beside its gold tree."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from discourse_probe.reporting.cells import metric_title
-from discourse_probe.reporting.figures.charts import Chart, Style, TreePanel
-from discourse_probe.reporting.labels import data_title, notes_on, shared_method
-from discourse_probe.reporting.report_tables import TABLE_ERRORS, identities_of, sheet_of
-from discourse_probe.reporting.sheets import Cell, Sheet
-from discourse_probe.reporting.views import without_grid_members
-from discourse_probe.results.baselines import baseline_title
-from discourse_probe.results.curves import Curve
-from discourse_probe.results.grids import stored_winners
-from discourse_probe.results.runs import Estimate, Runs
-from discourse_probe.results.summaries import Summary
+from discourse_probe.config.metric_titles import metric_title
+from discourse_probe.exhibits.charts import Chart, Style, TreePanel
+from discourse_probe.exhibits.labels import data_title, notes_on, shared_method
+from discourse_probe.exhibits.sheets import Sheet
+from discourse_probe.exhibits.tables import TABLE_ERRORS, identities_of, sheet_of
+from discourse_probe.exhibits.views import without_grid_members
+from discourse_probe.statistics.analysis import Analysis
+from discourse_probe.statistics.baselines import baseline_title
+from discourse_probe.statistics.curves import Curve
+from discourse_probe.statistics.runs import Runs
+from discourse_probe.statistics.selection import stored_winners
 from discourse_probe.tasks.tree import Tree
 
 _SECTION = "Discourse trees"
@@ -28,34 +29,24 @@ def tree_section(curves: Sequence[Curve]) -> Iterator[Chart | Sheet]:
     drawn = without_grid_members(trees)
     for curve, identity in identities_of(trees).items():
         grid = [folder.unread() for folder in curve.grid]
-        summary = Summary(grid, dict(stored_winners(grid).items()))
-        if not summary.at_best:
+        analysis = Analysis(grid, stored_winners(grid), by=(), evidence=())
+        if not (analysis.at_best and curve.at_best):
             continue
-        for name, score in _scores(curve, summary, summary.at_best).items():
+        scores = {metric_title(metric): score for metric, score in curve.at_best.scores("test").items()}
+        scores |= {f"span F1 {scope}": score for scope, score in curve.at_best.by_value().items()}
+        for name, by_split in analysis.baselines(analysis.layers.get(0)).items():
+            scores[f"span F1 of {baseline_title(name)}"] = replace(by_split["test"], sd=None)
+        for name, score in scores.items():
             rows.append(
                 {**identity, "layer": curve.best, "score": name, "test": score, "signature": curve.signature}
             )
         if curve in drawn:
-            charts.append(_beside_gold(curve, summary.at_best))
+            charts.append(_beside_gold(curve, analysis.at_best))
     caption = (
         f"Original Parseval at the best layer on dev, over the constituents of all documents. {TABLE_ERRORS}"
     )
     yield from sheet_of(_SECTION, "trees", caption, rows, trees)
     yield from charts
-
-
-def _scores(curve: Curve, summary: Summary, best: Runs) -> dict[str, Cell]:
-    by_seed = best.all_scores("test")
-    scores: dict[str, Cell] = {}
-    for metric, interval in summary.intervals("test", by_seed).items():
-        scores[metric_title(metric)] = Estimate.of(best.seed_scores("test", metric), interval)
-    for scope, part in summary.breakdown(best, by_seed).items():
-        scores[f"span F1 {scope}"] = Estimate.of(list(part.by_seed.values()), part.interval)
-    for name, baseline in summary.baselines(summary.layers.get(0)).items():
-        scores[f"span F1 of {baseline_title(name)}"] = Estimate(
-            baseline["test"], interval=baseline["intervals"]["test"]
-        )
-    return scores
 
 
 def _beside_gold(curve: Curve, best: Runs) -> Chart:

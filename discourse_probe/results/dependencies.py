@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 
-from discourse_probe.config.conditions import parse_conditions
 from discourse_probe.data.label_maps import label_map
 from discourse_probe.files.digests import digest
 from discourse_probe.results.experiment import Experiment
@@ -14,10 +13,10 @@ WEIGHTS = "weights"
 
 def dependencies_of(experiment: Experiment, made: Provenance) -> Iterator[tuple[Dependency, bool]]:
     """What each name stood for when an experiment was made, and whether its scores depend on that."""
-    for dependency in _of_the_model(experiment, made):
+    for dependency in _model_dependencies(experiment, made):
         yield dependency, True
     for dataset in made.datasets:
-        yield from _of_a_dataset(experiment, dataset)
+        yield from _dataset_dependencies(experiment, dataset)
     if made.labels_file:
         words = f"the labels in {made.labels_file}"
         yield _dependency("map", made.labels_file, made.labels_name, words), True
@@ -33,7 +32,7 @@ def dependencies_of(experiment: Experiment, made: Provenance) -> Iterator[tuple[
         name = [examples, experiment.validation.given()]
         words = f"the values of {experiment.erase} in {experiment.data}"
         yield _dependency("erased", name, experiment.erased_digest, words, *paths), is_unrecorded
-    if experiment.folds or experiment.test_folds:
+    if experiment.has_folds:
         name = [examples, experiment.data_digest, experiment.folds, experiment.test_folds]
         dealing = experiment.folds_digest or experiment.joined_groups
         yield _dependency("folds", name, dealing, f"the folds of {experiment.data}"), True
@@ -47,7 +46,7 @@ def are_namesakes(first: Dependency, second: Dependency) -> bool:
     return False
 
 
-def _of_the_model(experiment: Experiment, made: Provenance) -> Iterator[Dependency]:
+def _model_dependencies(experiment: Experiment, made: Provenance) -> Iterator[Dependency]:
     model, path = experiment.model, None if made.user_named else made.source
     yield _dependency(WEIGHTS, model, experiment.commit, f"the weights of {model}", path)
     reader = [model, experiment.commit, made.tokenizer_source]
@@ -64,7 +63,7 @@ def _of_the_model(experiment: Experiment, made: Provenance) -> Iterator[Dependen
         yield _dependency("rows", [reader, options, experiment.data_digest], made.rows, words, *paths)
 
 
-def _of_a_dataset(experiment: Experiment, dataset: DataSource) -> Iterator[tuple[Dependency, bool]]:
+def _dataset_dependencies(experiment: Experiment, dataset: DataSource) -> Iterator[tuple[Dependency, bool]]:
     def part(kind: str, version: object, words: str) -> Dependency:
         name = [dataset.name, experiment.task]
         return _dependency(f"{kind} {dataset.name}", name, version, words, dataset.naming_path)
@@ -76,12 +75,11 @@ def _of_a_dataset(experiment: Experiment, dataset: DataSource) -> Iterator[tuple
     yield part("places", dataset.places, f"the documents of {dataset.name}"), experiment.framing.in_context
     stored_map = label_map(dataset.labels)
     has_users_map = bool(stored_map and stored_map.is_users and stored_map.name == experiment.labels)
-    is_used = has_users_map or dataset.name == experiment.eval_data
+    is_used = has_users_map or (experiment.is_transfer and dataset.name == experiment.tested_on)
     yield part("labels", dataset.labels, f"the texts or labels of {dataset.name}"), is_used
-    used = {condition.name for condition in parse_conditions(experiment.where or ())} | {experiment.erase}
     for attribute, version in dataset.attributes.items():
         words = f"the values of {attribute} in {dataset.name}"
-        yield part(f"attribute {attribute} of", version, words), attribute in used
+        yield part(f"attribute {attribute} of", version, words), attribute in experiment.attributes_used
 
 
 def _dependency(kind: str, name: object, version: object, words: str, *paths: str | None) -> Dependency:

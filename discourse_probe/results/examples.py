@@ -48,7 +48,7 @@ def tested_examples(folder: ResultFolder, cache: Path) -> list[Tested]:
         example, address = copies.pop(best) if len(copies) > 1 else copies[0]
         cached = {name: example.attributes[key] for name, key in keys.items() if key in example.attributes}
         tested.append(Tested(example, address, {**cached, **_without_built_in(recorded)}))
-    lost = sum(each.example is None for each in tested)
+    lost = sum(test.example is None for test in tested)
     if lost:
         log.warning(
             f"{lost:,} of these examples are no longer in {experiment.tested_on}, and so have no texts."
@@ -69,7 +69,9 @@ def _fit(example: Example, doc: str | None, recorded: dict[str, str]) -> tuple[b
 def _cached(folder: ResultFolder, cache: Path) -> Iterator[tuple[Example, Address | None]]:
     experiment = folder.experiment
     names = (
-        [experiment.eval_data] if experiment.eval_data else [each.name for each in folder.provenance.datasets]
+        [experiment.tested_on]
+        if experiment.is_transfer
+        else [source.name for source in folder.provenance.datasets]
     )
     for name in names:
         try:

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from discourse_probe.config.declaring import flag
-from discourse_probe.config.framing import NONE
 from discourse_probe.config.objects import Rows
-from discourse_probe.config.training import TRAINING_OPTIONS
+from discourse_probe.config.spec import FILTERS
+from discourse_probe.config.training import GRID_AXES, TRAINING_OPTIONS
 from discourse_probe.config.values import split_name
-from discourse_probe.data.label_maps import ORIGINAL
 from discourse_probe.data.naming import short_name
 from discourse_probe.errors import DprobeError
 from discourse_probe.log import counted, log
@@ -25,22 +24,11 @@ from discourse_probe.tasks import check_tasks
 Filters = Mapping[str, Sequence[Any]]
 """For some options, the values that a result may have."""
 SUPERSEDED = "superseded"
-_CHOOSING = (
-    *(
-        "model",
-        "data",
-        "eval_data",
-        "task",
-        "protocol",
-        "probe",
-        "pooling",
-        "context",
-        "precision",
-        "limit",
-        "labels",
-    ),
-    *("erase", "folds", "test_folds", "train_size", "select", "class_weight", "max_tokens"),
-    *("epochs", "batch_size", "patience", "penalty", "commit"),
+_SUGGESTED = (
+    *("model", "data", "task", "probe"),
+    *(name for name in FILTERS if name not in ("commit", "where", "chat")),
+    *(name for name in TRAINING_OPTIONS if name not in GRID_AXES),
+    "commit",
 )
 """The options that a message suggests, in that order."""
 
@@ -65,19 +53,19 @@ def matching(root: Path, filters: Filters) -> list[ResultFolder]:
 
 
 def current_matching(root: Path, filters: Filters) -> tuple[list[ResultFolder], list[str]]:
-    """The same, with the note on those that are left out, if any are."""
-    found = every_matching(root, filters)
-    current = [folder for folder in found if not folder.superseded]
-    if len(current) == len(found) or any(name in filters for name in (SUPERSEDED, "id", "commit")):
-        return found, []
-    replaced = " and ".join(dict.fromkeys(words for folder in found for words in folder.superseded))
+    """The ``matching`` results, with the note on superseded ones that are left out."""
+    folders = every_matching(root, filters)
+    current = [folder for folder in folders if not folder.superseded]
+    if len(current) == len(folders) or any(name in filters for name in (SUPERSEDED, "id", "commit")):
+        return folders, []
+    replaced = " and ".join(dict.fromkeys(words for folder in folders for words in folder.superseded))
     if not current:
         raise DprobeError(
             f"Those results are all superseded: {replaced} have been replaced. Run dprobe probe again, or add "
             f"--superseded."
         )
     note = (
-        f"Using the current results. Left out {counted(len(found) - len(current), 'superseded result')}, since "
+        f"Using the current results. Left out {counted(len(folders) - len(current), 'superseded result')}, since "
         f"{replaced} have been replaced. Add --superseded to have those too."
     )
     log.info(note)
@@ -85,32 +73,32 @@ def current_matching(root: Path, filters: Filters) -> tuple[list[ResultFolder], 
 
 
 def every_matching(root: Path, filters: Filters, strictly: bool = False) -> list[ResultFolder]:
-    """The same, whether they are superseded or not. Unless ``strictly``, a setting narrows only probes that have it."""
-    found = list(stored_folders(root))
-    if not found:
+    """Superseded results count too. Unless ``strictly``, a setting narrows only the probes that have it."""
+    folders = list(stored_folders(root))
+    if not folders:
         raise DprobeError(
             f"{root} has no results. Run dprobe probe first, or name the folder with --results."
         )
-    check_tasks(filters.get("task", ()), (folder.experiment.task for folder in found))
+    check_tasks(filters.get("task", ()), (folder.experiment.task for folder in folders))
     for name, values in filters.items():
         if name == SUPERSEDED:
             continue
         kept: set[ResultFolder] = set()
         for value in values:
-            fitting = having(found, name, value)
+            fitting = having(folders, name, value)
             if not fitting:
-                choices = ", ".join(sorted({_shown(_value(folder, name)) for folder in found} - {"None"}))
+                choices = ", ".join(sorted({_shown(_value(folder, name)) for folder in folders} - {"None"}))
                 raise DprobeError(
                     f"{root} has no such results with {flag(name)} {_shown(value)}. It has: {choices or 'none'}. "
                     f"Run dprobe probe first."
                 )
             kept.update(fitting)
-        found = [
+        folders = [
             folder
-            for folder in found
+            for folder in folders
             if folder in kept or (not strictly and name in TRAINING_OPTIONS and _value(folder, name) is None)
         ]
-    return found
+    return folders
 
 
 def choices_among(grids: Sequence[Grid]) -> str:
@@ -118,7 +106,7 @@ def choices_among(grids: Sequence[Grid]) -> str:
     lines = []
     for grid, differences in zip(grids, telling_parts(grids), strict=True):
         words, rivals = [], [other[0] for other in grids]
-        for name in _CHOOSING:
+        for name in _SUGGESTED:
             value = _value(grid[0], name)
             remaining = [folder for folder in rivals if _value(folder, name) == value]
             if value and len(remaining) < len(rivals):
@@ -140,7 +128,7 @@ def having(folders: Sequence[ResultFolder], name: str, value: Any) -> list[Resul
             folder for folder in namesakes if folder.experiment.settings.get("definition") == value.definition
         ]
     if name == "data" and isinstance(value, str):
-        return _of_data(folders, value) or (_of_joined_data(folders, value) if "+" in value else [])
+        return _with_data(folders, value) or (_with_joined_data(folders, value) if "+" in value else [])
     if name == "commit":
         start = value.lstrip("#")
         return [folder for folder in folders if start and folder.experiment.commit.startswith(start)]
@@ -158,7 +146,7 @@ def _model_of(folder: ResultFolder) -> StoredModel:
     return StoredModel(folder.experiment.model, folder.experiment.source, folder.experiment.commit)
 
 
-def _of_data(folders: Sequence[ResultFolder], spec: str) -> list[ResultFolder]:
+def _with_data(folders: Sequence[ResultFolder], spec: str) -> list[ResultFolder]:
     """A path means what was read from it. Failing that it goes by its name, unless another living path has that."""
     name, source = split_name(spec)
     path = Path(source).expanduser().resolve()
@@ -175,7 +163,7 @@ def _of_data(folders: Sequence[ResultFolder], spec: str) -> list[ResultFolder]:
     return [folder for folder in namesakes if folder.experiment.origin not in rivals]
 
 
-def _of_joined_data(folders: Sequence[ResultFolder], spec: str) -> list[ResultFolder]:
+def _with_joined_data(folders: Sequence[ResultFolder], spec: str) -> list[ResultFolder]:
     """``B+A`` is ``A+B``, and its parts may be paths."""
     parts = [
         split_name(part)[0] or (short_name(Path(part)) if os.path.exists(part) else part)
@@ -189,17 +177,10 @@ def _value(folder: ResultFolder, name: str) -> Any:
         return folder.id
     if name == "commit":
         return folder.experiment.commit[:8]
-    if name == "template":
-        return folder.experiment.template or NONE
-    if name == "erase":
-        return folder.experiment.erase or NONE
-    if name == "folds":
-        return folder.experiment.folds or 0
-    if name == "labels":
-        return folder.experiment.labels or ORIGINAL
-    return (
-        folder.experiment.settings.get(name) if name in TRAINING_OPTIONS else getattr(folder.experiment, name)
-    )
+    if name in TRAINING_OPTIONS:
+        return folder.experiment.settings.get(name)
+    value = getattr(folder.experiment, name)
+    return FILTERS[name].unset if value is None else value
 
 
 def _shown(value: Any) -> str:

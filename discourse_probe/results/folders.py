@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal, NotRequired, TypedDict, cast
+from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
 
@@ -18,33 +18,32 @@ from discourse_probe.files.temporary import clear_leftovers
 from discourse_probe.files.versions import FORMAT, check_format
 from discourse_probe.log import log
 from discourse_probe.results.experiment import Experiment
-from discourse_probe.results.jackknife import Jackknife
+from discourse_probe.results.migrations import current_probe, inferred_provenance
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.provenance import PROVENANCE, Provenance
+from discourse_probe.results.sites import EMBEDDINGS, Site
+from discourse_probe.tasks import task_order
 from discourse_probe.tasks.attributes import Values
 from discourse_probe.tasks.scores import Outline, whole_sample
 
-Reads = int | tuple[int, ...]
-"""What a probe reads: a layer, or several that are mixed or joined."""
-Kind = Literal["probe", "control", "mdl", "random"]
-"""The last is a probe after a random erasure."""
-METHOD_VERSIONS: dict[Kind, int] = {"mdl": 2, "random": 2}
-"""Raise one when that kind would come out differently, and yet the probes themselves stay as they are."""
+MAIN = "probe"
+"""The kind of the runs that were asked for. Evidence has runs of other kinds beside them."""
 Predictions = Mapping[str, Sequence[Any]]
 """For dev and test, an answer for each example."""
 
-CONTROL_ANSWERS, HEADS = "control.json", "heads.json"
 BAG_OF_WORDS, SURFACE = "words.json", "surface.json"
-ATTRIBUTES, SUPERSEDED = "attributes.json", "superseded.json"
+TRAINED_BASELINES = {"bag_of_words": BAG_OF_WORDS, "surface": SURFACE}
+"""The baselines whose predictions are stored, each with its file."""
+ATTRIBUTES, HEADS, SUPERSEDED = "attributes.json", "heads.json", "superseded.json"
 _EXPERIMENT = "experiment.json"
-_SHARED_FILES = (CONTROL_ANSWERS, BAG_OF_WORDS, SURFACE, HEADS, ATTRIBUTES, SUPERSEDED, PROVENANCE)
-_PROBE_FILE = r"((control|mdl|random)-)?(layer-\d+|mix-[0-9a-f]{8})-seed-\d+\.(json|safetensors)"
+_SHARED_FILES = (BAG_OF_WORDS, SURFACE, HEADS, ATTRIBUTES, SUPERSEDED, PROVENANCE)
+_RUN_FILE = r"(layer-\d+|mix-[0-9a-f]{8})-seed-\d+\.(json|safetensors)"
 _DEPTH = 4
 """The folders of a result: model, dataset, task and settings."""
 
 
-class StoredProbe(TypedDict):
-    """The file of one probe. That of a code has ``code`` in place of the epoch, scores and predictions."""
+class StoredRun(TypedDict):
+    """The file of one site and seed. Evidence may add keys, or have others in place of the predictions."""
 
     layer: int | None
     seed: int
@@ -56,13 +55,10 @@ class StoredProbe(TypedDict):
     """The end of the tried penalties at which it lies, if it does."""
     folds: NotRequired[list[dict[str, Any]]]
     """For each test fold, the ``epoch`` and ``penalty`` that its dev chose, and its ``dev`` score."""
-    code: NotRequired[dict[str, Any] | None]
     mix: NotRequired[dict[str, Any]]
     baseline: NotRequired[bool]
     method: NotRequired[int]
-    """The version in ``METHOD_VERSIONS`` that made it. It is 1 where absent."""
-    notes: NotRequired[list[str]]
-    """Of a random erasure: what must be said about the erased attribute."""
+    """The version of the evidence that made it. It is 1 where absent."""
 
 
 class ResultFolder:
@@ -75,7 +71,6 @@ class ResultFolder:
         self.making = making
         self._has_provenance = False
         self._described = False
-        self._jackknives: dict[str, Jackknife] = {}
         self._files: dict[str, dict[str, Any] | None] = {}
 
     @property
@@ -86,7 +81,7 @@ class ResultFolder:
     @property
     def provenance(self) -> Provenance:
         stored = self.read(PROVENANCE)
-        return Provenance.from_json(stored) if stored else Provenance.inferred(self.experiment)
+        return Provenance.from_json(stored or inferred_provenance(self.experiment))
 
     @property
     def superseded(self) -> list[str]:
@@ -99,72 +94,51 @@ class ResultFolder:
         return dict((self.read(ATTRIBUTES) or {}).get("columns", {}))
 
     def unread(self) -> "ResultFolder":
-        """The same folder, without the memory that its predictions take."""
+        """A copy without the memory that the predictions take."""
         return ResultFolder(self.path, self.experiment)
 
-    def file(self, reads: Reads, seed: int, kind: Kind = "probe") -> Path:
-        prefix = "" if kind == "probe" else f"{kind}-"
-        what = f"layer-{reads:02}" if isinstance(reads, int) else f"mix-{digest(reads)[:8]}"
-        return self.path / f"{prefix}{what}-seed-{seed}.json"
+    def file(self, site: Site, seed: int, kind: str = MAIN) -> Path:
+        prefix = "" if kind == MAIN else f"{kind}-"
+        return self.path / f"{prefix}{site.file_stem}-seed-{seed}.json"
 
-    def weights_file(self, reads: Reads, seed: int) -> Path:
-        return self.file(reads, seed).with_suffix(".safetensors")
+    def weights_file(self, site: Site, seed: int) -> Path:
+        return self.file(site, seed).with_suffix(".safetensors")
 
-    def load(self, reads: Reads, seed: int, kind: Kind = "probe") -> StoredProbe | None:
-        """A stored result, if there is a sound one."""
-        return cast(StoredProbe | None, self.read(self.file(reads, seed, kind).name))
+    def load(self, site: Site, seed: int, kind: str = MAIN) -> StoredRun | None:
+        """A stored run, if there is a sound one."""
+        stored, experiment = self.read(self.file(site, seed, kind).name), self.experiment
+        return cast(
+            StoredRun | None, stored and current_probe(stored, experiment, experiment.examples["train"])
+        )
 
-    def save(
-        self,
-        reads: Reads,
-        outcome: Outcome,
-        kind: Kind = "probe",
-        baseline: bool = False,
-        joined: bool = False,
-        notes: Sequence[str] = (),
-    ) -> None:
-        """Store an outcome with its scores.
-
-        ``baseline`` marks a layer 0 that was not asked for. Several layers that are ``joined`` are not mixed.
-        """
+    def save(self, site: Site, seed: int, kind: str, contents: Mapping[str, Any]) -> None:
         if self.making and not self._has_provenance:
             self.write(PROVENANCE, self.making.after(stored_provenance(self.path)).to_json())
             self._has_provenance = True
-        stored: dict[str, Any] = {
-            "layer": reads if isinstance(reads, int) else None,
-            "seed": outcome.fit.seed,
+        self.write(self.file(site, seed, kind).name, {"layer": site.layer, "seed": seed, **contents})
+
+    def scored(self, outcome: Outcome, kind: str = MAIN) -> dict[str, Any]:
+        """An outcome as it is stored, with its scores."""
+        predictions = outcome.predictions
+        stored = {
+            "epoch": outcome.epoch,
+            "scores": self.scores(predictions, kind),
+            "predictions": predictions,
         }
-        if kind == "mdl":
-            stored["code"] = outcome.code
-        else:
-            scores = self.scores(outcome.predictions, kind)
-            stored |= {"epoch": outcome.epoch, "scores": scores, "predictions": outcome.predictions}
         if outcome.penalty:
             stored |= {"penalty": outcome.penalty, "penalty_edge": outcome.penalty_edge}
-        if kind in METHOD_VERSIONS:
-            stored["method"] = METHOD_VERSIONS[kind]
-        if notes:
-            stored["notes"] = list(notes)
         if outcome.folds:
-            by_fold = zip(outcome.folds, self._dev_by_fold(outcome.predictions["dev"], kind), strict=True)
+            by_fold = zip(outcome.folds, self._dev_by_fold(predictions["dev"], kind), strict=True)
             stored["folds"] = [{**choices, "dev": score} for choices, score in by_fold]
-        if baseline:
-            stored["baseline"] = True
-        if not isinstance(reads, int):
-            stored["mix"] = {
-                "layers": reads,
-                "weights": outcome.shares,
-                **({"joined": True} if joined else {}),
-            }
-        self.write(self.file(reads, outcome.fit.seed, kind).name, stored)
+        return stored
 
     def drop_baseline_mark(self, seed: int) -> None:
         """Layer 0 has now been asked for."""
-        stored = self.load(0, seed)
+        stored = self.load(EMBEDDINGS, seed)
         if stored and stored.pop("baseline", False):
-            self.write(self.file(0, seed).name, stored)
+            self.write(self.file(EMBEDDINGS, seed).name, stored)
 
-    def scores(self, predictions: Predictions, kind: Kind = "probe") -> dict[str, dict[str, float]]:
+    def scores(self, predictions: Predictions, kind: str = MAIN) -> dict[str, dict[str, float]]:
         """Every metric, by split."""
         shape, metric, scores = self.experiment.shape, self.experiment.metric, {}
         assert shape
@@ -175,72 +149,48 @@ class ResultFolder:
             scores[split] = {name: float(values[0]) for name, values in metrics.items()}
         return scores
 
-    def outlines(self, split: str, kind: Kind = "probe") -> Sequence[Outline]:
-        """A split's examples with their right answers, or with those of the control task."""
-        outlines = self.experiment.outlines(split)
-        if kind != "control":
+    def outlines(self, split: str, kind: str = MAIN) -> Sequence[Outline]:
+        """A split's examples with their right answers. A kind of run may have its own, in ``KIND.json``."""
+        outlines, answers = self.experiment.outlines(split), self.read(f"{kind}.json")
+        if not answers:
             return outlines
-        answers = (self.read(CONTROL_ANSWERS) or {})[split]
-        return [{**outline, "gold": answer} for outline, answer in zip(outlines, answers, strict=True)]
+        return [{**outline, "gold": answer} for outline, answer in zip(outlines, answers[split], strict=True)]
 
-    def jackknife(self, split: str, members: Sequence[int] | None = None) -> Jackknife:
-        """The sample of a split's examples, or of those at some places in it."""
-        if members is None and split in self._jackknives:
-            return self._jackknives[split]
-        experiment, documents = self.experiment, []
-        assert experiment.shape
-        outlines = experiment.outlines(split)
-        if members is not None:
-            outlines = [outlines[place] for place in members]
-        for outline in outlines:
-            # Several test folds may have an example in their dev, and those are not independent.
-            documents.append(outline["doc"] or (outline["id"] if experiment.test_folds else None))
-        sizes = [experiment.shape.metrics.weight(outline["gold"]) for outline in outlines]
-        sample = Jackknife(
-            documents, sizes, bool(experiment.test_folds or (experiment.folds and split == "dev"))
-        )
-        return self._jackknives.setdefault(split, sample) if members is None else sample
-
-    def _dev_by_fold(self, predictions: Sequence[Any], kind: Kind) -> list[float]:
+    def _dev_by_fold(self, predictions: Sequence[Any], kind: str) -> list[float]:
         """The metric that dev maximises, on each test fold's own dev examples."""
         experiment, outlines, scores = self.experiment, self.outlines("dev", kind), []
         assert experiment.shape
         assert experiment.fold_of
-        starts = np.searchsorted(experiment.fold_of["dev"], range((experiment.test_folds or 0) + 1))
+        starts = np.searchsorted(experiment.fold_of["dev"], range(experiment.outer_folds + 1))
         for start, end in pairwise(starts.tolist()):
-            found = experiment.shape.metrics.scores(
+            in_fold = experiment.shape.metrics.scores(
                 experiment.metric, outlines[start:end], predictions[start:end], whole_sample
             )
-            scores.append(float(found.metrics[experiment.select or experiment.metric][0]))
+            scores.append(float(in_fold.metrics[experiment.select or experiment.metric][0]))
         return scores
 
-    def seeds_by_layer(self) -> dict[int, set[int]]:
-        """Which probes of single layers are stored."""
-        found: dict[int, set[int]] = {}
-        for path in sorted(self.path.glob("layer-*.json")):
-            match = re.fullmatch(r"layer-(\d+)-seed-(\d+)", path.stem)
-            if match and self.read(path.name):
-                found.setdefault(int(match[1]), set()).add(int(match[2]))
-            elif match:
+    def seeds_by_site(self) -> dict[Site, list[int]]:
+        """Which runs are stored: single layers in their order, and then mixes."""
+        seeds: dict[Site, list[int]] = {}
+        for path in self.path.glob("*.json"):
+            if not re.fullmatch(_RUN_FILE, path.name):
+                continue
+            if stored := self.read(path.name):
+                layers = stored["mix"]["layers"] if "mix" in stored else [stored["layer"]]
+                seeds.setdefault(Site(tuple(layers)), []).append(stored["seed"])
+            else:
                 log.warning(
                     f"Leaving out {path}, which is damaged. The command that made it writes it again."
                 )
-        return found
-
-    def seeds_by_mix(self) -> dict[tuple[int, ...], set[int]]:
-        """Which probes of mixed layers are stored."""
-        found: dict[tuple[int, ...], set[int]] = {}
-        for path in sorted(self.path.glob("mix-*.json")):
-            stored = self.read(path.name)
-            if stored:
-                found.setdefault(tuple(stored["mix"]["layers"]), set()).add(stored["seed"])
-        return found
+        in_order = sorted(seeds, key=lambda site: (site.layer is None, site.layer or 0, site.file_stem))
+        return {site: sorted(seeds[site]) for site in in_order}
 
     def own_files(self) -> list[Path]:
-        """The files with dprobe's names. ``experiment.json``, without which the others cannot be found, is last."""
+        """The files of dprobe's, or with its names. ``experiment.json`` is last: without it no other can be found."""
         paths = []
         for path in sorted(self.path.iterdir()):
-            if path.name in _SHARED_FILES or re.fullmatch(_PROBE_FILE, path.name):
+            has_our_name = path.name in _SHARED_FILES or re.fullmatch(rf"([a-z_]+-)?{_RUN_FILE}", path.name)
+            if has_our_name or (path.suffix == ".json" and path.name != _EXPERIMENT and is_sound(path)):
                 paths.append(path)
         return [*paths, self.path / _EXPERIMENT]
 
@@ -328,6 +278,11 @@ def stored_folders(results: Path) -> Iterator[ResultFolder]:
         yield ResultFolder(path.parent, Experiment.from_json(stored))
 
 
+def in_reading_order(folder: ResultFolder) -> tuple[object, ...]:
+    experiment = folder.experiment
+    return experiment.model, experiment.data, task_order(experiment.task), experiment.signature
+
+
 def model_folders(results: Path) -> set[str]:
     """The slug of each model that has results."""
     return {path.parents[_DEPTH - 2].name for path in folder_paths(results)}
@@ -335,9 +290,9 @@ def model_folders(results: Path) -> set[str]:
 
 def _experiment_files(results: Path) -> list[Path]:
     for depth in range(_DEPTH, -1, -1):
-        found = sorted(results.glob("*/" * depth + _EXPERIMENT))
-        if found:
-            return found
+        files = sorted(results.glob("*/" * depth + _EXPERIMENT))
+        if files:
+            return files
     return []
 
 

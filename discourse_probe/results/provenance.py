@@ -31,7 +31,7 @@ class DataSource:
     origin: str | None = None
     """The path that was given to ``--data``."""
     paths: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """Those that ``data add`` makes it from, by option."""
+    """The paths that ``data add`` makes it from, by option."""
     reading: Mapping[str, Any] = field(default_factory=dict)
     """The options of reading that are not at their defaults."""
     citation: str | None = None
@@ -56,7 +56,7 @@ class DataSource:
             version=dataset.version,
             limit=limit,
             origin=dataset.origin,
-            reading=_given(dataset.reading.key()),
+            reading=_without_defaults(dataset.reading.key()),
             user_named=dataset.user_named,
             split_by_row=dataset.split_by_row,
             drawn_dev=dataset.drawn_dev,
@@ -70,7 +70,9 @@ class DataSource:
         if dataset.origin or dataset.task not in added.tasks(dataset.name):
             return source
         about = added.about(dataset.name, dataset.task)
-        source = replace(source, reading=_given(about.get("reading", {})), citation=about.get("citation"))
+        source = replace(
+            source, reading=_without_defaults(about.get("reading", {})), citation=about.get("citation")
+        )
         if dataset.name in CORPORA and isinstance(about.get("source"), str):
             return replace(source, is_corpus=True)
         if about.get("paths"):
@@ -80,7 +82,9 @@ class DataSource:
         # Where its files are not known, the cache's copy of its examples will do.
         copy = str((added.root / dataset.name / dataset.task).resolve())
         return replace(
-            source, paths={"path": [copy]}, reading=_given({"regression": source.reading.get("regression")})
+            source,
+            paths={"path": [copy]},
+            reading=_without_defaults({"regression": source.reading.get("regression")}),
         )
 
     @property
@@ -106,7 +110,7 @@ def _suffixes(files: Iterable[str]) -> list[str]:
     return sorted({without_gz(Path(file)).suffix.lower() for file in files} - {""})
 
 
-def _given(reading: Mapping[str, Any]) -> dict[str, Any]:
+def _without_defaults(reading: Mapping[str, Any]) -> dict[str, Any]:
     defaults = vars(Reading())
     return {
         name: value for name, value in reading.items() if value is not None and value != defaults.get(name)
@@ -137,12 +141,12 @@ class Provenance:
     commit: str
     task: str
     datasets: Sequence[DataSource]
-    """Those that were trained on, and then any other that was tested on."""
+    """The datasets that were trained on, and then any other that was tested on."""
     tokenizer_source: str | None = None
     versions: Mapping[str, str] = field(default_factory=dict)
-    """Those of dprobe, torch and transformers when the probes were trained."""
+    """The versions of dprobe, torch and transformers when the probes were trained."""
     extracted_with: Mapping[str, str] | None = None
-    """The same when the features were extracted."""
+    """The versions when the features were extracted."""
     cut: Mapping[str, int] | None = None
     """The examples of each split that lost tokens to the limits."""
     window: int | None = None
@@ -167,16 +171,8 @@ class Provenance:
         dependencies = recorded and [from_stored(Dependency, dependency) for dependency in recorded]
         return from_stored(cls, {**stored, "datasets": datasets, "dependencies": dependencies})
 
-    @classmethod
-    def inferred(cls, experiment: Experiment) -> "Provenance":
-        """As much as a result tells that was stored without one."""
-        datasets = []
-        for name in filter(None, [experiment.data, experiment.eval_data]):
-            origin = experiment.origin if name == experiment.data else None
-            is_corpus = name in CORPORA and not origin
-            datasets.append(DataSource(name=name, limit=experiment.limit, is_corpus=is_corpus, origin=origin))
-        shared = {name: getattr(experiment, name) for name in ("model", "source", "commit", "task")}
-        return cls(**shared, datasets=datasets)
+    def trained_on(self, experiment: Experiment) -> Sequence[DataSource]:
+        return self.datasets[:-1] if experiment.is_transfer else self.datasets
 
     def to_json(self) -> dict[str, Any]:
         stored = asdict(replace(self, datasets=[replace(dataset, splits={}) for dataset in self.datasets]))

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from discourse_probe.config.spec import SETTINGS, ExperimentSpec
+
 SCORED = ("dev", "test")
 """The splits that have scores."""
 
@@ -25,24 +27,15 @@ def _without_nan(value: Any) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Result(_Record):
-    """One probe: a model, dataset, task, layer and seed.
+class Result(ExperimentSpec, _Record):
+    """The scores of one layer and seed, with the settings of their experiment.
 
     Intervals and tests are those of the mean over the layer's seeds, so all its seeds have the same.
     """
 
-    model: str
-    data: str
-    eval_data: str | None
-    """The dataset that the test split comes from, if it is another."""
-    task: str
-    protocol: str
     layer: int | None
     """None for a mix of layers, and for the attention of all together."""
-    probe: str
-    pooling: str
     seed: int
-    metric: str
     dev: float
     test: float
     """At the best dev epoch. Both scores are NaN for a probe that failed."""
@@ -67,16 +60,11 @@ class Result(_Record):
     breakdown: dict[str, Any]
     """Test scores by label, number of sentences or length of context, and the confusion matrix."""
     mix: dict[str, Any] | None
-    control: dict[str, Any] | None
-    mdl: dict[str, Any] | None
+    evidence: dict[str, dict[str, Any]]
+    """By name, what was measured beside the score, such as ``control``."""
     epoch: int
-    commit: str
-    precision: str
-    limit: int | None
     examples: dict[str, int]
     """How many were trained on, and how many have a dev and a test prediction."""
-    settings: dict[str, Any]
-    """How the probe was trained."""
     grid: list[dict[str, Any]]
     """The settings among which dev chose these, each with its mean dev score."""
     signature: str
@@ -88,43 +76,49 @@ class Result(_Record):
     probe_file: str | None
     """The file that holds its weights, if they were saved."""
     penalty: float | None = None
-    """That which dev chose for an exact probe. With test folds, it and ``epoch`` are the medians of theirs."""
-    folds: int | None = None
-    test_folds: int | None = None
-    train_size: int | None = None
-    select: str | None = None
-    """The metric that dev maximised, if not the main one."""
-    class_weight: str | None = None
+    """The penalty that dev chose for an exact probe. With test folds, it and ``epoch`` are the medians of theirs."""
     by_fold: list[dict[str, Any]] = field(default_factory=list)
     """For each test fold: the ``settings``, ``epoch`` and ``penalty`` that it chose, its ``dev`` score and ``path``."""
     nested: dict[str, Any] | None = None
     """With test folds: the ``layers`` that they chose, and the ``test`` score and ``interval`` of those together."""
-    context: str = "none"
-    template: str | None = None
-    chat: bool = False
-    labels: str | None = None
-    """unified, or the name of a user's map. None for the corpus's own."""
-    where: list[str] | None = None
     by: dict[str, dict[str, dict[str, Any]]] = field(default_factory=dict)
     """For each value of each attribute that was asked for: its ``examples``, ``documents``, ``test`` score and
     ``interval``, and its own ``baseline`` and ``baseline_interval``; at the best layer also its ``gain``."""
-    erase: str | None = None
-    """The attribute that was erased from the features."""
-    erasure: dict[str, Any] | None = None
-    """Its ``rank``; the ``random_dev`` and ``random_test`` scores after a random erasure of that rank; the ``cost``,
-    which is ``random_test`` less ``test``; and their ``intervals``."""
     id: str = ""
     """What ``--id`` calls its folder."""
-    source: str | None = None
-    """The model's Hub id or folder, whatever it was named."""
     versions: dict[str, str] = field(default_factory=dict)
-    """Those of dprobe, torch and transformers when it was trained, if they were recorded."""
+    """The versions of dprobe, torch and transformers that trained it, if they were recorded."""
     extracted_with: dict[str, str] | None = None
-    """The same when its features were extracted."""
+    """The versions that extracted its features."""
     cut: dict[str, int] | None = None
     """The examples of each split that lost tokens to the limits, if that was recorded."""
     superseded: bool = False
     """Whether its model's or dataset's name now stands for something else."""
+
+    @property
+    def control(self) -> dict[str, Any] | None:
+        """The control task's ``dev`` and ``test`` score, the ``selectivity``, and their ``intervals``."""
+        return self.evidence.get("control")
+
+    @property
+    def mdl(self) -> dict[str, Any] | None:
+        """The online code's ``bits``, ``uniform_bits`` and ``compression``."""
+        return self.evidence.get("mdl")
+
+    @property
+    def erasure(self) -> dict[str, Any] | None:
+        """The erasure's ``rank``; the ``random_dev`` and ``random_test`` scores after a random erasure of that rank;
+        the ``cost``, which is ``random_test`` less ``test``; and their ``intervals``."""
+        return self.evidence.get("erasure")
+
+    def to_json(self) -> dict[str, Any]:
+        """The fields as JSON values, with null for NaN. Each kind of evidence has a key of its own."""
+        fields = {}
+        for name, value in super().to_json().items():
+            if name not in SETTINGS or SETTINGS[name].is_public:
+                fields[name] = value
+        evidence = fields.pop("evidence")
+        return {**fields, "control": None, "mdl": None, "erasure": None, **evidence}
 
     def predictions(self, split: str = "test") -> list[Any]:
         """The probe's answer for each example of ``dev`` or ``test``."""
@@ -162,3 +156,7 @@ class Comparison(_Record):
     documents_needed: int | None = None
     """Where there is too little data for any outcome to be significant: how many documents it takes."""
     notes: list[str]
+
+    @property
+    def data_title(self) -> str:
+        return f"{self.data}, tested on {self.eval_data}" if self.eval_data else self.data

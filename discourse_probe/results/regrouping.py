@@ -30,8 +30,8 @@ def regroup(path: Path, made: Provenance, latest: Mapping[tuple[str, str], DataS
     stored = stored_provenance(path)
     if stored and stored.dependencies is not None:
         datasets = [
-            replace(each, attributes=edited[each.name][1].attributes) if each.name in edited else each
-            for each in stored.datasets
+            replace(source, attributes=edited[source.name][1].attributes) if source.name in edited else source
+            for source in stored.datasets
         ]
         folder.write(PROVENANCE, replace(stored, datasets=datasets).to_json())
 
@@ -60,7 +60,7 @@ def _examples_by_place(
     for split in SPLITS:
         outlines = experiment.splits[split]
         copies: dict[tuple[str, str | None], list[Example]] = {}
-        if not experiment.eval_data or (split == "test") == (dataset.name == experiment.eval_data):
+        if not experiment.is_transfer or (split == "test") == (dataset.name == experiment.tested_on):
             for example in reversed(dataset.splits[split]):
                 copies.setdefault((text_key(example), example.doc), []).append(example)
         wanted = Counter((outline["id"], outline["doc"]) for outline in outlines)

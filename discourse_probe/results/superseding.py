@@ -70,7 +70,11 @@ def _stored(results: Path, datasets: set[str], models: set[str]) -> Iterator[tup
                 folder = open_folder(path)
                 if folder:
                     made = folder.provenance
-                    used = [each for each, is_used in dependencies_of(folder.experiment, made) if is_used]
+                    used = [
+                        dependency
+                        for dependency, is_used in dependencies_of(folder.experiment, made)
+                        if is_used
+                    ]
                     yield path, replace(made, dependencies=used)
 
 

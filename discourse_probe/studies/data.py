@@ -14,6 +14,7 @@ from discourse_probe.extraction.pipeline import add_datasets
 from discourse_probe.files.digests import digest
 from discourse_probe.log import log
 from discourse_probe.management.corpora import fetch_corpora
+from discourse_probe.probing.sources import sources_to_test_on
 from discourse_probe.store.sources import read_data, training_sets
 from discourse_probe.studies.omissions import going_on
 from discourse_probe.studies.records import Run
@@ -30,12 +31,12 @@ class StudyData:
 
     def training_sets(self, specs: Sequence[str | Rows], options: Options) -> list[list[Dataset]]:
         """For each ``--data`` and task, the datasets that train together."""
-        found: dict[tuple[str, str], Dataset] = {}
+        known: dict[tuple[str, str], Dataset] = {}
         sets: dict[object, list[Dataset]] = {}
         for sources in training_sets(specs, options.cache):
             by_task: dict[str, list[Dataset]] = {}
             for source in sources:
-                for dataset in self._datasets(source, options, found, is_named=bool(options.data.data)):
+                for dataset in self._datasets(source, options, known, is_named=bool(options.data.data)):
                     by_task.setdefault(dataset.task, []).append(dataset)
             for task, parts in by_task.items():
                 if len(parts) < len(sources):
@@ -45,20 +46,18 @@ class StudyData:
         return list(sets.values())
 
     def targets(self, tasks: Collection[str], options: Options) -> list[Dataset]:
-        """Those tasks of each ``--eval-data``."""
+        """These tasks of each ``--eval-data``."""
         wanted = options.data.task or tuple(sorted(tasks, key=task_order))
         options = replace(options, data=replace(options.data, task=wanted))
-        found: dict[tuple[str, str], Dataset] = {}
-        for source in (
-            chain(*training_sets(options.data.eval_data, options.cache, to_train=False)) if tasks else ()
-        ):
-            self._datasets(source, options, found, is_named=True)
-        return [dataset for dataset in found.values() if dataset.task in tasks]
+        known: dict[tuple[str, str], Dataset] = {}
+        for source in sources_to_test_on(options) if tasks else ():
+            self._datasets(source, options, known, is_named=True)
+        return [dataset for dataset in known.values() if dataset.task in tasks]
 
     def _datasets(
-        self, source: str | Rows, options: Options, found: dict[tuple[str, str], Dataset], is_named: bool
+        self, source: str | Rows, options: Options, known: dict[tuple[str, str], Dataset], is_named: bool
     ) -> list[Dataset]:
-        """The wanted tasks of one source, which are added to those ``found`` too."""
+        """The wanted tasks of one source, which are added to those ``known`` too."""
         is_awaited = source in self._done.to_fetch and source not in CORPORA
         if is_awaited or any(omission["what"] == source for omission in self._failed):
             return []
@@ -72,7 +71,7 @@ class StudyData:
             if not self._read[key] and is_named:
                 raise DprobeError(f"It has no examples of {' or '.join(options.data.task)}.")
             fitting = fitting_datasets(self._read[key], options)
-            add_datasets(found, fitting)
+            add_datasets(known, fitting)
             return fitting
         return []
 

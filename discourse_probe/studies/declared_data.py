@@ -15,7 +15,7 @@ from discourse_probe.studies.study_files import Keywords
 
 
 def provide(declared: Sequence[Keywords], experiments: Sequence[Options], done: Run) -> None:
-    """Only those that some experiment uses. One that cannot be had is left out, with its experiments."""
+    """Add or fetch those that some experiment uses. One that cannot be had is left out, with its experiments."""
     common = experiments[0]
     specs = list(chain(*((*options.data.data, *options.data.eval_data) for options in experiments)))
     used = {name for spec in specs if isinstance(spec, str) for name in (spec, *spec.split("+"))}

@@ -1,7 +1,9 @@
 """Running a study: extract, probe and report, going on past whatever fails."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 from discourse_probe.config.framing import FRAMING_OPTIONS
@@ -10,6 +12,8 @@ from discourse_probe.data.datasets import Dataset
 from discourse_probe.data.label_maps import label_map
 from discourse_probe.data.narrowing import checked_values
 from discourse_probe.errors import DprobeError
+from discourse_probe.evidence import EVIDENCE
+from discourse_probe.evidence.interface import Planning
 from discourse_probe.extraction.pipeline import (
     Confirm,
     add_datasets,
@@ -24,13 +28,13 @@ from discourse_probe.files.atomic import check_writable
 from discourse_probe.log import log
 from discourse_probe.models.checkpoints import ModelSpec
 from discourse_probe.parallel.resources import Resources
-from discourse_probe.probing.pipeline import refusal_of, train
+from discourse_probe.probing.experiments import Subject
+from discourse_probe.probing.joining import DATA_ATTRIBUTE, joined
 from discourse_probe.probing.probe_options import check_training_options, probes_of
-from discourse_probe.probing.probes import Probe
-from discourse_probe.probing.selection import Selection, select_extracted
+from discourse_probe.probing.probes.base import Probe
+from discourse_probe.probing.probing import Probing
+from discourse_probe.probing.selection import select_extracted
 from discourse_probe.probing.sources import check_labels_apply
-from discourse_probe.probing.transfer import DATA_ATTRIBUTE, joined, tested_on
-from discourse_probe.probing.validation import with_validation
 from discourse_probe.reporting.pipeline import write_report
 from discourse_probe.store.claims import exclusively
 from discourse_probe.store.sources import check_stored_tasks, default_data
@@ -38,6 +42,7 @@ from discourse_probe.store.upkeep import tidy
 from discourse_probe.studies.data import StudyData
 from discourse_probe.studies.declared_data import provide
 from discourse_probe.studies.omissions import going_on
+from discourse_probe.studies.planner import carry_out, plan
 from discourse_probe.studies.records import Run
 from discourse_probe.studies.study_files import Keywords
 
@@ -92,20 +97,20 @@ class _Experiment:
     def _run_model(self, spec: ModelSpec, sets: Sequence[Sequence[Dataset]]) -> None:
         options = self._options
         targets = self._data.targets({parts[0].task for parts in sets}, options)
-        found: dict[tuple[str, str], Dataset] = {}
-        add_datasets(found, [*chain(*sets), *targets])
+        datasets: dict[tuple[str, str], Dataset] = {}
+        add_datasets(datasets, [*chain(*sets), *targets])
         self._check_attributes(list(chain(*sets)))
-        requests = requests_for(spec, list(found.values()), options, self._resources) if found else []
-        works = dict(zip(found, serve(requests, options, self._resources, self._confirm), strict=True))
+        requests = requests_for(spec, list(datasets.values()), options, self._resources) if datasets else []
+        works = dict(zip(datasets, serve(requests, options, self._resources, self._confirm), strict=True))
         some_fit = any(not probe.obstacle_in_shape(parts[0].shape) for probe in self.probes for parts in sets)
         counts = dict.fromkeys(works, 0)
         for parts in sets:
-            of_set = [works[part.name, part.task] for part in parts]
+            set_works = [works[part.name, part.task] for part in parts]
             tested = [works[target.name, target.task] for target in targets if target.task == parts[0].task]
-            probes = self._probes_for(of_set, is_required=bool(options.data.task) or not some_fit)
-            counts[parts[0].name, parts[0].task] += self._count(probes, of_set[0])
+            probes = self._probes_for(set_works, is_required=bool(options.data.task) or not some_fit)
+            counts[parts[0].name, parts[0].task] += self._count(probes, set_works[0])
             for probe in [] if options.action.dry_run else probes:
-                self._probe(probe, of_set, tested)
+                self._probe(probe, set_works, tested)
         for key, work in works.items():
             self._record(record_of(work), counts[key])
 
@@ -114,7 +119,7 @@ class _Experiment:
         options = self._options
         named = [
             *(condition.name for condition in options.data.where),
-            *options.validation.erase,
+            *options.validation.attributes,
             *options.probes.by,
         ]
         examples = [example for dataset in datasets for split in dataset.splits.values() for example in split]
@@ -137,11 +142,10 @@ class _Experiment:
 
     def _count(self, probes: Sequence[Probe], work: Work) -> int:
         options = self._options
-        of_layer = sum(
+        per_layer = sum(
             len(options.training.grid(probe.options)) * len(probe.seeds(options.probes)) for probe in probes
         )
-        erasures = 2 * len(options.validation.erase) or 1
-        return of_layer * len(options.validation.train_size or [None]) * erasures * len(work.layers)
+        return per_layer * math.prod(evidence.count(options) for evidence in EVIDENCE) * len(work.layers)
 
     def _record(self, extraction: Extraction, probes: int) -> None:
         is_dry_run = self._options.action.dry_run
@@ -158,22 +162,25 @@ class _Experiment:
             parts = [select_extracted(work, options.cache) for work in works]
             source = joined([part.narrowed(self._labels, options.data.where) for part in parts])
             check_labels_apply(self._labels, [source] if options.data.task else [])
-            selections = self._validated(source, probe)
-            for work in targets:
-                if work.entry.data != source.entry.data:
-                    with going_on(self._done, f"{what}, tested on {work.entry.data}"):
-                        cell = tested_on(source, select_extracted(work, options.cache), self._labels)
-                        selections += self._validated(cell, probe)
-            self._done.results += train(selections, probe, options, self._resources)
+            test_sets = partial(self._test_sets, targets)
+            method = Probing(probe, options, self._resources)
+            subjects, refused = plan(source, method, Planning(options, test_sets, self._leave_out))
+            for subject, message in refused:
+                if subject.title == source.title:
+                    raise DprobeError(message)
+            for tested, message in {
+                subject.sources[-1].name: message for subject, message in refused
+            }.items():
+                self._leave_out(f"{what}, tested on {tested}", DprobeError(message))
+            self._done.results += carry_out(subjects, method, options)
 
-    def _validated(self, selection: Selection, probe: Probe) -> list[Selection]:
-        refusal = refusal_of(selection, probe)
-        selections = [] if refusal else with_validation(selection, self._options.validation)
-        for each in selections:
-            refusal = refusal or refusal_of(each, probe)
-        if refusal:
-            raise DprobeError(refusal)
-        return selections
+    def _test_sets(self, targets: Sequence[Work], source: Subject) -> list[Subject]:
+        others = [work for work in targets if work.entry.data != source.entry.data]
+        return [source, *(select_extracted(work, self._options.cache) for work in others)]
+
+    def _leave_out(self, what: str, error: DprobeError) -> None:
+        with going_on(self._done, what):
+            raise error
 
 
 def _title(works: Sequence[Work]) -> str:

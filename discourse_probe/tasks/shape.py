@@ -3,12 +3,9 @@
 from dataclasses import dataclass
 
 from discourse_probe.tasks.decoding import Decoder
-from discourse_probe.tasks.heads import Head
-from discourse_probe.tasks.items import Addresses, ItemBuilder
-from discourse_probe.tasks.metrics import CHANCE, Metrics
+from discourse_probe.tasks.items import ItemBuilder
+from discourse_probe.tasks.metrics import Metrics
 from discourse_probe.tasks.reading import Reader
-
-__all__ = ["CHANCE", "Addresses", "Head", "Shape"]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from scipy import stats
 from sklearn.metrics import confusion_matrix, f1_score
 
 from discourse_probe import DprobeError, extract, load_examples, probe
-from discourse_probe.probing import sweep as studies
+from discourse_probe.studies.sweep import Sweep
 from tests.planted_cache import LABELS, WORDS, pair_rows, plant
 from tests.rows import sample_rows, write_splits
 
@@ -107,15 +107,15 @@ def test_a_grid_gives_each_layer_the_single_run_that_is_best_on_dev(planted):
 
 def test_an_interrupted_grid_resumes(planted, monkeypatch, capsys):
     planted([0.5, 1, 2, 0.7])
-    options, store, stored = QUICK | {"lr": [0.01, 0.03]}, studies.Assignment.store, []
+    options, store, stored = QUICK | {"lr": [0.01, 0.03]}, Sweep.store, []
 
-    def interrupt(self, outcome):
+    def interrupt(self, run, outcome):
         if len(stored) == 5:
             raise KeyboardInterrupt
-        stored.append(store(self, outcome))
+        stored.append(store(self, run, outcome))
 
     with monkeypatch.context() as patch:
-        patch.setattr(studies.Assignment, "store", interrupt)
+        patch.setattr(Sweep, "store", interrupt)
         with pytest.raises(KeyboardInterrupt):
             probe(**options)
     resumed = probe(**options)

@@ -7,9 +7,9 @@ import pytest
 
 import discourse_probe as dp
 from discourse_probe.probing import text_baselines
-from discourse_probe.results.curves import in_metric, stored_curves
-from discourse_probe.results.folders import stored_folders
+from discourse_probe.statistics.curves import in_metric
 from tests.planted_cache import WORDS
+from tests.reporting.stored import curves_in
 from tests.rows import write_splits
 
 RIDGE = {"probe": "ridge", "jobs": 1, "layers": 1}
@@ -87,7 +87,7 @@ def test_it_learns_what_the_surface_gives_away_and_is_the_one_to_beat(row, tiny)
 def test_trees_without_labels_are_no_baseline_for_a_labelled_metric(tiny):
     dp.extract(tiny("bert"), task="tree", limit=6, layers=1)
     dp.probe(**RIDGE)
-    [curve] = in_metric(stored_curves(list(stored_folders(Path("results")))), "nuclearity_f1")
+    [curve] = in_metric(curves_in(), "nuclearity_f1")
     assert curve.baseline is None
 
 

@@ -6,13 +6,16 @@ import numpy as np
 
 from discourse_probe.config.options import Options
 from discourse_probe.config.training import training_for
+from discourse_probe.evidence import EVIDENCE
+from discourse_probe.exhibits.palette import Palette
 from discourse_probe.files.digests import digest
 from discourse_probe.files.names import slug
 from discourse_probe.reporting.contents import contents_of
-from discourse_probe.reporting.figures.palette import Palette
-from discourse_probe.results.curves import stored_curves
+from discourse_probe.reporting.result_records import stored_results
 from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.folders import ResultFolder, stored_folders
+from discourse_probe.results.sites import Site
+from discourse_probe.statistics.families import stored_curves
 from discourse_probe.tasks import SPLITS, TASKS, shape_of
 from discourse_probe.tasks.protocols import PROTOCOLS, finetuning_recipe
 
@@ -55,6 +58,7 @@ def store(model, task, test, *, dev=None, root="results", labels="xyz", settings
         **{"metric": METRICS[shape], "majority": labels[0]},
         **given,
     }
+    about["method"] = "finetune" if about["probe"] == "finetune" else "probe"
     protocol = PROTOCOLS.get(about["protocol"], PROTOCOLS["paper"])
     recipe = (
         finetuning_recipe(shape_of(task))
@@ -89,10 +93,21 @@ def save(folder, test, dev=None, kind="probe"):
                 for s, own in wanted.items()
             }
             stored = {"layer": layer, "seed": seed, "epoch": 1, "predictions": said}
-            folder.write(folder.file(layer, seed, kind).name, {**stored, "scores": folder.scores(said, kind)})
+            folder.write(
+                folder.file(Site.of_layer(layer), seed, kind).name,
+                {**stored, "scores": folder.scores(said, kind)},
+            )
+
+
+def curves_in(root="results", by=()):
+    return stored_curves(list(stored_folders(Path(root))), by, EVIDENCE)
+
+
+def results_of(folder):
+    return stored_results([folder])
 
 
 def contents(root=Path("results")):
     """The report's charts and tables, without the time that drawing takes."""
-    curves = sorted(stored_curves(list(stored_folders(root))), key=lambda curve: curve.signature)
+    curves = sorted(curves_in(root), key=lambda curve: curve.signature)
     return contents_of(curves, Palette((curve.experiment.model for curve in curves), root), Options.parse({}))

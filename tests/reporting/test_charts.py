@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from discourse_probe import published_scores
-from discourse_probe.reporting.figures.charts import Chart
-from discourse_probe.reporting.figures.drawing import draw
+from discourse_probe.exhibits.charts import Chart
+from discourse_probe.exhibits.drawing import draw
 from discourse_probe.tasks.examples import text_key
 from discourse_probe.tasks.pair import Pair
 from tests.reporting.stored import SIZE, contents, store

@@ -7,8 +7,8 @@ import pytest
 
 import discourse_probe as dp
 from discourse_probe.cli.printing import show
+from discourse_probe.exhibits.sheets import as_csv
 from discourse_probe.reporting.layers import layer_tables
-from discourse_probe.reporting.sheets import as_csv
 from tests.reporting.stored import contents, store
 from tests.rows import sample_rows, write_splits
 

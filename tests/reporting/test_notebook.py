@@ -8,14 +8,13 @@ import pytest
 import discourse_probe as dp
 from discourse_probe.reporting.overviews import best_layers, every_layer
 from discourse_probe.results.folders import stored_folders
-from discourse_probe.results.listing import results_of
-from tests.reporting.stored import contents, store
+from tests.reporting.stored import contents, results_of, store
 
 
 @pytest.fixture
 def results():
     folder = store("m", "relation", {1: [0.4, 0.6], 2: [0.9, 0.7], 3: [0.5, None]})
-    return dp.Results(results_of([folder], [1, 2, 3], [1, 2]))
+    return dp.Results(results_of(folder))
 
 
 def plotted(figure, label="m"):
@@ -72,7 +71,7 @@ def test_the_report_says_what_probe_said(tiny, tmp_path):
 def test_versions_of_a_probe_with_one_name_are_told_apart():
     results = dp.Results()
     for definition, epochs in (("a" * 16, 3), ("b" * 16, 4)):
-        [result] = results_of([store("m", "relation", {1: 0.6}, settings={"epochs": epochs})], [1], [1])
+        [result] = results_of(store("m", "relation", {1: 0.6}, settings={"epochs": epochs}))
         settings = {**result.settings, "definition": definition}
         results.append(replace(result, probe="mine", settings=settings, notes=[f"Of {epochs} epochs."]))
     for overview in (every_layer(results), best_layers(results)):
@@ -85,6 +84,6 @@ def test_versions_of_a_probe_with_one_name_are_told_apart():
 def test_the_best_layers_name_a_setting_that_differs():
     results = []
     for epochs in (3, 4):
-        results += results_of([store("m", "relation", {1: 0.6}, settings={"epochs": epochs})], [1], [1])
+        results += results_of(store("m", "relation", {1: 0.6}, settings={"epochs": epochs}))
     overview = best_layers(results)
     assert [row[overview.names.index("epochs")] for row in overview.rows] == ["3", "4"]

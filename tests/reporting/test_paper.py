@@ -13,8 +13,8 @@ from sklearn.metrics import confusion_matrix, f1_score
 
 import discourse_probe as dp
 from discourse_probe.data.fetching.corpora import CORPORA
-from discourse_probe.reporting.figures.drawing import draw
-from discourse_probe.reporting.latex import as_latex, fits_column
+from discourse_probe.exhibits.drawing import draw
+from discourse_probe.exhibits.latex import as_latex, fits_column
 from discourse_probe.reporting.references import references_of
 from tests.planted_cache import pair_rows, plant
 from tests.reporting.stored import contents, store

@@ -13,11 +13,12 @@ import pytest
 from matplotlib.image import imread
 
 from discourse_probe import DprobeError, report
-from discourse_probe.reporting.figures import fonts
-from discourse_probe.reporting.figures.drawing import draw
-from discourse_probe.reporting.latex import as_latex
+from discourse_probe.exhibits import fonts
+from discourse_probe.exhibits.drawing import draw
+from discourse_probe.exhibits.latex import as_latex
+from discourse_probe.exhibits.sheets import as_csv
 from discourse_probe.reporting.output import ReportFolder
-from discourse_probe.reporting.sheets import as_csv
+from discourse_probe.results.sites import Site
 from tests.reporting.stored import contents, save, store
 
 HOSTILE = ["=cmd()", "<script>alert(1)</script>", r"_a_b & $\c$ %", "因果类"]
@@ -73,7 +74,8 @@ def test_the_best_layer_is_devs_and_has_its_interval_selectivity_and_code():
     save(folder, {1: [0.3, 0.4]}, kind="control")
     for seed, bits in ((1, 1000), (2, 4000)):
         folder.write(
-            folder.file(1, seed, "mdl").name, {"seed": seed, "code": {"bits": bits, "uniform_bits": 8000}}
+            folder.file(Site.of_layer(1), seed, "mdl").name,
+            {"seed": seed, "code": {"bits": bits, "uniform_bits": 8000}},
         )
     [row] = rows_of(as_csv(sheet_named("best-layers")))
     expected = {"layer": 1, "dev": 0.9, "test": 0.7, "test_sd": 0.02**0.5, "baseline": 0.25}
@@ -142,7 +144,9 @@ def test_a_font_is_found_for_what_the_usual_one_lacks(monkeypatch):
 
 def test_filters_narrow_a_report_which_then_keeps_nothing_stale(dprobe):
     store("a", "nsp", {2: 0.5})
-    damaged = store("b", "nsp", {1: [0.2, 0.9], 2: [0.4, 0.6]}, settings={"lr": 3e-3}).file(1, 2)
+    damaged = store("b", "nsp", {1: [0.2, 0.9], 2: [0.4, 0.6]}, settings={"lr": 3e-3}).file(
+        Site.of_layer(1), 2
+    )
     damaged.write_text(damaged.read_text()[:-9])
     before = report(out="out").figures
     done = dprobe("report", "--out", "out", "--lr", "3e-3", "--task", "nsp")
@@ -164,7 +168,7 @@ def test_mistakes_get_a_message_and_write_nothing(dprobe):
     assert "--model b. It has: a." in dprobe("report", "--model", "b").stderr
     Path("file").touch()
     assert "Cannot write in" in dprobe("report", "--out", "file").stderr
-    folder.file(1, 1).unlink()
+    folder.file(Site.of_layer(1), 1).unlink()
     assert "no sound result" in dprobe("report").stderr
     assert not Path("report").exists()
 

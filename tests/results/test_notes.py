@@ -6,12 +6,9 @@ from pathlib import Path
 import pytest
 
 from discourse_probe import compare, extract, probe
-from discourse_probe.reporting.report_tables import mark_of
-from discourse_probe.results import listing
-from discourse_probe.results.curves import stored_curves
-from discourse_probe.results.folders import stored_folders
+from discourse_probe.exhibits.tables import mark_of
 from tests.planted_cache import pair_rows
-from tests.reporting.stored import contents, examples, store
+from tests.reporting.stored import contents, curves_in, examples, results_of, store
 from tests.rows import write_splits
 
 QUICK = {"epochs": 1, "seeds": 1, "jobs": 1}
@@ -25,10 +22,6 @@ def said(part, results):
     """Whether the table and the report both have a note with these words. Neither may have it alone."""
     [found] = {any(part in note for note in notes) for notes in (results[0].notes, in_report())}
     return found
-
-
-def results_of(folder):
-    return listing.results_of([folder], sorted(folder.seeds_by_layer()), [1])
 
 
 def test_sound_results_have_no_note():
@@ -66,7 +59,7 @@ def test_text_that_the_tokenizer_does_not_know(text, share, tiny):
 def test_a_best_layer_that_does_not_beat_the_baseline(task, score, words):
     results = results_of(store("m", task, {1: score, 2: 0.99}, dev={1: 0.9, 2: 0.1}))
     assert any(words in note for note in results[0].notes)
-    [curve] = stored_curves(list(stored_folders(Path("results"))))
+    [curve] = curves_in()
     assert mark_of(curve) == ""
 
 

@@ -10,17 +10,15 @@ import pytest
 import torch
 
 import discourse_probe as dp
+from discourse_probe.evidence.transfer_matrices import matrices_of, transfer_section
+from discourse_probe.exhibits.labels import notes_on
+from discourse_probe.exhibits.tables import mark_of
 from discourse_probe.extraction.encoder import Encoder
 from discourse_probe.extraction.poolings import get_pooling
 from discourse_probe.reporting.breakdowns import group_sections
 from discourse_probe.reporting.findings import findings_of
-from discourse_probe.reporting.labels import notes_on
-from discourse_probe.reporting.report_tables import mark_of
-from discourse_probe.reporting.transfer import matrices_of, transfer_section
-from discourse_probe.results.curves import stored_curves
-from discourse_probe.results.folders import stored_folders
 from tests.planted_cache import WORDS
-from tests.reporting.stored import examples, store
+from tests.reporting.stored import curves_in, examples, store
 from tests.rows import write_splits
 
 RIDGE = {"probe": "ridge", "jobs": 1}
@@ -79,7 +77,7 @@ def world(tiny, tokenizer_of):
 
 
 def findings(results="results", by=(), **kept):
-    curves = stored_curves(list(stored_folders(Path(results))), by)
+    curves = curves_in(Path(results), by)
     curves = [curve for curve in curves if all(getattr(curve.experiment, key) == kept[key] for key in kept)]
     return " ".join(sentence for finding in findings_of(curves, []) for sentence in finding.sentences)
 
@@ -93,7 +91,7 @@ def claims(results):
     dp.probe("n", data="a", results=f"{results}/plain", **RIDGE)
     [compared] = dp.compare(model=["m", "n"], results=f"{results}/plain")
     dp.probe(eval_data="b", results=f"{results}/transfer", **options)
-    [cell] = stored_curves(list(stored_folders(Path(results, "transfer"))))
+    [cell] = curves_in(Path(results, "transfer"))
     dp.probe(erase="cue", layers=2, results=f"{results}/erased", **options)
     return {
         "above the baseline": best.gain["significant"],
@@ -160,7 +158,7 @@ def test_a_result_is_never_both_significant_and_untestable():
 def test_a_grid_is_one_claim():
     for lr in (0.01, 0.03, 0.1):
         store("m", "relation", {1: 0.65}, settings={"lr": lr})
-    [tuned] = [curve for curve in stored_curves(list(stored_folders(Path("results")))) if curve.tuned]
+    [tuned] = [curve for curve in curves_in() if curve.tuned]
     assert tuned.verdict.gain.p_corrected == tuned.verdict.gain.p
 
 
@@ -174,7 +172,7 @@ def test_a_note_names_just_the_results_that_it_is_about():
                 data=data,
                 notes=["Mind this."] if model + data in ("ma", "nb") else [],
             )
-    assert "m, a; n, b: Mind this." in notes_on(stored_curves(list(stored_folders(Path("results")))))
+    assert "m, a; n, b: Mind this." in notes_on(curves_in())
 
 
 def test_two_probes_that_only_guess_are_not_said_to_differ():
@@ -197,7 +195,7 @@ def test_a_probe_that_always_gives_one_label_beats_no_baseline(world):
         row["label"] = {"x": "x", "y": "x", "z": "z"}[row["label"]]
     extract("m", "bert", [0] * 4, [write_splits(Path("a"), source), write_splits(Path("b"), target)])
     dp.probe(data="a", eval_data=["a", "b"], **RIDGE)
-    curves = stored_curves(list(stored_folders(Path("results"))))
+    curves = curves_in()
     [cell] = [curve for curve in curves if curve.experiment.eval_data]
     assert (cell.baseline_name, cell.baseline, mark_of(cell)) == ("own_majority", 7 / 8, "")
     sheet = next(
@@ -237,7 +235,7 @@ def test_transfer_panels_by_an_attribute_go_row_by_row(world):
     extract("m", "bert", [1] * 4, [labelled("b"), labelled("a")])
     for data in "ba":
         dp.probe(data=data, eval_data=["b", "a"], layers=1, **RIDGE)
-    chart = next(group_sections(stored_curves(list(stored_folders(Path("results"))), by=["half"])))
+    chart = next(group_sections(curves_in(by=["half"])))
     cells = ["".join(re.findall(r"\b[ab]\b", panel.title)) for panel in chart.panels]
     assert cells == ["a", "ab", "ba", "b"]
 

@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 from discourse_probe import DprobeError, compare, probe
-from discourse_probe.results.statistics import holm
+from discourse_probe.statistics.permutation import holm
 from tests.planted_cache import pair_rows, plant
 from tests.rows import write_splits
 

@@ -4,14 +4,13 @@ The truth is a metric's value on a whole population of documents, and a test spl
 """
 
 import functools
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy.special import expit
 
-from discourse_probe.results.jackknife import Jackknife
-from discourse_probe.results.notes import rare_labels
+from discourse_probe.statistics.jackknife import Jackknife
+from discourse_probe.statistics.samples import rare_labels
 from discourse_probe.tasks import get_shape
 from discourse_probe.tasks.constituents import split_at_highest
 from discourse_probe.tasks.scores import whole_sample
@@ -97,9 +96,7 @@ def coverage(case, count, usual_skill, trials):
         sample = Jackknife([outline["doc"] for outline in outlines], list(map(shape.metrics.weight, gold)))
         if metric == main_metric:
             replicates = shape.metrics.main_score(metric, gold, predictions, sample.sums)
-        elif rare_labels(
-            SimpleNamespace(shape=shape, splits={"train": []}, outlines=lambda _, of=outlines: of), "test"
-        ):
+        elif rare_labels(shape.metrics, outlines):
             continue  # it is withheld
         else:
             replicates = shape.metrics.scores(main_metric, outlines, predictions, sample.sums).metrics[metric]

@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 from sklearn.metrics import f1_score
 
-from discourse_probe.results.jackknife import Jackknife, interval_of_mean, wilson_interval
-from discourse_probe.results.notes import FEWEST_OF_A_LABEL
-from discourse_probe.results.statistics import documents_needed, holm, permutation_test
+from discourse_probe.statistics.jackknife import Jackknife, interval_of_mean, wilson_interval
+from discourse_probe.statistics.permutation import documents_needed, holm, permutation_test
+from discourse_probe.statistics.samples import FEWEST_OF_A_LABEL
 from discourse_probe.tasks import get_shape
 
 FAR = 1e6

@@ -14,9 +14,9 @@ from sklearn.preprocessing import StandardScaler
 import discourse_probe as dp
 from discourse_probe.config.validation import Validation
 from discourse_probe.probing.cross_validation import divide
-from discourse_probe.results.baselines import TRAINED
-from discourse_probe.results.jackknife import Jackknife
-from discourse_probe.results.statistics import permutation_test
+from discourse_probe.results.folders import TRAINED_BASELINES
+from discourse_probe.statistics.jackknife import Jackknife
+from discourse_probe.statistics.permutation import permutation_test
 from discourse_probe.tasks.pair import Pair
 from tests.planted_cache import LABELS, pair_rows, plant
 from tests.rows import SPLITS, write_splits
@@ -186,7 +186,9 @@ def test_folds_go_through_evidence_compare_and_the_report(planted):
 
 
 def test_a_small_dev_is_said_to_be_too_small(planted, monkeypatch):
-    monkeypatch.delitem(TRAINED, "surface")  # which reads the planted label, so that no layer would matter
+    monkeypatch.delitem(
+        TRAINED_BASELINES, "surface"
+    )  # which reads the planted label, so that no layer would matter
     notes = " ".join(dp.probe(probe="ridge", jobs=1)[0].notes)
     assert "Dev is too small to choose among layers 1-2. --folds 5" in notes
 
@@ -196,7 +198,6 @@ def test_a_small_dev_is_said_to_be_too_small(planted, monkeypatch):
     [
         ({"folds": 100}, "--folds needs at least 100 documents here, and train and dev have 94"),
         ({"folds": 1}, "--folds"),
-        ({"test_folds": 3, "save_probe": True}, "no single one to save"),
         ({"test_folds": 3, "eval_data": "pairs"}, "--eval-data"),
         ({"mix": True}, "--mix"),
         ({"train_size": 1}, "with --train-size 1"),

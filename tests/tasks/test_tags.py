@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, f1_score
 
-from discourse_probe.results.jackknife import Jackknife
-from discourse_probe.results.statistics import permutation_test
+from discourse_probe.statistics.jackknife import Jackknife
+from discourse_probe.statistics.permutation import permutation_test
 from discourse_probe.tasks import get_shape
 from discourse_probe.tasks.scores import whole_sample
 from discourse_probe.tasks.span_tags import spans

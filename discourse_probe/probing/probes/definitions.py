@@ -20,11 +20,11 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from discourse_probe.config.methods import METHOD_PROFILES
 from discourse_probe.config.options import PROBES
 from discourse_probe.errors import DprobeError, first_line
 from discourse_probe.files.digests import digest
 from discourse_probe.log import log
-from discourse_probe.results.experiment import FINETUNE
 
 _IN_EVERY_CLASS = ("__dict__", "__weakref__", "__module__", "__doc__", "__annotations__", "__firstlineno__")
 _CACHES = ("_abc_impl", "__slotnames__", "__dataclass_fields__", "__dataclass_params__")
@@ -33,7 +33,7 @@ _CACHES = ("_abc_impl", "__slotnames__", "__dataclass_fields__", "__dataclass_pa
 def name_for(title: str) -> str:
     """The name of a user's probe in results. It is never that of one of ours."""
     name = re.sub(r"[^\w-]", "", title.replace("<lambda>", "custom"))[:40] or "custom"
-    return f"my-{name}" if name in (*PROBES, FINETUNE) else name
+    return f"my-{name}" if name in (*PROBES, *METHOD_PROFILES) else name
 
 
 def checked_name(name: object) -> str:
@@ -42,7 +42,7 @@ def checked_name(name: object) -> str:
         raise DprobeError(
             f"{name!r} cannot name a probe. Use up to 40 letters, digits, hyphens and underscores."
         )
-    if name.casefold() in (*PROBES, FINETUNE):
+    if name.casefold() in (*PROBES, *METHOD_PROFILES):
         raise DprobeError(f"{name} is the name of one of dprobe's own methods. Give your probe another.")
     return name
 

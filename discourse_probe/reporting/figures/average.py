@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
-from discourse_probe.reporting.figures.charts import GREY, Level, Lines, Style
-from discourse_probe.reporting.figures.panels import Panels
-from discourse_probe.results.curves import Curve
-from discourse_probe.results.runs import Estimate
+from discourse_probe.exhibits.charts import GREY, Level, Lines, Style
+from discourse_probe.exhibits.panels import Panels
+from discourse_probe.statistics.curves import Curve
+from discourse_probe.statistics.estimates import Estimate
 
 Series = Mapping[str, Mapping[str, Curve]]
 """By label and task."""
@@ -27,12 +27,12 @@ def average_panel(panels: Panels) -> tuple[Lines, str] | None:
     if not choices:
         return None
     tasks = max(choices, key=lambda choice: len(choice) * len(_having(series, choice)))
-    layers_of = _shared_layers(series, tasks)
+    layers_by_label = _shared_layers(series, tasks)
 
     ranges = {}
     for task in tasks:
         scores: list[float] = []
-        for label, layers in layers_of.items():
+        for label, layers in layers_by_label.items():
             scores += [series[label][task].points[layer].test.mean for layer in layers]
         if scores and max(scores) > min(scores):
             ranges[task] = min(scores), max(scores)
@@ -40,17 +40,17 @@ def average_panel(panels: Panels) -> tuple[Lines, str] | None:
         return None
 
     lines = []
-    for label, layers in layers_of.items():
+    for label, layers in layers_by_label.items():
         means = [_mean(series[label], ranges, layer) for layer in layers]
         lines.append(panels.line(series[label][tasks[0]], layers, means))
     caption = (
         f"The average is over {', '.join(ranges)}. Each is first scaled to 0-1 by its lowest and highest score "
         f"among the averaged curves, from layer 1 up, so it compares only within this figure."
     )
-    left_out = [label for label in series if label not in layers_of]
+    left_out = [label for label in series if label not in layers_by_label]
     if left_out:
         caption += f" It leaves out, for lack of a task: {'; '.join(left_out)}."
-    levels = _layer_0(series, layers_of, ranges)
+    levels = _layer_0(series, layers_by_label, ranges)
     subtitle = f"of {len(ranges)} tasks"
     panel = Lines(
         title="Average",
@@ -75,12 +75,12 @@ def _layer_0(series: Series, labels: Iterable[str], ranges: Mapping[str, tuple[f
 
 def _shared_layers(series: Series, tasks: Sequence[str]) -> dict[str, list[int]]:
     """For each label that has any, the layers with a score in all the tasks."""
-    layers_of = {}
+    layers_by_label = {}
     for label, by_task in _having(series, tasks).items():
         layers = set.intersection(*(set(_scores(by_task[task])) for task in tasks))
         if layers:
-            layers_of[label] = sorted(layers)
-    return layers_of
+            layers_by_label[label] = sorted(layers)
+    return layers_by_label
 
 
 def _having(series: Series, tasks: Sequence[str]) -> Series:

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from discourse_probe.reporting.figures.charts import Chart
-from discourse_probe.reporting.figures.palette import Palette
-from discourse_probe.reporting.figures.panels import ERRORS, Panels, key_to
-from discourse_probe.reporting.labels import (
+from discourse_probe.exhibits.charts import Chart
+from discourse_probe.exhibits.labels import (
     by_data,
     by_facets,
     differing,
@@ -13,14 +11,16 @@ from discourse_probe.reporting.labels import (
     settings_sentence,
     shared_method,
 )
-from discourse_probe.results.curves import Curve
+from discourse_probe.exhibits.palette import Palette
+from discourse_probe.exhibits.panels import ERRORS, Panels, key_to
 from discourse_probe.results.facets import DATA, METHOD, MODEL
+from discourse_probe.statistics.curves import Curve
 
 
 def contrasts(curves: Sequence[Curve], palette: Palette) -> Iterator[Chart]:
     """The paper's Figures 9 and 11, and the like for every other setting."""
-    for of_model in by_facets(curves, "model", "commit"):
-        plain = [curve for curve in of_model if not curve.tuned]
+    for model_curves in by_facets(curves, "model", "commit"):
+        plain = [curve for curve in model_curves if not curve.tuned]
         alike = by_facets(plain, "task", *DATA, "protocol", "pooling")
         mixed = [group for group in alike if len(set(map(_is_frozen, group))) > 1]
         yield from _chart("Frozen against fine-tuned", "finetuning", mixed, palette)
@@ -40,7 +40,7 @@ def contrasts(curves: Sequence[Curve], palette: Palette) -> Iterator[Chart]:
 
 
 def _is_frozen(curve: Curve) -> bool:
-    return not curve.experiment.is_finetuned
+    return not curve.experiment.profile.trains_model
 
 
 def _chart(section: str, name: str, groups: Sequence[Sequence[Curve]], palette: Palette) -> Iterator[Chart]:

@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
-from discourse_probe.reporting.cells import metric_title
-from discourse_probe.reporting.figures.charts import Chart, HeatMap
-from discourse_probe.reporting.labels import (
+from discourse_probe.config.metric_titles import metric_title
+from discourse_probe.exhibits.charts import Chart, HeatMap
+from discourse_probe.exhibits.labels import (
     by_data,
     data_title,
     differing,
@@ -17,10 +17,10 @@ from discourse_probe.reporting.labels import (
     task_title,
     words,
 )
-from discourse_probe.reporting.views import View
-from discourse_probe.results.curves import Curve
+from discourse_probe.exhibits.views import View
 from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.facets import METHOD, MODEL
+from discourse_probe.statistics.curves import Curve
 
 _STEP = re.compile(
     r"(.*?)[-_/.]?((?<![a-z])(?:checkpoint|ckpt|step|epoch|iter)s?[-_=]?\d+[kmb]?)", re.IGNORECASE
@@ -33,8 +33,8 @@ def heat_maps(suite: View) -> Iterator[Chart]:
     """A figure for each model of which the suite has several checkpoints."""
     trained = [curve for curve in suite if not curve.experiment.is_untrained]
     families = grouped(trained, lambda curve: (_revision(curve.experiment)[0], curve.experiment.depth))
-    for (family, _), of_family in families.items():
-        groups = [group for group in by_data(of_family) if differing(group, ["commit"])]
+    for (family, _), family_curves in families.items():
+        groups = [group for group in by_data(family_curves) if differing(group, ["commit"])]
         if not groups:
             continue
         curves = [curve for group in groups for curve in group]

@@ -3,67 +3,27 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from discourse_probe.reporting.cells import metric_title
-from discourse_probe.reporting.figures.average import average_panel
-from discourse_probe.reporting.figures.charts import Chart, Line, Panel, Style
-from discourse_probe.reporting.figures.palette import Palette
-from discourse_probe.reporting.figures.panels import ERRORS, Panels, key_to, level
-from discourse_probe.reporting.labels import (
+from discourse_probe.config.metric_titles import metric_title
+from discourse_probe.exhibits.charts import Chart, Line, Style
+from discourse_probe.exhibits.labels import (
     by_data,
     by_facets,
     data_title,
     differing,
-    notes_on,
-    settings_sentence,
-    shared_method,
     task_order,
-    unusual_poolings,
 )
+from discourse_probe.exhibits.palette import Palette
+from discourse_probe.exhibits.panels import ERRORS, Panels, chart_of, level
+from discourse_probe.exhibits.views import View, commonest_depth
+from discourse_probe.reporting.figures.average import average_panel
 from discourse_probe.reporting.published import CREDIT, Published, is_bert, paper_model, published_by_curve
-from discourse_probe.reporting.views import View, commonest_depth
-from discourse_probe.results.curves import Curve
 from discourse_probe.results.facets import DATA
-from discourse_probe.results.runs import Estimate
+from discourse_probe.statistics.curves import Curve
+from discourse_probe.statistics.estimates import Estimate
 
 # The label and the dashes of a published line.
 _COMPARABLE = ("published", (4, 1.5))
 _NOT_COMPARABLE = ("published, not comparable", (1, 1.5))
-
-
-def chart_of(
-    section: str, name: str, curves: Sequence[Curve], panels: Sequence[Panel], caption: str, *parts: str
-) -> Chart:
-    """A chart that is named for its curves' data and method. ``parts`` say which of those curves it has."""
-    method = shared_method(curves)
-    tuned_axes = {axis for curve in curves for axis in curve.tuned_axes}
-    if tuned_axes and tuned_axes <= set(differing(curves, tuned_axes)):
-        method += ", settings by dev"
-    poolings = unusual_poolings(curves)
-    datasets = dict.fromkeys(data_title(curve) for curve in curves)
-    named = list(filter(None, [*parts, "; ".join(datasets) if len(datasets) < 4 else "", method]))
-    if (
-        len(panels) > 1
-        and len({panel.title for panel in panels}) == 1
-        and all(panel.subtitle for panel in panels)
-    ):
-        caption = f"{panels[0].title}. {caption}"
-        panels = [replace(panel, title=panel.subtitle, subtitle="") for panel in panels]
-    caption = " ".join(filter(None, [caption, key_to(panels), settings_sentence(curves)]))
-    if tuned_axes:
-        caption += " Where several settings are stored, each layer has the one that is best on dev."
-    for pooling in poolings if differing(curves, ["pooling"]) else ():
-        tasks = dict.fromkeys(
-            curve.experiment.task for curve in curves if curve.experiment.pooling == pooling
-        )
-        caption += f" The {pooling} pooling applies to {', '.join(tasks)}."
-    return Chart(
-        section=section,
-        name=[name, *named],
-        title=" · ".join(named),
-        caption=caption,
-        notes=notes_on(curves),
-        panels=panels,
-    )
 
 
 def by_layer(curves: Sequence[Curve], palette: Palette, *parts: str) -> Chart:
@@ -86,11 +46,11 @@ def suite_charts(suite: View, palette: Palette, pooling: str) -> Iterator[Chart]
     if same_depth:
         yield by_layer(same_depth, palette, f"{same_depth[0].experiment.depth}-layer models", pooling)
     yield by_layer(suite, palette, pooling)
-    published = published_by_curve([curve for curve in suite if curve.metric == curve.experiment.metric])
+    published = published_by_curve([curve for curve in suite if curve.in_main_metric])
     by_model = by_facets(published, "model")
     if len(by_model) > 2:  # with two lines each, they would hide one another
-        for of_model in by_model:
-            yield _against_published({curve: published[curve] for curve in of_model}, palette)
+        for model_curves in by_model:
+            yield _against_published({curve: published[curve] for curve in model_curves}, palette)
     elif published:
         yield _against_published(published, palette)
     yield from _by_sentences(suite, palette)
@@ -109,11 +69,11 @@ def _depth_chart(curves: View, palette: Palette, *parts: str) -> Iterator[Chart]
     if not any(map(_has_several_depths_or_datasets, groups)):
         return
     caption = f"{ERRORS} Depth 0 is the embeddings, and 1 the last layer."
-    if any(differing(group, ["contents"]) for group in groups):
+    if any(differing(group, ["data_digest"]) for group in groups):
         caption += " Where a panel has several datasets, compare the curves' shapes, not their heights."
-        for of_data in by_facets(curves, *DATA):
-            models = dict.fromkeys(curve.experiment.model for curve in of_data)
-            caption += f" {data_title(of_data[0])}: {', '.join(models)}."
+        for data_curves in by_facets(curves, *DATA):
+            models = dict.fromkeys(curve.experiment.model for curve in data_curves)
+            caption += f" {data_title(data_curves[0])}: {', '.join(models)}."
     drawn = Panels(groups, palette).by_layer(relative=True)
     yield chart_of("Sizes and languages", "depth", curves, drawn, caption, *parts)
 
@@ -134,7 +94,7 @@ def _sentences_chart(curves: View, palette: Palette) -> Chart:
     panels = Panels([curves], palette)
     lines = []
     for curve in curves:
-        scores = [score for _, score in curve.by_sentences.values()]
+        scores = curve.by_sentences.values()
         line = panels.line(curve, curve.by_sentences, scores, scale=None)
         lines.append(replace(line, label=f"{line.label}, layer {curve.best}"))
     # A guess is uncorrelated at every length. Other baselines are of all lengths together.

@@ -1,0 +1,60 @@
+"""What stored results and reports know of each method. Its code is a ``Method``, which reading results never loads."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from discourse_probe.tasks.protocols import Protocol, Recipe, finetuning_recipe
+from discourse_probe.tasks.shape import Shape
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodProfile:
+    """In the words of a profile, ``{}`` stands for the name of the probe."""
+
+    name: str
+    activity: str
+    """As in "For fine-tuning, ..."."""
+    label: str
+    special_labels: Mapping[str, str] = field(default_factory=dict)
+    """By probe."""
+    noun: str
+    """What has a score."""
+    unit: str
+    """What one run trains."""
+    verb: str
+    """As in "it cannot be probed"."""
+    procedure: str = ""
+    """For a paper's methods, where that does not depend on the probe."""
+    recipe: Callable[[Protocol, str, Shape], Recipe]
+    """The usual training under a protocol, for a task of a shape."""
+    trains_model: bool = False
+    study_obstacle: str = ""
+    """Why a study cannot make its results, if it cannot."""
+
+    def label_for(self, probe: str) -> str:
+        return self.special_labels.get(probe, self.label.format(probe))
+
+
+PROBING = MethodProfile(
+    name="probe",
+    activity="probing",
+    label="{} probe",
+    special_labels={"mlp": "MLP probe", "crf": "CRF probe"},
+    noun="{} probe",
+    unit="probe",
+    verb="probed",
+    recipe=Protocol.recipe,
+)
+FINETUNING = MethodProfile(
+    name="finetune",
+    activity="fine-tuning",
+    label="fine-tuned",
+    noun="fine-tuned model",
+    unit="model",
+    verb="learned",
+    procedure="the model is cut after that layer and fine-tuned with a linear head",
+    recipe=lambda protocol, task, shape: finetuning_recipe(shape),
+    trains_model=True,
+    study_obstacle="a study does not fine-tune",
+)
+METHOD_PROFILES = {profile.name: profile for profile in (PROBING, FINETUNING)}

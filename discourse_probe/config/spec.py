@@ -1,0 +1,284 @@
+"""The one description of an experiment. Keys, signatures, filters, legends, records and studies all come from it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from discourse_probe.config.conditions import parse_conditions
+from discourse_probe.config.framing import NONE, Framing
+from discourse_probe.config.methods import METHOD_PROFILES, PROBING, MethodProfile
+from discourse_probe.config.settings import setting, settings_in
+from discourse_probe.config.training import GRID_AXES, TRAINER_VERSION
+from discourse_probe.config.validation import Validation
+from discourse_probe.config.values import format_max_tokens
+from discourse_probe.files.digests import digest
+from discourse_probe.files.keys import from_stored
+
+Settings = Mapping[str, Any]
+"""How probes were fitted. Each solver has keys of its own."""
+PROTOCOL_SETTINGS = ("standardise", "warmup", "clip", "check_every")
+"""The ``Settings`` that no option changes."""
+_SIGNED_FIRST = ("probe", "hidden", "lr", "weight_decay", "batch_size", "epochs", "patience", "dropout")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings:
+    model: str = setting(
+        label="{model}", signed="{model}#{commit:.8}", filter_help="Only this model's results."
+    )
+    commit: str = setting(
+        label="#{commit:.8}", filter_help="Only the results of the weights whose commit starts so."
+    )
+    source: str | None = setting(None, in_records=True)
+    """The model's Hub id or folder, whatever it was named."""
+    tokenizer: str | None = setting(None, label="tokenizer #{tokenizer:.8}", signed="{tokenizer:.8}")
+    """The commit of a tokenizer that was given apart from the model."""
+    depth: int = setting()
+    encoder_depth: int = setting()
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataSettings:
+    data: str = setting(
+        label="{data}", signed="{data}#{data_digest:.8}", filter_help="Only this dataset's results."
+    )
+    eval_data: str | None = setting(
+        None,
+        label="tested on {eval_data}",
+        signed="{eval_data}",
+        signed_as="eval",
+        filter_help="Only the results that were tested on this other dataset.",
+    )
+    """The dataset that the test split comes from, if it is another."""
+    limit: int | None = setting(
+        None, label="limit {limit}", signed="{limit}", filter_help="Only the results with this limit."
+    )
+    labels: str | None = setting(
+        None,
+        label="{labels} labels",
+        heading=lambda spec: f"the labels are {'those of ' if spec.label_map else ''}{spec.labels}",
+        signed="{labels}",
+        filter_help="Only the results with these labels: original, unified, or a map's file or name.",
+        unset="original",
+        is_keyed=True,
+    )
+    """unified, or the name of a user's map. None for the corpus's own."""
+    where: Sequence[str] | None = setting(
+        None,
+        label=lambda spec: ", ".join(spec.where),
+        heading=lambda spec: f"only examples with {' and '.join(spec.where)}",
+        signed=lambda spec: "&".join(spec.where),
+        filter_help="Only the results on just the examples that meet these conditions.",
+        is_keyed=True,
+    )
+    task: str = setting(label="{task}", signed="{task}", filter_help="Only this task's results.")
+    data_digest: str = setting(label="data #{data_digest:.8}")
+    label_map: Mapping[str, str] | None = setting(None)
+    """A user's map of labels."""
+    origin: str | None = setting(None)
+    """The path that the data was read from, if it was a path."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncodingSettings:
+    """How the model ran."""
+
+    protocol: str = setting(
+        label="{protocol} protocol", signed="{protocol}", filter_help="Only the results of this protocol."
+    )
+    precision: str = setting(
+        label="{precision}", signed="{precision}", filter_help="Only the results with this precision."
+    )
+    max_tokens: Sequence[int] = setting(
+        label=lambda spec: f"tokens {format_max_tokens(spec.max_tokens)}",
+        signed=lambda spec: format_max_tokens(spec.max_tokens),
+        signed_as="tokens",
+        filter_help="Only the results with these token limits.",
+    )
+    features: Mapping[str, Any] = setting()
+    """The settings of the feature set that holds the rows."""
+    leaks_boundaries: bool = setting(False)
+    """Whether the token ids give a document's units away."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadingSettings:
+    """What the model read of each example, and which of its states stand for it."""
+
+    pooling: str = setting(
+        label=lambda spec: "every token" if spec.pooling == "tokens" else f"{spec.pooling} pooling",
+        signed="{pooling}",
+        filter_help="Only the results with this pooling.",
+    )
+    context: str = setting(
+        NONE,
+        label="in context",
+        heading="the model read whole documents",
+        signed="{context}",
+        filter_help="Only the results with this context.",
+    )
+    template: str | None = setting(
+        None,
+        label=lambda spec: f"template #{digest(spec.template)[:8]}",
+        signed=lambda spec: digest(spec.template)[:8],
+        filter_help="Only the results with this template, or with none.",
+        unset=NONE,
+    )
+    chat: bool = setting(
+        False,
+        label="as a chat",
+        signed=lambda spec: digest(spec.prompt)[:8],
+        filter_help="Only the results that were read as a chat.",
+    )
+    prompt: str | None = setting(None)
+    """The template as the model read it: within the chat template, if it has one."""
+    corrections: Sequence[str] = setting(
+        (), label=lambda spec: ", ".join(spec.corrections), signed=lambda spec: ",".join(spec.corrections)
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValidationOutcome:
+    """What a ``Validation`` came to on the examples."""
+
+    erased_digest: str | None = setting(None, signed="{erased_digest:.8}", signed_as="erased", is_keyed=True)
+    """The digest of the erased attribute's values in train."""
+    erased_rank: int | None = setting(None)
+    joined_groups: int | None = setting(None, is_keyed=True)
+    """How many documents went into the fold of another, since they share an example."""
+    folds_digest: str | None = setting(None, is_keyed=True)
+    """The digest of the folds, if they were balanced by examples, were rid of copies, or are folds of choices."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodSettings:
+    method: str = setting(PROBING.name, in_records=True)
+    probe: str = setting(
+        label=lambda spec: spec.profile.label_for(spec.probe),
+        filter_help="Only the results of this probe. finetune is one.",
+    )
+    settings: Settings = setting(in_records=True)
+    metric: str = setting(in_records=True)
+    """The main metric."""
+    trainer: int = setting(TRAINER_VERSION)
+
+
+SETTINGS = settings_in(
+    ModelSettings,
+    DataSettings,
+    EncodingSettings,
+    ReadingSettings,
+    MethodSettings,
+    Validation,
+    ValidationOutcome,
+)
+FILTERS = {name: declared for name, declared in SETTINGS.items() if declared.filter_help}
+"""The settings by which an option chooses among stored results."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExperimentSpec(
+    ValidationOutcome,
+    Validation,
+    MethodSettings,
+    ReadingSettings,
+    EncodingSettings,
+    DataSettings,
+    ModelSettings,
+):
+    """All that some results have in common, apart from their sites and seeds."""
+
+    def values(self) -> dict[str, Any]:
+        """Every setting, by name."""
+        return {name: getattr(self, name) for name in SETTINGS}
+
+    def cells(self) -> dict[str, Any]:
+        """The settings that options choose by, each as one plain value for a table."""
+        cells = {name: getattr(self, name) for name in FILTERS}
+        return cells | {
+            "where": self.where and " & ".join(self.where),
+            "max_tokens": format_max_tokens(self.max_tokens),
+        }
+
+    def words(self, view: str, names: Iterable[str] = SETTINGS) -> dict[str, str]:
+        """By name, the ``label``, ``heading`` or ``signed`` words of the settings that are set and have some."""
+        words, values = {}, self.values()
+        for name in names:
+            declared = getattr(SETTINGS[name], view)
+            if declared and SETTINGS[name].is_set(values[name]):
+                words[name] = str(declared(self)) if callable(declared) else declared.format_map(values)
+        return {name: text for name, text in words.items() if text}
+
+    @property
+    def validation(self) -> Validation:
+        return from_stored(Validation, vars(self))
+
+    @property
+    def framing(self) -> Framing:
+        return Framing.of(self)
+
+    @property
+    def profile(self) -> MethodProfile:
+        return METHOD_PROFILES.get(self.method, PROBING)
+
+    @property
+    def is_transfer(self) -> bool:
+        """Whether it is tested on another dataset than it is trained on."""
+        return self.eval_data is not None
+
+    @property
+    def tested_on(self) -> str:
+        return self.eval_data or self.data
+
+    @property
+    def data_title(self) -> str:
+        return ", ".join(self.words("label", ["data", "eval_data"]).values())
+
+    @property
+    def examples_named(self) -> tuple[object, ...]:
+        """The options that choose its examples. They give other examples only once the data has changed."""
+        return self.task, self.data, self.eval_data, self.limit, self.labels, tuple(self.where or ())
+
+    @property
+    def attributes_used(self) -> set[str]:
+        """The attributes whose values move its scores."""
+        names = {condition.name for condition in parse_conditions(self.where or ())}
+        return names | {self.erase} if self.erase else names
+
+    @property
+    def optional_settings(self) -> set[str]:
+        """The options that it was made with, and that most results lack."""
+        return {*self.validation.given(), *self.framing.given(), *(["where"] if self.where else [])}
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether its probes are solved, and so have no seeds."""
+        return "solver" in self.settings
+
+    @property
+    def grid_point(self) -> dict[str, Any]:
+        """The settings among which dev may choose."""
+        return {name: self.settings.get(name) for name in GRID_AXES}
+
+    @property
+    def subject(self) -> dict[str, str]:
+        """The parts of the signature that say what was probed."""
+        return {SETTINGS[name].signed_as or name: text for name, text in self.words("signed").items()}
+
+
+def signature_parts(grid: Sequence[ExperimentSpec]) -> dict[str, object]:
+    """All that moves a score. ``grid`` has the specs among whose settings dev chose."""
+    parts: dict[str, object] = dict(grid[0].subject)
+    for name in dict.fromkeys([*_SIGNED_FIRST, *grid[0].settings]):
+        value = grid[0].settings.get(name)
+        if value is not None and name not in PROTOCOL_SETTINGS:
+            values = value if isinstance(value, list) else [value]
+            if name in GRID_AXES:
+                values = sorted({spec.settings.get(name, value) for spec in grid})
+            parts[name.removesuffix("_size")] = ",".join(map(str, values))
+    return {**parts, **grid[0].validation.given(), "trainer": grid[0].trainer}
+
+
+def signature_line(parts: Mapping[str, object]) -> str:
+    """The form in which a signature is quoted with a score."""
+    return "|".join(f"{name}:{value}" for name, value in parts.items())

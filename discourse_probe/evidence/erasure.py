@@ -1,0 +1,216 @@
+"""``--erase``: probe without an attribute, beside a random erasure of the same rank."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from discourse_probe.config.metric_titles import metric_title
+from discourse_probe.config.options import Options
+from discourse_probe.data.narrowing import no_such_attribute
+from discourse_probe.evidence.interface import Companion, Planning
+from discourse_probe.exhibits.charts import GREY, Chart, Line, Lines, Style
+from discourse_probe.exhibits.labels import by_facets, words
+from discourse_probe.exhibits.latex import escaped
+from discourse_probe.exhibits.palette import Palette, nth_style
+from discourse_probe.exhibits.panels import ERRORS, chart_of, level, titles_of
+from discourse_probe.exhibits.phrases import as_cell, doubt, p_value, too_little
+from discourse_probe.exhibits.sheets import Cell, Sheet
+from discourse_probe.exhibits.tables import TABLE_ERRORS, Row, closing_cells, identities_of, sheet_of
+from discourse_probe.exhibits.views import in_figures, without_grid_members
+from discourse_probe.files.digests import digest
+from discourse_probe.probing.erasure import RARE, Erasure, concept_matrix, with_rare_pooled
+from discourse_probe.probing.experiments import Subject
+from discourse_probe.results.facets import DATA, METHOD, MODEL
+from discourse_probe.results.folders import ResultFolder
+from discourse_probe.results.outcomes import Outcome
+from discourse_probe.results.records import SCORED
+from discourse_probe.statistics.curves import Curve
+from discourse_probe.statistics.estimates import FAILED, Estimate
+from discourse_probe.statistics.runs import Runs
+from discourse_probe.statistics.samples import estimate, gap
+from discourse_probe.statistics.table import Measure
+from discourse_probe.tasks.attributes import MOST_GROUPS, Grouping, values_of
+
+_RANDOM = Measure(
+    "erasure",
+    "random_test",
+    "random_erasure",
+    "test after a random erasure",
+    frame_column="random_erasure_test",
+)
+_COST = Measure("erasure", "cost", "erasure_cost", "cost of the erasure")
+
+
+class RandomErasure(Companion):
+    name = "erasure"
+    kind = "random"
+    measures = (_RANDOM, _COST)
+    version = 2
+    outdated_note = (
+        "The random erasures are from an earlier dprobe, which shuffled the attribute across labels, so the cost "
+        "may be too high. Run dprobe probe with this --erase again."
+    )
+
+    def is_asked(self, options: Options) -> bool:
+        return bool(options.validation.erase)
+
+    def experiments(self, subject: Subject, planning: Planning) -> list[Subject]:
+        return [subject.validated(erase=attribute) for attribute in planning.options.validation.erase] or [
+            subject
+        ]
+
+    def count(self, options: Options) -> int:
+        return 2 * len(options.validation.erase) or 1
+
+    def obstacle(self, subject: Subject) -> str | None:
+        attribute = subject.validation.erase
+        if not attribute:
+            return None
+        train = subject.examples["train"]
+        values = values_of(train, attribute)
+        if not any(values):
+            return f"it has {no_such_attribute(subject.entry.data, train, attribute)}"
+        pooled = with_rare_pooled(values)
+        grouping = Grouping(pooled)
+        if not grouping.is_usable or 3 * pooled.count(RARE) > len(values) - values.count(None):
+            return (
+                f"{attribute!r} has more than {MOST_GROUPS} values, with over a third of its examples among the rare "
+                f"ones, or long texts, which is too much to erase"
+            )
+        if len(grouping.names) < 2:
+            return f"every training example has {attribute}={grouping.names[0]}, so there is nothing to erase"
+        return None
+
+    def spec_fields(self, subject: Subject) -> dict[str, Any]:
+        values = values_of(subject.all_examples, subject.validation.erase or "")
+        fitted_on = [values[place] for place in subject.cross_validation.roles()["train"].tolist()]
+        return {"erased_digest": digest(fitted_on), "erased_rank": concept_matrix(fitted_on).shape[1]}
+
+    def transforms(self, subject: Subject, kind: str) -> list[Erasure]:
+        if not subject.validation.erase:
+            return []
+        values = values_of(subject.all_examples, subject.validation.erase)
+        return [Erasure.of(subject.problem, values, is_random=kind == self.kind)]
+
+    def contents(self, subject: Subject, folder: ResultFolder, outcome: Outcome) -> dict[str, Any]:
+        [erasure] = self.transforms(subject, self.kind)
+        problem = subject.plan.final(subject.cross_validation.outer_folds[0])
+        notes = erasure.notes(subject.validation.erase or "", problem)
+        return super().contents(subject, folder, outcome) | ({"notes": notes} if notes else {})
+
+    def contrast(self, best: Runs) -> tuple[Runs, Runs] | None:
+        random = self.runs_beside(best)
+        return (random, replace(best, seeds=random.seeds)) if random and not random.failed else None
+
+    def scores(self, runs: Runs) -> dict[str, Estimate]:
+        pair = self.contrast(runs)
+        if not pair:
+            return {}
+        return {**{f"random_{split}": estimate(pair[0], split) for split in SCORED}, "cost": gap(*pair)}
+
+    def record(self, runs: Runs, scores: Mapping[str, Estimate], seed: int) -> dict[str, Any]:
+        record = super().record(runs, scores, seed)
+        return record and {**record, "rank": runs.experiment.erased_rank}
+
+    def notes(self, asked: Sequence[Runs], best: Runs) -> list[str]:
+        notes, random = super().notes(asked, best), self.runs_beside(best)
+        if random:
+            first: Mapping[str, Any] = random.stored[0]
+            notes += first.get("notes", ())
+        if best.experiment.erase == "marker" and "marker_words" in best.folder.attribute_columns:
+            notes.append(
+                "--erase marker removes only whether there is a marker, and the probe can still read which one it is. "
+                "--erase marker_words removes that."
+            )
+        return notes
+
+    def findings(self, curve: Curve) -> Iterator[str]:
+        cost = curve.verdict and curve.verdict.contrasts.get(self.name)
+        if not cost:
+            return
+        erasing = f"Erasing {curve.experiment.erase}"
+        if cost.is_gain:
+            yield f"{erasing} costs {cost.mean:.3f} more than a random erasure ({doubt(cost)})."
+        elif cost.is_significant:
+            yield f"{erasing} costs {-cost.mean:.3f} less than a random erasure ({p_value(cost)})."
+        elif cost.documents_needed:
+            yield f"{erasing} changes the score by {-cost.mean:+.3f} against a random erasure, but {too_little(cost)}."
+        else:
+            reason = "neither is above the trivial baseline" if cost.is_between_guesses else doubt(cost)
+            yield f"{erasing} is not shown to cost more than a random erasure ({reason})."
+
+    def finding_cells(self, curve: Curve) -> dict[str, Cell]:
+        return {_COST.title: as_cell(curve.verdict.contrasts.get(self.name) if curve.verdict else None)}
+
+    def section(self, curves: Sequence[Curve], palette: Palette) -> Iterator[Chart | Sheet]:
+        return _section(without_grid_members(curves))
+
+    def clause(self, curve: Curve) -> str:
+        if not curve.experiment.erase:
+            return ""
+        shuffle = (
+            "within each label (or among all examples, if the label decides it), less its own effect on the features "
+            "given the label"
+        )
+        if self.was_made_otherwise(curve):
+            shuffle = "among the training examples"
+        return (
+            f"we first erase the attribute {escaped(curve.experiment.erase)} from the features with LEACE "
+            f"\\citep{{belrose2023}}, fitted on the training data, and compare with an erasure of the attribute "
+            f"shuffled {shuffle}"
+        )
+
+
+def _section(curves: Sequence[Curve]) -> Iterator[Chart | Sheet]:
+    erased = [curve for curve in curves if curve.experiment.erase and curve.at_best]
+    whole = {_but_for_erasure(curve): curve for curve in curves if not curve.experiment.erase}
+    in_main_metric = [curve for curve in erased if curve.in_main_metric]
+    for attribute_curves in by_facets(in_main_metric, "erase"):
+        for part in in_figures(attribute_curves):
+            panels = [_erasure_panel(curve, part, whole.get(_but_for_erasure(curve))) for curve in part]
+            caption = f"{ERRORS} The random erasure has the same rank as the real one."
+            yield chart_of("Erasure", "erasure", part, panels, caption)
+    rows: list[Row] = []
+    for curve, identity in identities_of(in_main_metric).items():
+        point, before = curve.at_best, whole.get(_but_for_erasure(curve))
+        assert point
+        random = point.measured(_RANDOM)
+        assert curve.best is not None
+        cells: Row = {
+            "erased": curve.experiment.erase,
+            "rank": curve.experiment.erased_rank,
+            "layer": curve.best,
+        }
+        unerased = before.points[curve.best].test.mean if before and curve.best in before.points else None
+        scores: Row = {"unerased": unerased, "random": random and random.mean}
+        results: Row = {"test": point.test, "cost": point.measured(_COST), "baseline": curve.baseline}
+        rows.append({**identity, **cells, **scores, **results, **closing_cells(curve)})
+    caption = (
+        "At the best layer on dev after the erasure. The cost is the score after a random erasure less that."
+    )
+    yield from sheet_of("Erasure", "erasure", f"{caption} {TABLE_ERRORS}", rows, erased, naming=["erased"])
+
+
+def _but_for_erasure(curve: Curve) -> str:
+    return words(curve, (name for name in (*MODEL, "task", *DATA, *METHOD, "pooling") if name != "erase"))
+
+
+def _erasure_panel(curve: Curve, curves: Sequence[Curve], before: Curve | None) -> Lines:
+    lines = []
+    if before:
+        scores = [point.test for point in before.points.values()]
+        lines.append(Line("nothing erased", nth_style(0), list(before.points), scores, best=before.best))
+    layers, points = list(curve.points), curve.points.values()
+    lines.append(
+        Line(curve.facets["erase"], nth_style(1), layers, [point.test for point in points], best=curve.best)
+    )
+    random = [point.measured(_RANDOM) or FAILED for point in points]
+    lines.append(Line("random erasure", Style(GREY, "x", (1, 1.2)), layers, random))
+    return Lines(
+        **titles_of(curve, curves),
+        x_label="layer",
+        y_label=metric_title(curve.metric),
+        lines=lines,
+        baselines=[level(name, score) for name, score in curve.baselines.items()],
+        scale=f"{curve.experiment.task} {curve.metric}",
+    )

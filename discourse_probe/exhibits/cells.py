@@ -1,0 +1,72 @@
+"""How numbers look in a table."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.table import Table
+
+from discourse_probe.results.records import Result
+from discourse_probe.statistics.baselines import baseline_title
+from discourse_probe.statistics.estimates import Estimate
+
+ABOVE_BASELINE = "† above that baseline (paired, Holm over the groups, 0.05)   ‡ too little data to test"
+
+
+def significance_mark(is_gain: bool, documents_needed: int | None) -> str:
+    return "†" if is_gain else "‡" if documents_needed else ""
+
+
+def against_baseline(gain: Mapping[str, Any] | None) -> list[str]:
+    """Two cells for a record's ``gain``: the strongest baseline, and the mark that ``ABOVE_BASELINE`` explains."""
+    if not gain:
+        return ["", ""]
+    mark = significance_mark(gain["significant"], gain["documents_needed"])
+    return [f"{baseline_title(gain['against'])} {gain['baseline']:.3f}", mark]
+
+
+def layer_title(result: Result) -> str:
+    if result.layer is not None:
+        return str(result.layer)
+    return "all" if result.mix and result.mix.get("joined") else "mix"
+
+
+def empty_table() -> Table:
+    return Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+
+
+def table_of(titles: Sequence[str], rows: Iterable[Sequence[str]], bold: int | None = None) -> Table:
+    """A table of numbers, whose cells never wrap. ``bold`` is the index of a row."""
+    table = empty_table()
+    for title in titles:
+        table.add_column(title, justify="right", no_wrap=True)
+    for index, row in enumerate(rows):
+        table.add_row(*row, style="bold" if index == bold else None)
+    return table
+
+
+def spread(scores: Sequence[float], digits: int = 3) -> str:
+    """The mean and the standard deviation over seeds."""
+    sd = Estimate.of(scores).sd
+    return _mean(scores, digits) + ("" if sd is None else f" ± {sd:.{digits}f}")
+
+
+def bracketed(interval: Sequence[float] | None) -> str:
+    """An interval without its leading zeros, as ``[.410, .585]``."""
+    if not interval:
+        return ""
+    low, high = interval
+    return f"[{low:.3f}, {high:.3f}]".replace("0.", ".")
+
+
+def estimate(scores: Sequence[float], interval: Sequence[float] | None) -> str:
+    """The mean over seeds, with its interval."""
+    return f"{_mean(scores, 3)} {bracketed(interval)}".strip()
+
+
+def _mean(scores: Sequence[float], digits: int) -> str:
+    failed = sum(map(math.isnan, scores))
+    if failed:
+        return "failed" if failed == len(scores) else f"{failed} of {len(scores)} failed"
+    return f"{Estimate.of(scores).mean:.{digits}f}"

@@ -1,0 +1,118 @@
+"""What a figure shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from discourse_probe.statistics.estimates import Estimate
+
+GREY = "#666666"
+_MOST_BANDS = 3
+
+
+@dataclass(frozen=True)
+class Style:
+    """How a line or bar looks. Only our own curves have a marker."""
+
+    colour: str
+    marker: str = ""
+    dashes: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Line:
+    """One line of a panel, with its label in the legend."""
+
+    label: str
+    style: Style
+    x: Sequence[float]
+    y: Sequence[Estimate]
+    boundary: float | None = None
+    """Where the encoder ends and the decoder starts."""
+    best: float | None = None
+    """The x of the layer that is best on dev."""
+
+
+@dataclass(frozen=True)
+class Level:
+    """A baseline."""
+
+    label: str
+    score: float
+    style: Style
+
+
+@dataclass(frozen=True, kw_only=True)
+class Panel:
+    """One pair of axes."""
+
+    title: str
+    subtitle: str
+    x_label: str
+    y_label: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lines(Panel):
+    """A panel of lines, with a level line for each baseline."""
+
+    lines: Sequence[Line]
+    baselines: Sequence[Level] = ()
+    scale: str = ""
+    """The panels of a figure that have the same one share their y axis."""
+    warning: str = ""
+    is_logarithmic: bool = False
+    """Whether x is."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bars(Panel):
+    """A panel of horizontal bars: for each category, one of each series."""
+
+    categories: Sequence[str]
+    series: Sequence[tuple[str, Style, Sequence[float]]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeatMap(Panel):
+    """A panel with a coloured cell for each row and column."""
+
+    rows: Sequence[str]
+    columns: Sequence[int | str]
+    """Layers, or names."""
+    values: Sequence[Sequence[float]]
+    unit: str
+    cell_format: str = ""
+    """That of the number in each cell, where they have one."""
+    best: int | None = None
+    """The layer that is best on dev."""
+
+    @property
+    def is_by_layer(self) -> bool:
+        return all(isinstance(column, int) for column in self.columns)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TreePanel(Panel):
+    """A binary tree over numbered units, with one constituent for each gap."""
+
+    constituents: Sequence[tuple[int, int, str, Style]]
+    """Each one's first unit, the one after its last, its label and its look."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chart:
+    """One figure of the report, before it is drawn."""
+
+    section: str
+    name: Sequence[str]
+    """The parts of its file name."""
+    title: str
+    caption: str
+    notes: Sequence[str] = ()
+    panels: Sequence[Panel]
+
+
+def has_bands(panels: Sequence[Panel]) -> bool:
+    """Whether intervals are drawn. Those of many curves would hide one another."""
+    charted = [panel for panel in panels if isinstance(panel, Lines)]
+    return all(sum(bool(line.style.marker) for line in panel.lines) <= _MOST_BANDS for panel in charted)

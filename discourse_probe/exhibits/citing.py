@@ -1,0 +1,25 @@
+"""Names, lists and datasets in the LaTeX of a paper's methods."""
+
+from collections.abc import Iterable
+
+from discourse_probe.data.datasets import SAMPLE
+from discourse_probe.data.fetching.corpora import CORPORA
+from discourse_probe.exhibits.latex import escaped
+from discourse_probe.results.provenance import DataSource
+
+
+def listed(items: Iterable[str]) -> str:
+    *others, last = dict.fromkeys(items)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def unbroken(text: str) -> str:
+    return f"\\mbox{{{escaped(text)}}}" if len(text) < 20 else escaped(text).replace("/", r"/\allowbreak{}")
+
+
+def cited(dataset: DataSource) -> str:
+    if dataset.name == SAMPLE:
+        return "dprobe's small demonstration sample"
+    corpus = CORPORA.get(dataset.name) if dataset.is_corpus else None
+    spaced = " with its original spacing" if dataset.reading.get("restore_spaces") else ""
+    return unbroken(dataset.name) + (f" \\citep{{{','.join(corpus.references)}}}" if corpus else "") + spaced

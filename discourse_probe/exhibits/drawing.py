@@ -1,0 +1,203 @@
+"""Charts as matplotlib figures. Nothing here touches pyplot or the user's own settings."""
+
+import io
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from matplotlib import style as styles
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.legend import Legend
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from discourse_probe.exhibits.charts import (
+    GREY,
+    Bars,
+    Chart,
+    HeatMap,
+    Lines,
+    Panel,
+    Style,
+    TreePanel,
+    has_bands,
+)
+from discourse_probe.exhibits.fonts import Fonts, fonts_for
+from discourse_probe.exhibits.lettering import tick_label, width_of, wrapped
+from discourse_probe.exhibits.panel_drawing import RING, draw_panel, stroke
+from discourse_probe.exhibits.sheets import COLUMN_WIDTH, PAGE_WIDTH
+from discourse_probe.exhibits.tree_drawing import tree_height
+
+_DPI = 200
+_SETTINGS = {
+    "text.parse_math": False,
+    "font.size": 8,
+    "axes.titlesize": 7,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#E8E8E8",
+    "grid.linewidth": 0.5,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "legend.handlelength": 2.6,
+    "legend.columnspacing": 1.2,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 3.2,
+    "lines.markeredgewidth": 0.7,
+    "lines.scale_dashes": False,
+}
+
+
+class Drawing(Figure):
+    """A figure that keeps its fonts wherever it is saved, and shows in a notebook without pyplot."""
+
+    fonts = Fonts(("DejaVu Sans",), frozenset(), truetype=True)
+
+    def settings(self) -> AbstractContextManager[None]:
+        return _settings(self.fonts)
+
+    def savefig(self, *args: Any, **options: Any) -> None:
+        with self.settings():
+            super().savefig(*args, **options)
+
+    def as_bytes(self, kind: str) -> bytes:
+        """The figure as a file of that kind. The same figure always gives the same bytes."""
+        file = io.BytesIO()
+        self.savefig(file, format=kind, dpi=_DPI, metadata={"CreationDate": None} if kind == "pdf" else {})
+        return file.getvalue()
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        return self.as_bytes("png"), {"width": round(110 * self.get_figwidth())}
+
+
+def _settings(fonts: Fonts) -> AbstractContextManager[None]:
+    of_fonts = {"font.family": list(fonts.families), "pdf.fonttype": 42 if fonts.truetype else 3}
+    return styles.context(["default", {**_SETTINGS, **of_fonts}])
+
+
+def draw(chart: Chart) -> Drawing:
+    """Lay out a chart's panels in a grid, with one legend. The figure is as wide as an ACL column or page."""
+    fonts = fonts_for(repr(chart.panels))
+    count = len(chart.panels)
+    sizes = [_least_size(panel, count, fonts) for panel in chart.panels]
+    least_width = max(inches for inches, _ in sizes)
+    rows = math.ceil(count / max(1, int(PAGE_WIDTH / least_width)))
+    columns = math.ceil(count / rows)
+    width = COLUMN_WIDTH if columns * least_width <= COLUMN_WIDTH else PAGE_WIDTH
+    with _settings(fonts):
+        figure = Drawing(figsize=(width, rows * max(inches for _, inches in sizes)), layout="constrained")
+        figure.fonts = fonts
+        grid = [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
+        for axes, panel in zip(grid, chart.panels, strict=True):
+            draw_panel(axes, panel, fonts, width / columns, has_bands(chart.panels))
+        _share_axes(grid, chart.panels, columns)
+        _legend(figure, dict(_entries(chart.panels)))
+    return figure
+
+
+def draw_on(grid: Sequence[Axes], panels: Sequence[Panel]) -> Fonts:
+    """Draw on a user's axes, in the user's own style, with the legend in the first."""
+    fonts = fonts_for(repr(panels))
+    settings: dict[str, Any] = {"font.family": list(fonts.families)} if fonts.families[1:] else {}
+    with styles.context({"text.parse_math": False, **settings}):
+        for axes, panel in zip(grid, panels, strict=True):
+            draw_panel(axes, panel, fonts, 4.0, has_bands(panels))
+        entries = dict(_entries(panels))
+        legend = grid[0].legend(
+            list(entries.values()), ["label"] * len(entries), fontsize="small", frameon=False
+        )
+        _label(legend, list(map(fonts.text, entries)))
+    return fonts
+
+
+def _least_size(panel: Panel, count: int, fonts: Fonts) -> tuple[float, float]:
+    """The least width and the height, in inches, of one of ``count`` panels."""
+    if isinstance(panel, Bars | HeatMap):
+        ticks = [
+            tick_label(name, fonts) for name in (panel.categories if isinstance(panel, Bars) else panel.rows)
+        ]
+        row_height = max(0.16, 0.125 * max(tick.count("\n") + 1 for tick in ticks))
+        width, height = 1.9 + max(map(width_of, ticks)), 1.0 + len(ticks) * row_height
+        if isinstance(panel, HeatMap) and not panel.is_by_layer:
+            names = [tick_label(str(column), fonts) for column in panel.columns]
+            width += max(0.0, 0.24 * len(names) - 1.1)
+            height += 0.7 * max(map(width_of, names)) + len(ticks) * (0.04 if panel.cell_format else -0.03)
+        return width, height
+    if isinstance(panel, TreePanel):
+        return 3.1, tree_height(panel)
+    if count in (1, 2, 4):
+        return 3.0, 2.0 if count == 4 else 2.2
+    return (2.05, 1.9) if count in (3, 5, 6, 9) else (1.55, 1.7)
+
+
+def _share_axes(grid: Sequence[Axes], panels: Sequence[Panel], columns: int) -> None:
+    """Panels of the same scale get the same y axis, and all panels by layer the same x axis."""
+    charted = {axes: panel for axes, panel in zip(grid, panels, strict=True) if isinstance(panel, Lines)}
+    by_layer = [axes for axes, panel in charted.items() if panel.x_label == "layer"]
+    ends = [end for axes in by_layer for end in axes.get_xlim()]
+    for axes in by_layer:
+        axes.set_xlim(min(ends), max(ends))
+    for scale in {panel.scale for panel in charted.values()} - {""}:
+        first, *others = sharing = [axes for axes, panel in charted.items() if panel.scale == scale]
+        ends = [end for axes in sharing for end in axes.get_ylim()]
+        for axes in others:
+            axes.sharey(first)
+            place = grid.index(axes)
+            if place % columns and grid[place - 1] in sharing:
+                axes.set_ylabel("")
+                axes.tick_params(labelleft=False)
+        first.set_ylim(min(ends), max(ends))
+
+
+def _entries(panels: Sequence[Panel]) -> Iterator[tuple[str, Artist]]:
+    """The legend's entries, our curves first. A line without markers stands for a kind, whatever its colour."""
+    charted = [panel for panel in panels if isinstance(panel, Lines)]
+    lines = sorted(
+        (line for panel in charted for line in panel.lines), key=lambda line: not line.style.marker
+    )
+    for line in lines:
+        style = line.style if line.style.marker else Style("#000000", dashes=line.style.dashes)
+        yield line.label, Line2D([], [], **stroke(style))
+    for level in (level for panel in charted for level in panel.baselines):
+        yield level.label, Line2D([], [], linewidth=0.7, **stroke(level.style))
+    if any(line.best is not None for line in lines):
+        yield "best on dev", Line2D([], [], color="#000000", **RING)
+    if any(line.boundary for line in lines):
+        hollow = Line2D([], [], color=GREY, linewidth=0.7, linestyle=":", marker="o", markerfacecolor="white")
+        yield "decoder: hollow, right of the dots", hollow
+    for panel in panels:
+        if isinstance(panel, Bars):
+            for label, style, _ in panel.series:
+                yield label, Patch(color=style.colour)
+
+
+def _legend(figure: Drawing, entries: dict[str, Artist]) -> None:
+    """Put the legend below the panels. The figure grows by its height."""
+    if not entries:
+        return
+    width, height = figure.get_size_inches()
+    labels = [wrapped(figure.fonts.text(label), min(width - 0.7, 3.6)) for label in entries]
+    for columns in range(min(len(labels), 6), 0, -1):
+        legend = figure.legend(
+            list(entries.values()), ["label"] * len(labels), loc="outside lower center", ncols=columns
+        )
+        _label(legend, labels)
+        extent = legend.get_window_extent()
+        if columns == 1 or extent.width / figure.dpi < width - 0.1:
+            break
+        legend.remove()
+    figure.set_size_inches(width, height + extent.height / figure.dpi)
+
+
+def _label(legend: Legend, labels: Sequence[str]) -> None:
+    """A label that starts with an underscore would be dropped if the legend were made with it."""
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(label)

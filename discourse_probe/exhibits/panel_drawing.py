@@ -1,0 +1,150 @@
+"""One panel on one pair of axes."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator
+
+from discourse_probe.exhibits.charts import GREY, Bars, HeatMap, Line, Lines, Panel, Style, TreePanel
+from discourse_probe.exhibits.fonts import Fonts
+from discourse_probe.exhibits.lettering import tick_label, wrapped
+from discourse_probe.exhibits.tree_drawing import draw_tree
+
+RING: dict[str, Any] = {"marker": "o", "markersize": 7.5, "markerfacecolor": "none", "linestyle": ""}
+
+
+def draw_panel(axes: Axes, panel: Panel, fonts: Fonts, width: float, bands: bool) -> None:
+    _frame(axes, panel, fonts, width)
+    if isinstance(panel, Lines):
+        _lines(axes, panel, fonts, bands)
+    elif isinstance(panel, Bars):
+        _bars(axes, panel, fonts)
+    elif isinstance(panel, HeatMap):
+        _heat_map(axes, panel, fonts)
+    elif isinstance(panel, TreePanel):
+        draw_tree(axes, panel, fonts)
+
+
+def _frame(axes: Axes, panel: Panel, fonts: Fonts, width: float) -> None:
+    warning = wrapped(panel.warning, width - 0.5) if isinstance(panel, Lines) else ""
+    subtitle = "\n".join(filter(None, [wrapped(fonts.text(panel.subtitle), min(width - 0.4, 2.6)), warning]))
+    title = wrapped(fonts.text(panel.title), (width - 0.3) * 0.85)
+    if subtitle:
+        below = axes.set_title(subtitle, color="#A33000" if warning else "#444444", pad=3)
+        axes.annotate(title, (0.5, 1), (0, 2), below, "offset points", ha="center", va="bottom", size=8.5)
+    else:
+        axes.set_title(title, size=8.5, pad=3)
+    axes.set(xlabel=panel.x_label, ylabel=panel.y_label)
+
+
+def stroke(style: Style) -> dict[str, Any]:
+    return {
+        "color": style.colour,
+        "marker": style.marker,
+        "linestyle": (0, style.dashes) if style.dashes else "-",
+    }
+
+
+def _lines(axes: Axes, panel: Lines, fonts: Fonts, bands: bool) -> None:
+    axes.grid(axis="y")
+    for level in panel.baselines:
+        axes.axhline(level.score, label=fonts.text(level.label), linewidth=0.7, **stroke(level.style))
+    for boundary in {line.boundary for line in panel.lines if line.boundary}:
+        axes.axvline(boundary, label="decoder", color=GREY, linewidth=0.7, linestyle=":")
+    for line in panel.lines:
+        _line(axes, line, fonts, bands)
+    places = sorted({x for line in panel.lines for x in line.x})
+    if panel.is_logarithmic:
+        axes.set(xscale="log", xlim=(places[0] / 1.3, places[-1] * 1.3))
+        ticks = _spaced_out(places)
+        axes.set_xticks(ticks, [f"{tick:,.0f}" for tick in ticks])
+        axes.minorticks_off()
+    elif "depth" in panel.x_label:
+        axes.set(xlim=(-0.04, 1.04), xticks=[0, 0.25, 0.5, 0.75, 1], xticklabels=["0", "¼", "½", "¾", "1"])
+    else:
+        margin = max(0.5, (places[-1] - places[0]) / 25)
+        axes.set_xlim(places[0] - margin, places[-1] + margin)
+        axes.xaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 4, 5, 10], integer=True, min_n_ticks=1))
+    axes.margins(y=0.07)
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+
+
+def _spaced_out(places: Sequence[float]) -> list[float]:
+    """Those of some ascending places on a logarithmic axis whose labels have room."""
+    least_ratio, kept = (places[-1] / places[0]) ** (1 / 6), [places[0]]
+    for place in places[1:]:
+        if place >= least_ratio * kept[-1]:
+            kept.append(place)
+    return kept
+
+
+def _line(axes: Axes, line: Line, fonts: Fonts, bands: bool) -> None:
+    x = np.array(line.x)
+    y = np.array([point.mean for point in line.y])
+    colour = line.style.colour
+    axes.plot(x, y, label=fonts.text(line.label), **stroke(line.style))
+    if line.boundary:
+        later = x > line.boundary
+        axes.plot(
+            x[later], y[later], color=colour, marker=line.style.marker, linestyle="", markerfacecolor="white"
+        )
+    if line.best is not None:
+        axes.plot(x[x == line.best], y[x == line.best], color=colour, zorder=3, **RING)
+    sd = np.array([point.sd for point in line.y], dtype=float)
+    if np.isfinite(sd).any():
+        axes.vlines(x, y - sd, y + sd, color=colour, linewidth=0.8)
+    if bands and any(point.interval for point in line.y):
+        low, high = np.transpose([point.interval or [math.nan] * 2 for point in line.y])
+        if len(x) == 1:
+            x, low, high = x + np.array([-0.02, 0.02]), low.repeat(2), high.repeat(2)
+        axes.fill_between(x, low, high, color=colour, alpha=0.12, linewidth=0)
+
+
+def _bars(axes: Axes, panel: Bars, fonts: Fonts) -> None:
+    places = np.arange(len(panel.categories))
+    thickness = 0.8 / len(panel.series)
+    for number, (label, style, values) in enumerate(panel.series):
+        axes.barh(
+            places - 0.4 + thickness * (number + 0.5), values, thickness, color=style.colour, label=label
+        )
+    axes.set_yticks(places, [tick_label(category, fonts) for category in panel.categories])
+    axes.set_ylim(len(places) - 0.4, -0.6)
+    axes.grid(axis="x")
+
+
+def _heat_map(axes: Axes, panel: HeatMap, fonts: Fonts) -> None:
+    values = np.ma.masked_invalid(np.array(panel.values, dtype=float))
+    scale = Normalize(values.min(), values.max()) if values.count() else Normalize(0, 1)
+    x_edges = np.arange(len(panel.columns) + 1) - 0.5
+    y_edges = np.arange(len(panel.rows) + 1) - 0.5
+    mesh = axes.pcolormesh(
+        x_edges, y_edges, values, cmap="viridis" if panel.is_by_layer else "Blues", norm=scale
+    )
+    axes.figure.colorbar(mesh, ax=axes, label=panel.unit, aspect=25)
+    if panel.is_by_layer:
+        every = math.ceil(len(panel.columns) / 8)
+        axes.set_xticks(range(0, len(panel.columns), every), [str(layer) for layer in panel.columns[::every]])
+    else:
+        names = [tick_label(str(column), fonts) for column in panel.columns]
+        slant: dict[str, Any] = (
+            {"rotation": 45, "va": "top"} if panel.cell_format else {"rotation": 90, "va": "center"}
+        )
+        axes.set_xticks(range(len(names)), names, ha="right", rotation_mode="anchor", **slant)
+    axes.set_yticks(range(len(panel.rows)), [tick_label(row, fonts) for row in panel.rows])
+    for row, column in np.argwhere(~np.ma.getmaskarray(values)) if panel.cell_format else ():
+        text = format(values[row, column], panel.cell_format)
+        if float(text):
+            colour = "white" if scale(values[row, column]) > 0.6 else "black"
+            text = text.replace("0.", ".", 1) if abs(float(text)) < 1 else text
+            axes.text(column, row, text, ha="center", va="center", size=6.5, color=colour, in_layout=False)
+    if panel.best is not None and len(panel.columns) > 1:
+        corner = panel.columns.index(panel.best) - 0.5, -0.5
+        axes.add_patch(
+            Rectangle(corner, 1, len(panel.rows), fill=False, color="#D55E00", clip_on=False, zorder=3)
+        )
+    axes.invert_yaxis()

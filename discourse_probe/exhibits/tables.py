@@ -1,0 +1,165 @@
+"""Tables with a row for each curve, or for each part of one."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from discourse_probe.config.metric_titles import metric_title
+from discourse_probe.exhibits.cells import significance_mark
+from discourse_probe.exhibits.labels import (
+    by_facets,
+    differing,
+    notes_on,
+    settings_sentence,
+    task_order,
+    unusual_poolings,
+    words,
+)
+from discourse_probe.exhibits.sheets import Cell, Sheet
+from discourse_probe.results.facets import DATA, METHOD, TESTED_ON
+from discourse_probe.statistics.baselines import baseline_title
+from discourse_probe.statistics.curves import Curve
+from discourse_probe.statistics.differences import Difference
+from discourse_probe.statistics.estimates import FAILED
+
+Row = Mapping[str, Cell]
+
+TABLE_ERRORS = "In brackets are 95% intervals over test documents."
+_MARKS = {
+    "†": "† is above its strongest baseline at p < 0.05, in a paired test with Holm's correction.",
+    "‡": "‡ has too little data for that test.",
+}
+_NAMING = ("model", "task", "data", "settings", "metric", "baseline_name", "attribute")
+
+
+def sheet_of(
+    section: str,
+    name: str,
+    caption: str,
+    rows: Sequence[Row],
+    curves: Sequence[Curve],
+    marks: Sequence[str] = (),
+    only_in_csv: Sequence[str] = (),
+    naming: Sequence[str] = (),
+) -> Iterator[Sheet]:
+    """A table without its empty columns, or none if there are no rows.
+
+    ``only_in_csv`` names columns, and ``naming`` those that also say what a row is.
+    ``marks`` has one for each row's test score.
+    """
+    if not rows:
+        return
+    columns = [column for column in rows[0] if any(row[column] not in (None, "") for row in rows)]
+
+    def places(names: Sequence[str]) -> list[int]:
+        return [columns.index(column) for column in names if column in columns]
+
+    yield Sheet(
+        section=section,
+        name=[name],
+        title=section,
+        caption=" ".join(
+            [caption, *key_to_marks(marks), settings_sentence(curves, ["model", "limit", TESTED_ON])]
+        ),
+        notes=notes_on(curves),
+        columns=columns,
+        rows=[[row[column] for column in columns] for row in rows],
+        long=columns.index("signature"),
+        naming=places([*_NAMING, *naming]),
+        marks={(number, columns.index("test")): mark for number, mark in enumerate(marks) if mark},
+        only_in_csv=places(only_in_csv),
+    )
+
+
+def mark_of(curve: Curve) -> str:
+    """The mark of significance for its score at the best layer. The test is of the main metric."""
+    if not curve.verdict or not curve.in_main_metric:
+        return ""
+    return mark_of_gain(curve.verdict.gain)
+
+
+def mark_of_gain(gain: Difference) -> str:
+    return significance_mark(gain.is_gain, gain.documents_needed)
+
+
+def key_to_marks(marks: Collection[str]) -> list[str]:
+    return [sentence for mark, sentence in _MARKS.items() if mark in marks or (mark == "†" and any(marks))]
+
+
+def identities_of(curves: Sequence[Curve]) -> dict[Curve, Row]:
+    """The opening cells of each curve's row. The settings are those in which the rows differ."""
+    settings = differing(curves, ("precision", "trainer", *METHOD))
+    if unusual_poolings(curves):
+        settings.append("pooling")
+    in_the_caption = {"labels", "where"} - set(differing(curves, DATA))
+    identities = {}
+    for model_curves in by_facets(curves, "model"):
+        versions = differing(model_curves, ("commit", "tokenizer"))
+        if any(differing(group, ["corrections"]) for group in by_facets(model_curves, "task", "protocol")):
+            versions.append("corrections")
+        for curve in model_curves:
+            identities[curve] = {
+                "model": curve.experiment.model,
+                "task": curve.experiment.task,
+                "data": words(curve, (name for name in DATA if name not in in_the_caption)),
+                "settings": words(curve, [*versions, *settings]),
+            }
+    in_order = sorted(
+        curves, key=lambda curve: (task_order(curve), curve.experiment.data, curve.facets[TESTED_ON])
+    )
+    return {curve: identities[curve] for curve in in_order}
+
+
+def best_layers(
+    curves: Sequence[Curve], section: str = "Best layers", name: str = "best-layers"
+) -> Iterator[Sheet]:
+    """The table with a row for each curve, at its best layer on dev."""
+    identities = identities_of(curves)
+    rows = [{**identity, **_at_best(curve)} for curve, identity in identities.items()]
+    layer = (
+        "the layer with the best mean dev score"
+        if any(curve.has_choice for curve in curves)
+        else "its one layer"
+    )
+    caption = f"Each result at {layer}, beside its strongest baseline. {TABLE_ERRORS}"
+    if any(not curve.in_main_metric for curve in curves):
+        caption += (
+            " Dev chose by each task's main metric, and only rows in that metric are tested for significance."
+        )
+    marks, hidden = list(map(mark_of, identities)), ["chosen", "seeds", "code_kbit", "p", "p_corrected"]
+    return sheet_of(section, name, caption, rows, curves, marks=marks, only_in_csv=hidden)
+
+
+def _at_best(curve: Curve) -> Row:
+    point, is_main = curve.at_best, curve.in_main_metric
+    choices = [f"{name} {point.settings[name]:g} here" for name in curve.tuned_axes] if point else []
+    if point and point.penalty:
+        choices.append(f"penalty {point.penalty:g}")
+    measured: dict[str, Cell] = {}
+    for measure in (measure for measure in curve.measures if measure.summary):
+        score = point.measured(measure) if point else None
+        if measure.is_test_score:
+            measured[measure.summary] = replace(score, sd=None) if score and is_main else None
+        else:
+            measured[measure.summary] = score and score.mean / measure.unit
+    macro_f1 = point.scores("test").get("macro_f1") if point else None
+    gain = curve.verdict.gain if curve.verdict and is_main else None
+    return {
+        "layer": curve.best,
+        "chosen": ", ".join(choices),
+        "metric": metric_title(curve.metric),
+        "dev": (point.dev if point else FAILED).mean if is_main else None,
+        "test": point.test if point else FAILED,
+        "seeds": point.seeds if point else None,
+        "baseline": curve.baseline,
+        **measured,
+        "signature": curve.signature,
+        "baseline_name": None if curve.baseline is None else baseline_title(curve.baseline_name),
+        "macro_f1": macro_f1.mean if macro_f1 and curve.metric != "macro_f1" else None,
+        "p": gain.p if gain else None,
+        "p_corrected": gain.p_corrected if gain else None,
+    }
+
+
+def closing_cells(curve: Curve) -> Row:
+    metric, against = metric_title(curve.experiment.metric), baseline_title(curve.baseline_name)
+    return {"metric": metric, "baseline_name": against, "signature": curve.signature}

@@ -1,0 +1,229 @@
+"""Which test examples a probe gets wrong, and on which two probes differ."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from discourse_probe.config.conditions import parse_conditions
+from discourse_probe.data.narrowing import meeting
+from discourse_probe.errors import DprobeError
+from discourse_probe.log import counted, muted
+from discourse_probe.results.examples import Tested, tested_examples
+from discourse_probe.results.filters import Filters, matching
+from discourse_probe.results.folders import ResultFolder
+from discourse_probe.results.grids import Grid, tuned_axes
+from discourse_probe.statistics.comparisons import check_layers, check_same_data, names_of
+from discourse_probe.statistics.pairing import one_grid, repeated_filters, sides_of, without_unasked_transfer
+from discourse_probe.statistics.runs import Runs
+from discourse_probe.statistics.selection import at_best_layer, winning_layers
+from discourse_probe.tasks.attributes import free_keys
+from discourse_probe.tasks.examples import to_json
+from discourse_probe.tasks.scores import Outline
+
+_SIDES = ("first", "second")
+
+
+@dataclass(frozen=True)
+class Mistakes:
+    heading: str
+    rows: list[dict[str, Any]]
+    attributes: list[str]
+    """The keys of the rows that are attributes."""
+
+
+@dataclass(frozen=True)
+class _Answer:
+    """What a layer's seeds say of one example."""
+
+    prediction: Any
+    agreeing: int
+    closeness: float
+    is_right: bool
+
+
+def matching_mistakes(
+    root: Path, cache: Path, filters: Filters, layers: Sequence[int], all_examples: bool
+) -> Mistakes:
+    """``--where`` means the results that were trained on those examples, or failing that the examples."""
+    where: Sequence[str] = ()
+    others = {name: values for name, values in filters.items() if name != "where"}
+    if filters.get("where", [None]) != [None]:
+        with muted():
+            is_trained = any(folder.experiment.where in filters["where"] for folder in matching(root, others))
+        if not is_trained:
+            [where], filters = filters["where"], others
+    return mistakes(_sides(_grids(root, filters), layers), cache, where, all_examples)
+
+
+def _grids(root: Path, filters: Filters) -> list[Grid]:
+    matches = without_unasked_transfer(matching(root, filters), filters)
+    grids = []
+    for flags, members in sides_of(matches, repeated_filters(filters)).items():
+        if not members:
+            raise DprobeError(f"{root} has no such results with {flags}. Run dprobe probe first.")
+        grids.append(one_grid([folder for folder in matches if folder in members]))
+    return grids
+
+
+def _sides(grids: Sequence[Grid], layers: Sequence[int]) -> dict[str, Runs]:
+    """One side or two, by name."""
+    if len(grids) * len(layers or [None]) > 2:
+        raise DprobeError(
+            "Examples are listed for one probe or two. Give two --layers, --model, --probe or the like."
+        )
+    sides = {}
+    for name, grid in zip(names_of(grids), grids, strict=True):
+        check_same_data(grids[0][0], grid[0])
+        winners = winning_layers(grid)
+        check_layers(grid[0], winners, layers)
+        for runs in [winners[layer] for layer in layers] or [at_best_layer(winners) or winners[0]]:
+            is_nested = runs.experiment.is_nested and not layers
+            layer = "each fold's best layer" if is_nested else f"layer {runs.site.layer}"
+            chosen = [f"{axis} {runs.experiment.settings[axis]:g}" for axis in tuned_axes(grid)]
+            layer += f" (dev's {', '.join(chosen)})" if chosen and not runs.experiment.is_nested else ""
+            sides[layer if len(layers) == 2 else f"{name}, {layer}"] = runs
+    return sides
+
+
+def mistakes(
+    sides: dict[str, Runs], cache: Path, where: Sequence[str] = (), all_examples: bool = False
+) -> Mistakes:
+    """One side's wrong examples, from the worst. Of two sides, those that the second fixes, and then the others."""
+    folder = next(iter(sides.values())).folder
+    tested, outlines = tested_examples(folder, cache), folder.outlines("test")
+    answers = []
+    for runs in sides.values():
+        same_tokens = runs.experiment.features == folder.experiment.features
+        needs_its_tokens = (
+            not same_tokens and folder.experiment.shape and folder.experiment.shape.reading.per_token
+        )
+        answers.append(_answers(runs, tested_examples(runs.folder, cache) if needs_its_tokens else tested))
+    kept = _kept(folder, tested, where)
+    place = (
+        f"{counted(len(kept), 'test example')} of {folder.experiment.task} on {folder.experiment.tested_on}"
+    )
+    if folder.experiment.where:
+        place += f", trained and tested where {' and '.join(folder.experiment.where)}"
+    place += f" with {' and '.join(where)}" if where else ""
+    if len(sides) == 1:
+        [name], [side] = sides, answers
+        listed = [index for index in kept if not side[index].is_right]
+        listed.sort(key=lambda index: (side[index].closeness, -side[index].agreeing))
+        heading = f"Of {place}, {len(listed):,} are wrong with {name}."
+    else:
+        before, after = answers
+        fixed, broken = _gains(before, after, kept), _gains(after, before, kept)
+        listed = fixed + broken
+        first, second = sides
+        heading = f"Of {place}, {len(fixed):,} are better with {second}, and {len(broken):,} with {first}."
+    rows, attributes = [], list(dict.fromkeys(name for test in tested for name in test.attributes))
+    keys: dict[str, str] = {}
+    for index in kept if all_examples else listed:
+        example_cells = _example_cells(folder, index, outlines[index], tested[index])
+        probe_cells = _probe_cells(sides, [side[index] for side in answers])
+        keys = keys or free_keys(attributes, {*example_cells, *probe_cells})
+        attribute_cells = {key: tested[index].attributes.get(name) for name, key in keys.items()}
+        rows.append({**example_cells, **probe_cells, **attribute_cells})
+    return Mistakes(heading, rows, list(keys.values()))
+
+
+def _answers(runs: Runs, tested: Sequence[Tested]) -> list[_Answer]:
+    """The prediction is that of most seeds. Of several such it is the middle one, and of two the worse."""
+    shape, metric = runs.experiment.shape, runs.experiment.metric
+    assert shape
+    answers = []
+    by_seed = [stored["predictions"]["test"] for stored in runs.stored]
+    for test, outline, *predictions in zip(tested, runs.folder.outlines("test"), *by_seed, strict=True):
+        gold, votes = outline["gold"], Counter(map(json.dumps, predictions))
+        most = max(votes.values())
+        tied = []
+        for prediction in (json.loads(text) for text, count in votes.items() if count == most):
+            closeness = shape.metrics.closeness(metric, gold, prediction)
+            tied.append(
+                _Answer(_readable(runs.folder, test, prediction), most, closeness, prediction == gold)
+            )
+        tied.sort(key=lambda answer: (answer.is_right, answer.closeness))
+        answers.append(tied[(len(tied) - 1) // 2])
+    return answers
+
+
+def _gains(before: Sequence[_Answer], after: Sequence[_Answer], among: Sequence[int]) -> list[int]:
+    """The examples that are better after, from the clearest."""
+    gains = {}
+    for index in among:
+        old, new = before[index], after[index]
+        if (new.is_right, new.closeness) > (old.is_right, old.closeness):
+            gains[index] = new.closeness - old.closeness, new.agreeing + old.agreeing
+    return sorted(gains, key=gains.__getitem__, reverse=True)
+
+
+def _kept(folder: ResultFolder, tested: Sequence[Tested], where: Sequence[str]) -> list[int]:
+    kept, outlines = list(range(len(tested))), folder.outlines("test")
+    place = f"the test split of {folder.experiment.tested_on}"
+    for condition in parse_conditions(where):
+        values = [test.attributes.get(condition.name) for test in tested]
+        if not any(values):
+            pairs = zip(tested, outlines, strict=True)
+            values = [_built_in(test, outline).get(condition.name) for test, outline in pairs]
+        if not any(values):
+            held = ", ".join(
+                dict.fromkeys([*(name for test in tested for name in test.attributes), "length"])
+            )
+            raise DprobeError(
+                f"No example of {place} has the attribute {condition.name!r}. They have: {held}."
+            )
+        meets = meeting(condition, values, place)
+        kept = [index for index in kept if meets[index]]
+    return kept
+
+
+def _built_in(tested: Tested, outline: Outline) -> dict[str, str | None]:
+    """The label is the one that was probed, and an example that the cache has lost has no length."""
+    return {
+        "doc": outline["doc"],
+        "label": outline["gold"] if isinstance(outline["gold"], str) else None,
+        "length": str(sum(map(len, tested.example.texts))) if tested.example else None,
+    }
+
+
+def _example_cells(folder: ResultFolder, index: int, outline: Outline, tested: Tested) -> dict[str, Any]:
+    shape = folder.experiment.shape
+    assert shape
+    fields = to_json(tested.example) if tested.example else {}
+    texts = {name: fields.get(name) for name in shape.reading.fields[:-1]}
+    if shape.reading.per_token and tested.example and not texts:
+        texts = {"text": tested.example.texts[0]}
+    return {
+        "index": index,
+        "doc": outline["doc"],
+        **texts,
+        "gold": _readable(folder, tested, outline["gold"]),
+    }
+
+
+def _probe_cells(sides: dict[str, Runs], answers: Sequence[_Answer]) -> dict[str, Any]:
+    row: dict[str, Any] = {}
+    for side, name, answer in zip(_SIDES, sides, answers, strict=False):
+        prefix = f"{side}_" if len(sides) == 2 else ""
+        if prefix:
+            row[side] = name
+        row[f"{prefix}prediction"] = answer.prediction
+        row[f"{prefix}correct"] = answer.is_right
+        row[f"{prefix}seeds_agreeing"] = answer.agreeing
+        row[f"{prefix}seeds"] = len(sides[name].seeds)
+    if len(sides) == 2:
+        first, second = ((answer.is_right, answer.closeness) for answer in answers)
+        row["better"] = None if first == second else list(sides)[second > first]
+    return row
+
+
+def _readable(folder: ResultFolder, tested: Tested, answer: Any) -> Any:
+    shape = folder.experiment.shape
+    return (
+        shape.decoding.readable(tested.example, tested.address, answer)
+        if shape and tested.example
+        else answer
+    )

@@ -1,0 +1,70 @@
+"""``probe`` and ``finetune``: each finds its subjects, and hands them to the planner with its method."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from discourse_probe.config.options import Options
+from discourse_probe.errors import DprobeError
+from discourse_probe.evidence.interface import Planning
+from discourse_probe.log import log
+from discourse_probe.parallel.resources import Resources
+from discourse_probe.probing.experiments import Subject
+from discourse_probe.probing.method import Method
+from discourse_probe.probing.probe_options import check_training_options, probes_of
+from discourse_probe.probing.probing import Probing
+from discourse_probe.probing.sources import CachedSubjects, report_left_out
+from discourse_probe.probing.validation import check_groups, check_options_apply
+from discourse_probe.results.records import Result
+from discourse_probe.studies.planner import carry_out, plan
+
+
+def probe_cache(options: Options) -> list[Result]:
+    """The results of each kind of probe on the cached features that the options choose."""
+    probes, resources = probes_of(options), Resources.of(options.compute)
+    check_training_options(options, probes)
+    results = []
+    for probe in probes:
+        cached, method = CachedSubjects(options), Probing(probe, options, resources)
+        subjects = _usable(cached.sources(probe), method, options, cached.test_sets, cached.left_out)
+        results += carry_out(subjects, method, options)
+    return results
+
+
+def finetune_models(options: Options) -> list[Result]:
+    """The results of each model, dataset, layer and seed."""
+    from discourse_probe.finetuning.method import fine_tunings  # imports torch
+
+    options = replace(options, validation=replace(options.validation, folds=options.validation.folds or 0))
+    results = []
+    for method, source in fine_tunings(options):
+        results += carry_out(
+            _usable([source], method, options, lambda subject: [subject], []), method, options
+        )
+    return results
+
+
+def _usable(
+    sources: Sequence[Subject],
+    method: Method,
+    options: Options,
+    test_sets: Callable[[Subject], Iterable[Subject]],
+    left_out: list[tuple[str, DprobeError]],
+) -> list[Subject]:
+    """The experiments on some subjects. One that cannot be run is an error if it was asked for, or is all there is."""
+    check_options_apply(sources, options.validation)
+    planning = Planning(options, test_sets, lambda what, error: left_out.append((what, error)))
+    usable, refused = [], []
+    for source in sources:
+        subjects, refused_subjects = plan(source, method, planning)
+        usable += subjects
+        refused += refused_subjects
+    if not (usable or refused or left_out):
+        raise DprobeError("--eval-data is the data that the probes train on. Name another with --data.")
+    report_left_out(left_out, [*usable, *refused])
+    check_groups([*usable, *(subject for subject, _ in refused)], options.probes.by)
+    is_asked_for = options.data.data and options.data.task and not options.data.eval_data
+    if refused and (is_asked_for or not usable):
+        raise DprobeError(refused[0][1])
+    for message in dict.fromkeys(message for _, message in refused):
+        log.warning(message)
+    return usable
