@@ -13,9 +13,8 @@ from typing import Any, BinaryIO, TypeVar
 
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.dataset_folders import ABOUT, DOCUMENTS, carry_over, remove_task, write_about
-from discourse_probe.data.earlier_attributes import with_our_names_marked
 from discourse_probe.data.label_maps import ORIGINAL_LABEL
-from discourse_probe.data.migrations import example_format, upgraded_about
+from discourse_probe.data.migrations import example_format, upgraded_about, with_our_names_marked
 from discourse_probe.data.splits import limited
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.atomic import atomic, cannot_write, write_json

@@ -6,11 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from discourse_probe.data.datasets import Dataset
 from discourse_probe.data.formats.contents import SourceFile
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.remarks import Remarks
-from discourse_probe.tasks.examples import Example
+from discourse_probe.tasks.examples import Example, Splits
 from discourse_probe.tasks.tags import Tagged
 
 _Counts = dict[str | None, Counter[str]]
@@ -52,16 +51,13 @@ def drop_hidden_labels(files: Sequence[SourceFile], regression: bool, remarks: R
                 del file.contents.examples[task]
 
 
-def check_stored_test(dataset: Dataset) -> None:
-    """Fail for a test split of hidden labels, which an earlier release would add."""
-    counts: _Counts = {"test": Counter(map(_label, dataset.splits["test"]))}
-    if len(counts["test"]) == 1 and "" not in counts["test"]:
-        counts["train"] = Counter(map(_label, dataset.splits["train"]))
-        if _is_all_hidden("test", counts, regression=False):
-            raise DprobeError(
-                f"All test labels of {dataset.name} are {next(iter(counts['test']))}, which stands for a hidden "
-                f"label. Add it again with --replace, and give the validation split as --test."
-            )
+def hidden_test_label(splits: Splits) -> str | None:
+    """The stand-in that all test examples have for a label, if they have one."""
+    counts: _Counts = {"test": Counter(map(_label, splits["test"]))}
+    if len(counts["test"]) != 1 or "" in counts["test"]:
+        return None
+    counts["train"] = Counter(map(_label, splits["train"]))
+    return next(iter(counts["test"])) if _is_all_hidden("test", counts, regression=False) else None
 
 
 def _label(example: Example) -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 from discourse_probe.config.declaring import flag
 from discourse_probe.config.values import format_layers
 from discourse_probe.data.datasets import Dataset
-from discourse_probe.data.hidden_labels import check_stored_test
 from discourse_probe.data.label_maps import label_map
+from discourse_probe.data.migrations import check_stored_test
 from discourse_probe.errors import DprobeError
 from discourse_probe.extraction.poolings import are_usual, get_pooling
 from discourse_probe.extraction.requests import Work, check_layers
@@ -66,7 +66,7 @@ def find_entries(query: Query) -> list[tuple[Entry, Dataset]]:
     for entry in _one_of_each(entries, query):
         key = entry.data, entry.task
         dataset = datasets[key] = datasets.get(key) or current_data(*key, query.cache)
-        check_stored_test(dataset)
+        check_stored_test(dataset.name, dataset.splits)
         chosen.append((entry, dataset))
     return without_stale(chosen, everything, query)
 
