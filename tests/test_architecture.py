@@ -7,7 +7,17 @@ import discourse_probe
 PACKAGE = Path(discourse_probe.__file__).parent
 ORDER = [
     *("errors", "log", "files", "tasks", "config", "parallel", "data", "store", "models", "results"),
-    *("statistics", "extraction", "probing", "finetuning", "evidence", "prediction", "reporting"),
+    *(
+        "statistics",
+        "extraction",
+        "experiments",
+        "probing",
+        "finetuning",
+        "exhibits",
+        "evidence",
+        "prediction",
+        "reporting",
+    ),
     *("management", "studies", "api", "cli"),
 ]
 

@@ -66,7 +66,7 @@ def load_features(
         layer: One layer. A list or a range stands for ``layers``.
     """
     keywords = dict(locals())
-    from discourse_probe.probing.features import features_of
+    from discourse_probe.experiments.reading_features import read_features
 
     if sum(map(is_set, (layer, layers, all_layers))) != 1:
         raise DprobeError("Give one of layer, layers and all_layers.")
@@ -74,7 +74,7 @@ def load_features(
     if isinstance(wanted, Iterable) and not isinstance(wanted, str):
         wanted = list(wanted)
     options = Options.parse({**keywords, "layers": wanted})
-    features = features_of(options, split, list(map(int, wanted)) if isinstance(wanted, list) else None)
+    features = read_features(options, split, list(map(int, wanted)) if isinstance(wanted, list) else None)
     is_one_layer = layer is not None and not isinstance(wanted, list) and len(features) == 1
     return features[0] if is_one_layer else features
 
@@ -113,6 +113,6 @@ def load_examples(
         layer: A layer that the features must have, which matters where layers were extracted with different limits.
     """
     options = Options.parse({**locals(), "layers": layers if layer is None else layer})
-    from discourse_probe.probing.features import examples_of
+    from discourse_probe.experiments.reading_features import examples_of
 
     return examples_of(options, split)

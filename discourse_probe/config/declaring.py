@@ -16,7 +16,7 @@ class Value:
 
     parse: Parser
     toml_types: tuple[type, ...] = (str,)
-    """Those that a study may give. The flag has the type of the only one, or else takes text."""
+    """The types that a study may give. The flag has the type of the only one, or else takes text."""
     metavar: str | None = None
     repeatable: bool = False
     """Whether the flag may be given several times."""
@@ -43,9 +43,9 @@ class Option:
     is_path: bool = False
     """Whether a study's value counts from the study's folder."""
 
-    def parse(self, name: str, given: Any) -> Any:
-        """Check what was given, and return it in its field's form."""
-        value = self.value.parse(name, given)
+    def parse(self, name: str, raw: Any) -> Any:
+        """Check what was keywords, and return it in its field's form."""
+        value = self.value.parse(name, raw)
         for choice in value if self.value.repeatable else [value]:
             if self.choices and isinstance(choice, str) and choice not in self.choices:
                 raise unknown(name, choice, self.choices)
@@ -69,12 +69,12 @@ class Group:
         return {name: declaration for name, _, declaration in cls._declarations()}
 
     @classmethod
-    def parse(cls, given: Mapping[str, Any]) -> Self:
+    def parse(cls, keywords: Mapping[str, Any]) -> Self:
         """Take this group's options from some keywords, and check them."""
         values = {}
         for name, field_name, declaration in cls._declarations():
-            if is_set(given.get(name)):
-                values[field_name] = declaration.parse(name, given[name])
+            if is_set(keywords.get(name)):
+                values[field_name] = declaration.parse(name, keywords[name])
         return cls(**values)
 
     @classmethod
@@ -85,7 +85,7 @@ class Group:
 
 
 def is_set(value: object) -> bool:
-    """Whether a keyword was given. click passes False for an absent flag, and () for a repeatable one."""
+    """Whether a keyword was keywords. click passes False for an absent flag, and () for a repeatable one."""
     return value is not None and value is not False and not (isinstance(value, tuple) and not value)
 
 

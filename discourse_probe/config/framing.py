@@ -47,7 +47,7 @@ class Framing:
         """
         return self.in_context and (self.has_prompt or shape.reading.has_candidates)
 
-    def given(self) -> dict[str, Any]:
+    def non_default(self) -> dict[str, Any]:
         """The options that are not at their defaults."""
         return key_fields(self, always=())
 

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from discourse_probe.tasks.protocols import Protocol, Recipe, finetuning_recipe
-from discourse_probe.tasks.shape import Shape
+
+if TYPE_CHECKING:
+    from discourse_probe.tasks.shape import Shape
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +28,7 @@ class MethodProfile:
     """As in "it cannot be probed"."""
     procedure: str = ""
     """For a paper's methods, where that does not depend on the probe."""
-    recipe: Callable[[Protocol, str, Shape], Recipe]
+    recipe: Callable[[Protocol, str, "Shape"], Recipe]
     """The usual training under a protocol, for a task of a shape."""
     trains_model: bool = False
     study_obstacle: str = ""

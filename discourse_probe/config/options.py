@@ -132,7 +132,9 @@ class FeatureOptions(Group):
         choices=POOLINGS,
     )
     context: str | None = option(
-        TEXT, "Read an example alone, or where it stands in its document. [none]", choices=(NONE, DOCUMENT)
+        TEXT,
+        "Read an example alone, or in its document; with a template or choices, after the text before it. [none]",
+        choices=(NONE, DOCUMENT),
     )
     template: str | None = option(TEMPLATE, "Text around each example, with {left} and {right}, or {text}.")
     chat: bool = option(FLAG, "Put each example in the tokenizer's chat template, as the user's turn.", False)
@@ -141,7 +143,7 @@ class FeatureOptions(Group):
         if self.layers and self.all_layers:
             raise DprobeError("Give --layers or --all-layers, not both.")
         if self.framing != PLAIN and self.protocol not in (None, STANDARD.name):
-            name = flag(next(iter(self.framing.given())))
+            name = flag(next(iter(self.framing.non_default())))
             raise DprobeError(f"{name} is no part of --protocol {self.protocol}. Leave out one of them.")
 
     @property
@@ -153,8 +155,8 @@ class FeatureOptions(Group):
         if self.max_tokens is None:
             return default
         if len(self.max_tokens) > len(default):
-            given = format_max_tokens(self.max_tokens)
-            raise DprobeError(f"{task} takes one token limit, not {given}. Choose tasks with --task.")
+            limits = format_max_tokens(self.max_tokens)
+            raise DprobeError(f"{task} takes one token limit, not {limits}. Choose tasks with --task.")
         return self.max_tokens * (len(default) // len(self.max_tokens))
 
 
@@ -167,7 +169,8 @@ class ProbeOptions(Group):
         "The kind of probe. ridge and logistic are solved exactly; crf is for ordering and segmentation. [linear]",
         ("linear",),
         choices=PROBES,
-        in_python="A scikit-learn estimator will do too, or a function from (width, outputs) to a torch Module.",
+        in_python="A scikit-learn estimator will do too, or a function from (width, outputs) to a torch Module. "
+        "A dict from names to such probes names them.",
         alias="probes",
     )
     seeds: int | None = option(whole(1, MOST_SEEDS), f"Train with the seeds 1 to N. [{USUAL_SEEDS}]")
@@ -296,10 +299,16 @@ class Options:
     action: ActionOptions
     dataset: DatasetOptions
 
+    def check_test_data(self) -> None:
+        if self.validation.test_folds and self.data.eval_data:
+            raise DprobeError(
+                "--test-folds tests on the data that it trains on. With --eval-data, use --folds."
+            )
+
     @classmethod
-    def parse(cls, given: Mapping[str, Any]) -> "Options":
+    def parse(cls, keywords: Mapping[str, Any]) -> "Options":
         """From a public function's keywords. Any that is no option is ignored."""
-        return cls(**{name: group.parse(given) for name, group in _GROUPS.items()})
+        return cls(**{name: group.parse(keywords) for name, group in _GROUPS.items()})
 
     @property
     def cache(self) -> Path:

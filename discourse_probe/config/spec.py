@@ -248,7 +248,11 @@ class ExperimentSpec(
     @property
     def optional_settings(self) -> set[str]:
         """The options that it was made with, and that most results lack."""
-        return {*self.validation.given(), *self.framing.given(), *(["where"] if self.where else [])}
+        return {
+            *self.validation.non_default(),
+            *self.framing.non_default(),
+            *(["where"] if self.where else []),
+        }
 
     @property
     def is_exact(self) -> bool:
@@ -276,7 +280,7 @@ def signature_parts(grid: Sequence[ExperimentSpec]) -> dict[str, object]:
             if name in GRID_AXES:
                 values = sorted({spec.settings.get(name, value) for spec in grid})
             parts[name.removesuffix("_size")] = ",".join(map(str, values))
-    return {**parts, **grid[0].validation.given(), "trainer": grid[0].trainer}
+    return {**parts, **grid[0].validation.non_default(), "trainer": grid[0].trainer}
 
 
 def signature_line(parts: Mapping[str, object]) -> str:

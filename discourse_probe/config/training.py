@@ -46,13 +46,13 @@ class TrainingOptions(Group):
         "For ridge and logistic, scikit-learn's alpha or 1/C. Dev picks among several. [a path of them]",
     )
 
-    def given(self) -> dict[str, Any]:
+    def non_default(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None}
 
     def grid(self, taken: Collection[str]) -> list[dict[str, Any]]:
         """Every combination of the values of the options that a probe has ``taken``, in ascending order."""
         values = {}
-        for name, value in self.given().items():
+        for name, value in self.non_default().items():
             if name in taken:
                 values[name] = value if name in GRID_AXES else [value]
         return [dict(zip(values, point, strict=True)) for point in product(*values.values())]

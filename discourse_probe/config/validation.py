@@ -13,8 +13,8 @@ MOST_FOLDS = 100
 SELECTABLE = ("accuracy", "macro_f1", "span_f1", "boundary_f1", "spearman", "pearson")
 
 
-def _parse_folds(name: str, given: object) -> Any:
-    return 0 if given == 0 else whole(2, MOST_FOLDS).parse(name, given)
+def _parse_folds(name: str, raw: object) -> Any:
+    return 0 if raw == 0 else whole(2, MOST_FOLDS).parse(name, raw)
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class Validation:
     def has_folds(self) -> bool:
         return bool(self.folds or self.test_folds)
 
-    def given(self) -> dict[str, int | str]:
+    def non_default(self) -> dict[str, int | str]:
         return {name: getattr(self, name) for name in VALIDATION_OPTIONS if getattr(self, name) is not None}
 
 

@@ -8,7 +8,7 @@ from discourse_probe.evidence.erasure import RandomErasure
 from discourse_probe.evidence.interface import Evidence
 from discourse_probe.evidence.learning_curve import LearningCurve
 from discourse_probe.evidence.transfer import Transfer
-from discourse_probe.probing.experiments import Subject
+from discourse_probe.experiments.subject import Subject
 from discourse_probe.results.folders import MAIN
 
 EVIDENCE: tuple[Evidence, ...] = (Transfer(), LearningCurve(), ControlTask(), RandomErasure(), CodeLength())

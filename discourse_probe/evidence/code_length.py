@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from discourse_probe.evidence.interface import Companion
+from discourse_probe.experiments.method import Batch, Method, Trial
+from discourse_probe.experiments.subject import Subject
 from discourse_probe.log import log
-from discourse_probe.probing.experiments import Subject
 from discourse_probe.probing.jobs import Job
-from discourse_probe.probing.method import Batch, Method, Trial
-from discourse_probe.probing.probing import Probing
+from discourse_probe.probing.method import Probing
 from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.sites import Site

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from discourse_probe.evidence.interface import Companion
 from discourse_probe.exhibits.sheets import Cell
-from discourse_probe.probing.experiments import Subject
+from discourse_probe.experiments.method import Batch, Trial
+from discourse_probe.experiments.run_problems import RunProblems
+from discourse_probe.experiments.subject import Subject
 from discourse_probe.probing.jobs import Job
-from discourse_probe.probing.method import Batch, Trial
-from discourse_probe.probing.plans import Plan
 from discourse_probe.results.folders import BAG_OF_WORDS, ResultFolder, StoredRun
 from discourse_probe.results.records import SCORED
 from discourse_probe.results.sites import Site
@@ -36,7 +36,9 @@ class ControlTask(Companion):
         answers = None
         for folder in folders:
             if not folder.read(_ANSWERS):
-                answers = answers or dict(zip(SCORED, map(_plan(subject).gold, SCORED), strict=True))
+                answers = answers or dict(
+                    zip(SCORED, map(_control_problems(subject).gold, SCORED), strict=True)
+                )
                 folder.write(_ANSWERS, answers)
 
     def adapt(self, job: Job, batch: Batch, trials: Sequence[Trial]) -> Job:
@@ -46,7 +48,7 @@ class ControlTask(Companion):
             real = batch.trials[trial].load(trial.site, trial.seed)
             assert real
             penalties[fit] = _penalties(real)
-        return replace(job, plan=_plan(batch.subject), penalties=penalties)
+        return replace(job, problems=_control_problems(batch.subject), penalties=penalties)
 
     def is_outdated(self, folder: ResultFolder, site: Site, seed: int) -> bool:
         real, control = folder.load(site, seed), folder.load(site, seed, self.kind)
@@ -113,10 +115,10 @@ class ControlTask(Companion):
         )
 
 
-def _plan(subject: Subject) -> Plan:
+def _control_problems(subject: Subject) -> RunProblems:
     examples, addresses, real = subject.examples, subject.addresses, subject.problem
     answers = real.shape.items.control_answers(examples, addresses, real.splits["train"])
-    return Plan(
+    return RunProblems(
         real.with_answers(examples, addresses, answers), examples, addresses, subject.cross_validation
     )
 

@@ -17,9 +17,9 @@ from discourse_probe.exhibits.phrases import as_cell, doubt, p_value, too_little
 from discourse_probe.exhibits.sheets import Cell, Sheet
 from discourse_probe.exhibits.tables import TABLE_ERRORS, Row, closing_cells, identities_of, sheet_of
 from discourse_probe.exhibits.views import in_figures, without_grid_members
+from discourse_probe.experiments.subject import Subject
 from discourse_probe.files.digests import digest
 from discourse_probe.probing.erasure import RARE, Erasure, concept_matrix, with_rare_pooled
-from discourse_probe.probing.experiments import Subject
 from discourse_probe.results.facets import DATA, METHOD, MODEL
 from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.outcomes import Outcome
@@ -94,7 +94,7 @@ class RandomErasure(Companion):
 
     def contents(self, subject: Subject, folder: ResultFolder, outcome: Outcome) -> dict[str, Any]:
         [erasure] = self.transforms(subject, self.kind)
-        problem = subject.plan.final(subject.cross_validation.outer_folds[0])
+        problem = subject.problems.final(subject.cross_validation.outer_folds[0])
         notes = erasure.notes(subject.validation.erase or "", problem)
         return super().contents(subject, folder, outcome) | ({"notes": notes} if notes else {})
 

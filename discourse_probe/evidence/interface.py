@@ -9,8 +9,8 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.exhibits.charts import Chart
 from discourse_probe.exhibits.palette import Palette
 from discourse_probe.exhibits.sheets import Cell, Sheet
-from discourse_probe.probing.experiments import Subject
-from discourse_probe.probing.method import Batch, Method, Trial
+from discourse_probe.experiments.method import Batch, Method, Trial
+from discourse_probe.experiments.subject import Subject
 from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.sites import Site

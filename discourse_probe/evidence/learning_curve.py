@@ -13,8 +13,8 @@ from discourse_probe.exhibits.labels import by_data, by_facets, grouped
 from discourse_probe.exhibits.palette import Palette
 from discourse_probe.exhibits.panels import ERRORS, Panels, chart_of
 from discourse_probe.exhibits.views import is_demonstration
+from discourse_probe.experiments.subject import Subject
 from discourse_probe.log import counted, log
-from discourse_probe.probing.experiments import Subject
 from discourse_probe.results.facets import DATA, METHOD, MODEL
 from discourse_probe.statistics.curves import Curve
 

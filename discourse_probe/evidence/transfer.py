@@ -18,8 +18,13 @@ from discourse_probe.exhibits.charts import Chart
 from discourse_probe.exhibits.citing import cited, listed, unbroken
 from discourse_probe.exhibits.palette import Palette
 from discourse_probe.exhibits.sheets import Sheet
-from discourse_probe.probing.experiments import Subject
-from discourse_probe.probing.joining import ADVICE_ON_LABELS, check_alike, overlap_notes, with_foreign_labels
+from discourse_probe.experiments.joining import (
+    ADVICE_ON_LABELS,
+    check_alike,
+    overlap_notes,
+    with_foreign_labels,
+)
+from discourse_probe.experiments.subject import Subject
 from discourse_probe.statistics.curves import Curve
 from discourse_probe.tasks.fields import some_labels
 

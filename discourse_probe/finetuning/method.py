@@ -12,6 +12,9 @@ from discourse_probe.config.training import TRAINING_OPTIONS, Training, training
 from discourse_probe.data.checks import obstacle
 from discourse_probe.data.label_maps import label_map
 from discourse_probe.errors import DprobeError
+from discourse_probe.experiments.method import Batch, Method, Store, Trial
+from discourse_probe.experiments.sources import check_labels_apply
+from discourse_probe.experiments.subject import Subject
 from discourse_probe.extraction.encoder import Encoder
 from discourse_probe.extraction.pipeline import (
     datasets_by_model,
@@ -32,9 +35,6 @@ from discourse_probe.parallel.devices import (
     resolve_device,
 )
 from discourse_probe.parallel.torch_state import running_model
-from discourse_probe.probing.experiments import Subject
-from discourse_probe.probing.method import Batch, Method, Store, Trial
-from discourse_probe.probing.sources import check_labels_apply
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.provenance import DataSource
 from discourse_probe.store.sources import training_sets

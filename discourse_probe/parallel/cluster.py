@@ -86,7 +86,7 @@ class Cluster(Executor):
         except (CancelledError, OSError) as error:
             raise self._lost(error) from error
 
-    def memory_of_each(self) -> int:
+    def memory_per_task(self) -> int:
         return self._memory
 
     def check_sight(self, path: Path) -> None:

@@ -50,7 +50,7 @@ class Executor(ABC):
     def run(self, tasks: Sequence[Callable[[Place], Answer]], most: int | None = None) -> Iterator[Answer]:
         """Each task's answer as it ends. ``most`` limits the tasks that run at once on this machine."""
 
-    def memory_of_each(self) -> int | None:
+    def memory_per_task(self) -> int | None:
         """The bytes that one task may take, or None where all share this machine's memory."""
         return None
 

@@ -38,7 +38,7 @@ def pipeline_of(result: Result, estimator: Any, cache: Path) -> Pipeline:
     job = job_of(result, probe, cache)
     fitted, transforms, dev = fit_in_this_process(job)
     _check_answers(dev, result.predictions("dev"))
-    labels = list(job.plan.head(job.plan.cross_validation.roles()["train"]).labels)
+    labels = list(job.problems.head(job.problems.cross_validation.roles()["train"]).labels)
     if not isinstance(fitted, FittedEstimator):
         return _pipeline(transforms, _linear_model(fitted.weights(0), labels, has_classes))
     wrapper = CodedClassifier if has_classes else StandardisedRegressor

@@ -51,7 +51,7 @@ def predict_examples(probe_path: Path, source: Path | Rows, options: Options) ->
     examples = _read(place, source, saved, options.reading)
     _check_examples(place, examples, saved)
     model, tokenizer = checkpoints_of(entry, options.models)
-    corrections = entry.corrections or []
+    corrections = entry.corrections
     family, tokens = examine(model, tokenizer, one_bos=ONE_BOS in corrections)
     builder = InputBuilder(
         tokens,
@@ -157,6 +157,7 @@ def _check_examples(place: Path, examples: Sequence[Example], saved: SavedProbe)
     if (
         saved.entry.framing.in_context
         and saved.shape.reading.span_fields
+        and saved.entry.task != "cloze"  # a story has no text before it
         and not any(example.place for example in examples)
     ):
         raise DprobeError(
@@ -164,7 +165,7 @@ def _check_examples(place: Path, examples: Sequence[Example], saved: SavedProbe)
             f"Give a text with {' and '.join(saved.shape.reading.span_fields)}."
         )
     for number, example in enumerate(examples, 1):
-        cause = saved.shape.decoding.unpredictable(Head(saved.labels, protocol.heads), example)
+        cause = saved.shape.decoding.obstacle(Head(saved.labels, protocol.heads), example)
         if cause:
             raise DprobeError(f"Example {number} of {place} {cause}.")
 

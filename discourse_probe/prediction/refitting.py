@@ -9,13 +9,13 @@ from discourse_probe.config.options import POOLINGS, Options
 from discourse_probe.config.training import Fit, SharedTraining
 from discourse_probe.data.label_maps import ORIGINAL
 from discourse_probe.evidence import transforms_of
+from discourse_probe.experiments.joining import joined
+from discourse_probe.experiments.method import Batch
+from discourse_probe.experiments.reading_features import only_selection
 from discourse_probe.files.keys import from_stored
-from discourse_probe.probing.features import only_selection
 from discourse_probe.probing.jobs import Job
-from discourse_probe.probing.joining import joined
-from discourse_probe.probing.method import Batch
+from discourse_probe.probing.method import probing_job
 from discourse_probe.probing.probes.base import Probe
-from discourse_probe.probing.probing import probing_job
 from discourse_probe.results.records import Result
 from discourse_probe.store.sources import training_sets
 

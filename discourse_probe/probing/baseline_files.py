@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from discourse_probe.experiments.subject import Subject
 from discourse_probe.files.digests import digest
-from discourse_probe.probing.experiments import Subject
 from discourse_probe.results.folders import SURFACE, ResultFolder, stored_elsewhere
 from discourse_probe.tasks.protocols import PROTOCOLS
 
@@ -49,7 +49,7 @@ def _predictions(subject: Subject, file: str, trained: dict[object, Any]) -> Any
     """``trained`` has the last baseline that was fitted, which the other test sets of its training data take too."""
     from discourse_probe.probing.text_baselines import BagOfWords, Surface  # imports scikit-learn
 
-    data, training = (subject.plan, subject.examples, subject.addresses), subject.training_key
+    data, training = (subject.problems, subject.examples, subject.addresses), subject.training_key
     if training in trained and not subject.validation.is_nested:
         return trained[training].predictions_for(*data)
     trained.clear()

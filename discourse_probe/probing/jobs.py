@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from discourse_probe.config.training import Fit, SharedTraining
+from discourse_probe.experiments.run_problems import RunProblems
 from discourse_probe.extraction.poolings import Pooling
 from discourse_probe.probing.feature_source import FeatureSource
-from discourse_probe.probing.plans import Plan
 from discourse_probe.probing.probes.base import Probe
 from discourse_probe.probing.transforms import TransformFitter
 from discourse_probe.store.features import FeatureSet, set_folder
@@ -28,7 +28,7 @@ class Job:
     pooling: Pooling
     widths: Mapping[int, int]
     """The width of each layer."""
-    plan: Plan
+    problems: RunProblems
     probe: Probe
     settings: SharedTraining
     fits: Sequence[Fit]
@@ -60,7 +60,7 @@ class Job:
     @property
     def problem(self) -> Problem:
         """The problem of the dataset's own splits, in whose order the table has its lines."""
-        return self.plan.problem
+        return self.problems.problem
 
     @property
     def layers(self) -> list[int]:

@@ -42,7 +42,7 @@ def other_bytes(job: Job, layer: int) -> int:
     """What a layer's probes take even when its features are streamed: weights, logits and where each vector is."""
     problem, probes = job.problem, sum(fit.layer in (layer, None) for fit in job.fits)
     scored = max(len(problem.splits[split]) for split in (SPLITS if job.code else SCORED))
-    fold_count = max(len(job.plan.cross_validation.outer_folds), _inner_fold_count(job))
+    fold_count = max(len(job.problems.cross_validation.outer_folds), _inner_fold_count(job))
     if fold_count > 1:
         scored = max(scored, _lines(job) // fold_count)
     logits = 8 * 4 * scored * job.probe.outputs(problem)
@@ -54,7 +54,7 @@ def allowance(jobs: Sequence[Job], executor: Executor, limit: int | None) -> All
     """``limit`` is for the whole command on one machine, and for each task on a cluster."""
     base = max(map(_worker_bytes, jobs))
     least = max(_smallest_stack(job, held=False) for job in jobs)
-    count, worker_memory = executor.count, executor.memory_of_each()
+    count, worker_memory = executor.count, executor.memory_per_task()
     if worker_memory:
         command_bytes, total = 0, (limit or int(0.6 * worker_memory)) * count
     else:
@@ -97,7 +97,9 @@ def _worker_bytes(job: Job) -> int:
     probe_bytes = job.probe.working_bytes(max(map(job.item_width, job.layers)), job.problem, folds)
     for transform in job.transforms:
         width = max(job.widths.values()) * job.problem.vectors_per_line
-        untrained = job.problem.splits["test"].lines if len(job.plan.cross_validation.outer_folds) == 1 else 0
+        untrained = (
+            job.problem.splits["test"].lines if len(job.problems.cross_validation.outer_folds) == 1 else 0
+        )
         probe_bytes = max(probe_bytes, transform.fitting_bytes(_lines(job) - untrained, width))
     if job.labels_trees:
         probe_bytes += _labeller_bytes(job, folds)
@@ -112,7 +114,7 @@ def _labeller_bytes(job: Job, folds: int) -> int:
 
 
 def _inner_fold_count(job: Job) -> int:
-    return len(job.plan.cross_validation.outer_folds[0].inner_folds)
+    return len(job.problems.cross_validation.outer_folds[0].inner_folds)
 
 
 def _lines(job: Job) -> int:

@@ -1,75 +1,176 @@
-"""``Method``: how an experiment's predictions are made. Storing, reuse, statistics and reports work for any."""
+"""Probing as a ``Method``: a probe on cached features, in stacks over the workers."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
-from discourse_probe.config.methods import MethodProfile
+from discourse_probe.config.methods import PROBING
+from discourse_probe.config.options import Options
 from discourse_probe.config.spec import Settings
-from discourse_probe.config.training import Training
-from discourse_probe.probing.experiments import Subject
-from discourse_probe.results.folders import ResultFolder
+from discourse_probe.config.training import Fit, SharedTraining, Training, training_for
+from discourse_probe.config.values import format_layers
+from discourse_probe.errors import DprobeError
+from discourse_probe.experiments.cached import CachedSubject
+from discourse_probe.experiments.method import Batch, Method, Store, Trial
+from discourse_probe.experiments.subject import Subject
+from discourse_probe.log import progress
+from discourse_probe.parallel.resources import Resources
+from discourse_probe.probing.jobs import JOINED, Job
+from discourse_probe.probing.probes.base import Probe
+from discourse_probe.probing.saving import save_outcome
+from discourse_probe.probing.scheduling import check_mix, run_jobs
+from discourse_probe.results.folders import HEADS, ResultFolder
 from discourse_probe.results.outcomes import Outcome
-from discourse_probe.results.sites import Site
+from discourse_probe.results.sites import EMBEDDINGS, Site
+from discourse_probe.store.features import FeatureSet
+from discourse_probe.store.migrations import lacks_tree_labels
+from discourse_probe.store.saved_probes import is_saved
+from discourse_probe.tasks.protocols import PROTOCOLS
 
 
-class Trial(NamedTuple):
-    """One set of predictions to make."""
+class Probing(Method):
+    profile = PROBING
 
-    training: Training
-    site: Site
-    seed: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class Batch:
-    """The missing trials of one kind on one subject."""
-
-    subject: Subject
-    trials: Mapping[Trial, ResultFolder]
-    """Each with a folder that waits for it."""
-    transforms: Sequence[Any] = ()
-    test_sizes: tuple[int, ...] = ()
-    """Where its test split is those of several datasets: the examples of each."""
-    adapt: Callable[[Any, "Batch", Sequence[Trial]], Any] | None = None
-    """For the runs of some evidence: from the method's own job for some of the trials to that evidence's job."""
-
-
-Store = Callable[[int, Trial, Outcome], None]
-"""Takes a batch's index, and the outcome of one of its trials."""
-
-
-class Method(ABC):
-    profile: MethodProfile
-    seeds: Sequence[int]
-
-    @abstractmethod
-    def grid(self, subject: Subject) -> list[tuple[Settings, Training]]:
-        """Each setting among which dev chooses, with all of it that goes into a result's key."""
-
-    @abstractmethod
-    def run(self, label: str, batches: Sequence[Batch], store: Store) -> None:
-        """Carry out every trial, and ``store`` each outcome as soon as it is there."""
+    def __init__(self, probe: Probe, options: Options, resources: Resources) -> None:
+        self.probe, self._options, self._resources = probe, options, resources
+        self.seeds = probe.seeds(options.probes)
 
     def obstacle(self, subject: Subject) -> str | None:
-        """Why it cannot take some examples, if it cannot."""
-        return None
+        return self.probe.obstacle_in_examples(subject.all_examples)
+
+    def grid(self, subject: Subject) -> list[tuple[Settings, Training]]:
+        recipe = PROTOCOLS[subject.entry.protocol].recipe(subject.entry.task, subject.shape)
+        size, grid = len(subject.problems.plain().batch_bounds()) - 1, []
+        for point in self._options.training.grid(self.probe.options):
+            training = training_for(recipe, size, {**self.probe.defaults, **point})
+            grid.append((self.probe.stored_settings(training), training))
+        return list(grid)
 
     def sites(self, subject: Subject) -> list[Site]:
-        """The sites that were asked for."""
-        return list(map(Site.of_layer, subject.layers))
+        layers, mixes, joins = subject.layers, self._options.probes.mix, subject.pooling.reads_attention
+        if mixes and joins:
+            raise DprobeError(
+                "--mix does not apply to attention, since the heads of two layers do not correspond. Its layers "
+                "are probed all together without it."
+            )
+        if mixes and len(layers) < 2:
+            raise DprobeError(
+                f"--mix needs two layers or more, and there is only layer {format_layers(layers)}."
+            )
+        together = [Site(layers)] if (mixes or joins) and len(layers) > 1 else []
+        return [*super().sites(subject), *together]
 
     def baseline_sites(self, subject: Subject) -> list[Site]:
-        """The sites that stand beside those, whether they were asked for or not."""
-        return []
+        return (
+            [EMBEDDINGS] if 0 in subject.layers or _features(subject).has(subject.problem.rows, [0]) else []
+        )
 
     def is_stored(self, folder: ResultFolder, site: Site, seed: int) -> bool:
-        return folder.load(site, seed) is not None
+        stored = folder.load(site, seed)
+        mixes_trees = (
+            site.layer is None and folder.experiment.shape and folder.experiment.shape.items.has_constituents
+        )
+        if stored and mixes_trees and lacks_tree_labels(stored, folder.outlines("train")):
+            return False
+        if stored and stored["scores"] and self._options.probes.save_probe:
+            return is_saved(folder.weights_file(site, seed))
+        return stored is not None
+
+    def run(self, label: str, batches: Sequence[Batch], store: Store) -> None:
+        jobs, owners = [], []
+        for index, batch in enumerate(batches):
+            for (settings, several), trials in _stacks(batch).items():
+                job = probing_job(self.probe, self._options.cache, batch, settings, list(trials), several)
+                jobs.append(
+                    batch.adapt(job, batch, list(trials.values()))
+                    if batch.adapt
+                    else replace(job, keep_weights=self._options.probes.save_probe)
+                )
+                owners.append((index, trials))
+        total = sum(len(job.fits) for job in jobs)
+        with self._resources.for_probes() as executor, progress(label, total, "probes") as advance:
+            for number, outcomes in run_jobs(jobs, executor, self._options.compute.max_memory):
+                index, trials = owners[number]
+                for outcome in outcomes:
+                    store(index, trials[outcome.fit], outcome)
+                advance(len(outcomes))
 
     def keep(self, subject: Subject, folder: ResultFolder, site: Site, outcome: Outcome) -> dict[str, Any]:
-        """Store what else came of a trial, and return the keys that its file has besides predictions and scores."""
-        return {}
+        if outcome.weights:
+            save_outcome(outcome, site, subject, folder)
+        if site.layer is not None:
+            return {}
+        joined = {"joined": True} if subject.pooling.reads_attention else {}
+        return {"mix": {"layers": site.layers, "weights": outcome.shares, **joined}}
 
-    def finish(self, subject: Subject, folders: Sequence[ResultFolder], transforms: Sequence[Any]) -> None:  # noqa: B027
-        """Store what belongs to no one trial."""
+    def finish(self, subject: Subject, folders: Sequence[ResultFolder], transforms: Sequence[Any]) -> None:
+        """Store the dev score of each attention head alone."""
+        scores: dict[str, list[float]] = {}
+        for folder in folders if subject.pooling.reads_attention else ():
+            stored = (folder.read(HEADS) or {}).get("dev", {})
+            lacking = [layer for layer in subject.layers if str(layer) not in stored]
+            for layer in lacking:
+                scores[str(layer)] = scores.get(str(layer)) or _head_scores(subject, layer, transforms)
+            if lacking:
+                folder.write(HEADS, {"dev": {**stored, **scores}})
+
+
+def probing_job(
+    probe: Probe,
+    cache: Path,
+    batch: Batch,
+    settings: SharedTraining,
+    fits: list[Fit],
+    several: tuple[int, ...] = (),
+) -> Job:
+    """``several`` are the layers that each of the probes reads, where that is not one."""
+    subject = batch.subject
+    row, layers = subject.problem.splits["train"].rows[0], several or {fit.layer or 0 for fit in fits}
+    widths = {layer: _features(subject).width(row, layer, subject.pooling) for layer in layers}
+    joined = several if subject.pooling.reads_attention else ()
+    job = Job(
+        cache=cache.absolute(),
+        features=subject.entry.features,
+        pooling=subject.pooling,
+        widths={JOINED: sum(widths.values())} if joined else widths,
+        problems=subject.problems,
+        probe=probe,
+        settings=settings,
+        fits=fits,
+        mix=() if joined else several,
+        joined=joined,
+        transforms=batch.transforms,
+        test_sizes=batch.test_sizes,
+    )
+    check_mix(job)
+    return job
+
+
+def _features(subject: Subject) -> FeatureSet:
+    assert isinstance(subject, CachedSubject)
+    return subject.features
+
+
+def _stacks(batch: Batch) -> dict[tuple[SharedTraining, tuple[int, ...]], dict[Fit, Trial]]:
+    """The trials that can be fitted as one, by their shared settings and the several layers that each reads."""
+    stacks: dict[tuple[SharedTraining, tuple[int, ...]], dict[Fit, Trial]] = {}
+    for trial in batch.trials:
+        layer = trial.site.layer
+        several = trial.site.layers if layer is None else ()
+        if several and batch.subject.pooling.reads_attention:
+            layer = JOINED
+        stacks.setdefault((trial.training.shared, several), {})[trial.training.fit(layer, trial.seed)] = trial
+    return stacks
+
+
+def _head_scores(subject: Subject, layer: int, transforms: Sequence[Any]) -> list[float]:
+    from discourse_probe.probing.heads import head_scores  # imports scikit-learn
+
+    features, problem = (
+        _features(subject).layer(subject.problem.rows, layer, subject.pooling),
+        subject.problems.plain(),
+    )
+    for transform in transforms:
+        features = transform.applied(features, problem)
+    return head_scores(features, problem)

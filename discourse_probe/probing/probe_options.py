@@ -6,12 +6,11 @@ from discourse_probe.config.declaring import flag
 from discourse_probe.config.options import PROBES, Options
 from discourse_probe.errors import DprobeError
 from discourse_probe.log import log
-from discourse_probe.probing.cross_validation import check_test_data
 from discourse_probe.probing.probes import get_probe
 from discourse_probe.probing.probes.base import Probe
 
 
-def probes_of(options: Options) -> list[Probe]:
+def chosen_probes(options: Options) -> list[Probe]:
     """The kinds of probe that were asked for. Each must be able to do all else that was."""
     probes = list(map(get_probe, options.probes.probe))
     if not probes:
@@ -29,13 +28,13 @@ def probes_of(options: Options) -> list[Probe]:
             raise DprobeError(
                 f"--class-weight does not apply to the probe {probe.name}, which cannot weigh its items."
             )
-    check_test_data(options)
+    options.check_test_data()
     return probes
 
 
 def check_training_options(options: Options, probes: Sequence[Probe]) -> None:
     """Fail for a training option that none of the probes takes."""
-    for name in options.training.given():
+    for name in options.training.non_default():
         if not any(name in probe.options for probe in probes):
             taking = [kind for kind in PROBES if name in get_probe(kind).options]
             fix = f"Add --probe {' or '.join(taking)}, or leave it out" if len(taking) < 3 else "Leave it out"

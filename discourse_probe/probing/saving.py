@@ -1,6 +1,6 @@
 """From a fitted probe to its file."""
 
-from discourse_probe.probing.experiments import Subject
+from discourse_probe.experiments.subject import Subject
 from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.sites import Site
@@ -9,15 +9,17 @@ from discourse_probe.store.saved_probes import SavedProbe, save_probe
 
 def save_outcome(outcome: Outcome, site: Site, subject: Subject, folder: ResultFolder) -> None:
     assert outcome.weights
-    experiment, plan = folder.experiment, subject.plan
-    fold_labels = [list(plan.head(fold.final.train).labels) for fold in plan.cross_validation.outer_folds]
+    experiment, problems = folder.experiment, subject.problems
+    fold_labels = [
+        list(problems.head(fold.final.train).labels) for fold in problems.cross_validation.outer_folds
+    ]
     probe = SavedProbe(
         entry=subject.entry,
         pooling=subject.pooling.name,
         probe=experiment.probe,
         layers=list(site.layers),
         seed=outcome.fit.seed,
-        labels=list(plan.head(plan.cross_validation.roles()["train"]).labels),
+        labels=list(problems.head(problems.cross_validation.roles()["train"]).labels),
         signature=experiment.signature,
         notes=list(experiment.notes),
         weights=outcome.weights,

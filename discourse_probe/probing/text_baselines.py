@@ -12,9 +12,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_union
 from sklearn.svm import LinearSVC
 
-from discourse_probe.probing.cross_validation import OuterFold, TrainDevSplit
+from discourse_probe.experiments.cross_validation import OuterFold, TrainDevSplit
+from discourse_probe.experiments.run_problems import RunProblems
 from discourse_probe.probing.estimator_logits import fit_estimator, logits_of
-from discourse_probe.probing.plans import Plan
 from discourse_probe.tasks.examples import Example, Splits
 from discourse_probe.tasks.items import Address, Addresses, Ints, Logits
 from discourse_probe.tasks.problem import Problem
@@ -34,25 +34,27 @@ class BagOfWords:
     cue_weight = 0.0
     """The value of a cue, beside words whose vector has a length of 1."""
 
-    def __init__(self, plan: Plan, examples: Splits, addresses: Addresses) -> None:
-        self._plan = plan
+    def __init__(self, problems: RunProblems, examples: Splits, addresses: Addresses) -> None:
+        self._problems = problems
         self._items = self._read_items(chain(*examples.values()), chain(*addresses.values()))
-        outer_folds = plan.cross_validation.outer_folds
+        outer_folds = problems.cross_validation.outer_folds
         dev_answers, self._finals = zip(*map(self._fit, outer_folds), strict=True)
         test_answers = []
         for outer_fold, final in zip(outer_folds, self._finals, strict=True):
             test_answers.append(final.answers(final.problem, "test", self._at(outer_fold.final.test)))
         self.predictions = {
-            "dev": plan.cross_validation.pooled("dev", dev_answers),
-            "test": plan.cross_validation.pooled("test", test_answers),
+            "dev": problems.cross_validation.pooled("dev", dev_answers),
+            "test": problems.cross_validation.pooled("test", test_answers),
         }
         """The dev and test answers, decoded as a probe's are."""
 
-    def predictions_for(self, plan: Plan, examples: Splits, addresses: Addresses) -> dict[str, list[Any]]:
-        """The predictions for a plan that differs only in its test split."""
-        [final], [outer_fold] = self._finals, plan.cross_validation.outer_folds
+    def predictions_for(
+        self, problems: RunProblems, examples: Splits, addresses: Addresses
+    ) -> dict[str, list[Any]]:
+        """The predictions for problems that differ only in their test split."""
+        [final], [outer_fold] = self._finals, problems.cross_validation.outer_folds
         items = list(chain(*self._read_items(examples["test"], addresses["test"])))
-        return {**self.predictions, "test": final.answers(plan.final(outer_fold), "test", items)}
+        return {**self.predictions, "test": final.answers(problems.final(outer_fold), "test", items)}
 
     def cues(self, example: Example, address: Address, count: int) -> list[list[str]]:
         """The cues of each of an example's ``count`` items."""
@@ -62,7 +64,7 @@ class BagOfWords:
         return LogisticRegression(C=strength, max_iter=300)
 
     def _read_items(self, examples: Iterable[Example], addresses: Iterable[Address]) -> list[list[_Item]]:
-        problem, items = self._plan.problem, []
+        problem, items = self._problems.problem, []
         for example, address in zip(examples, addresses, strict=True):
             bags = problem.shape.items.word_bags(problem.head, example, address)
             items.append(list(zip(bags, self.cues(example, address, len(bags)), strict=True)))
@@ -73,8 +75,8 @@ class BagOfWords:
 
     def _fit(self, outer_fold: OuterFold) -> tuple[list[Any], "_TextModel"]:
         """An outer fold's dev answers, and the model that gives its test answers."""
-        final = self._model(self._plan.final(outer_fold), outer_fold.final)
-        folds = list(map(self._model, self._plan.folds(outer_fold), outer_fold.inner_folds)) or [final]
+        final = self._model(self._problems.final(outer_fold), outer_fold.final)
+        folds = list(map(self._model, self._problems.folds(outer_fold), outer_fold.inner_folds)) or [final]
 
         def score(strength: float) -> float:
             gold, answers = [], []
@@ -98,7 +100,7 @@ class Surface(BagOfWords):
     cue_weight = 0.5
 
     def cues(self, example: Example, address: Address, count: int) -> list[list[str]]:
-        return self._plan.problem.shape.items.surface_cues(self._plan.problem.head, example, address)
+        return self._problems.problem.shape.items.surface_cues(self._problems.problem.head, example, address)
 
     def classifier(self, strength: float) -> Any:
         return LinearSVC(C=strength, dual=True, tol=0.1, random_state=0)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from discourse_probe.errors import DprobeError
+from discourse_probe.experiments.cross_validation import CrossValidation, OuterFold
 from discourse_probe.parallel.devices import (
     explaining_gpu_failures,
     import_torch_quickly,
@@ -19,7 +20,6 @@ from discourse_probe.parallel.devices import (
 )
 from discourse_probe.parallel.executor import Place
 from discourse_probe.parallel.torch_state import torch_defaults
-from discourse_probe.probing.cross_validation import CrossValidation, OuterFold
 from discourse_probe.probing.feature_source import FeatureSource, one_layer_of
 from discourse_probe.probing.jobs import Job
 from discourse_probe.probing.mdl import online_code
@@ -57,10 +57,10 @@ def run(job: Job, place: Place) -> list[Outcome]:
 
 def fit_in_this_process(job: Job) -> tuple[Fitted, list[Transform], list[Any]]:
     """A job's only probe, fitted on the CPU, with the transforms that it reads through and its dev answers."""
-    [outer_fold], [fit] = job.plan.cross_validation.outer_folds, job.fits
+    [outer_fold], [fit] = job.problems.cross_validation.outer_folds, job.fits
     with _solver(job, "cpu", threads=None) as solver:
-        source, final = job.source("cpu"), job.plan.final(outer_fold)
-        dev_by_fold, fitted = _fit(job, solver, source, job.plan.folds(outer_fold), final)
+        source, final = job.source("cpu"), job.problems.final(outer_fold)
+        dev_by_fold, fitted = _fit(job, solver, source, job.problems.folds(outer_fold), final)
     by_run = [answers for [answers] in dev_by_fold if answers is not None]
     dev = outer_fold.dev_in_order(by_run) if len(by_run) == len(dev_by_fold) else []
     return fitted, [*source.transforms(final, fit.layer), *fitted.transforms(0)], dev
@@ -79,18 +79,18 @@ def _run(job: Job, place: Place) -> list[Outcome]:
     with _solver(job, place.devices[0], place.threads) as solver:
         source = job.source(place.devices[0])
         if job.code:
-            problem = job.plan.plain()
+            problem = job.problems.plain()
             codes = online_code(solver, solver.table(source, problem), problem, job.settings, job.fits)
             return [Outcome(fit, code=code) for fit, code in zip(job.fits, codes, strict=True)]
         by_fold = []
-        for number, outer_fold in enumerate(job.plan.cross_validation.outer_folds):
+        for number, outer_fold in enumerate(job.problems.cross_validation.outer_folds):
             by_fold.append(_outcomes(job.in_outer_fold(number), solver, source, outer_fold))
-    return [_pooled(job.plan.cross_validation, outcomes) for outcomes in zip(*by_fold, strict=True)]
+    return [_pooled(job.problems.cross_validation, outcomes) for outcomes in zip(*by_fold, strict=True)]
 
 
 def _outcomes(job: Job, solver: Solver[Any], source: FeatureSource, outer_fold: OuterFold) -> list[Outcome]:
     """What came of each probe in one outer fold."""
-    final, folds = job.plan.final(outer_fold), job.plan.folds(outer_fold)
+    final, folds = job.problems.final(outer_fold), job.problems.folds(outer_fold)
     dev_by_fold, fitted = _fit(job, solver, source, folds, final)
     answers = [*dev_by_fold, _test_answers(job, fitted, final.splits["test"])]
     labellers = _label_trees(job, source, fitted, folds, final, answers) if job.labels_trees else {}

@@ -60,7 +60,9 @@ def _reading(curve: Curve) -> str:
     window = f"{limits} tokens or the model's own limit, whichever is less"
     if made.window or made.positions:
         window = f"{made.window or min(experiment.max_tokens[0], made.positions or 0)} tokens"
-    if shape and shape.reading.reads_spans(experiment.framing.in_context):
+    if shape and experiment.framing.reads_earlier_text(shape):
+        read = f"each example after the text that precedes it in its document, up to {window} in all"
+    elif shape and shape.reading.reads_spans(experiment.framing.in_context):
         read = f"whole documents, in overlapping windows of {window}"
     elif shape and shape.reading.per_token:
         read = f"each text in overlapping windows of {window}"

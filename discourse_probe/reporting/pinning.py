@@ -164,7 +164,7 @@ def _reading(reading: Any) -> Table:
 
 def _settings(experiment: Experiment) -> Table:
     table: Table = {"protocol": experiment.protocol} if experiment.protocol != STANDARD.name else {}
-    table |= {"precision": experiment.precision, **experiment.framing.given()}
+    table |= {"precision": experiment.precision, **experiment.framing.non_default()}
     if experiment.shape and experiment.shape.reading.takes_other_poolings:
         table["pooling"] = experiment.pooling
     table["probe"] = experiment.probe
@@ -174,7 +174,7 @@ def _settings(experiment: Experiment) -> Table:
             if name == "max_tokens"
             else experiment.settings.get(name)
         )
-    table |= experiment.validation.given()
+    table |= experiment.validation.non_default()
     if _has_small_dev(experiment):
         table["folds"] = 0  # or else the study might choose by folds
     chosen = {name: value for name, value in table.items() if value is not None}

@@ -110,7 +110,7 @@ def published_for(curve: Curve) -> Published | None:
         return None
     language = rows[0]["language"]
     objections = [*_other_data(experiment, language), *_other_settings(curve, model)]
-    objections += [curve.facets[name] for name in experiment.validation.given()]
+    objections += [curve.facets[name] for name in experiment.validation.non_default()]
     if (language, experiment.task) == ("de", "connective"):
         objections.append("the published probes took no training step")
     return Published(model, {row["layer"]: row["score"] for row in rows}, objections)

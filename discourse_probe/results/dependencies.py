@@ -29,7 +29,7 @@ def dependencies_of(experiment: Experiment, made: Provenance) -> Iterator[tuple[
     is_unrecorded, words = made.rows is None, f"the texts or labels of {experiment.data}"
     yield _dependency("examples", examples, experiment.data_digest, words, *paths), is_unrecorded
     if experiment.erase:
-        name = [examples, experiment.validation.given()]
+        name = [examples, experiment.validation.non_default()]
         words = f"the values of {experiment.erase} in {experiment.data}"
         yield _dependency("erased", name, experiment.erased_digest, words, *paths), is_unrecorded
     if experiment.has_folds:
@@ -54,7 +54,7 @@ def _model_dependencies(experiment: Experiment, made: Provenance) -> Iterator[De
     if experiment.chat:
         yield _dependency("chat", [reader, experiment.template], experiment.prompt, words, path)
     options = [getattr(experiment, name) for name in ("data", "task", "protocol", "precision", "pooling")]
-    options += [experiment.max_tokens, experiment.framing.given(), bool(experiment.tokenizer)]
+    options += [experiment.max_tokens, experiment.framing.non_default(), bool(experiment.tokenizer)]
     encoding = [experiment.features.get(name) for name in ("code", "encoding")]
     version = [(experiment.tokenizer or "")[:8], sorted(experiment.corrections), encoding]
     yield _dependency("features", [reader, options], version, words, path)

@@ -9,7 +9,7 @@ from typing import Any
 
 from discourse_probe.config.spec import ExperimentSpec, signature_line, signature_parts
 from discourse_probe.files.keys import from_stored
-from discourse_probe.results.migrations import current_experiment
+from discourse_probe.store.migrations import current_experiment
 from discourse_probe.tasks import SPLITS, get_shape, is_shape
 from discourse_probe.tasks.scores import Outline, answers_of
 from discourse_probe.tasks.shape import Shape

@@ -18,10 +18,10 @@ from discourse_probe.files.temporary import clear_leftovers
 from discourse_probe.files.versions import FORMAT, check_format
 from discourse_probe.log import log
 from discourse_probe.results.experiment import Experiment
-from discourse_probe.results.migrations import current_probe, inferred_provenance
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.provenance import PROVENANCE, Provenance
 from discourse_probe.results.sites import EMBEDDINGS, Site
+from discourse_probe.store.migrations import current_probe, inferred_provenance
 from discourse_probe.tasks import task_order
 from discourse_probe.tasks.attributes import Values
 from discourse_probe.tasks.scores import Outline, whole_sample

@@ -16,7 +16,7 @@ def as_grids(folders: Sequence[ResultFolder]) -> list[list[ResultFolder]]:
         experiment = folder.experiment
         fixed = {name: value for name, value in experiment.settings.items() if name not in GRID_AXES}
         alike = [experiment.subject, experiment.features, experiment.data_digest, experiment.trainer]
-        key = digest([alike, experiment.probe, fixed, experiment.validation.given()])
+        key = digest([alike, experiment.probe, fixed, experiment.validation.non_default()])
         grids.setdefault(key, []).append(folder)
     return list(grids.values())
 

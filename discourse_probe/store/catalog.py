@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from discourse_probe.config.framing import NONE, Framing
+from discourse_probe.config.spec import EncodingSettings, ModelSettings
 from discourse_probe.data.datasets import Dataset
 from discourse_probe.files.checksummed import DamagedFile, read_checksummed, read_header, write_checksummed
 from discourse_probe.files.digests import digest
@@ -51,29 +52,18 @@ class Run(TypedDict):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
+class Entry(EncodingSettings, ModelSettings):
     """One model's features for one task of a dataset, under one protocol."""
 
-    model: str
     data: str
     task: str
-    protocol: str
-    precision: str
-    max_tokens: list[int]
     poolings: list[str]
     default_pooling: str
     """The protocol's choice for this model and task, which may be in another entry."""
     source: str
     """The model as a Hub id or an absolute path."""
     local: bool
-    commit: str
-    tokenizer: str | None
-    """The commit of a tokenizer that was given apart from the model."""
     tokenizer_source: str | None
-    depth: int
-    encoder_depth: int
-    features: dict[str, Any]
-    """The settings of the feature set that holds the rows."""
     caveats: list[str]
     corrections: list[str] = field(default_factory=list)
     """The corrections that its rows and features have."""
@@ -85,8 +75,6 @@ class Entry:
     shape_name: str
     offered_poolings: list[str] = field(default_factory=list)
     """All poolings that apply to its model and task, some of which may need a pass of their own."""
-    leaks_boundaries: bool = False
-    """Whether the token ids give a document's units away."""
     context: str = NONE
     template: str | None = None
     chat: bool = False
@@ -259,6 +247,6 @@ class Catalog:
 
     def path(self, entry: Entry) -> Path:
         names = [entry.model, entry.data, entry.task, entry.protocol]
-        framing = [entry.framing.given()] if entry.framing.given() else []
+        framing = [entry.framing.non_default()] if entry.framing.non_default() else []
         key = digest([*names, entry.precision, entry.max_tokens, sorted(entry.poolings), *framing])[:12]
         return self._folder / f"{'-'.join(map(slug, names))}-{key}.jsonl"

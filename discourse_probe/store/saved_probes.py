@@ -71,7 +71,7 @@ def joined_folds(by_fold: Sequence[Arrays]) -> dict[str, NDArray[Any]]:
 
 
 def save_probe(path: Path, probe: SavedProbe) -> None:
-    version = 1 if _FORMAT_1_ARRAYS.issuperset(probe.weights) else PROBE_FORMAT
+    version = probe.entry.format_version if _FORMAT_1_ARRAYS.issuperset(probe.weights) else PROBE_FORMAT
     about = {"format": version, **vars(probe), "entry": asdict(probe.entry) | {"runs": [], "shards": []}}
     arrays = {name: np.ascontiguousarray(array) for name, array in about.pop("weights").items()}
     metadata = {"dprobe": json.dumps(about), "digest": probe_digest(about, arrays)}
@@ -86,8 +86,7 @@ def load_probe(path: Path) -> SavedProbe:
         with safetensors.safe_open(path, "numpy") as file:
             metadata, arrays = file.metadata(), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         about = json.loads(metadata["dprobe"])
-        if about["format"] != PROBE_FORMAT:
-            check_format(about["format"], path)
+        check_format(about["format"], path)
         if metadata["digest"] != probe_digest(about, arrays):
             raise ValueError("wrong digest")
     except (safetensors.SafetensorError, OSError, ValueError, KeyError, TypeError) as error:

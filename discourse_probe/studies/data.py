@@ -9,12 +9,12 @@ from discourse_probe.config.options import Options
 from discourse_probe.data.datasets import AddedDatasets, Dataset
 from discourse_probe.data.fetching.corpora import CORPORA
 from discourse_probe.errors import DprobeError
+from discourse_probe.experiments.sources import sources_to_test_on
 from discourse_probe.extraction.fitting import fitting_datasets
 from discourse_probe.extraction.pipeline import add_datasets
 from discourse_probe.files.digests import digest
 from discourse_probe.log import log
 from discourse_probe.management.corpora import fetch_corpora
-from discourse_probe.probing.sources import sources_to_test_on
 from discourse_probe.store.sources import read_data, training_sets
 from discourse_probe.studies.omissions import going_on
 from discourse_probe.studies.records import Run

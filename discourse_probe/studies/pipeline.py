@@ -14,6 +14,10 @@ from discourse_probe.data.narrowing import checked_values
 from discourse_probe.errors import DprobeError
 from discourse_probe.evidence import EVIDENCE
 from discourse_probe.evidence.interface import Planning
+from discourse_probe.experiments.cached import select_extracted
+from discourse_probe.experiments.joining import DATA_ATTRIBUTE, joined
+from discourse_probe.experiments.sources import check_labels_apply
+from discourse_probe.experiments.subject import Subject
 from discourse_probe.extraction.pipeline import (
     Confirm,
     add_datasets,
@@ -28,13 +32,9 @@ from discourse_probe.files.atomic import check_writable
 from discourse_probe.log import log
 from discourse_probe.models.checkpoints import ModelSpec
 from discourse_probe.parallel.resources import Resources
-from discourse_probe.probing.experiments import Subject
-from discourse_probe.probing.joining import DATA_ATTRIBUTE, joined
-from discourse_probe.probing.probe_options import check_training_options, probes_of
+from discourse_probe.probing.method import Probing
+from discourse_probe.probing.probe_options import check_training_options, chosen_probes
 from discourse_probe.probing.probes.base import Probe
-from discourse_probe.probing.probing import Probing
-from discourse_probe.probing.selection import select_extracted
-from discourse_probe.probing.sources import check_labels_apply
 from discourse_probe.reporting.pipeline import write_report
 from discourse_probe.store.claims import exclusively
 from discourse_probe.store.sources import check_stored_tasks, default_data
@@ -77,7 +77,7 @@ class _Experiment:
 
     def __init__(self, options: Options, done: Run, data: StudyData, confirm: Confirm | None) -> None:
         self._options, self._done, self._data, self._confirm = options, done, data, confirm
-        self._specs, self.probes = model_specs(options.models), probes_of(options)
+        self._specs, self.probes = model_specs(options.models), chosen_probes(options)
         self._resources, self._labels = Resources.of(options.compute), label_map(options.data.labels)
         check_stored_tasks(options.data.task, options.cache)
 

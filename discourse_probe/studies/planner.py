@@ -9,13 +9,13 @@ from discourse_probe.config.options import Options
 from discourse_probe.data.checks import obstacle
 from discourse_probe.evidence import EVIDENCE, transforms_of
 from discourse_probe.evidence.interface import Companion, Planning
+from discourse_probe.experiments.method import Batch, Method, Trial
+from discourse_probe.experiments.subject import Subject
+from discourse_probe.experiments.validation import obstacle_in_folds, with_validation
 from discourse_probe.files.atomic import check_writable
 from discourse_probe.files.temporary import clear_leftovers
 from discourse_probe.log import counted, log
 from discourse_probe.probing.baseline_files import store_baselines
-from discourse_probe.probing.experiments import Subject
-from discourse_probe.probing.method import Batch, Method, Trial
-from discourse_probe.probing.validation import obstacle_in_folds, with_validation
 from discourse_probe.results.folders import MAIN, SURFACE
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.records import Result

@@ -6,26 +6,32 @@ from dataclasses import replace
 from discourse_probe.config.options import Options
 from discourse_probe.errors import DprobeError
 from discourse_probe.evidence.interface import Planning
+from discourse_probe.experiments.method import Method
+from discourse_probe.experiments.sources import CachedSubjects, report_left_out
+from discourse_probe.experiments.subject import Subject
+from discourse_probe.experiments.validation import check_groups, check_options_apply
 from discourse_probe.log import log
 from discourse_probe.parallel.resources import Resources
-from discourse_probe.probing.experiments import Subject
-from discourse_probe.probing.method import Method
-from discourse_probe.probing.probe_options import check_training_options, probes_of
-from discourse_probe.probing.probing import Probing
-from discourse_probe.probing.sources import CachedSubjects, report_left_out
-from discourse_probe.probing.validation import check_groups, check_options_apply
+from discourse_probe.probing.method import Probing
+from discourse_probe.probing.probe_options import check_training_options, chosen_probes
 from discourse_probe.results.records import Result
 from discourse_probe.studies.planner import carry_out, plan
 
 
 def probe_cache(options: Options) -> list[Result]:
     """The results of each kind of probe on the cached features that the options choose."""
-    probes, resources = probes_of(options), Resources.of(options.compute)
+    probes, resources = chosen_probes(options), Resources.of(options.compute)
     check_training_options(options, probes)
     results = []
     for probe in probes:
         cached, method = CachedSubjects(options), Probing(probe, options, resources)
-        subjects = _usable(cached.sources(probe), method, options, cached.test_sets, cached.left_out)
+        subjects = _usable(
+            cached.sources(probe.name, probe.obstacle_in_shape),
+            method,
+            options,
+            cached.test_sets,
+            cached.left_out,
+        )
         results += carry_out(subjects, method, options)
     return results
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from discourse_probe.config.options import Options
 from discourse_probe.evidence import EVIDENCE, transforms_of
 from discourse_probe.evidence.interface import Companion
-from discourse_probe.probing.experiments import Subject
-from discourse_probe.probing.method import Method, Trial
+from discourse_probe.experiments.method import Method, Trial
+from discourse_probe.experiments.subject import Subject
 from discourse_probe.reporting.result_records import records_of
 from discourse_probe.results.folders import ATTRIBUTES, MAIN, ResultFolder
 from discourse_probe.results.outcomes import Outcome

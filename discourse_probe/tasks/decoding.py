@@ -30,7 +30,7 @@ class Decoder(ABC):
         """An answer or prediction as a person would want it."""
         return answer
 
-    def unpredictable(self, head: Head, example: Any) -> str | None:
+    def obstacle(self, head: Head, example: Any) -> str | None:
         """Why a probe with this head cannot answer an example, if it cannot."""
         return None
 

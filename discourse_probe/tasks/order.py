@@ -127,7 +127,7 @@ class OrderDecoder(Decoder):
         free = taken_by[items.example_numbers] >= np.arange(len(items))[:, None]
         return cross_entropy(np.where(free, logits, -np.inf), items.targets)
 
-    def unpredictable(self, head: Head, example: Order) -> str | None:
+    def obstacle(self, head: Head, example: Order) -> str | None:
         if len(example.order) > len(head.labels):
             return f"has {len(example.order)} sentences, and this probe has learned places for {len(head.labels)}"
         return None

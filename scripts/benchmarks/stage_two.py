@@ -11,9 +11,9 @@ import discourse_probe
 from benchmarks.measuring import Bench, Figures, contender, dprobe, ratio
 from benchmarks.stage_one import BERT, pairs, texts_file
 from discourse_probe.config.options import Options
+from discourse_probe.experiments.cached import find_entries
+from discourse_probe.experiments.queries import Query
 from discourse_probe.extraction.poolings import get_pooling
-from discourse_probe.probing.queries import Query
-from discourse_probe.probing.selection import find_entries
 from discourse_probe.store.catalog import Catalog, rows_of
 from discourse_probe.store.features import FeatureSet, set_folder
 

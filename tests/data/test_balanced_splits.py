@@ -9,8 +9,8 @@ import pytest
 
 from discourse_probe.config.validation import Validation
 from discourse_probe.data.splits import dev_tenth, split_groups
+from discourse_probe.experiments.cross_validation import divide
 from discourse_probe.files.digests import digest
-from discourse_probe.probing.cross_validation import divide
 from discourse_probe.tasks.pair import Pair
 from tests.data.reading import read_path
 

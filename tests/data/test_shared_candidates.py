@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from discourse_probe import DprobeError
 from discourse_probe.config.validation import Validation
 from discourse_probe.data.sample import load_sample
-from discourse_probe.probing.cross_validation import divide
+from discourse_probe.experiments.cross_validation import divide
 from discourse_probe.tasks.choice import Choice
 from discourse_probe.tasks.examples import to_json
 from tests.data.reading import read_path

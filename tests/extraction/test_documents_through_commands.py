@@ -90,7 +90,7 @@ def test_a_tree_and_its_labels_equal_scikit_learns_probes(model, monkeypatch):
 def test_trees_go_with_the_other_options(options, model, dprobe):
     results = dp.probe(task="tree", jobs=1, **options)
     for result in results:
-        assert ("full_f1" in result.scores["test"]) == (result.layer is not None)
+        assert "full_f1" in result.scores["test"]
         assert [len(tree) for tree in result.predictions()][-10:] == [
             len(tree.constituents) for tree in load_sample("tree").splits["test"]
         ]

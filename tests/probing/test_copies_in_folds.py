@@ -5,7 +5,7 @@ import unicodedata
 import pytest
 
 from discourse_probe.config.validation import Validation
-from discourse_probe.probing.cross_validation import divide
+from discourse_probe.experiments.cross_validation import divide
 from discourse_probe.tasks.pair import Pair
 
 SPELLINGS = [str, str.upper, lambda text: unicodedata.normalize("NFD", text), "\u200b{}.".format]

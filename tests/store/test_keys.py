@@ -12,11 +12,11 @@ import discourse_probe as dp
 from discourse_probe.config.reading import Reading
 from discourse_probe.config.training import training_for
 from discourse_probe.data.sample import load_sample
+from discourse_probe.experiments.subject import Subject
 from discourse_probe.extraction.poolings import get_pooling
 from discourse_probe.files.checksummed import read_checksummed, write_checksummed
 from discourse_probe.files.digests import digest
 from discourse_probe.prediction.choosing import chosen_probe
-from discourse_probe.probing.experiments import Subject
 from discourse_probe.probing.probes import get_probe
 from discourse_probe.store.catalog import Catalog, Entry
 from discourse_probe.store.features import feature_settings, set_folder
@@ -59,11 +59,12 @@ def test_the_keys_are_those_of_the_first_release(protocol, task, probe, result_k
         entry=entry,
         shape=shape,
         pooling=get_pooling("mean"),
+        layers=(1,),
         limit=6,
         examples=examples,
         addresses=addresses,
     )
-    folder = subject.folder(Path(), kind.stored_settings(training))
+    [folder] = subject.folders(Path(), {}, [kind.stored_settings(training)])
     assert set_folder(Path(), features).name == FEATURE_KEYS[protocol]
     assert folder.path.name == f"{protocol}-{probe}-{result_key}"
     assert Catalog(Path()).path(entry).name == f"m-sample-{task}-{protocol}-{catalog_key}.jsonl"

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 import discourse_probe as dp
 from discourse_probe.config.validation import Validation
-from discourse_probe.probing.cross_validation import divide
+from discourse_probe.experiments.cross_validation import divide
 from discourse_probe.results.folders import TRAINED_BASELINES
 from discourse_probe.statistics.jackknife import Jackknife
 from discourse_probe.statistics.permutation import permutation_test

@@ -188,7 +188,7 @@ def test_the_readmes_examples(tiny, mirror, dprobe, monkeypatch):
         table.writeheader()
         table.writerows(row for own in sample_rows("connective", 30).values() for row in own)
     monkeypatch.setattr(
-        "discourse_probe.probing.probing.training_for",
+        "discourse_probe.probing.method.training_for",
         lambda recipe, size, chosen: training_for(recipe, size, {**chosen, "epochs": 1}),
     )
     monkeypatch.setattr("joblib.cpu_count", lambda: 1)

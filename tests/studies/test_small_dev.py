@@ -93,8 +93,9 @@ def test_folds_of_choices_from_an_earlier_release_are_marked_and_not_reused(tiny
     options = {"task": "nsp", "folds": 3}
     dp.extract(tiny("bert"), data="sample", task="nsp", layers=[1, 2])
     with monkeypatch.context() as patch:
-        patch.setattr("discourse_probe.probing.experiments.Subject._folds_digest", lambda self: None)
-        earlier = dp.probe(**QUICK, **options)
+        patch.setattr("discourse_probe.experiments.subject.Subject._folds_digest", lambda self: None)
+        dp.probe(**QUICK, **options)
+    earlier = dp.load_results()
     assert any("An earlier release made these folds" in note for note in earlier[0].notes)
     current = dp.probe(**QUICK, **options)
     assert len(list(Path("results").rglob("experiment.json"))) == 2

@@ -14,8 +14,6 @@ from discourse_probe.probing.probes.definitions import checked_name
 from discourse_probe.probing.probes.estimator import EstimatorProbe
 from discourse_probe.probing.probes.module import FactoryProbe
 
-__all__ = ["Probe", "get_probe"]
-
 
 def get_probe(kind: Any) -> Probe:
     """A probe by its name, or a user's own: a scikit-learn estimator, or a function that builds a torch module."""

@@ -7,8 +7,8 @@ from itertools import chain
 from discourse_probe.data.checks import classes_of
 from discourse_probe.data.label_maps import LabelMap
 from discourse_probe.errors import DprobeError
+from discourse_probe.experiments.subject import Subject
 from discourse_probe.log import counted
-from discourse_probe.probing.experiments import Subject
 from discourse_probe.tasks import SPLITS
 from discourse_probe.tasks.attributes import OURS, with_attributes
 from discourse_probe.tasks.examples import Example

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from discourse_probe.data.datasets import Dataset
 from discourse_probe.errors import DprobeError
+from discourse_probe.experiments.missing_features import command_for, title
+from discourse_probe.experiments.queries import Query
 from discourse_probe.extraction.outdated import changed_source, storage_fault
 from discourse_probe.log import log
 from discourse_probe.models.checkpoints import newest_download, parse_model
 from discourse_probe.models.hub import COMMIT_LENGTH
-from discourse_probe.probing.missing_features import command_for, title
-from discourse_probe.probing.queries import Query
 from discourse_probe.store.catalog import Catalog, Entry
 
 

@@ -1,16 +1,16 @@
-"""A plan: the problem of each training run of an experiment. It goes to the workers, and holds no texts."""
+"""The problem of each training run of an experiment. It goes to the workers, and holds no texts."""
 
 from itertools import chain
 from typing import Any
 
-from discourse_probe.probing.cross_validation import CrossValidation, OuterFold, TrainDevSplit
+from discourse_probe.experiments.cross_validation import CrossValidation, OuterFold, TrainDevSplit
 from discourse_probe.tasks.examples import Splits
 from discourse_probe.tasks.heads import Head
 from discourse_probe.tasks.items import Addresses, Ints
 from discourse_probe.tasks.problem import Problem
 
 
-class Plan:
+class RunProblems:
     """Each run's head comes from its own training examples, as it would if they were a dataset's train."""
 
     def __init__(

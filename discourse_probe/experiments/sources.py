@@ -1,6 +1,6 @@
 """What ``probe`` trains and tests on: from its options to selections of the cache, with their labels and conditions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -10,16 +10,18 @@ from discourse_probe.config.options import POOLINGS, FeatureOptions, Options
 from discourse_probe.data.datasets import Dataset
 from discourse_probe.data.label_maps import ORIGINAL, LabelMap, label_map
 from discourse_probe.errors import DprobeError
+from discourse_probe.experiments.cached import CachedSubject, find_entries, note_narrowing, select
+from discourse_probe.experiments.joining import joined
+from discourse_probe.experiments.missing_features import title
+from discourse_probe.experiments.queries import Query
+from discourse_probe.experiments.subject import Subject
 from discourse_probe.log import log
-from discourse_probe.probing.experiments import Subject
-from discourse_probe.probing.joining import joined
-from discourse_probe.probing.missing_features import title
-from discourse_probe.probing.probes.base import Probe
-from discourse_probe.probing.queries import Query
-from discourse_probe.probing.selection import Selection, find_entries, note_narrowing, select
 from discourse_probe.results.provenance import DataSource
 from discourse_probe.store.catalog import Entry
 from discourse_probe.store.sources import training_sets
+from discourse_probe.tasks.shape import Shape
+
+ShapeObstacle = Callable[[Shape], str | None]
 
 
 class CachedSubjects:
@@ -27,20 +29,22 @@ class CachedSubjects:
 
     def __init__(self, options: Options) -> None:
         self._options, self._query = options, Query.of(options)
-        self._targets: dict[tuple[str, str], Selection] = {}
+        self._targets: dict[tuple[str, str], CachedSubject] = {}
         self.left_out: list[tuple[str, DprobeError]] = []
         """The test sets that could not be had."""
 
-    def sources(self, probe: Probe) -> list[Subject]:
+    def sources(self, probe: str, obstacle_in_shape: ShapeObstacle) -> list[Subject]:
         """The subjects to train on, with their labels and conditions."""
         options, query, labels = self._options, self._query, label_map(self._options.data.labels)
         sets = training_sets(options.data.data, options.cache)
         single = [str(parts[0]) for parts in sets if len(parts) == 1]
         groups = []
         if single or not sets:
-            groups += [[selection] for selection in _fitting(replace(query, data=single), probe)]
+            groups += [
+                [selection] for selection in _fitting(replace(query, data=single), probe, obstacle_in_shape)
+            ]
         for first, *others in (parts for parts in sets if len(parts) > 1):
-            selections = _fitting(replace(query, data=[str(first)]), probe)
+            selections = _fitting(replace(query, data=[str(first)]), probe, obstacle_in_shape)
             groups += _with_counterparts(selections, list(map(str, others)), query)
         note_narrowing(list(chain(*groups)), query)
         sources, left_out = [], []
@@ -85,32 +89,32 @@ def check_labels_apply(labels: LabelMap | None, subjects: Sequence[Subject]) -> 
         raise DprobeError(f"--labels has no effect on {subjects[0].title}: it knows none of its labels.")
 
 
-def _fitting(query: Query, probe: Probe) -> list[Selection]:
+def _fitting(query: Query, probe: str, obstacle_in_shape: ShapeObstacle) -> list[CachedSubject]:
     """A task that the probe cannot take is an error if it was asked for, or is all there is."""
     fitting: list[tuple[Entry, Dataset]] = []
     obstacles: dict[str, dict[str, None]] = {}
     for entry, dataset in find_entries(query):
-        cause = probe.obstacle_in_shape(dataset.shape)
+        cause = obstacle_in_shape(dataset.shape)
         if cause:
             obstacles.setdefault(cause, {})[entry.task] = None
         else:
             fitting.append((entry, dataset))
     for cause, tasks in obstacles.items():
-        message = f"There is no {probe.name} probe for {', '.join(tasks)}: {cause}."
+        message = f"There is no {probe} probe for {', '.join(tasks)}: {cause}."
         if query.tasks or not fitting:
             raise DprobeError(message)
         log.info(message)
     return [_to_probe(entry, dataset, query) for entry, dataset in fitting]
 
 
-def _to_probe(entry: Entry, dataset: Dataset, query: Query) -> Selection:
+def _to_probe(entry: Entry, dataset: Dataset, query: Query) -> CachedSubject:
     selection = select(entry, dataset, query)
     return replace(selection, sources=[DataSource.of(dataset, selection.limit, query.cache)])
 
 
 def _with_counterparts(
-    selections: Sequence[Selection], names: Sequence[str], query: Query
-) -> list[list[Selection]]:
+    selections: Sequence[CachedSubject], names: Sequence[str], query: Query
+) -> list[list[CachedSubject]]:
     """Each selection with the same features of the named datasets, where all of them have its task."""
     groups, left_out = [], []
     for selection in selections:
@@ -124,7 +128,7 @@ def _with_counterparts(
     return groups
 
 
-def _counterpart(selection: Subject, name: str, query: Query) -> Selection:
+def _counterpart(selection: Subject, name: str, query: Query) -> CachedSubject:
     alike = _alike(selection, name, query)
     return _to_probe(*find_entries(alike)[0], alike)
 

@@ -8,8 +8,8 @@ from discourse_probe.data.checks import obstacle
 from discourse_probe.data.narrowing import checked_values
 from discourse_probe.data.small_dev import is_too_small
 from discourse_probe.errors import DprobeError
+from discourse_probe.experiments.subject import Subject
 from discourse_probe.log import counted, log
-from discourse_probe.probing.experiments import Subject
 from discourse_probe.statistics.groups import too_many_values
 from discourse_probe.tasks.protocols import STANDARD
 from discourse_probe.tasks.scores import whole_sample

@@ -12,16 +12,14 @@ from discourse_probe.config.values import format_layers, format_max_tokens
 from discourse_probe.data.datasets import AddedDatasets, Dataset
 from discourse_probe.data.naming import is_named
 from discourse_probe.errors import DprobeError
+from discourse_probe.experiments.queries import Query
 from discourse_probe.extraction.poolings import RowForm, applying_poolings
 from discourse_probe.extraction.requests import no_such_pooling
 from discourse_probe.models.checkpoints import parse_model
-from discourse_probe.probing.queries import Query
 from discourse_probe.store.catalog import Entry
 from discourse_probe.store.snapshots import Snapshots
 from discourse_probe.store.sources import stored_data
 
-_OF_FIRST_RELEASE = {"cls": ("mean",)}
-"""By an entry's default pooling, those that a pass of their own gives, where the entry does not list them."""
 _LOADED = "loaded:"
 """What the source of a loaded model or tokenizer starts with."""
 _NAME_OF_ROWS = re.compile(r"rows-[0-9a-f]{12}")
@@ -43,7 +41,7 @@ def flags_of(entry: Entry, query: Query) -> str:
     }
     if query.pooling_for(entry) != entry.default_pooling:
         keywords["pooling"] = query.pooling_for(entry)
-    return shlex.join(_as_words({**keywords, **entry.framing.given()}))
+    return shlex.join(_as_words({**keywords, **entry.framing.non_default()}))
 
 
 def not_cached(
@@ -62,7 +60,7 @@ def not_cached(
             "precision": query.features.precision,
             "max_tokens": format_max_tokens(tokens) if tokens else None,
             "pooling": query.features.pooling,
-            **query.features.framing.given(),
+            **query.features.framing.non_default(),
             "limit": query.limit,
         },
         cache=query.cache,
@@ -96,7 +94,7 @@ def command_for(entry: Entry, dataset: Dataset, query: Query, limit: int | None,
             "precision": None if entry.precision == "fp32" else entry.precision,
             "max_tokens": None if has_usual_tokens else format_max_tokens(entry.max_tokens),
             "pooling": pooling,
-            **entry.framing.given(),
+            **entry.framing.non_default(),
             "layers": format_layers(query.features.layers) if query.features.layers else None,
             "limit": limit,
             "trust_remote_code": True if "code" in entry.features else None,
@@ -108,7 +106,7 @@ def command_for(entry: Entry, dataset: Dataset, query: Query, limit: int | None,
 def pooling_refusal(entry: Entry, query: Query) -> DprobeError:
     """The error for an entry that lacks the pooling that was asked for."""
     pooling = query.features.pooling or entry.default_pooling
-    offered = entry.offered_poolings or (*entry.poolings, *_OF_FIRST_RELEASE.get(entry.default_pooling, ()))
+    offered = entry.offered_poolings
     if entry.shape.reading.takes_other_poolings:  # an older entry does not list the newer ones
         form = RowForm(
             False, entry.shape.reading.per_token, None, False, entry.shape.reading.texts_per_row == 2

@@ -10,23 +10,30 @@ from discourse_probe.data.datasets import Dataset
 from discourse_probe.data.label_maps import label_map
 from discourse_probe.data.migrations import check_stored_test
 from discourse_probe.errors import DprobeError
+from discourse_probe.experiments.missing_features import (
+    command_for,
+    flags_of,
+    not_cached,
+    pooling_refusal,
+    title,
+)
+from discourse_probe.experiments.named_data import datasets_meant
+from discourse_probe.experiments.queries import Query
+from discourse_probe.experiments.stale_features import without_stale
+from discourse_probe.experiments.subject import Subject
 from discourse_probe.extraction.poolings import are_usual, get_pooling
 from discourse_probe.extraction.requests import Work, check_layers
 from discourse_probe.log import log
-from discourse_probe.probing.experiments import Subject
-from discourse_probe.probing.given_data import given_data
-from discourse_probe.probing.missing_features import command_for, flags_of, not_cached, pooling_refusal, title
-from discourse_probe.probing.queries import Query
-from discourse_probe.probing.stale_features import without_stale
 from discourse_probe.results.provenance import DataSource
 from discourse_probe.store.catalog import Catalog, Entry
 from discourse_probe.store.features import FeatureSet, set_folder
+from discourse_probe.store.migrations import BEFORE_CORRECTIONS
 from discourse_probe.store.sources import current_data, default_data
 from discourse_probe.tasks import check_tasks, task_order
 
 
 @dataclass(frozen=True, kw_only=True)
-class Selection(Subject):
+class CachedSubject(Subject):
     """A subject whose features are all in the cache."""
 
     features: FeatureSet
@@ -42,7 +49,7 @@ def find_entries(query: Query) -> list[tuple[Entry, Dataset]]:
     named_data = query.data
     if query.lang and not query.data:
         query = replace(query, data=default_data(query.cache, query.lang))
-    given = {spec: given_data(spec, query.cache, entries) for spec in query.data}
+    given = {spec: datasets_meant(spec, query.cache, entries) for spec in query.data}
     if given:
         asked = set().union(*given.values())
         entries = [entry for entry in entries if (entry.data, entry.task) in asked]
@@ -80,7 +87,7 @@ def _has_form(entry: Entry, query: Query) -> bool:
     )
 
 
-def select(entry: Entry, dataset: Dataset, query: Query) -> Selection:
+def select(entry: Entry, dataset: Dataset, query: Query) -> CachedSubject:
     """An entry's features of the examples and layers that the query asks for. It fails if any are lacking."""
     check_layers(entry.model, query.features.layers or (), entry.depth, entry.lowest_layer)
     limit = dataset.effective_limit(query.limit or entry.largest_limit(query.features.layers or ()))
@@ -108,7 +115,7 @@ def select(entry: Entry, dataset: Dataset, query: Query) -> Selection:
         command = command_for(entry, dataset, query, limit, query.features.pooling or unusual)
         raise DprobeError(f"The cache lacks features of {title(entry)}: {cause}. Run:\n  {command}")
     addresses = {split: [index[key] for key in keys[split]] for split in keys}
-    return Selection(
+    return CachedSubject(
         entry=entry,
         shape=dataset.shape,
         pooling=get_pooling(pooling),
@@ -122,14 +129,14 @@ def select(entry: Entry, dataset: Dataset, query: Query) -> Selection:
     )
 
 
-def select_extracted(work: Work, cache: Path) -> Selection:
+def select_extracted(work: Work, cache: Path) -> CachedSubject:
     """The very examples and features of an extraction, whatever other commands have made of their names."""
     request, entry = work.request, work.entry
     examples = request.dataset.limited(request.limit)
     addresses = {
         split: [work.index[entry.example_key(example)] for example in examples[split]] for split in examples
     }
-    return Selection(
+    return CachedSubject(
         entry=entry,
         shape=request.dataset.shape,
         pooling=get_pooling(request.pooling or entry.default_pooling),
@@ -144,7 +151,7 @@ def select_extracted(work: Work, cache: Path) -> Selection:
     )
 
 
-def note_narrowing(selections: Sequence[Selection], query: Query) -> None:
+def note_narrowing(selections: Sequence[CachedSubject], query: Query) -> None:
     """Say so where an option was left out, and yet the cache does not have everything."""
     parts = [f"--limit {selection.limit}" for selection in selections if selection.limit and not query.limit]
     for selection in selections:
@@ -172,9 +179,11 @@ def _one_of_each(entries: Sequence[Entry], query: Query) -> list[Entry]:
         fitting = _preferring(fitting, lambda entry: query.pooling_for(entry) == entry.default_pooling)
         fitting = _preferring(fitting, lambda entry: entry.max_tokens == query.max_tokens_for(entry))
         fitting = _preferring(fitting, lambda entry: are_usual(entry.poolings))
-        corrected = {entry.precision for entry in fitting if entry.corrections is not None}
+        corrected = {entry.precision for entry in fitting if entry.checks != BEFORE_CORRECTIONS}
         fitting = [
-            entry for entry in fitting if entry.corrections is not None or entry.precision not in corrected
+            entry
+            for entry in fitting
+            if entry.checks != BEFORE_CORRECTIONS or entry.precision not in corrected
         ]
         if len(fitting) > 1:
             choices = "".join(f"\n  {flags_of(entry, query)}" for entry in fitting)
@@ -192,7 +201,7 @@ def _one_of_each(entries: Sequence[Entry], query: Query) -> list[Entry]:
 
 def _plainest(entries: list[Entry]) -> list[Entry]:
     """Features in a context or a template count only where those were asked for, or where there are no others."""
-    given = [set(entry.framing.given()) for entry in entries]
+    given = [set(entry.framing.non_default()) for entry in entries]
     common = set.intersection(*given)
     plainest = [entry for entry, names in zip(entries, given, strict=True) if names == common]
     if plainest and len(plainest) < len(entries):

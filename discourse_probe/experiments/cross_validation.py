@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from discourse_probe.config.options import Options
 from discourse_probe.config.validation import Validation
 from discourse_probe.data.balancing import TOLERATED_RATIO, balanced_folds, imbalance, size_of
 from discourse_probe.data.copies import copy_key
@@ -104,11 +103,6 @@ class CrossValidation:
 def divide(examples: Splits, validation: Validation) -> CrossValidation:
     """Plan the training runs. Too few documents raise a ``DprobeError`` with the cause."""
     return _Divider(examples, validation).cross_validation()
-
-
-def check_test_data(options: Options) -> None:
-    if options.validation.test_folds and options.data.eval_data:
-        raise DprobeError("--test-folds tests on the data that it trains on. With --eval-data, use --folds.")
 
 
 class _Divider:

@@ -18,6 +18,8 @@ from discourse_probe.data.narrowing import narrow
 from discourse_probe.data.sample import DEMONSTRATION
 from discourse_probe.data.shared_candidates import NOTABLE_SHARE, answers_seen_as_wrong
 from discourse_probe.errors import DprobeError
+from discourse_probe.experiments.cross_validation import CrossValidation, divide
+from discourse_probe.experiments.run_problems import RunProblems
 from discourse_probe.extraction.context_notes import context_notes
 from discourse_probe.extraction.outdated import outdated_notes
 from discourse_probe.extraction.poolings import Pooling
@@ -25,8 +27,6 @@ from discourse_probe.files.digests import digest
 from discourse_probe.files.names import slug
 from discourse_probe.files.versions import installed_versions
 from discourse_probe.models.corrections import FIRST_TOKEN
-from discourse_probe.probing.cross_validation import CrossValidation, divide
-from discourse_probe.probing.plans import Plan
 from discourse_probe.results.dependencies import dependencies_of
 from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.folders import ResultFolder
@@ -147,8 +147,8 @@ class Subject:
         return [self.all_examples[place] for place in places.tolist()]
 
     @cached_property
-    def plan(self) -> Plan:
-        return Plan(self.problem, self.examples, self.addresses, self.cross_validation)
+    def problems(self) -> RunProblems:
+        return RunProblems(self.problem, self.examples, self.addresses, self.cross_validation)
 
     def folders(
         self, results: Path, spec_fields: Mapping[str, Any], grid: Sequence[Settings]
@@ -173,7 +173,7 @@ class Subject:
             items = self.problem.splits[split]
             splits.append([items.rows, items.gold, [example.doc for example in self.examples[split]]])
         names = [entry.model, entry.data, entry.task, entry.protocol, self.pooling.name]
-        return digest([names, entry.features, self.validation.given(), splits])
+        return digest([names, entry.features, self.validation.non_default(), splits])
 
     @cached_property
     def _provenance(self) -> Provenance:
@@ -214,14 +214,14 @@ class Subject:
             self._rows,
             PROTOCOLS[self.entry.protocol].heads.key(),
         ]
-        if self.validation.given():
-            parts.append(self.validation.given())
-        if self.entry.framing.given():
-            parts.append({**self.entry.framing.given(), "prompt": self.entry.prompt})
+        if self.validation.non_default():
+            parts.append(self.validation.non_default())
+        if self.entry.framing.non_default():
+            parts.append({**self.entry.framing.non_default(), "prompt": self.entry.prompt})
         for name, declared in SETTINGS.items():
             if declared.is_keyed and declared.is_set(description.get(name)):
                 parts.append([name, description[name]])
-        if self.shape.reading.per_token and FIRST_TOKEN in (self.entry.corrections or ()):
+        if self.shape.reading.per_token and FIRST_TOKEN in self.entry.corrections:
             parts.append([FIRST_TOKEN])  # other tokens of the same rows are read
         return digest([*parts, *self.shape.metrics.scoring_key({"train": self.problem.splits["train"].gold})])
 
@@ -236,7 +236,6 @@ class Subject:
         roles, first_fold = self.cross_validation.roles(), self.cross_validation.outer_folds[0]
         return {
             **_shared_fields(self.entry, ExperimentSpec),
-            "corrections": self.entry.corrections or [],
             "pooling": self.pooling.name,
             "data_digest": digest({split: list(map(to_json, examples[split])) for split in examples}),
             "origin": self.origin,

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from discourse_probe.config.options import Options
 from discourse_probe.data.label_maps import label_map
 from discourse_probe.errors import DprobeError, unknown
-from discourse_probe.probing.queries import Query
-from discourse_probe.probing.selection import Selection, find_entries, note_narrowing, select
-from discourse_probe.probing.sources import check_labels_apply
+from discourse_probe.experiments.cached import CachedSubject, find_entries, note_narrowing, select
+from discourse_probe.experiments.queries import Query
+from discourse_probe.experiments.sources import check_labels_apply
 from discourse_probe.store.collector import collector_paused
 from discourse_probe.tasks import SPLITS
 from discourse_probe.tasks.attributes import attribute_rows
@@ -21,7 +21,7 @@ _MOST_THREADS = 4
 
 
 @collector_paused()
-def features_of(options: Options, split: str, order: list[int] | None) -> NDArray[np.float32]:
+def read_features(options: Options, split: str, order: list[int] | None) -> NDArray[np.float32]:
     """``[layers, lines, width]`` for one split, with the layers in the ``order`` given, or else all that are cached."""
     selection = only_selection(options, split)
     rows = [row for address in selection.addresses[split] for row in address["rows"]]
@@ -55,7 +55,7 @@ def examples_of(options: Options, split: str) -> list[dict[str, Any]]:
     return attribute_rows(rows, selection.examples[split])
 
 
-def _chosen_lines(selection: Selection, split: str) -> list[int] | None:
+def _chosen_lines(selection: CachedSubject, split: str) -> list[int] | None:
     """The lines of a split's table that stand for its items, where those are not all."""
     chosen, start = [], 0
     for example, address in zip(selection.examples[split], selection.addresses[split], strict=True):
@@ -67,7 +67,7 @@ def _chosen_lines(selection: Selection, split: str) -> list[int] | None:
     return chosen
 
 
-def only_selection(options: Options, split: str = "train") -> Selection:
+def only_selection(options: Options, split: str = "train") -> CachedSubject:
     """The one set of cached features that the options mean."""
     if split not in SPLITS:
         raise unknown("split", split, SPLITS)

@@ -15,7 +15,7 @@ from discourse_probe.store.snapshots import Snapshots
 from discourse_probe.store.sources import digests_under, refreshed
 
 
-def given_data(spec: str, cache: Path, entries: Sequence[Entry]) -> dict[tuple[str, str], Dataset | None]:
+def datasets_meant(spec: str, cache: Path, entries: Sequence[Entry]) -> dict[tuple[str, str], Dataset | None]:
     """The name and task of each dataset that is meant. A path is read afresh, and comes with its examples."""
     if is_named(spec, cache):
         return {(entry.data, entry.task): None for entry in entries if entry.data == spec}
