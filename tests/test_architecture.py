@@ -1,5 +1,6 @@
 import ast
 from functools import cache
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import discourse_probe
@@ -62,6 +63,10 @@ def test_imports_run_one_way():
         if package_of(module) not in ("", "__main__"):
             allowed = ORDER[: ORDER.index(package_of(module)) + 1]
             assert set(map(package_of, imported)) <= {"", *allowed}, module
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    TopologicalSorter(import_graph()).prepare()  # its error lists a circle
 
 
 def test_every_public_name_loads():
