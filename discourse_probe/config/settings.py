@@ -39,10 +39,10 @@ class Setting:
         return bool(value) and value != self.default
 
 
-def setting(default: Any = MISSING, **views: Any) -> Any:
+def setting(default: Any = MISSING, compare: bool = True, **views: Any) -> Any:
     """Declare a field of a spec. ``views`` are the other fields of ``Setting``."""
     declared = Setting(default, **views)
-    return field(default=default, metadata={"setting": declared}, repr=declared.is_public)
+    return field(default=default, metadata={"setting": declared}, repr=declared.is_public, compare=compare)
 
 
 def settings_in(*parts: type) -> dict[str, Setting]:

@@ -75,7 +75,7 @@ class DataSettings:
     data_digest: str = setting(label="data #{data_digest:.8}")
     label_map: Mapping[str, str] | None = setting(None)
     """A user's map of labels."""
-    origin: str | None = setting(None)
+    origin: str | None = setting(None, compare=False)
     """The path that the data was read from, if it was a path."""
 
 
