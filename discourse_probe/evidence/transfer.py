@@ -102,9 +102,7 @@ def tested_on(source: Subject, target: Subject, asked: LabelMap | None) -> Subje
     if target.limit != source.limit and target.limit:
         notes.append(f"{name} has --limit {target.limit}.")
     return replace(
-        source,
-        examples={**source.examples, "test": target.examples["test"]},
-        addresses={**source.addresses, "test": target.addresses["test"]},
+        source.with_test_of([target]),
         eval_data=name,
         sources=[*source.sources, *target.sources],
         parts=[*(source.parts or [source]), target],

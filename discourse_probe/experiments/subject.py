@@ -99,6 +99,12 @@ class Subject:
     def validated(self, **changes: Any) -> Self:
         return replace(self, validation=replace(self.validation, **changes))
 
+    def with_test_of(self, others: Sequence["Subject"]) -> Self:
+        """With the test splits of some subjects, one after another, in place of its own."""
+        examples = {**self.examples, "test": list(chain(*(other.examples["test"] for other in others)))}
+        addresses = {**self.addresses, "test": list(chain(*(other.addresses["test"] for other in others)))}
+        return replace(self, examples=examples, addresses=addresses)
+
     def narrowed(self, labels: LabelMap | None, where: Sequence[Condition]) -> Self:
         """With other labels, if they apply, and only the examples that meet the conditions."""
         if not (labels or self.labels or where):

@@ -35,7 +35,7 @@ def comparison_tables(comparisons: Sequence[Comparison]) -> Iterator[RenderableT
 
 
 def _subject(comparison: Comparison) -> tuple[str, str, str]:
-    return comparison.task, comparison.data, comparison.first["protocol"]
+    return comparison.task, comparison.data_title, comparison.first["protocol"]
 
 
 def _cells(comparison: Comparison) -> list[str]:

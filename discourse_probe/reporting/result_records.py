@@ -1,6 +1,5 @@
 """The ``Result`` records that the public functions return: the table of scores, seed by seed."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 from typing import Any
@@ -11,10 +10,10 @@ from discourse_probe.results.folders import ResultFolder, StoredRun, in_reading_
 from discourse_probe.results.grids import Grid
 from discourse_probe.results.records import SCORED, Result
 from discourse_probe.results.sites import EMBEDDINGS, Site
-from discourse_probe.statistics.analysis import Analysis
+from discourse_probe.statistics.analysis import Analysis, centre_of_gravity
 from discourse_probe.statistics.curves import confusions
 from discourse_probe.statistics.runs import Runs, stored_runs
-from discourse_probe.statistics.table import BREAKDOWN, MIX, ScoreTable
+from discourse_probe.statistics.table import BREAKDOWN, ScoreTable
 
 
 def stored_results(folders: Iterable[ResultFolder], by: Sequence[str] = ()) -> list[Result]:
@@ -58,7 +57,7 @@ def records_of(
                 by_fold=list(_fold_choices(runs, stored)),
                 breakdown=_breakdown(runs, table, seed, matrices.get(seed)),
                 by=_groups(analysis, table, site, seed),
-                mix=_mix(table, site, stored),
+                mix=_mix(stored),
                 evidence={name: record for name, record in records.items() if record},
                 path=str(runs.folder.file(site, seed)),
                 probe_file=str(weights) if weights.is_file() else None,
@@ -145,9 +144,6 @@ def _breakdown(runs: Runs, table: ScoreTable, seed: int, confusion: dict[str, An
     return breakdown
 
 
-def _mix(table: ScoreTable, site: Site, stored: StoredRun) -> dict[str, Any] | None:
-    if "mix" not in stored:
-        return None
-    centre = table.by_measure(site, MIX).get("centre")
-    at_seed = centre.by_seed[stored["seed"]] if centre else math.nan
-    return {**stored["mix"], "layers": list(site.layers), "centre_of_gravity": at_seed}
+def _mix(stored: StoredRun) -> dict[str, Any] | None:
+    mix = stored.get("mix")
+    return mix and {**mix, "layers": list(mix["layers"]), "centre_of_gravity": centre_of_gravity(mix)}

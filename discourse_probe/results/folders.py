@@ -189,7 +189,9 @@ class ResultFolder:
         """The files of dprobe's, or with its names. ``experiment.json`` is last: without it no other can be found."""
         paths = []
         for path in sorted(self.path.iterdir()):
-            has_our_name = path.name in _SHARED_FILES or re.fullmatch(rf"([a-z_]+-)?{_RUN_FILE}", path.name)
+            # Unlike JSON, saved weights do not record their file's name, so a user's copy of them would look sound.
+            prefix = "([a-z_]+-)?" if path.suffix == ".json" else ""
+            has_our_name = path.name in _SHARED_FILES or re.fullmatch(prefix + _RUN_FILE, path.name)
             if has_our_name or (path.suffix == ".json" and path.name != _EXPERIMENT and is_sound(path)):
                 paths.append(path)
         return [*paths, self.path / _EXPERIMENT]

@@ -1,9 +1,10 @@
 """From one experiment's stored runs to its table of scores, dev's choice, the paired tests and the notes."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -168,14 +169,14 @@ class Analysis:
 
 def _mix_weights(runs: Runs) -> dict[str, Estimate]:
     """Each layer's weight, and the ``centre``. Attention's layers are joined, and have no weights."""
-    by_seed = {stored["seed"]: stored.get("mix", {}).get("weights") for stored in runs.stored}
-    if not all(by_seed.values()):
+    mixes = {stored["seed"]: stored.get("mix", {}) for stored in runs.stored}
+    if not all(mix.get("weights") for mix in mixes.values()):
         return {}
-    scores, centres = {}, {}
+    scores = {"centre": Estimate.over_seeds({seed: centre_of_gravity(mix) for seed, mix in mixes.items()})}
     for index, layer in enumerate(runs.site.layers):
-        scores[str(layer)] = Estimate.over_seeds(
-            {seed: (weights or ())[index] for seed, weights in by_seed.items()}
-        )
-    for seed, weights in by_seed.items():
-        centres[seed] = float(np.average(runs.site.layers, weights=weights))
-    return {**scores, "centre": Estimate.over_seeds(centres)}
+        scores[str(layer)] = Estimate.over_seeds({seed: mix["weights"][index] for seed, mix in mixes.items()})
+    return scores
+
+
+def centre_of_gravity(mix: Mapping[str, Any]) -> float:
+    return float(np.average(mix["layers"], weights=mix["weights"])) if mix["weights"] else math.nan

@@ -92,10 +92,8 @@ def _run(
     owners = list(merged.values())
 
     def store(index: int, trial: Trial, outcome: Outcome) -> None:
-        start = 0
-        for (sweep, runs), size in zip(
-            owners[index].items(), batches[index].test_sizes or [None], strict=True
-        ):
+        start, sizes = 0, batches[index].test_sizes or [0] * len(owners[index])
+        for (sweep, runs), size in zip(owners[index].items(), sizes, strict=True):
             predictions = outcome.predictions
             if size and predictions:
                 predictions = {**predictions, "test": predictions["test"][start : start + size]}
@@ -110,19 +108,15 @@ def _run(
 def _batch(waiting: _Waiting, companion: Companion | None) -> Batch:
     """Subjects that differ only in their test split become one, which has those splits one after another."""
     subjects = [sweep.subject for sweep in waiting]
-    subject, test_sizes = subjects[0], tuple(len(subject.examples["test"]) for subject in subjects)
-    if len(subjects) > 1:
-        examples = {**subject.examples, "test": list(chain(*(other.examples["test"] for other in subjects)))}
-        addresses = {
-            **subject.addresses,
-            "test": list(chain(*(other.addresses["test"] for other in subjects))),
-        }
-        subject = replace(subject, examples=examples, addresses=addresses)
+    subject, test_sizes = subjects[0], []
+    if len(subjects) > 1 and not subject.validation.is_nested:  # whose training key covers the test split
+        test_sizes = [len(other.examples["test"]) for other in subjects]
+        subject = subject.with_test_of(subjects)
     return Batch(
         subject=subject,
         trials={trial: runs[0].folder for by_trial in waiting.values() for trial, runs in by_trial.items()},
         transforms=transforms_of(subject, companion.kind if companion else MAIN),
-        test_sizes=test_sizes if len(subjects) > 1 else (),
+        test_sizes=tuple(test_sizes),
         adapt=companion.adapt if companion else None,
     )
 
