@@ -1,10 +1,11 @@
 """Stage one: decide what the cache lacks, and have only that encoded."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, groupby
 from pathlib import Path
+from typing import Any
 
 from discourse_probe.config.objects import Rows
 from discourse_probe.config.options import PRECISIONS, ModelOptions, Options
@@ -38,6 +39,8 @@ from discourse_probe.store.upkeep import tidy
 from discourse_probe.tasks.protocols import PROTOCOLS, STANDARD
 
 Confirm = Callable[[str], bool]
+BySource = Mapping[str | Rows, list[Dataset]]
+"""For each name, path or set of rows, a dataset for each of its tasks."""
 
 
 def extract_features(options: Options, confirm: Confirm | None) -> list[Work]:
@@ -46,9 +49,8 @@ def extract_features(options: Options, confirm: Confirm | None) -> list[Work]:
     if not options.action.dry_run:
         tidy(options.cache)
     with collector_paused():
-        datasets = datasets_by_model(specs, options)
-    distinct = {id(dataset): dataset for dataset in chain.from_iterable(datasets.values())}
-    for dataset in distinct.values():
+        datasets = {spec: _distinct(read) for spec, read in datasets_by_model(specs, options).items()}
+    for dataset in _distinct(datasets):
         cause = obstacle(dataset.shape, dataset.splits)
         if cause and not is_for_testing(dataset.splits):
             log.warning(f"{dataset.task} on {dataset.name} cannot be probed: {cause}.")
@@ -69,16 +71,16 @@ def model_specs(options: ModelOptions) -> list[ModelSpec]:
     return [spec.untrained(options.init_seed or 1) for spec in specs] if options.random_init else specs
 
 
-def datasets_by_model(specs: Sequence[ModelSpec], options: Options) -> dict[ModelSpec, list[Dataset]]:
+def datasets_by_model(specs: Sequence[ModelSpec], options: Options) -> dict[ModelSpec, BySource]:
     """The datasets that were named, or else those of each model's language. Each is read once."""
     check_stored_tasks(options.data.task, options.cache)
-    by_language: dict[str, list[Dataset]] = {}
+    by_language: dict[str, BySource] = {}
     by_model = {}
     for spec in specs:
         language = "" if options.data.data else options.reading.lang or spec.language
         if language not in by_language:
             sources = options.data.data or default_data(options.cache, language)
-            by_language[language] = _read_datasets(sources, options)
+            by_language[language] = read_datasets(sources, options, {})
         by_model[spec] = by_language[language]
     return by_model
 
@@ -90,19 +92,31 @@ def add_datasets(datasets: dict[tuple[str, str], Dataset], read: Sequence[Datase
             raise DprobeError(f"Two datasets are named {dataset.name}. Name each, as --data NAME=PATH.")
 
 
-def _read_datasets(sources: Sequence[str | Rows], options: Options) -> list[Dataset]:
-    tasks = options.data.task
-    datasets: dict[tuple[str, str], Dataset] = {}
+def read_datasets(sources: Sequence[str | Rows], options: Options, earlier: BySource) -> BySource:
+    """What a model can read of some sources, under names that clash with none of the ``earlier`` datasets."""
+    tasks, by_source = options.data.task, {}
+    known = {(dataset.name, dataset.task): dataset for dataset in _distinct(earlier)}
     for source in dict.fromkeys(chain.from_iterable(training_sets(sources, options.cache, to_train=False))):
-        read = read_data(source, tasks, options.cache, options.reading, taken=list(datasets.values()))
-        add_datasets(datasets, read)
+        read = earlier.get(source) or read_data(
+            source, tasks, options.cache, options.reading, list(known.values())
+        )
+        add_datasets(known, read)
+        by_source[source] = [known[dataset.name, dataset.task] for dataset in read]
         if not read:
             log.info(f"{source} has no examples of {' or '.join(tasks)}.")
-    lacking = [task for task in tasks if all(dataset.task != task for dataset in datasets.values())]
+    datasets = _distinct(by_source)
+    lacking = [task for task in tasks if all(dataset.task != task for dataset in datasets)]
     if lacking:
         where = ", ".join(map(str, sources))
         raise DprobeError(f"There are no examples of {' or '.join(lacking)} in {where}.")
-    return fitting_datasets(list(datasets.values()), options)
+    fitting = set(map(id, fitting_datasets(datasets, options)))
+    return {
+        source: [dataset for dataset in read if id(dataset) in fitting] for source, read in by_source.items()
+    }
+
+
+def _distinct(groups: Mapping[Any, list[Dataset]]) -> list[Dataset]:
+    return list({id(dataset): dataset for dataset in chain(*groups.values())}.values())
 
 
 def resolve_checkpoints(

@@ -11,10 +11,10 @@ import numpy as np
 import torch
 
 from discourse_probe.extraction.poolings import Pooling
-from discourse_probe.extraction.rows import Row, SpanRow, Windows, run_length
+from discourse_probe.extraction.rows import Row, SpanRow, Windows
 from discourse_probe.store.shards import Floats
 from discourse_probe.tasks.items import Doubles
-from discourse_probe.tasks.places import Run, Runs
+from discourse_probe.tasks.places import Run
 
 States = Sequence[Floats]
 """``[tokens, width]`` for each layer: those of the tokens that one window answers for."""
@@ -36,14 +36,13 @@ def pool_spans(
 
     ``read_states`` is called for each of the ``needed_windows``, in their order.
     """
-    vectors = [_vector_runs(row, pooling) for row, pooling in wanted]
+    vectors = [vector_pieces(row, pooling) for row, pooling in wanted]
     pieces: dict[int, dict[int, list[tuple[int, int, int]]]] = defaultdict(lambda: defaultdict(list))
     """For each window and span: a vector, and a run of the window's tokens that counts for it."""
     for span, span_vectors in enumerate(vectors):
         for vector, runs in enumerate(span_vectors):
-            for run in runs:
-                for number, start, end in _by_window(document, run):
-                    pieces[number][span].append((vector, start, end))
+            for number, start, end in runs:
+                pieces[number][span].append((vector, start, end))
     last_windows = [needed_windows(document, [row])[-1] for row, _ in wanted]
     for span, number in enumerate(last_windows):
         pieces[number].setdefault(span, [])
@@ -58,8 +57,8 @@ def pool_spans(
             for vector, start, end in span_pieces:
                 total[vector] += running[end] - running[start]
             if number == last_windows[span]:
-                lengths = np.array([[max(1, run_length(runs))] for runs in vectors[span]])
-                yield span, np.split(_rounded(sums.pop(span) / lengths), layer_ends, axis=1)
+                lengths = [[sum(end - start for _, start, end in runs)] for runs in vectors[span]]
+                yield span, np.split(_rounded(sums.pop(span) / np.maximum(1, lengths)), layer_ends, axis=1)
 
 
 def _by_window(document: Windows, run: Run) -> Iterator[tuple[int, int, int]]:
@@ -70,15 +69,15 @@ def _by_window(document: Windows, run: Run) -> Iterator[tuple[int, int, int]]:
         yield number, max(start, first) - first, min(end, after) - first
 
 
-def _vector_runs(row: SpanRow, pooling: Pooling) -> list[Runs]:
-    """For each of a span's vectors, the document's tokens that it is the mean of."""
+def vector_pieces(row: SpanRow, pooling: Pooling) -> list[list[tuple[int, int, int]]]:
+    """For each of a span's vectors, the tokens that it is the mean of: windows, each with a run of its states."""
     [(_, length)], vectors = row.spans, []
     for low, high in row.token_runs(pooling, length, None):
         runs, before = [], 0
         for start, end in row.in_document:
             runs.append((max(start, start + low - before), min(end, start + high - before)))
             before += end - start
-        vectors.append(tuple(run for run in runs if run[0] < run[1]))
+        vectors.append([piece for run in runs if run[0] < run[1] for piece in _by_window(row.document, run)])
     return vectors
 
 

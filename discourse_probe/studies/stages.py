@@ -10,7 +10,10 @@ from discourse_probe.experiments.method import Method
 from discourse_probe.experiments.sources import CachedSubjects, report_left_out
 from discourse_probe.experiments.subject import Subject
 from discourse_probe.experiments.validation import check_groups, check_options_apply
+from discourse_probe.extraction.pipeline import datasets_by_model, model_specs
+from discourse_probe.extraction.poolings import get_pooling
 from discourse_probe.log import log
+from discourse_probe.parallel.devices import resolve_device
 from discourse_probe.parallel.resources import Resources
 from discourse_probe.probing.method import Probing
 from discourse_probe.probing.probe_options import check_training_options, chosen_probes
@@ -38,14 +41,23 @@ def probe_cache(options: Options) -> list[Result]:
 
 def finetune_models(options: Options) -> list[Result]:
     """The results of each model, dataset, layer and seed."""
-    from discourse_probe.finetuning.method import fine_tunings  # imports torch
+    options.check_test_data()
+    pooling = options.features.pooling
+    if pooling and get_pooling(pooling).reads_attention:
+        raise DprobeError(f"Fine-tuning trains on hidden states, so it does not take --pooling {pooling}.")
+    from discourse_probe.finetuning.method import FineTuning  # imports torch
+    from discourse_probe.finetuning.subjects import TokenisedSubjects
 
+    # Folds multiply the cost, so a small dev split does not bring them about.
     options = replace(options, validation=replace(options.validation, folds=options.validation.folds or 0))
-    results = []
-    for method, source in fine_tunings(options):
-        results += carry_out(
-            _usable([source], method, options, lambda subject: [subject], []), method, options
-        )
+    device, results = resolve_device(options.compute.device), []
+    datasets = datasets_by_model(model_specs(options.models), options)
+    waiting = [TokenisedSubjects(spec, datasets[spec], options) for spec in datasets]
+    while waiting:  # a finished model's rows are freed
+        tokenised = waiting.pop(0)
+        method = FineTuning(tokenised, options, device)
+        subjects = _usable(tokenised.sources(), method, options, tokenised.test_sets, tokenised.left_out)
+        results += carry_out(subjects, method, options)
     return results
 
 

@@ -16,11 +16,15 @@ from tests.rows import write_splits
 
 
 def files(*folders):
-    return {path: path.read_bytes() for own in folders for path in Path(own).rglob("*") if path.is_file()}
+    return {
+        path: path.read_bytes() for folder in folders for path in Path(folder).rglob("*") if path.is_file()
+    }
 
 
-@pytest.mark.parametrize("tokens_at_once", [2048, 40])
-def test_it_follows_a_plain_loop_over_a_model_of_k_layers(tokens_at_once, tokenizer_of, monkeypatch):
+@pytest.mark.parametrize(("tokens_at_once", "class_weight"), [(2048, None), (40, "balanced")])
+def test_it_follows_a_plain_loop_over_a_model_of_k_layers(
+    tokens_at_once, class_weight, tokenizer_of, monkeypatch
+):
     still = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
     tiny_models.make_model("bert", **still).save_pretrained("model")
     tokenizer = tokenizer_of("wordpiece")
@@ -29,7 +33,9 @@ def test_it_follows_a_plain_loop_over_a_model_of_k_layers(tokens_at_once, tokeni
     monkeypatch.setattr(tuning, "_TOKENS_AT_ONCE", tokens_at_once)
     monkeypatch.setattr(Softmax, "by_item", lambda *a: losses.append(loss_of(*a)) or losses[-1])
     options = {"layers": 2, "pooling": "cls", "seeds": 1, "lr": 0.003, "batch_size": 5, "dropout": 0}
-    [result] = finetune("model", data=write_splits(Path("pairs"), rows), device="cpu", **options)
+    [result] = finetune(
+        "model", data=write_splits(Path("pairs"), rows), device="cpu", class_weight=class_weight, **options
+    )
 
     model, head = hf.AutoModel.from_pretrained("model", num_hidden_layers=2), torch.nn.Linear(16, 3)
     for parameter, start in zip(head.parameters(), initial_weights(1, [16, 3]), strict=True):
@@ -45,18 +51,20 @@ def test_it_follows_a_plain_loop_over_a_model_of_k_layers(tokens_at_once, tokeni
         return head(model(**inputs).last_hidden_state[:, 0])
 
     expected, predictions = [], {}
+    counts = torch.tensor([sum(row["label"] == label for row in rows["train"]) for label in LABELS])
+    label_weights = 20 / 3 / counts if class_weight else torch.ones(3)
     for epoch in (1, 2, 3):
         for chosen in draw_epoch(1, epoch, torch.arange(21).numpy(), 5).items.reshape(4, 5):
             some = [rows["train"][index] for index in chosen]
             targets = torch.tensor([LABELS.index(row["label"]) for row in some])
-            expected.append(torch.nn.functional.cross_entropy(logits(some), targets))
+            expected.append(torch.nn.functional.cross_entropy(logits(some), targets, reduction="none"))
             optimiser.zero_grad()
-            expected[-1].backward()
+            (expected[-1] * label_weights[targets]).mean().backward()
             torch.nn.utils.clip_grad_norm_(weights, 1.0)
             optimiser.step()
             schedule.step()
         predictions[epoch] = [LABELS[code] for code in logits(rows["test"]).argmax(1)]
-    torch.testing.assert_close(torch.stack(losses).mean(dim=1), torch.stack(expected), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(torch.stack(losses), torch.stack(expected), atol=1e-4, rtol=1e-4)
     assert result.predictions() == predictions[result.epoch]
 
 
@@ -98,7 +106,7 @@ def test_every_shape_runs_and_a_seed_repeats(family, protocol, layers, tiny, dev
         "max_tokens": 40,
         "seeds": 1,
     }
-    first, again = (finetune(tiny(family), epochs=1, device=device, results=own, **options) for own in "ab")
+    first, again = (finetune(tiny(family), epochs=1, device=device, results=name, **options) for name in "ab")
     assert [result.task for result in first if result.layer == int(layers[-1])] == tasks
     assert all(len(result.predictions()) == 5 for result in first)
     if device == "cpu":
@@ -116,9 +124,9 @@ def test_a_diverging_run_is_reported(tiny, dprobe):
 def test_each_model_is_freed_before_the_next_is_loaded(tiny, monkeypatch):
     models, alive, real = [], [], encoder.load_weights
 
-    def load_weights(*given):
+    def load_weights(*arguments):
         alive.append(sum(model() is not None for model in models))
-        model = real(*given)
+        model = real(*arguments)
         models.append(weakref.ref(next(model.parameters())))
         return model
 
