@@ -1,0 +1,43 @@
+site_name: dprobe
+docs_dir: ../../docs
+site_dir: ../../site
+# So that the site opens from a folder, and paths in <img> are those of the repository.
+use_directory_urls: false
+theme:
+  name: readthedocs
+  highlightjs: false
+hooks:
+  - reference.py
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+nav:
+  - Start here: index.md
+  - Tutorial: tutorial.md
+  - Methods: methods.md
+  - How to:
+      - studies.md
+      - data.md
+      - models.md
+      - probes.md
+      - documents.md
+      - attributes.md
+      - transfer.md
+      - results.md
+      - predict.md
+      - report.md
+      - python.md
+      - cache.md
+      - hardware.md
+  - Reference:
+      - commands.md
+      - api.md
+      - corpora.md
+      - formats.md
+      - specification.md
+      - measurements.md
+      - scores.md
+      - benchmark.md
+      - reproduction.md
+      - development.md
