@@ -41,13 +41,13 @@ def plant(model, tokenizer, signals, rows=None, name="pairs", **options):
     codes = {tokenizer.convert_tokens_to_ids(word): code for code, word in enumerate(WORDS[:3])}
 
     def pool(self, batch, layers, poolings, cls):
-        found = {(layer, pooling): [] for layer in layers for pooling in poolings}
+        pooled = {(layer, pooling): [] for layer in layers for pooling in poolings}
         for row in batch.rows:
-            for (layer, pooling), vectors in found.items():
+            for (layer, pooling), vectors in pooled.items():
                 rng = np.random.default_rng([int(row.key, 16), layer, len(pooling)])
                 vectors.append(rng.normal(size=(row.vectors(get_pooling(pooling)), 16)).astype(np.float32))
                 vectors[-1][0, codes[row.ids[1]]] += signals[layer]
-        return {key: torch.from_numpy(np.concatenate(vectors)) for key, vectors in found.items()}
+        return {key: torch.from_numpy(np.concatenate(vectors)) for key, vectors in pooled.items()}
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Encoder, "pool", pool)

@@ -33,14 +33,14 @@ def test_every_parameter_is_explicit_and_described(function):
 @pytest.mark.parametrize("function", OPTIONS_OF)
 def test_a_keywords_default_is_the_declared_one(function):
     defaults = {name: keywords(function)[name].default for name in OPTIONS_OF[function]}
-    given = {name: value for name, value in defaults.items() if value is not inspect.Parameter.empty}
-    assert Options.parse(given) == Options.parse({})
+    optional = {name: value for name, value in defaults.items() if value is not inspect.Parameter.empty}
+    assert Options.parse(optional) == Options.parse({})
 
 
 def test_every_option_is_a_keyword_where_it_has_an_effect():
     assert set(DECLARED) == {name for options in OPTIONS_OF.values() for name in options}
-    of_stage_two = {*FeatureOptions.declared(), *ProbeOptions.declared(), *TrainingOptions.declared()}
-    assert of_stage_two <= set(keywords(dp.probe)) & set(keywords(dp.run))
+    stage_two_options = {*FeatureOptions.declared(), *ProbeOptions.declared(), *TrainingOptions.declared()}
+    assert stage_two_options <= set(keywords(dp.probe)) & set(keywords(dp.run))
     assert {*FeatureOptions.declared(), *ModelOptions.declared()} - set(keywords(dp.extract)) == {"revision"}
 
 

@@ -32,15 +32,15 @@ def cached(dprobe, tiny, built_once):
 
 
 def test_help_imports_nothing_heavy():
-    found = imports("--help")
-    assert "click" in found
-    assert not found & {"torch", "transformers", "numpy", "h5py"}
+    packages = imports("--help")
+    assert "click" in packages
+    assert not packages & {"torch", "transformers", "numpy", "h5py"}
 
 
 def test_probe_never_imports_transformers_and_a_cache_hit_no_torch(cached, tiny):
-    found = imports("probe", *QUICK)
-    assert "torch" in found
-    assert not found & {"transformers", "tokenizers", "huggingface_hub", "spacy"}
+    packages = imports("probe", *QUICK)
+    assert "torch" in packages
+    assert not packages & {"transformers", "tokenizers", "huggingface_hub", "spacy"}
     assert "sklearn" not in imports("probe", *QUICK)  # once the surface baseline is stored
     assert not imports("extract", "--model", f"bert={tiny('bert')}", "--task", "cloze") & {
         "torch",
@@ -65,7 +65,7 @@ def test_the_table_gives_mean_and_deviation_and_marks_the_best_dev_layer(cached,
     scores = [[[r[split] for r in records if r["layer"] == n] for split in ("dev", "test")] for n in range(4)]
     best = max(range(4), key=lambda layer: fmean(scores[layer][0]))
     for layer, both in enumerate(scores):
-        cells = " +".join(rf"{fmean(own):.3f} ± {stdev(own):.3f} +\[.*?\]" for own in both)
+        cells = " +".join(rf"{fmean(by_seed):.3f} ± {stdev(by_seed):.3f} +\[.*?\]" for by_seed in both)
         mark = r"\*" if layer == best else "=" if records[3 * layer]["like_best"] else r"\+?"
         assert re.search(rf"^ +{layer} +{cells} +{mark} *$", table, re.M)
     assert "Demonstration only" in table

@@ -85,9 +85,9 @@ def test_any_sequence_serves_as_a_list():
 
 def test_numbered_candidates_are_not_passed_over():
     path = CASES / "numbered-endings-read-as-pair/scenes.csv"
-    with pytest.raises(DprobeError, match="choose among ending0, ending1, ending2, ending3") as refusal:
+    with pytest.raises(DprobeError, match="choose among ending0, ending1, ending2, ending3") as raised:
         read_saved(path)
-    candidates = re.findall(r"candidates=(\w+)", str(refusal.value))
+    candidates = re.findall(r"candidates=(\w+)", str(raised.value))
     columns = {"context": ["startphrase"], "candidates": candidates, "answer": ["label"]}
     choices = read_saved(path, columns=columns)["choice"]
     assert [choice.candidates[choice.answer] for choice in choices] == ["puts the tools away."] * 40

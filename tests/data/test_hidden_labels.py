@@ -26,10 +26,10 @@ def read_labels(train, test, **options):
 
 
 def test_a_hidden_test_split_is_refused_with_a_command_that_works(dprobe):
-    refusal = dprobe("data", "add", "x", CASES / "regression-hidden-test/data", "--regression")
-    assert refusal.exit_code
-    assert "all 10 test labels are -1" in refusal.output
-    command = refusal.output.strip().splitlines()[-1].split()[1:]
+    failed = dprobe("data", "add", "x", CASES / "regression-hidden-test/data", "--regression")
+    assert failed.exit_code
+    assert "all 10 test labels are -1" in failed.output
+    command = failed.output.strip().splitlines()[-1].split()[1:]
     assert dprobe(*command, "--regression").exit_code == 0
     test = AddedDatasets(Path("cache")).load("NAME", "pair").splits["test"]
     assert [example.label for example in test[:2]] == [2.8, 2.0]

@@ -32,8 +32,8 @@ class InMemory(Layer):
 def attributed_rows():
     """``cue`` says what the planted signal says, and the others are unrelated to it."""
     rows = pair_rows((300, 90, 240))
-    for of_split in rows.values():
-        for number, row in enumerate(of_split):
+    for split_rows in rows.values():
+        for number, row in enumerate(split_rows):
             row |= {
                 "cue": row["left"].split()[0],
                 "genre": ("news", "bio")[number // 3 % 2],
@@ -128,7 +128,9 @@ def test_the_eraser_is_that_of_the_concept_erasure_package():
         rng.normal(size=(400, 12)) @ rng.normal(size=(12, 12)) + rng.normal(size=(3, 12))[classes]
     ).astype(np.float32)
     layer, train = InMemory(features), np.arange(300)
-    eraser = fit_eraser(layer, 1, train, concept_matrix([f"c{each}" for each in classes[train]]), shrinkage=0)
+    eraser = fit_eraser(
+        layer, 1, train, concept_matrix([f"c{number}" for number in classes[train]]), shrinkage=0
+    )
     reference = LeaceEraser.fit(
         torch.tensor(features[train]).double(),
         torch.eye(3).double()[classes[train]],

@@ -22,7 +22,9 @@ QUICK = {"epochs": 8, "lr": 0.02, "seeds": 2, "jobs": 1}
 
 @pytest.fixture
 def planted(tiny, tokenizer_of):
-    return lambda *given, **options: plant(f"m={tiny('bert')}", tokenizer_of("wordpiece"), *given, **options)
+    return lambda *arguments, **options: plant(
+        f"m={tiny('bert')}", tokenizer_of("wordpiece"), *arguments, **options
+    )
 
 
 def by_layer(results):
@@ -34,17 +36,17 @@ def by_layer(results):
 def test_the_sweep_the_mix_and_mdl_find_the_planted_layer(planted):
     planted([0, 0, 4, 0])
     layers = by_layer(probe(mix=True, mdl=True, batch_size=16, dropout=0, **QUICK | {"epochs": 20}))
-    assert [layer for layer, own in layers.items() if own[0].best] == [2]
+    assert [layer for layer, results in layers.items() if results[0].best] == [2]
     assert not any(layers[layer][0].like_best for layer in range(4))
     for result in layers[None]:
         assert result.mix["weights"][2] > 0.6
         assert sum(result.mix["weights"]) == pytest.approx(1)
         assert result.mix["centre_of_gravity"] == pytest.approx(np.dot(result.mix["weights"], range(4)))
-    for layer, own in layers.items():
-        for result in own:
+    for layer, results in layers.items():
+        for result in results:
             assert result.mdl["uniform_bits"] == pytest.approx(200 * math.log2(3))
             assert result.mdl["compression"] > 1.3 if layer in (2, None) else result.mdl["compression"] < 1.03
-        score = fmean(result.test for result in own)
+        score = fmean(result.test for result in results)
         assert score > 0.9 if layer in (2, None) else score < 0.47
 
 
@@ -53,17 +55,17 @@ def test_on_noise_scores_are_at_chance_and_the_test_rejects_at_its_level(planted
     """Each layer against the best, on 40 sets of labels that have nothing to do with the features."""
     rows, rng = pair_rows((30, 20, 150)), np.random.default_rng(0)
     planted([0, 0, 0, 0], rows)
-    found = []
+    sweeps = []
     for _ in range(40):
-        for row in (row for own in rows.values() for row in own):
+        for row in (row for split_rows in rows.values() for row in split_rows):
             row["label"] = str(rng.choice(LABELS))
-        found.append(probe(data=write_splits(Path("pairs"), rows), **QUICK | {"epochs": 2, "seeds": 1}))
-    results = [result for own in found for result in own]
+        sweeps.append(probe(data=write_splits(Path("pairs"), rows), **QUICK | {"epochs": 2, "seeds": 1}))
+    results = [result for sweep in sweeps for result in sweep]
     assert fmean(result.test for result in results) == pytest.approx(1 / 3, abs=0.01)
     assert (
         fmean(low < 1 / 3 < high for low, high in (r.intervals["test"]["accuracy"] for r in results)) > 0.89
     )
-    assert sum(any(not (r.best or r.like_best) for r in own) for own in found) <= 5
+    assert sum(any(not (r.best or r.like_best) for r in sweep) for sweep in sweeps) <= 5
 
 
 def test_test_labels_choose_no_epoch_layer_or_setting(planted):
@@ -75,8 +77,8 @@ def test_test_labels_choose_no_epoch_layer_or_setting(planted):
         return probe(data=write_splits(Path("pairs"), rows), mix=True, mdl=True, control=True, **options)
 
     def choices(result):
-        own = (result.epoch, result.best, result.settings, result.grid, result.mix, result.mdl)
-        return *own, result.predictions(), result.control["test"], result.baselines["bag_of_words"]["dev"]
+        chosen = (result.epoch, result.best, result.settings, result.grid, result.mix, result.mdl)
+        return *chosen, result.predictions(), result.control["test"], result.baselines["bag_of_words"]["dev"]
 
     before = run()
     for row in rows["test"]:
@@ -95,14 +97,14 @@ def test_a_grid_gives_each_layer_the_single_run_that_is_best_on_dev(planted):
         for lr in (0.001, 0.03)
         for wd in (0, 3)
     ]
-    for layer, own in won.items():
+    for layer, results in won.items():
         means = [fmean(result.dev for result in single[layer]) for single in singles]
-        assert [point["dev"] for point in own[0].grid] == pytest.approx(means)
+        assert [point["dev"] for point in results[0].grid] == pytest.approx(means)
         expected = singles[np.argmax(np.round(means, 9))][layer]
-        assert [(r.settings, r.epoch, r.test) for r in own] == [
+        assert [(r.settings, r.epoch, r.test) for r in results] == [
             (r.settings, r.epoch, r.test) for r in expected
         ]
-        assert "|lr:0.001,0.03|weight_decay:0.0,3.0|" in own[0].signature
+        assert "|lr:0.001,0.03|weight_decay:0.0,3.0|" in results[0].signature
 
 
 def test_an_interrupted_grid_resumes(planted, monkeypatch, capsys):
@@ -153,12 +155,12 @@ def test_a_diverging_setting_is_reported_and_spoils_no_other(planted, dprobe):
 def test_intervals_average_seeds_first_and_resample_documents(planted):
     rows = pair_rows()
     planted([1, 1, 1, 1], rows)
-    own = probe(layers=1, **QUICK | {"seeds": 3, "epochs": 2})
+    results = probe(layers=1, **QUICK | {"seeds": 3, "epochs": 2})
     right = np.mean(
-        [np.array(r.predictions()) == [row["label"] for row in rows["test"]] for r in own], axis=0
+        [np.array(r.predictions()) == [row["label"] for row in rows["test"]] for r in results], axis=0
     )
     theirs = stats.bootstrap([right.reshape(-1, 3).mean(1)], np.mean, method="percentile", rng=0)
-    for result in own:
+    for result in results:
         assert result.intervals["test"]["accuracy"] == pytest.approx(theirs.confidence_interval, abs=0.01)
         assert set(result.intervals["dev"]) == set(result.scores["dev"]) == {"accuracy", "macro_f1"}
 
@@ -213,7 +215,7 @@ def test_orders_and_choices_are_broken_down_by_length(task, tiny):
     [parts] = result.breakdown.values()
     assert len(parts) > 1
     assert {size: (row["examples"], row["score"]) for size, row in parts.items()} == {
-        size: (len(own), pytest.approx(fmean(own))) for size, own in expected.items()
+        size: (len(scores), pytest.approx(fmean(scores))) for size, scores in expected.items()
     }
     assert result.baselines["chance"]["test"] == (0.25 if task == "nsp" else 0)
 
@@ -258,7 +260,7 @@ def test_a_control_can_be_memorised_from_word_types(shape, tiny):
 def test_the_bag_of_words_learns_what_words_give_away(shape, tiny):
     rng = np.random.default_rng(0)
     splits = {split: word_rows(shape, 60, rng) for split in ("train", "dev", "test")}
-    for row in (row for own in splits.values() for row in own):
+    for row in (row for split_rows in splits.values() for row in split_rows):
         if shape == "pair":
             row["label"] = str(row["left"] < "m")
         elif shape == "choice":

@@ -20,7 +20,7 @@ def some(rng, count=3):
 
 
 def pair(rng):
-    """The same words either way, so that a bag of words cannot tell."""
+    """Both labels have the same words, so that a bag of words cannot tell."""
     first, second = rng.sample(["but", "and"], 2)
     return {"left": some(rng), "right": f"{first} {some(rng)} {second} {some(rng)}", "label": first}
 
@@ -95,7 +95,9 @@ def test_it_is_fitted_once_for_all_models_and_test_sets(tiny, monkeypatch):
     dp.extract([f"m={tiny('bert')}", f"n={tiny('roberta')}"], data=[dataset(pair, name) for name in "ab"])
     [alone] = dp.probe("m", data="a", eval_data="b", results="alone", **RIDGE)
     fits, fit = [], text_baselines.BagOfWords._fit
-    monkeypatch.setattr(text_baselines.BagOfWords, "_fit", lambda *given: fits.append(1) or fit(*given))
+    monkeypatch.setattr(
+        text_baselines.BagOfWords, "_fit", lambda *arguments: fits.append(1) or fit(*arguments)
+    )
     results = dp.probe(data="a", eval_data=["a", "b"], **RIDGE)
     assert (len(results), len(fits)) == (4, 1)
     assert [result.baselines["surface"] for result in results if result.eval_data] == [

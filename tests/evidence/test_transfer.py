@@ -40,7 +40,11 @@ def test_one_run_gives_the_matrix_that_scikit_learn_does(model):
     done = dp.run(model=model, data=NAMES, eval_data=NAMES, **RIDGE)
     assert not done.left_out
     expected = {(source, target): plain_score([source], target, 1) for source in NAMES for target in NAMES}
-    scores = {(each.data, each.eval_data or each.data): each.test for each in done.results if each.layer == 1}
+    scores = {
+        (result.data, result.eval_data or result.data): result.test
+        for result in done.results
+        if result.layer == 1
+    }
     assert scores == pytest.approx(expected)
 
     tables = {
@@ -62,7 +66,9 @@ def test_a_probe_that_is_trained_once_scores_as_one_for_each_target(model):
     together = dp.probe(eval_data=["en", "es"], **options)
     for name in ("en", "es"):
         [alone] = dp.probe(eval_data=name, results=f"alone-{name}", **options)
-        assert [each.predictions() for each in together if each.eval_data == name] == [alone.predictions()]
+        assert [result.predictions() for result in together if result.eval_data == name] == [
+            alone.predictions()
+        ]
 
 
 def test_several_datasets_train_together(model):
@@ -74,11 +80,11 @@ def test_several_datasets_train_together(model):
 
 def test_labels_that_do_not_agree_cost_only_their_cell(model, tokenizer_of):
     rows = pair_rows((30, 15, 15), 9)
-    for row in (row for of_split in rows.values() for row in of_split):
+    for row in (row for split_rows in rows.values() for row in split_rows):
         row["label"] = f"other-{row['label']}"
     plant(model, tokenizer_of("wordpiece"), [0, 2, 1, 0], rows, "odd")
     done = dp.run(model=model, data="de", eval_data=["odd", "en"], layers=1, **RIDGE)
-    assert {each.eval_data for each in done.results} == {None, "en"}
+    assert {result.eval_data for result in done.results} == {None, "en"}
     [omission] = done.left_out
     assert omission["what"].endswith("tested on odd")
     assert "--labels" in omission["why"]
@@ -86,8 +92,8 @@ def test_labels_that_do_not_agree_cost_only_their_cell(model, tokenizer_of):
 
 def test_a_note_on_one_cell_names_the_dataset_that_it_was_trained_on(model, tokenizer_of):
     rows = pair_rows((90, 45, 60), 9)
-    for of_split in rows.values():
-        for row in of_split[:5]:
+    for split_rows in rows.values():
+        for row in split_rows[:5]:
             row["label"] = "extra"
     plant(model, tokenizer_of("wordpiece"), [0, 2, 1, 0], rows, "wide")
     done = dp.run(model=model, data=["de", "wide"], eval_data="en", layers=1, **RIDGE)

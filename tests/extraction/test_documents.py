@@ -57,7 +57,7 @@ def in_windows(plain, text):
 
 
 def tokens_of(text, offsets, runs):
-    """Those that have a character of the span other than white space, or lie between two that have."""
+    """The tokens with a character of the span other than white space, and those between them."""
     tokens = []
     for low, high in runs:
         inside = [

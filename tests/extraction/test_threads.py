@@ -27,7 +27,7 @@ def _frequent_switches():
 
 @pytest.fixture
 def mamba(tokenizer_of):
-    """Its states are taken by hooks on its blocks."""
+    """A model whose states are taken by hooks on its blocks."""
     torch.manual_seed(0)
     config = hf.MambaConfig(vocab_size=VOCABULARY, hidden_size=16, num_hidden_layers=2, state_size=4)
     model = perturbed(hf.MambaModel(config))

@@ -48,7 +48,7 @@ def predictions(shape, rows, score):
     return [row["gold"] if n < right else spoil(row["gold"]) for n, row in enumerate(rows)]
 
 
-def store(model, task, test, *, dev=None, root="results", labels="xyz", settings=None, **given):
+def store(model, task, test, *, dev=None, root="results", labels="xyz", settings=None, **changes):
     """``test`` has each layer's score, or one for each seed. None is a probe that failed."""
     shape = TASKS[task]
     about = {
@@ -56,7 +56,7 @@ def store(model, task, test, *, dev=None, root="results", labels="xyz", settings
         **{"commit": digest(model), "precision": "fp32", "eval_data": None, "limit": None, "trainer": 1},
         **{"pooling": "tokens" if shape == "units" else "mean", "depth": max(test), "notes": []},
         **{"metric": METRICS[shape], "majority": labels[0]},
-        **given,
+        **changes,
     }
     about["method"] = "finetune" if about["probe"] == "finetune" else "probe"
     protocol = PROTOCOLS.get(about["protocol"], PROTOCOLS["paper"])
@@ -89,8 +89,8 @@ def save(folder, test, dev=None, kind="probe"):
         for seed, score in enumerate(np.atleast_1d(scores).tolist(), 1):
             wanted = {} if score is None else {"dev": (dev or {}).get(layer, score), "test": score}
             said = {
-                s: predictions(folder.experiment.shape_name, folder.outlines(s, kind), own)
-                for s, own in wanted.items()
+                s: predictions(folder.experiment.shape_name, folder.outlines(s, kind), split_score)
+                for s, split_score in wanted.items()
             }
             stored = {"layer": layer, "seed": seed, "epoch": 1, "predictions": said}
             folder.write(
@@ -111,3 +111,7 @@ def contents(root=Path("results")):
     """The report's charts and tables, without the time that drawing takes."""
     curves = sorted(curves_in(root), key=lambda curve: curve.signature)
     return contents_of(curves, Palette((curve.experiment.model for curve in curves), root), Options.parse({}))
+
+
+def item_named(name, kind):
+    return next(item for item in contents() if item.name[0] == name and hasattr(item, kind))

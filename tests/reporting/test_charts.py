@@ -19,9 +19,9 @@ def charts(section):
 
 
 def means(panel):
-    found = {line.label: [own.mean for own in line.y] for line in panel.lines}
-    assert len(found) == len(panel.lines)
-    return {label: np.round(scores, 9).tolist() for label, scores in found.items()}
+    by_label = {line.label: [point.mean for point in line.y] for line in panel.lines}
+    assert len(by_label) == len(panel.lines)
+    return {label: np.round(scores, 9).tolist() for label, scores in by_label.items()}
 
 
 def test_the_drawn_line_has_the_means_deviations_baseline_and_boundary():
@@ -52,9 +52,9 @@ def test_the_average_scales_each_task_over_the_models_from_layer_1():
     store("a", "nsp", {1: 1.0, 2: 0.0}, limit=50)
     store("a", "nsp", {1: 1.0, 2: 0.0}, probe="mlp")
     chart, *others = charts("Scores by layer")
-    own = table[:, :, 1:]
-    low, high = own.min(axis=(0, 2), keepdims=True), own.max(axis=(0, 2), keepdims=True)
-    expected = ((own - low) / (high - low)).mean(axis=1).round(9).tolist()
+    probed = table[:, :, 1:]
+    low, high = probed.min(axis=(0, 2), keepdims=True), probed.max(axis=(0, 2), keepdims=True)
+    expected = ((probed - low) / (high - low)).mean(axis=1).round(9).tolist()
     assert means(chart.panels[-1]) == dict(zip("ab", expected, strict=True))
     assert "for lack of a task: c" in chart.caption
     assert [len(other.panels) for other in others] == [1, 1]
@@ -103,8 +103,10 @@ def test_the_sample_stays_apart_from_real_data_and_comes_last():
 def test_each_learning_rate_has_a_figure_and_dev_chooses_between_them():
     store("m", "nsp", {1: 0.9, 2: 0.3}, dev={1: 0.4, 2: 0.7})
     store("m", "nsp", {1: 0.5, 2: 0.8}, dev={1: 0.6, 2: 0.5}, settings={"lr": 3e-3})
-    found = {own.title.rpartition(", ")[2]: means(own.panels[0]) for own in charts("Scores by layer")}
-    assert found == {
+    by_title = {
+        chart.title.rpartition(", ")[2]: means(chart.panels[0]) for chart in charts("Scores by layer")
+    }
+    assert by_title == {
         "lr 0.001/0.003 by dev": {"m": [0.5, 0.3]},
         "lr 0.001": {"m": [0.9, 0.3]},
         "lr 0.003": {"m": [0.5, 0.8]},
@@ -138,7 +140,7 @@ def test_sizes_and_languages_share_a_relative_axis_and_keep_their_colours():
         "small": [0, 0.5, 1],
         "zh": [0, 0.5, 1],
     }
-    styles = {line.label: line.style for own in charts("Scores by layer") for line in own.panels[0].lines}
+    styles = {line.label: line.style for chart in charts("Scores by layer") for line in chart.panels[0].lines}
     assert styles == {line.label: line.style for line in lines}
     assert len({style.colour for style in styles.values()}) == 3
 
@@ -171,7 +173,11 @@ def test_checkpoints_make_a_heat_map_in_training_order(spelling):
     store("other", "nsp", RISING)
     [chart] = charts("Checkpoints")
     axes = draw(chart).axes[0]
-    assert [own.get_text().lstrip("stepchkoin-") for own in axes.get_yticklabels()] == ["512", "2k", "16000"]
+    assert [label.get_text().lstrip("stepchkoin-") for label in axes.get_yticklabels()] == [
+        "512",
+        "2k",
+        "16000",
+    ]
     assert axes.collections[0].get_array().tolist() == [[None, 0.4], [0.7, 0.8], [0.9, 1]]
 
 
@@ -201,8 +207,8 @@ def test_the_published_scores_are_shipped():
 )
 def test_the_papers_models_are_known_by_more_than_their_names(model, about, laid_over):
     store(model, "segmentation", RISING, **{"protocol": "paper", **about})
-    found = [means(chart.panels[0]) for chart in charts("Against the published scores")]
-    assert [own["published, not comparable"][:3] for own in found] == [[0.68, 0.92, 0.90]] * laid_over
+    panels = [means(chart.panels[0]) for chart in charts("Against the published scores")]
+    assert [lines["published, not comparable"][:3] for lines in panels] == [[0.68, 0.92, 0.90]] * laid_over
 
 
 def test_only_the_authors_examples_and_recipe_are_comparable(authors):
@@ -210,7 +216,7 @@ def test_only_the_authors_examples_and_recipe_are_comparable(authors):
     for split in ("train", "dev", "test"):
         lines = (authors / f"dissent/data/data_en/{split}.tsv").read_text(encoding="utf-8").splitlines()
         pairs = [Pair(*line.split("\t"), None) for line in lines]
-        splits[split] = [{"id": text_key(own), "doc": None, "gold": own.label} for own in pairs]
+        splits[split] = [{"id": text_key(pair), "doc": None, "gold": pair.label} for pair in pairs]
     fewer = {**splits, "train": splits["train"][:SIZE]}
     paper = {"protocol": "paper", "commit": HUB}
     store("gpt2", "connective", {1: 0.5, 2: 0.4}, data="any", splits=splits, **paper)

@@ -13,16 +13,11 @@ from sklearn.metrics import confusion_matrix, f1_score
 
 import discourse_probe as dp
 from discourse_probe.data.fetching.corpora import CORPORA
-from discourse_probe.exhibits.drawing import draw
-from discourse_probe.exhibits.latex import as_latex, fits_column
+from discourse_probe.exhibits.latex import fits_column
 from discourse_probe.reporting.references import references_of
 from tests.planted_cache import pair_rows, plant
-from tests.reporting.stored import contents, store
+from tests.reporting.stored import item_named, store
 from tests.rows import write_splits
-
-
-def item_named(name, kind):
-    return next(item for item in contents() if item.name[0] == name and hasattr(item, kind))
 
 
 @pytest.fixture
@@ -45,30 +40,6 @@ def test_the_page_opens_with_the_answer_and_says_a_shared_note_once():
     assert page.count("Holds everywhere.") == 1
 
 
-def test_a_table_drops_what_is_constant_and_marks_what_beats_the_baseline():
-    store("good", "relation", {1: 0.9})
-    store("poor", "relation", {1: 0.51})
-    sheet = item_named("best-layers", "rows")
-    lines = as_latex(sheet).splitlines()
-    assert r"model & layer & dev & test & baseline & macro F1 \\" in lines
-    assert [r"\dag" in line for line in lines if line.startswith(("good &", "poor &"))] == [True, False]
-    assert "task relation; data corpus" in sheet.whole_caption
-
-
-def test_a_figure_has_a_column_or_a_page_and_shares_its_axes():
-    store("m", "relation", {1: 0.6, 2: 0.9}, dev={1: 0.95})
-    one = draw(item_named("layers", "panels"))
-    [ring] = [line for line in one.axes[0].lines if line.get_markerfacecolor() == "none"]
-    assert ring.get_xydata().tolist() == [[1, 0.6]]
-    assert not one.legends[0].get_title().get_text()
-    store("m", "relation", {1: 0.1, 2: 0.2}, data="other")
-    two = draw(item_named("layers", "panels"))
-    assert (one.get_figwidth(), two.get_figwidth()) == (3.03, 6.3)
-    low, high = two.axes[0].get_ylim()
-    assert (low, high) == two.axes[1].get_ylim()
-    assert low < 0.1 < 0.9 < high
-
-
 def test_confusions_and_f1_by_label_are_scikit_learns(results):
     gold = [row["label"] for row in pair_rows()["test"]]
     confusion = item_named("confusion", "rows")
@@ -87,7 +58,7 @@ def test_plot_draws_another_metric_on_the_users_axes(results):
     gold = [row["label"] for row in pair_rows()["test"]]
     lines = {line.get_label(): line.get_ydata() for line in axes.lines}
     np.testing.assert_allclose(
-        lines["Mine"], [f1_score(gold, each.predictions(), average="macro") for each in results]
+        lines["Mine"], [f1_score(gold, result.predictions(), average="macro") for result in results]
     )
     majority = max("xyz", key=[row["label"] for row in pair_rows()["train"]].count)
     assert lines["majority"][0] == pytest.approx(f1_score(gold, [majority] * len(gold), average="macro"))
@@ -149,8 +120,8 @@ def test_the_study_gives_the_same_scores_from_another_folder(tiny, monkeypatch):
     shutil.copytree(tiny("bert"), "model")
     rows = pair_rows((30, 15, 15))
     write_splits(Path("pairs"), rows)
-    for split, of_split in pair_rows((30, 15, 15), seed=1).items():
-        lines = ["a,b,kind", *(f"{row['left']},{row['right']},{row['label']}" for row in of_split)]
+    for split, split_rows in pair_rows((30, 15, 15), seed=1).items():
+        lines = ["a,b,kind", *(f"{row['left']},{row['right']},{row['label']}" for row in split_rows)]
         Path(f"{split}-part.csv").write_text("\n".join(lines))
     splits = {split: f"{split}-part.csv" for split in rows}
     dp.add_data("added", **splits, column={"left": "a", "right": "b", "label": "kind"})
@@ -195,7 +166,8 @@ def test_the_study_gives_the_same_scores_from_another_folder(tiny, monkeypatch):
 
     def scores():
         return {
-            (each.signature, each.layer, each.seed): (each.test, each.control) for each in dp.load_results()
+            (result.signature, result.layer, result.seed): (result.test, result.control)
+            for result in dp.load_results()
         }
 
     before = scores()

@@ -19,17 +19,13 @@ from discourse_probe.exhibits.latex import as_latex
 from discourse_probe.exhibits.sheets import as_csv
 from discourse_probe.reporting.output import ReportFolder
 from discourse_probe.results.sites import Site
-from tests.reporting.stored import contents, save, store
+from tests.reporting.stored import contents, item_named, save, store
 
 HOSTILE = ["=cmd()", "<script>alert(1)</script>", r"_a_b & $\c$ %", "因果类"]
 
 
 def rows_of(text):
     return list(csv.DictReader(io.StringIO(text)))
-
-
-def sheet_named(name):
-    return next(item for item in contents() if item.name[0] == name and hasattr(item, "rows"))
 
 
 class Page(HTMLParser):
@@ -61,8 +57,14 @@ def test_the_command_needs_only_the_results_and_its_page_only_itself():
     assert imread(png).shape[1] > 600
     assert [path.suffix for path in tables] == [".csv", ".tex", ".csv", ".tex", ".csv"]
     tags = Page(page).tags
-    assert [own["src"][:22] for _, own in tags if "src" in own] == ["data:image/png;base64,"]
-    links = {page.parent / own["href"] for _, own in tags if not own.get("href", "#").startswith("#")}
+    assert [attributes["src"][:22] for _, attributes in tags if "src" in attributes] == [
+        "data:image/png;base64,"
+    ]
+    links = {
+        page.parent / attributes["href"]
+        for _, attributes in tags
+        if not attributes.get("href", "#").startswith("#")
+    }
     assert links == {*files[1:], *for_the_paper}
     scores = [(row["layer"], row["test"], row["seeds"]) for row in rows_of(tables[-1].read_text())]
     assert scores == [("1", "0.5", "2"), ("2", "0.7", "1")]
@@ -77,7 +79,7 @@ def test_the_best_layer_is_devs_and_has_its_interval_selectivity_and_code():
             folder.file(Site.of_layer(1), seed, "mdl").name,
             {"seed": seed, "code": {"bits": bits, "uniform_bits": 8000}},
         )
-    [row] = rows_of(as_csv(sheet_named("best-layers")))
+    [row] = rows_of(as_csv(item_named("best-layers", "rows")))
     expected = {"layer": 1, "dev": 0.9, "test": 0.7, "test_sd": 0.02**0.5, "baseline": 0.25}
     expected |= {"selectivity": 0.35, "code_kbit": 2.5, "compression": 5}
     assert {name: float(row[name]) for name in expected} == pytest.approx(expected)
@@ -85,28 +87,6 @@ def test_the_best_layer_is_devs_and_has_its_interval_selectivity_and_code():
     ends = [float(row["test_low"]), float(row["test_high"])]
     assert ends == pytest.approx([0.7 - 1.96 * error, 0.7 + 1.96 * error], abs=0.012)
     assert row["signature"] == folder.experiment.signature
-
-
-def test_a_table_by_layer_in_latex():
-    store("m", "nsp", {1: [0.6, 0.8], 2: [0.9, None]})
-    store("m", "ordering", {1: 0.5, 3: -0.2}, dev={3: 0.9}, depth=2, notes=["100% made up."])
-    lines = as_latex(sheet_named("layers")).splitlines()
-    assert r"% ordering: 100\% made up." in lines
-    start = lines.index(r"\begin{tabular}{@{}rrr@{}}")
-    assert [re.sub(r" \{\\scriptsize \{\[\}.*?\{\]\}\}", " CI", line) for line in lines[start + 1 : -1]] == [
-        r"\toprule",
-        r"layer & nsp & ordering \\",
-        r"\midrule",
-        r"1 & \textbf{0.700} CI & 0.500 CI \\",
-        r"2 & failed &  \\",
-        r"3 &  & \textbf{$-$0.200} CI \\",
-        r"\midrule",
-        r"chance & 0.250 & 0.000 \\",
-        r"given-order &  & 1.000 \\",
-        r"\bottomrule",
-        r"\end{tabular}%",
-    ]
-    assert [row["ordering"] for row in rows_of(as_csv(sheet_named("layers")))] == ["0.5", "", "-0.2"]
 
 
 def test_names_and_labels_stay_text(monkeypatch, capsys):
@@ -137,11 +117,6 @@ def test_names_and_labels_stay_text(monkeypatch, capsys):
     assert not any(text.get_parse_math() for text in legend)
 
 
-def test_a_font_is_found_for_what_the_usual_one_lacks(monkeypatch):
-    monkeypatch.setattr(fonts, "_FALLBACKS", ("No Such Font", "STIXGeneral"))
-    assert fonts.fonts_for("é ⌖ 类") == fonts.Fonts(("DejaVu Sans", "STIXGeneral"), frozenset("类"), True)
-
-
 def test_filters_narrow_a_report_which_then_keeps_nothing_stale(dprobe):
     store("a", "nsp", {2: 0.5})
     damaged = store("b", "nsp", {1: [0.2, 0.9], 2: [0.4, 0.6]}, settings={"lr": 3e-3}).file(
@@ -152,7 +127,7 @@ def test_filters_narrow_a_report_which_then_keeps_nothing_stale(dprobe):
     done = dprobe("report", "--out", "out", "--lr", "3e-3", "--task", "nsp")
     assert done.stdout == f"{Path('out/report.html').absolute()}\n"
     assert done.stderr.count(f"{damaged}, which is damaged") == 1
-    [kept] = [own for own in before if own["title"].endswith("lr 0.003")]
+    [kept] = [figure for figure in before if figure["title"].endswith("lr 0.003")]
     assert len(before) == 3
     assert {str(path.absolute()) for path in Path("out/figures").iterdir()} == set(kept["files"])
     rows = rows_of(Path("out/tables/scores.csv").read_text())
@@ -175,7 +150,7 @@ def test_mistakes_get_a_message_and_write_nothing(dprobe):
 
 def test_a_result_whose_probes_all_failed_is_listed():
     store("m", "ordering", {1: [None], 2: [None]})
-    assert r"& failed & failed &" in as_latex(sheet_named("best-layers"))
+    assert r"& failed & failed &" in as_latex(item_named("best-layers", "rows"))
     assert draw(contents()[0]).as_bytes("png")
 
 

@@ -19,9 +19,9 @@ RIDGE = {"probe": "ridge", "jobs": 1, "layers": 1}
 
 def rows_with(genres=("news", "bio"), seed=0):
     rows = pair_rows((36, 18, 18), seed)
-    for of_split in rows.values():
-        for number, row in enumerate(of_split):
-            row |= {"genre": genres[number % len(genres)], "side": "ab"[number < len(of_split) / 2]}
+    for split_rows in rows.values():
+        for number, row in enumerate(split_rows):
+            row |= {"genre": genres[number % len(genres)], "side": "ab"[number < len(split_rows) / 2]}
     return rows
 
 

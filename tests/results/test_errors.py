@@ -20,7 +20,7 @@ RIDGE = {"probe": "ridge", "jobs": 1}
 
 def rows_with_genres():
     rows = pair_rows()
-    for number, row in enumerate(row for of_split in rows.values() for row in of_split):
+    for number, row in enumerate(row for split_rows in rows.values() for row in split_rows):
         row |= {"genre": ("news", "=bio")[number % 2], "gold": "an attribute of that name"}
     return rows
 
@@ -35,26 +35,28 @@ def planted(built_once, tiny, tokenizer_of):
 def test_the_wrong_examples_are_those_that_most_seeds_get_wrong(planted):
     results = dp.probe(layers=2, epochs=2, jobs=1)
     expected = []
-    for row, *said in zip(rows_with_genres()["test"], *(each.predictions() for each in results), strict=True):
+    for row, *said in zip(
+        rows_with_genres()["test"], *(result.predictions() for result in results), strict=True
+    ):
         if said.count(row["label"]) < 2:
             expected.append(
                 (row["left"], row["right"], row["label"], row["genre"], max(Counter(said).values()))
             )
-    found = dp.list_errors(layers=2)
+    mistakes = dp.list_errors(layers=2)
     keys = ("left", "right", "gold", "genre", "seeds_agreeing")
-    assert sorted(tuple(row[key] for key in keys) for row in found) == sorted(expected)
+    assert sorted(tuple(row[key] for key in keys) for row in mistakes) == sorted(expected)
     assert len({row[-1] for row in expected}) > 1
-    assert all(row["prediction"] != row["gold"] for row in found)
-    assert set(found.to_pandas().attribute_gold) == {"an attribute of that name"}
+    assert all(row["prediction"] != row["gold"] for row in mistakes)
+    assert set(mistakes.to_pandas().attribute_gold) == {"an attribute of that name"}
 
 
 def test_two_layers_give_what_one_mends_and_what_it_breaks(planted, dprobe):
     by_layer = {result.layer: result.predictions() for result in dp.probe(**RIDGE)}
     gold = [row["label"] for row in rows_with_genres()["test"]]
     right = {layer: {n for n, label in enumerate(gold) if by_layer[layer][n] == label} for layer in (0, 1)}
-    found = json.loads(dprobe("errors", "--layers", "0,1", "--json").stdout)
-    assert {row["index"] for row in found if row["better"] == "layer 1"} == right[1] - right[0]
-    assert {row["index"] for row in found if row["better"] == "layer 0"} == right[0] - right[1] != set()
+    changes = json.loads(dprobe("errors", "--layers", "0,1", "--json").stdout)
+    assert {row["index"] for row in changes if row["better"] == "layer 1"} == right[1] - right[0]
+    assert {row["index"] for row in changes if row["better"] == "layer 0"} == right[0] - right[1] != set()
     assert f"{len(right[1] - right[0])} are better with layer 1" in dprobe("errors", "--layers", "0,1").stdout
     assert "one probe or two" in dprobe("errors", "--layers", "0-2").stderr
 

@@ -91,9 +91,9 @@ def test_jobs_that_run_at_once_each_get_their_own_answer(model, data, folders, m
     alone = [job(folder, cache="own-cache", results="own-results") for folder in "ab"]
     together, real = multiprocessing.Barrier(2), encoding.encode
 
-    def in_step(*given):
+    def in_step(*arguments):
         together.wait(60)
-        done = real(*given)
+        done = real(*arguments)
         together.wait(60)
         return done
 

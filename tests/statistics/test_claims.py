@@ -140,7 +140,7 @@ def test_too_few_documents_are_never_called_a_tie(world, dprobe):
         "and there are 6" in said
     )
     assert "cannot be told" not in said + dprobe("probe", "--probe", "ridge").stdout
-    assert [each.documents_needed for each in dp.compare()] == [7] * 3
+    assert [comparison.documents_needed for comparison in dp.compare()] == [7] * 3
     assert "too little data to test" in dprobe("compare").stdout
     assert dp.compare(layers=[0, 2])[0].significant
 

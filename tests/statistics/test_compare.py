@@ -34,11 +34,13 @@ def sides(comparisons):
 def test_two_layers_agree_with_scipy_from_results_alone(results):
     shutil.rmtree("cache")
     gold = np.array([row["label"] for row in pair_rows()["test"]])
-    own = {layer: [r for r in results if (r.model, r.layer) == ("a", layer)] for layer in (1, 3)}
-    first, second = (np.mean([gold == r.predictions() for r in some], axis=0) for some in own.values())
+    by_layer = {layer: [r for r in results if (r.model, r.layer) == ("a", layer)] for layer in (1, 3)}
+    first, second = (np.mean([gold == r.predictions() for r in some], axis=0) for some in by_layer.values())
     by_document = (first - second).reshape(-1, 3).mean(1)
     [ours] = compare(model="a", layers="1,3")
-    assert ours.difference == pytest.approx(fmean(r.test for r in own[1]) - fmean(r.test for r in own[3]))
+    assert ours.difference == pytest.approx(
+        fmean(r.test for r in by_layer[1]) - fmean(r.test for r in by_layer[3])
+    )
     theirs = stats.permutation_test([by_document], np.mean, permutation_type="samples", rng=0)
     assert ours.p == ours.p_corrected == pytest.approx(theirs.pvalue, abs=0.03)
     interval = stats.bootstrap([by_document], np.mean, method="percentile", rng=0).confidence_interval
@@ -47,28 +49,28 @@ def test_two_layers_agree_with_scipy_from_results_alone(results):
 
 
 def test_the_best_layer_against_the_rest_is_what_the_table_marks(results):
-    found = compare(model="a")
-    assert sides(found) == [("a", 2, "a", layer) for layer in (0, 1, 3)]
-    assert [c.p_corrected for c in found] == [r.p_best for r in results[:8:2] if not r.best]
+    comparisons = compare(model="a")
+    assert sides(comparisons) == [("a", 2, "a", layer) for layer in (0, 1, 3)]
+    assert [c.p_corrected for c in comparisons] == [r.p_best for r in results[:8:2] if not r.best]
 
 
 def test_models_meet_at_their_best_layers_or_layer_by_layer(results):
     [best] = compare(model=["a", "b"])
     assert (sides([best]), best.significant) == ([("a", 2, "b", 1)], False)
-    found = compare(model=["a", "b"], all_layers=True)
-    assert sides(found) == [("a", layer, "b", layer) for layer in range(4)]
-    assert [c.significant * np.sign(c.difference) for c in found[:3]] == [0, -1, 1]
-    assert [c.p_corrected for c in found] == holm([c.p for c in found])
+    comparisons = compare(model=["a", "b"], all_layers=True)
+    assert sides(comparisons) == [("a", layer, "b", layer) for layer in range(4)]
+    assert [c.significant * np.sign(c.difference) for c in comparisons[:3]] == [0, -1, 1]
+    assert [c.p_corrected for c in comparisons] == holm([c.p for c in comparisons])
 
 
 def test_layer_by_layer_says_when_no_layer_is_shared(results):
     assert not any("share no layer" in note for note in compare(model=["a", "b"], all_layers=True)[0].notes)
-    for own in results:
-        if (own.model == "a") == (own.layer < 2):
-            Path(own.path).unlink()
-    [found] = compare(model=["a", "b"], all_layers=True)
-    assert sides([found]) == [("a", 2, "b", 1)]
-    assert "share no layer" in found.notes[-1]
+    for result in results:
+        if (result.model == "a") == (result.layer < 2):
+            Path(result.path).unlink()
+    [comparison] = compare(model=["a", "b"], all_layers=True)
+    assert sides([comparison]) == [("a", 2, "b", 1)]
+    assert "share no layer" in comparison.notes[-1]
 
 
 def test_poolings_probes_and_folders(results, dprobe):
@@ -95,7 +97,7 @@ def test_more_seeds_do_not_win_a_grid_and_unequal_seeds_are_noted(results, capsy
 def test_a_transferred_probe_meets_the_one_trained_there(results, tiny, tokenizer_of):
     plant(f"a={tiny('bert')}", tokenizer_of("wordpiece"), [0, 1, 4, 1.2], pair_rows(seed=1), "other")
     [across, *_] = probe("a", data="other", eval_data="pairs", **QUICK)
-    assert sides(compare([Path(own.path).parent for own in (across, results[0])])) == [
+    assert sides(compare([Path(result.path).parent for result in (across, results[0])])) == [
         ("other", 2, "pairs", 2)
     ]
     assert compare(model="a", data="./pairs")[0].eval_data is None

@@ -45,8 +45,8 @@ def test_all_tasks_of_the_sample_run(protocol, kind, device, tiny):
 
 
 def test_a_learnable_task_is_learned_from_the_right_rows(tiny, tmp_path, rows):
-    for own in rows.values():
-        for index, row in enumerate(own):
+    for split_rows in rows.values():
+        for index, row in enumerate(split_rows):
             row["label"] = row["right"] = ("the", "and", "of")[index * index % 5 % 3]
     extract(tiny("gpt2"), data=write_splits(tmp_path / "easy", rows), layers=0)
     assert min(result.test for result in probe(lr=0.02, jobs=1, seeds=2, epochs=60, patience=60)) > 0.85

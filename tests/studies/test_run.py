@@ -59,7 +59,7 @@ def test_a_study_goes_on_past_failures_lists_them_and_resumes(study, dprobe, no_
         r"left out:\n- rstdt: 'rstdt' is neither.*\n- broken: Cannot load the weights", done.stderr
     )
     table = [line.split()[:4] for line in done.stdout.splitlines() if line.startswith("bert")]
-    assert [" ".join(own[1:]) for own in table] == [
+    assert [" ".join(cells[1:]) for cells in table] == [
         "pairs pair linear",
         "sample ordering linear",
         "sample ordering crf",
@@ -69,7 +69,7 @@ def test_a_study_goes_on_past_failures_lists_them_and_resumes(study, dprobe, no_
 
     before = contents("results")
     again = dp.run(study, model="bert", data="sample")
-    assert (again.left_out, [own.encoded for own in again.extractions]) == ([], [0, 0])
+    assert (again.left_out, [extraction.encoded for extraction in again.extractions]) == ([], [0, 0])
     assert again.results[:4] == dp.probe(task="ordering", layers="1-2", seeds=2, epochs=2, jobs=1)
     assert contents("results") == before
 
@@ -77,20 +77,20 @@ def test_a_study_goes_on_past_failures_lists_them_and_resumes(study, dprobe, no_
 def test_a_dry_run_foretells_the_work_and_writes_nothing(study, dprobe, no_figures):
     def planned():
         records = json.loads(dprobe("run", study, "--model=bert", "--dry-run", "--json").stdout)
-        return [own for own in records if own["kind"] == "extraction"]
+        return [record for record in records if record["kind"] == "extraction"]
 
     plan = planned()
     assert [path.name for path in Path().iterdir()] == ["study"]
     done = dp.run(study, model="bert")
-    assert [(own["encoded"], own["tokens"]) for own in plan] == [
+    assert [(record["encoded"], record["tokens"]) for record in plan] == [
         (e.encoded, e.tokens) for e in done.extractions
     ]
     assert all(
-        0.6 * e.bytes < own["bytes"] + 15_000 < 1.6 * e.bytes
-        for own, e in zip(plan, done.extractions, strict=True)
+        0.6 * e.bytes < record["bytes"] + 15_000 < 1.6 * e.bytes
+        for record, e in zip(plan, done.extractions, strict=True)
     )
-    assert [own["probes"] for own in plan] == [16, 8, 4]
-    assert [(own["encoded"], own["bytes"]) for own in planned()] == [(0, 0)] * 3
+    assert [record["probes"] for record in plan] == [16, 8, 4]
+    assert [(record["encoded"], record["bytes"]) for record in planned()] == [(0, 0)] * 3
     assert "In all: 0 tokens, 0 B and 28 probes." in dprobe("run", study, "--model=bert", "--dry-run").stdout
 
 
@@ -100,7 +100,7 @@ def test_experiments_that_overlap_stay_apart(study, dprobe, no_figures):
         + "".join(f"[[experiment]]\nlayers = {layer}\n" for layer in (1, 3, 3))
     )
     plan = dp.run("s.toml", dry_run=True)
-    assert [own.encoded for own in plan.extractions] == [30, 30, 0]
+    assert [extraction.encoded for extraction in plan.extractions] == [30, 30, 0]
     rows = [
         line.split() for line in dprobe("run", "s.toml").stdout.splitlines() if line.startswith("study/bert")
     ]
@@ -114,7 +114,9 @@ def test_a_file_and_a_folder_of_one_name_are_both_probed(tiny, no_figures):
         "".join(json.dumps(row) + "\n" for row in sample_rows("connective", 200)["train"])
     )
     done = dp.run(model=tiny("bert"), data=["q.jsonl", "./q"], folds=0, layers=1, epochs=1, seeds=1, jobs=1)
-    assert [sum(own.examples.values()) for own in done.results] == [own.examples for own in done.extractions]
+    assert [sum(record.examples.values()) for record in done.results] == [
+        record.examples for record in done.extractions
+    ]
 
 
 def experiments(study, **keywords):
@@ -168,14 +170,14 @@ def test_the_papers_study_has_every_published_column():
     languages = {"koto-en": "en", "rstdt": "en", "cloze": "en", "koto-zh": "zh", "cdtb": "zh"}
     languages |= {"koto-de": "de", "pcc": "de", "koto-es": "es", "rststb": "es"}
     stated = experiments(ROOT / "scripts/paper.toml")
-    found = {
+    columns = {
         (model, languages[data], task)
         for options in stated
         for model in options.models.model
         for data in options.data.data
         for task in options.data.task
     }
-    assert found == {(row["model"], row["language"], row["task"]) for row in dp.published_scores()}
+    assert columns == {(row["model"], row["language"], row["task"]) for row in dp.published_scores()}
     assert {options.features.protocol for options in stated} == {"paper"}
 
 
@@ -186,7 +188,7 @@ def test_the_readmes_examples(tiny, mirror, dprobe, monkeypatch):
     with open("my_pairs.csv", "w", newline="") as file:
         table = csv.DictWriter(file, ["left", "right", "label"], extrasaction="ignore")
         table.writeheader()
-        table.writerows(row for own in sample_rows("connective", 30).values() for row in own)
+        table.writerows(row for split_rows in sample_rows("connective", 30).values() for row in split_rows)
     monkeypatch.setattr(
         "discourse_probe.probing.method.training_for",
         lambda recipe, size, chosen: training_for(recipe, size, {**chosen, "epochs": 1}),

@@ -20,8 +20,8 @@ def in_report():
 
 def said(part, results):
     """Whether the table and the report both have a note with these words. Neither may have it alone."""
-    [found] = {any(part in note for note in notes) for notes in (results[0].notes, in_report())}
-    return found
+    [is_said] = {any(part in note for note in notes) for notes in (results[0].notes, in_report())}
+    return is_said
 
 
 def test_sound_results_have_no_note():

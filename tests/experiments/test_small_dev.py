@@ -81,8 +81,8 @@ def test_the_paper_a_small_limit_and_test_folds_keep_their_dev(options, tiny):
 
 def test_choices_that_no_fold_can_separate_keep_their_dev_with_a_note(tiny):
     rows = [
-        {"context": each.context, "candidates": each.candidates, "answer": each.answer}
-        for each in choices(100, block=100)
+        {"context": choice.context, "candidates": choice.candidates, "answer": choice.answer}
+        for choice in choices(100, block=100)
     ]
     result = probed(tiny("bert"), write_rows(rows))[0]
     assert result.folds is None

@@ -128,12 +128,12 @@ def test_a_test_folds_labels_change_none_of_its_choices(kind, folds, planted):
     test = divide(examples_of(ROWS), Validation(folds=folds, test_folds=3)).outer_folds[0].final.test
 
     def choices(results):
-        found = [next(result for result in results if result.best).nested["layers"][0]]
+        chosen = [next(result for result in results if result.best).nested["layers"][0]]
         for result in results:
             fold = result.by_fold[0]
             answers = np.array(result.predictions())[test].tolist()
-            found.append((fold["dev"], fold["penalty"], fold["epoch"], fold["settings"], answers))
-        return found
+            chosen.append((fold["dev"], fold["penalty"], fold["epoch"], fold["settings"], answers))
+        return chosen
 
     options = {"folds": folds, "test_folds": 3, "layers": [1, 2], "jobs": 1, **PROBES[kind]}
     before = dp.probe(**options)
