@@ -6,28 +6,34 @@ import shutil
 from pathlib import Path
 
 import pytest
-import torch
 from click.testing import CliRunner
 
 from discourse_probe.cli import main
-from tests import tiny as tiny_models
 
 # Tiny models gain nothing from threads, and the tests already run in a process for each core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-torch.set_num_threads(1)
 
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run real models, real corpora and long loops")
 
 
+def pytest_configure():
+    gc.disable()  # the tests' imports make millions of objects, and little garbage
+
+
 def pytest_collection_modifyitems(config, items):
+    import torch  # not at the top, or the process that only hands out the tests would wait for it too
+
+    torch.set_num_threads(1)
     for item in items:
         if "mirror" in item.fixturenames:
             item.add_marker(pytest.mark.slow)
         if item.get_closest_marker("slow") and not config.getoption("slow"):
             item.add_marker(pytest.mark.skip(reason="slow: add --slow"))
     gc.freeze()  # or every full collection walks all that torch and transformers have imported
+    gc.set_threshold(50_000)
+    gc.enable()
 
 
 @pytest.fixture(scope="session")
@@ -58,20 +64,57 @@ def _own_folder(tmp_path, monkeypatch):
     monkeypatch.delenv("DPROBE_RESULTS", raising=False)
 
 
+@pytest.fixture
+def rendered_figures():
+    """Reports have real PNG and PDF files, even without ``--slow``."""
+
+
+@pytest.fixture(autouse=True)
+def _short_cuts(request, monkeypatch):
+    """Without ``--slow`` no write waits for the disk, and a report's figures are drawn but not rendered as files."""
+    if request.config.getoption("slow"):
+        return
+    from discourse_probe.reporting import page
+
+    def draw_unrendered(chart, draw=page.draw):
+        figure = draw(chart)
+        figure.as_bytes = lambda kind: b"Not rendered: ask for the rendered_figures fixture."
+        return figure
+
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    if "rendered_figures" not in request.fixturenames:
+        monkeypatch.setattr(page, "draw", draw_unrendered)
+
+
+@pytest.fixture
+def no_exhibits(monkeypatch):
+    """Reports have no figures, and no table but that of all scores. Making them takes most of a small run."""
+    monkeypatch.setattr("discourse_probe.reporting.pipeline.contents_of", lambda *_: [])
+
+
+@pytest.fixture
+def brief_codes(monkeypatch):
+    """The probes of an online code take few steps. For tests to which the code's length does not matter."""
+    monkeypatch.setattr("discourse_probe.probing.mdl._LEAST_STEPS", 3)
+
+
 @pytest.fixture(scope="session")
 def tokenizer_of():
-    return functools.cache(tiny_models.make_tokenizer)
+    from tests.tiny import make_tokenizer
+
+    return functools.cache(make_tokenizer)
 
 
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory, tokenizer_of):
     """A function from a family to the folder of its tiny model."""
+    from tests.tiny import FAMILIES, make_model
 
     @functools.cache
     def folder(family):
         path = tmp_path_factory.mktemp("models") / family
-        tiny_models.make_model(family).save_pretrained(path)
-        tokenizer_of(tiny_models.FAMILIES[family][0]).save_pretrained(path)
+        make_model(family).save_pretrained(path)
+        tokenizer_of(FAMILIES[family][0]).save_pretrained(path)
         return str(path)
 
     return folder
@@ -97,6 +140,8 @@ def dprobe():
 
 @pytest.fixture(params=["cpu", "cuda"])
 def device(request):
+    import torch
+
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("no GPU")
     return request.param

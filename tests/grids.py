@@ -13,3 +13,9 @@ def sampled_grid(rows, columns):
             marks = () if (row_number, column_number) in quick else pytest.mark.slow
             cases.append(pytest.param(row, column, marks=marks))
     return cases
+
+
+def sampled(cases, quick):
+    """All the cases, of which those that are not among the ``quick`` are slow."""
+    assert all(case in cases for case in quick)
+    return [pytest.param(case, marks=() if case in quick else pytest.mark.slow) for case in cases]

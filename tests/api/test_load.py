@@ -32,7 +32,7 @@ def test_several_layers_are_the_single_ones_in_the_order_given(task, cached):
         load(layers=[1, 9])
 
 
-def test_without_the_cache_the_results_are_what_probe_returned(cached):
+def test_without_the_cache_the_results_are_what_probe_returned(cached, brief_codes):
     extras = {"control": True, "mdl": True, "mix": True, "save_probe": True}
     probed = dp.probe(task="nuclearity", layers=[1, 2], seeds=2, epochs=2, jobs=1, **extras)
     shutil.rmtree("cache")

@@ -10,6 +10,7 @@ from discourse_probe.api.keywords import OPTIONS_OF
 from discourse_probe.cli import main
 from discourse_probe.config.declaring import flag
 from discourse_probe.config.options import DECLARED, FeatureOptions, ModelOptions, Options, ProbeOptions
+from discourse_probe.config.spec import FILTERS
 from discourse_probe.config.training import TrainingOptions
 from discourse_probe.extraction.poolings import get_pooling
 from discourse_probe.probing.probes import get_probe
@@ -48,6 +49,12 @@ def test_every_option_is_a_keyword_where_it_has_an_effect():
 def test_each_option_of_a_function_is_a_flag_of_its_command(name):
     flags = {spelling for parameter in main.get_command(None, name).params for spelling in parameter.opts}
     assert set(map(flag, OPTIONS_OF[getattr(dp, name)])) - {"--dry-run"} <= flags
+
+
+def test_every_filter_is_a_keyword_of_load_results_and_a_flag_of_report():
+    flags = {spelling for parameter in main.get_command(None, "report").params for spelling in parameter.opts}
+    assert {"model", "eval_data", "erase", "test_folds"} <= set(FILTERS) <= set(keywords(dp.load_results))
+    assert {"--" + name.replace("_", "-") for name in FILTERS} <= flags
 
 
 def test_each_option_of_run_is_a_key_of_a_study():

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from discourse_probe import DprobeError, verify_cache
+from tests.grids import sampled
 from tests.rows import sample_rows, write_splits
 
 QUICK = ("--epochs", 3, "--jobs", 1)
@@ -37,6 +38,7 @@ def test_help_imports_nothing_heavy():
     assert not packages & {"torch", "transformers", "numpy", "h5py"}
 
 
+@pytest.mark.slow
 def test_probe_never_imports_transformers_and_a_cache_hit_no_torch(cached, tiny):
     packages = imports("probe", *QUICK)
     assert "torch" in packages
@@ -154,7 +156,7 @@ def test_the_environment_names_the_folders(dprobe, tiny, monkeypatch, tmp_path):
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
-@pytest.mark.parametrize("words", ["--help", "data list", "data list --json"])
+@pytest.mark.parametrize("words", sampled(["--help", "data list", "data list --json"], quick=["data list"]))
 def test_a_full_stdout_gets_one_message(words):
     with open("/dev/full", "w") as full:
         command = [sys.executable, "-m", "discourse_probe", *words.split()]

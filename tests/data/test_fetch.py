@@ -20,6 +20,7 @@ from discourse_probe.data.datasets import AddedDatasets
 from discourse_probe.data.fetching import corpora, downloads
 from discourse_probe.data.formats import read_file
 from discourse_probe.files.remarks import Remarks
+from tests.grids import sampled
 from tests.rows import SPLITS, sample_rows
 
 TRAIN = "/o/r/c/ordering/train.jsonl"
@@ -99,7 +100,7 @@ def test_a_task_needs_only_its_own_files(server):
     assert all("cloze" in path for path in server.asked)
 
 
-@pytest.mark.parametrize("fault", [503, "cut", "wrong", "silence"])
+@pytest.mark.parametrize("fault", [503, "cut", "wrong", pytest.param("silence", marks=pytest.mark.slow)])
 def test_a_passing_fault_is_retried(fault, server, monkeypatch):
     monkeypatch.setattr(downloads, "TIMEOUT", 1)
     server.faults[TRAIN] = [fault]
@@ -123,7 +124,7 @@ def test_a_file_that_cannot_be_had_is_named_and_the_rest_is_kept(fault, cause, t
     assert server.asked.total() == 6 + tries
 
 
-@pytest.mark.parametrize("as_date", [False, True])
+@pytest.mark.parametrize("as_date", sampled([False, True], quick=[False]))
 def test_a_server_that_asks_for_a_pause_gets_it_from_every_thread(as_date, server, monkeypatch):
     monkeypatch.setattr(downloads, "WORKERS", 1)
     until = math.ceil(time.time() + 0.5)

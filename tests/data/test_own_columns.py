@@ -53,7 +53,9 @@ def test_a_stored_map_is_undone_to_the_label_and_the_column_is_kept(planted):
     ("mapped", "from_the_study"),
     [("source", False), ("target", True), pytest.param("source", True, marks=pytest.mark.slow)],
 )
-def test_a_map_that_a_dataset_was_added_with_holds_for_it_alone(mapped, from_the_study, planted, tiny):
+def test_a_map_that_a_dataset_was_added_with_holds_for_it_alone(
+    mapped, from_the_study, planted, tiny, no_exhibits
+):
     undone = {new: old for old, new in ROTATED.items()}
     for seed, name in enumerate(["source", "target"]):
         planted(

@@ -103,7 +103,7 @@ def test_senses_are_matched_by_whole_levels(original, label, expected, capsys):
     assert ("several senses count as one class" in capsys.readouterr().err) == (expected == original)
 
 
-def test_a_pair_on_two_rows_is_reported_by_add_show_and_run(dprobe, tiny):
+def test_a_pair_on_two_rows_is_reported_by_add_show_and_run(dprobe, tiny, no_exhibits):
     path = CASES / "rels-two-senses/por.pdtb.rows.rels"
     run = ("run", "--model", tiny("bert"), "--data", "x", "--probe", "ridge", "--layers", 1, "--jobs", 1)
     for command in (("data", "add", "x", path), ("data", "show", "x"), run):

@@ -14,6 +14,7 @@ from sklearn.metrics import confusion_matrix, f1_score
 
 from discourse_probe import DprobeError, extract, load_examples, probe
 from discourse_probe.studies.sweep import Sweep
+from tests.grids import sampled_grid
 from tests.planted_cache import LABELS, WORDS, pair_rows, plant
 from tests.rows import sample_rows, write_splits
 
@@ -68,7 +69,7 @@ def test_on_noise_scores_are_at_chance_and_the_test_rejects_at_its_level(planted
     assert sum(any(not (r.best or r.like_best) for r in sweep) for sweep in sweeps) <= 5
 
 
-def test_test_labels_choose_no_epoch_layer_or_setting(planted):
+def test_test_labels_choose_no_epoch_layer_or_setting(planted, brief_codes):
     rows = pair_rows()
     planted([0.5, 1, 1.1, 0.9], rows)
     options = QUICK | {"lr": "0.003,0.03", "weight_decay": [0, 1], "probe": "mlp", "hidden": [2, 8]}
@@ -126,7 +127,7 @@ def test_an_interrupted_grid_resumes(planted, monkeypatch, capsys):
     assert [(r.settings, r.predictions()) for r in resumed] == [(r.settings, r.predictions()) for r in whole]
 
 
-def test_a_diverging_setting_is_reported_and_spoils_no_other(planted, dprobe):
+def test_a_diverging_setting_is_reported_and_spoils_no_other(planted, dprobe, brief_codes):
     planted([0, 0, 4, 0])
     alone = probe(**QUICK, results="alone")
     together = probe(**QUICK | {"lr": [0.02, 1e38]})
@@ -273,17 +274,16 @@ def test_the_bag_of_words_learns_what_words_give_away(shape, tiny):
     assert probe(control=True, **QUICK | {"epochs": 1})[0].baselines["bag_of_words"]["test"] > 0.97
 
 
-@pytest.mark.parametrize("protocol", ["standard", "paper"])
-def test_every_analysis_runs_on_every_shape_and_is_reused(protocol, device, tiny, dprobe):
+@pytest.mark.parametrize(("protocol", "kind"), sampled_grid(["standard", "paper"], ["linear", "crf"]))
+def test_every_analysis_runs_on_every_shape_and_is_reused(protocol, kind, device, tiny, dprobe, brief_codes):
     tasks = [word for task in ("nsp", "ordering", "relation", "segmentation") for word in ("--task", task)]
     dprobe("extract", "--model", tiny("t5"), *tasks, "--limit", 8, "--layers", "2-3", "--protocol", protocol)
-    for kind, tables in (("linear", 4), ("crf", 2)):
-        words = ("probe", "--probe", kind, "--epochs", 2, "--jobs", 1, "--seeds", 2, "--device", device)
-        first, again = (dprobe(*words, "--mix", "--control", "--mdl", "--breakdown") for _ in range(2))
-        for text in ("Centre of gravity", "selectivity", "compression", "on test, as a mean over seeds"):
-            assert first.stdout.count(text) == tables
-        assert "failed" not in first.stdout
-        assert (again.stdout, "Trained" in again.stderr) == (first.stdout, False)
+    words = ("probe", "--probe", kind, "--epochs", 2, "--jobs", 1, "--seeds", 2, "--device", device)
+    first, again = (dprobe(*words, "--mix", "--control", "--mdl", "--breakdown") for _ in range(2))
+    for text in ("Centre of gravity", "selectivity", "compression", "on test, as a mean over seeds"):
+        assert first.stdout.count(text) == {"linear": 4, "crf": 2}[kind]
+    assert "failed" not in first.stdout
+    assert (again.stdout, "Trained" in again.stderr) == (first.stdout, False)
 
 
 @pytest.mark.parametrize(

@@ -143,17 +143,16 @@ def test_what_an_earlier_release_made_otherwise_is_noted_and_made_again(planted)
     assert Path(result.path).read_bytes() == probe_file
 
 
-@pytest.mark.parametrize("is_old", [False, True])
 @pytest.mark.parametrize(
     ("penalty", "edge"), [([1e7, 1e8], "lowest"), ([1e8], None), ([100, 1e8, 1e9], "lowest"), (None, None)]
 )
-def test_a_penalty_at_the_edge_is_noted(penalty, edge, is_old, planted):
+def test_a_penalty_at_the_edge_is_noted(penalty, edge, planted):
     options = {"data": "by-guess", "penalty": penalty, **RIDGE, "probe": "logistic"}
-    [result] = dp.probe(**options)
-    if is_old:
-        rewrite(result.path, without=["penalty_edge"])
-        [result] = dp.load_results()
-    assert noted(result, "penalty that was tried") == noted(result, f"the {edge} penalty") == bool(edge)
+    [fresh] = dp.probe(**options)
+    rewrite(fresh.path, without=["penalty_edge"])
+    [from_an_earlier_release] = dp.load_results()
+    for result in (fresh, from_an_earlier_release):
+        assert noted(result, "penalty that was tried") == noted(result, f"the {edge} penalty") == bool(edge)
 
 
 @pytest.mark.parametrize(("penalty", "is_least"), [(1.0, True), (3.0, False)])

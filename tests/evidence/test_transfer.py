@@ -17,10 +17,14 @@ RIDGE = {"probe": "ridge", "penalty": 10, "jobs": 1}
 
 
 @pytest.fixture
-def model(tiny, tokenizer_of):
+def model(tiny, tokenizer_of, built_once):
     spec = f"m={tiny('bert')}"
-    for seed, name in enumerate(NAMES):
-        plant(spec, tokenizer_of("wordpiece"), [0, 2, 1, 0], pair_rows((90, 45, 60), seed), name)
+
+    def build():
+        for seed, name in enumerate(NAMES):
+            plant(spec, tokenizer_of("wordpiece"), [0, 2, 1, 0], pair_rows((90, 45, 60), seed), name)
+
+    built_once(build)
     return spec
 
 

@@ -1,5 +1,6 @@
 """Choosing by cross-validation, and testing every document once."""
 
+import functools
 import random
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from discourse_probe.results.folders import TRAINED_BASELINES
 from discourse_probe.statistics.jackknife import Jackknife
 from discourse_probe.statistics.permutation import permutation_test
 from discourse_probe.tasks.pair import Pair
+from tests.grids import sampled_grid
 from tests.planted_cache import LABELS, pair_rows, plant
 from tests.rows import SPLITS, write_splits
 
@@ -41,8 +43,13 @@ def examples_of(rows):
     return {split: [Pair(**row) for row in rows[split]] for split in SPLITS}
 
 
+@functools.cache
+def planted_features(layer):
+    return np.concatenate([dp.load_features("m", "pair", split=split, layer=layer) for split in SPLITS])
+
+
 def scikit_learn_answers(layer, penalty, train, scored):
-    features = np.concatenate([dp.load_features("m", "pair", split=split, layer=layer) for split in SPLITS])
+    features = planted_features(layer)
     labels = np.array([row["label"] for row in ALL_ROWS])
     estimator = make_pipeline(StandardScaler(), RidgeClassifier(penalty))
     return estimator.fit(features[train], labels[train]).predict(features[scored]).tolist()
@@ -110,8 +117,7 @@ def test_test_folds_pool_what_scikit_learn_would_predict_with_each_folds_choices
     assert any("The test folds chose the layers" in note for note in best.notes)
 
 
-@pytest.mark.parametrize("folds", [None, 3])
-@pytest.mark.parametrize("kind", PROBES)
+@pytest.mark.parametrize(("kind", "folds"), sampled_grid(PROBES, [3, None]))
 def test_other_test_labels_change_no_choice(kind, folds, planted):
     def choices(results):
         return [(r.best, r.dev, r.penalty, r.epoch, r.settings, r.predictions()) for r in results]

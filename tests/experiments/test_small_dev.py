@@ -51,7 +51,7 @@ def test_folds_choose_by_default_and_the_own_dev_can_be_asked_for(tiny, capsys):
 
 
 @pytest.mark.parametrize("folds", [None, 0])
-def test_the_study_of_a_report_makes_the_same_choice(folds, tiny):
+def test_the_study_of_a_report_makes_the_same_choice(folds, tiny, no_exhibits):
     results = probed(tiny("bert"), unsplit(120), folds=folds)
     Path("study.toml").write_text(study_of(list(stored_folders(Path("results"))), []))
     dp.run("study.toml", results="again", jobs=1)

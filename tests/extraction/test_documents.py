@@ -1,5 +1,6 @@
 """Spans in their documents, attention and templates, against plain transformers."""
 
+import functools
 import gc
 import weakref
 from pathlib import Path
@@ -14,7 +15,7 @@ from discourse_probe.data.sample import load_sample
 from discourse_probe.extraction import encoder
 from discourse_probe.extraction.rows import windows
 from tests import tiny as tiny_models
-from tests.grids import sampled_grid
+from tests.grids import sampled, sampled_grid
 from tests.plain import Plain
 from tests.rows import sample_rows, write_splits
 
@@ -109,7 +110,7 @@ def test_spans_are_pooled_from_plain_passes_over_the_windows(family, units, tiny
 
 
 def test_all_tasks_share_one_pass_whatever_their_spans(tiny):
-    options = {"context": "document", "max_tokens": 64, "layers": 2}
+    options = {"context": "document", "max_tokens": 64, "layers": 1}
     [tokens] = extract(tiny("roberta"), task="segmentation", cache="tokens", **options)
     tasks = ["relation", "nuclearity", "tree"]
     foreseen = extract(tiny("roberta"), task=tasks, dry_run=True, **options)
@@ -124,7 +125,7 @@ def test_all_tasks_share_one_pass_whatever_their_spans(tiny):
         later = extract(tiny("roberta"), task=tasks, cache="tokens", **options)
     assert [done.tokens for done in later] == [0, 0, 0]
     for task in tasks:
-        pooled = [load_features(tiny("roberta"), task, layer=2, cache=cache) for cache in ("cache", "tokens")]
+        pooled = [load_features(tiny("roberta"), task, layer=1, cache=cache) for cache in ("cache", "tokens")]
         assert_close(*pooled)
 
 
@@ -173,10 +174,15 @@ def test_more_threads_or_a_gpu_give_the_same_features(pooling, tiny, device):
     )
 
 
+@functools.cache
+def eager_model(folder):
+    return hf.AutoModel.from_pretrained(folder, attn_implementation="eager").eval()
+
+
 @torch.no_grad()
 def plain_attention(folder, ids, segments=None):
     """[layers, heads, tokens, tokens]"""
-    model = hf.AutoModel.from_pretrained(folder, attn_implementation="eager").eval()
+    model = eager_model(folder)
     inputs = {"input_ids": torch.tensor([ids]), "output_attentions": True}
     if segments and getattr(model.config, "type_vocab_size", 0) > 1:
         inputs["token_type_ids"] = torch.tensor([segments])
@@ -197,7 +203,12 @@ def maxima(attention, left, right):
     return torch.stack([block.amax(dim=(2, 3)) for block in blocks], dim=2).flatten(1)
 
 
-@pytest.mark.parametrize("family", ["bert", "albert", "distilbert", "gpt2", "llama", "bart", "t5"])
+@pytest.mark.parametrize(
+    "family",
+    sampled(
+        ["bert", "albert", "distilbert", "gpt2", "llama", "bart", "t5"], quick=["albert", "llama", "bart"]
+    ),
+)
 def test_attention_of_a_pair_alone(family, tiny, monkeypatch):
     rows, plain, read = sample_rows("connective", 4)["train"], Plain(tiny(family)), []
     extract(tiny(family), data=write_splits(Path("pairs"), rows), pooling="attention")

@@ -144,7 +144,7 @@ def test_a_probe_in_context_predicts_from_spans(pooling, layers, model):
         dp.predict(result.probe_file, [{"left": "a", "right": "b"}])
 
 
-def test_attention_is_probed_by_layer_together_and_by_head(model):
+def test_attention_is_probed_by_layer_together_and_by_head(model, brief_codes):
     results = dp.probe(task="relation", pooling="attention", penalty=10, **QUICK)
     assert [result.layer for result in results] == [1, 2, None]
     features, labels = {}, {}

@@ -11,6 +11,7 @@ from discourse_probe import extract
 from discourse_probe.extraction import outdated
 from discourse_probe.store.catalog import Catalog
 from tests.earlier_release import forget_in_catalog
+from tests.grids import sampled_grid
 
 PAIRS = {"task": "nuclearity", "limit": 4}
 TEMPLATE = "User: {{ messages[0]['content'] }} Answer:"
@@ -21,8 +22,7 @@ def changed_sources():
     return {entry.chat: outdated.changed_source(entry, Path("cache")) for entry in entries}
 
 
-@pytest.mark.parametrize("is_old", [False, True])
-@pytest.mark.parametrize("folder", ["model", "tokenizer"])
+@pytest.mark.parametrize(("folder", "is_old"), sampled_grid(["model", "tokenizer"], [False, True]))
 def test_an_edited_chat_template_outdates_only_the_features_that_used_it(folder, is_old, tiny):
     for copy in ("model", "tokenizer"):
         shutil.copytree(tiny("llama"), copy)

@@ -11,6 +11,7 @@ from discourse_probe import DprobeError, extract, load_examples, load_features, 
 from discourse_probe.extraction.inputs import InputBuilder
 from discourse_probe.models.tokenizer import Tokenizer
 from tests.earlier_release import forget_in_catalog
+from tests.grids import sampled_grid
 from tests.plain import Plain
 from tests.tiny import make_model
 
@@ -50,8 +51,10 @@ def test_tags_are_read_at_a_token_of_the_word(kind):
     np.testing.assert_allclose(load_features("model", "tags", layer=3), torch.cat(expected), atol=3e-3)
 
 
-@pytest.mark.parametrize("kind", ["xlm-r", "llama", "bytes"])
-@pytest.mark.parametrize("framing", [{}, {"template": "{left} {right}"}, {"context": "document"}])
+@pytest.mark.parametrize(
+    ("kind", "framing"),
+    sampled_grid(["xlm-r", "llama", "bytes"], [{}, {"template": "{left} {right}"}, {"context": "document"}]),
+)
 def test_so_is_the_first_edge_of_a_text(kind, framing):
     plain, rows = save(kind), []
     for pair in PAIRS:

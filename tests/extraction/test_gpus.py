@@ -22,7 +22,7 @@ from discourse_probe.parallel import resources as choice
 from discourse_probe.parallel.devices import Gpu
 from discourse_probe.store.shards import open_shard
 from discourse_probe.tasks.protocols import STANDARD
-from tests.grids import sampled_grid
+from tests.grids import sampled
 from tests.tiny import make_model
 
 CARDS = [torch.device("cuda", number) for number in range(2)]
@@ -37,9 +37,8 @@ def loaded(folder):
     return encoder.model, family, encoder, encoder.batching.batches(rows)
 
 
-@pytest.mark.parametrize(
-    ("name", "protocol"), sampled_grid(["bert", "gpt2", "llama", "bart", "t5"], ["standard", "paper"])
-)
+@pytest.mark.parametrize("name", sampled(["bert", "gpt2", "llama", "bart", "t5"], quick=["llama", "bart"]))
+@pytest.mark.parametrize("protocol", sampled(["standard", "paper"], quick=["standard"]))
 def test_a_spread_model_gives_the_same_features(name, protocol, tiny, monkeypatch):
     """The disk stands in for a second card: accelerate's hooks then bring each block's weights to its input."""
     model = transformers.AutoModel.from_pretrained(tiny(name))
@@ -189,11 +188,11 @@ def test_bad_lists_of_devices(devices, message):
         (RuntimeError("CUDA error: unspecified launch failure"), "Check the driver"),
     ],
 )
-def test_a_failing_card_is_not_taken_for_a_failing_model(error, message, tiny, monkeypatch):
+def test_a_failing_card_is_not_taken_for_a_failing_model(error, message, tiny, monkeypatch, built_once):
     def fail(*_):
         raise error
 
-    extract(tiny("bert"), task="cloze", limit=6)
+    built_once(lambda: extract(tiny("bert"), task="cloze", limit=6))
     monkeypatch.setattr("discourse_probe.extraction.encoder.load_weights", fail)
     for table in ("held_table", "StreamedTable"):
         monkeypatch.setattr(f"discourse_probe.probing.solvers.on_tensors.{table}", fail)

@@ -9,11 +9,16 @@ import torch
 
 from discourse_probe import add_data, extract, load_features
 from discourse_probe.models import kernels, onednn, placement
+from tests.grids import sampled
 from tests.plain import Plain
 from tests.rows import sample_rows, write_splits
 from tests.tiny import FAMILIES
 
 every_family = pytest.mark.parametrize("family", FAMILIES)
+
+
+def every_family_with_quick(*families):
+    return pytest.mark.parametrize("family", sampled(FAMILIES, quick=families))
 
 
 def assert_same(cached, expected):
@@ -67,18 +72,18 @@ def test_standard_features_whatever_the_batch(family, budget, device, tiny, monk
                 assert_same(stored[pooling][layer], expected[pooling])
 
 
-@every_family
+@every_family_with_quick("roberta", "llama", "bart")
 def test_standard_token_features(family, tiny, tmp_path):
     plain = Plain(tiny(family))
     rows = sample_rows("segmentation", 3)["train"]
     [done] = extract(tiny(family), data=write_splits(tmp_path / "data", rows))
     passes = [plain.standard(["".join(row["units"])], as_pair=False) for row in rows]
+    stored = load_features(tiny(family), "segmentation", all_layers=True)
     for layer in done.layers:
-        expected = torch.cat([states[layer, places[0]] for states, places in passes])
-        assert_same(load_features(tiny(family), "segmentation", layer=layer), expected)
+        assert_same(stored[layer], torch.cat([states[layer, places[0]] for states, places in passes]))
 
 
-@every_family
+@every_family_with_quick("bert", "gpt2", "bart", "t5")
 def test_paper_features_are_those_of_a_model_cut_off(family, tiny, tmp_path):
     plain = Plain(tiny(family))
     rows = sample_rows("relation", 20)["train"]
@@ -156,7 +161,9 @@ def test_blocks_after_the_deepest_layer_do_not_run(family, block, tiny, tmp_path
     assert len(ran) == 1
 
 
-@pytest.mark.parametrize("family", ["bert", "albert", "distilbert", "gpt2", "llama", "t5"])
+@pytest.mark.parametrize(
+    "family", sampled(["bert", "albert", "distilbert", "gpt2", "llama", "t5"], quick=["bert", "gpt2"])
+)
 def test_onednn_gives_the_same_features(family, tiny, monkeypatch):
     if not onednn.has_avx512_kernel(torch.float32):
         pytest.skip("oneDNN is used only with AVX-512")

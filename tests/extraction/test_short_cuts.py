@@ -10,6 +10,7 @@ import transformers as hf
 
 from discourse_probe import DprobeError, extract, load_features
 from discourse_probe.models import placement
+from tests.grids import sampled
 from tests.plain import Plain
 from tests.rows import sample_rows, write_splits
 from tests.tiny import VOCABULARY, make_model
@@ -28,7 +29,7 @@ CAUSAL = {
 }
 
 
-@pytest.mark.parametrize("family", CAUSAL)
+@pytest.mark.parametrize("family", sampled(CAUSAL, quick=["gpt2", "llama", "mistral", "bloom"]))
 def test_a_context_is_encoded_once_where_that_changes_no_feature(family, device, tokenizer_of, tmp_path):
     shares, config = CAUSAL[family]
     hf.set_seed(0)
@@ -67,7 +68,8 @@ def test_candidates_that_do_not_fit_beside_each_other_are_still_right(tokenizer_
         }
     ]
     extract("model", data=write_splits(tmp_path / "data", rows))
-    passes = [Plain("model").standard(["It was late.", text], True) for text in rows[0]["candidates"]]
+    plain = Plain("model")
+    passes = [plain.standard(["It was late.", text], True) for text in rows[0]["candidates"]]
     stored = load_features("model", "choice", layer=3, pooling="last")
     np.testing.assert_allclose(stored, [states[3, -1] for states, _ in passes], rtol=2e-3, atol=1e-3)
 
@@ -80,7 +82,9 @@ def int8_error(model, cache="cache"):
     return np.linalg.norm(rough - exact) / np.linalg.norm(exact - exact.mean(axis=0))
 
 
-@pytest.mark.parametrize("family", ["bert", "albert", "gpt2", "llama", "bart", "t5"])
+@pytest.mark.parametrize(
+    "family", sampled(["bert", "albert", "gpt2", "llama", "bart", "t5"], quick=["bert", "gpt2"])
+)
 def test_int8_is_close_and_kept_apart(family, tiny):
     for precision in ("fp32", "int8"):
         [done] = extract(tiny(family), task="connective", limit=20, precision=precision)

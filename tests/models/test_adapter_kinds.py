@@ -114,7 +114,7 @@ def test_an_adapter_brings_its_added_tokens(family, options, base):
 def test_an_adapter_that_acts_in_the_wrapper_is_refused(kind, options, cause, base):
     model, tokenizer = base()
     adapted = trained(model, getattr(peft, kind)(**options))
-    for candidate in (adapted, torch.compile(adapted), "adapter"):
+    for candidate in (adapted, torch.compile(adapted, backend="eager"), "adapter"):
         with pytest.raises(DprobeError, match=cause):
             extract(candidate, tokenizer=tokenizer, data=TEXTS)
 

@@ -147,8 +147,7 @@ def test_probe_and_predict_take_the_model(loaded):
         dp.predict(result.probe_file, rows, model=perturbed(model), tokenizer=tokenizer)
 
 
-def test_run_scores_it_as_it_scores_the_folder(loaded, tiny, monkeypatch):
-    monkeypatch.setattr("discourse_probe.reporting.pipeline.contents_of", lambda *_: [])  # drawing is slow
+def test_run_scores_it_as_it_scores_the_folder(loaded, tiny, no_exhibits):
     model, tokenizer = loaded()
     done = dp.run(model=[model, tiny("bert")], tokenizer=tokenizer, layers=2, **PAIRS, **QUICK)
     first, second = done.results

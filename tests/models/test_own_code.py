@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from discourse_probe import DprobeError, extract, load_features, predict, probe
+from tests.grids import sampled
 from tests.processes import forked_command
 from tests.rows import sample_rows, write_splits
 from tests.stand_in_hub import serving
@@ -72,7 +73,7 @@ SCALING = """
 """
 
 
-@pytest.mark.parametrize("holder", ["owner/model", "owner/code"])
+@pytest.mark.parametrize("holder", sampled(["owner/model", "owner/code"], quick=["owner/code"]))
 def test_code_on_the_hub_runs_at_its_own_commit(holder, custom, tiny):
     if holder != "owner/model":
         config = (custom / "config.json").read_text()

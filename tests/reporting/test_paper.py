@@ -22,7 +22,11 @@ from tests.rows import write_splits
 
 @pytest.fixture
 def results(built_once, tiny, tokenizer_of):
-    built_once(lambda: plant(f"m={tiny('bert')}", tokenizer_of("wordpiece"), [0, 2, 1, 0]))
+    def build():
+        plant(f"m={tiny('bert')}", tokenizer_of("wordpiece"), [0, 2, 1, 0])
+        dp.probe(probe="ridge", jobs=1)
+
+    built_once(build)
     return dp.probe(probe="ridge", jobs=1)
 
 
@@ -115,8 +119,7 @@ def test_a_papers_own_files_are_not_overwritten():
     assert report.methods.name == "dprobe-methods.tex"
 
 
-def test_the_study_gives_the_same_scores_from_another_folder(tiny, monkeypatch):
-    monkeypatch.setattr("discourse_probe.reporting.pipeline.contents_of", lambda *_: [])
+def test_the_study_gives_the_same_scores_from_another_folder(tiny, monkeypatch, no_exhibits):
     shutil.copytree(tiny("bert"), "model")
     rows = pair_rows((30, 15, 15))
     write_splits(Path("pairs"), rows)

@@ -89,7 +89,7 @@ def test_the_best_layer_is_devs_and_has_its_interval_selectivity_and_code():
     assert row["signature"] == folder.experiment.signature
 
 
-def test_names_and_labels_stay_text(monkeypatch, capsys):
+def test_names_and_labels_stay_text(monkeypatch, capsys, rendered_figures):
     for name in HOSTILE:
         store(name, "pair", {1: 0.5}, data="@data", labels=HOSTILE, notes=["<b>\n\\input{x}"])
     monkeypatch.setattr(fonts, "_FALLBACKS", ())
@@ -117,7 +117,7 @@ def test_names_and_labels_stay_text(monkeypatch, capsys):
     assert not any(text.get_parse_math() for text in legend)
 
 
-def test_filters_narrow_a_report_which_then_keeps_nothing_stale(dprobe):
+def test_filters_narrow_a_report_which_then_keeps_nothing_stale(dprobe, rendered_figures):
     store("a", "nsp", {2: 0.5})
     damaged = store("b", "nsp", {1: [0.2, 0.9], 2: [0.4, 0.6]}, settings={"lr": 3e-3}).file(
         Site.of_layer(1), 2

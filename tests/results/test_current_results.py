@@ -10,6 +10,7 @@ import pytest
 
 import discourse_probe as dp
 from discourse_probe.files.digests import digest
+from tests.grids import sampled_grid
 from tests.planted_cache import pair_rows
 from tests.rows import write_splits
 from tests.tiny import make_model
@@ -41,12 +42,19 @@ def forget_dependencies():
 
 
 @pytest.fixture
-def two_models(tiny):
-    dp.extract([f"m={tiny('bert')}", f"n={tiny('roberta')}"], data=write_splits(Path("pairs"), rows_with()))
+def two_models(tiny, built_once):
+    def extract():
+        dp.extract(
+            [f"m={tiny('bert')}", f"n={tiny('roberta')}"], data=write_splits(Path("pairs"), rows_with())
+        )
+
+    built_once(extract)
+    extract()  # which tells the cache where the files are now
 
 
-@pytest.mark.parametrize("is_recorded", [True, False])
-@pytest.mark.parametrize("option", [{"where": "genre=news"}, {"erase": "genre"}], ids=["where", "erase"])
+@pytest.mark.parametrize(
+    ("option", "is_recorded"), sampled_grid([{"where": "genre=news"}, {"erase": "genre"}], [False, True])
+)
 def test_an_edited_column_supersedes_just_the_results_that_were_trained_with_it(
     option, is_recorded, two_models
 ):

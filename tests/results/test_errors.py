@@ -176,7 +176,7 @@ def test_where_means_a_trained_result_only_among_those_that_are_named(planted):
     assert {result.probe for result in dp.load_results(where="none", eval_data="none")} == {"ridge"}
 
 
-def test_a_study_leaves_out_what_is_superseded(relabelled):
+def test_a_study_leaves_out_what_is_superseded(relabelled, no_exhibits):
     assert (
         "# Left out, since the texts or labels of pairs have been replaced"
         in dp.report(superseded=True).study.read_text()

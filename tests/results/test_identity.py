@@ -22,7 +22,7 @@ QUICK = {"epochs": 2, "seeds": 1, "jobs": 1, "layers": 1}
 
 
 @pytest.fixture
-def folders(tiny, monkeypatch):
+def folders(tiny, monkeypatch, no_exhibits):
     """Folders a and b, each with its own ./model and ./data. They share a cache and results."""
     for seed, folder in enumerate("ab"):
         shutil.copytree(tiny("bert"), f"{folder}/model")
@@ -33,7 +33,6 @@ def folders(tiny, monkeypatch):
         write_splits(Path(folder, "data"), rows)
     monkeypatch.setenv("DPROBE_CACHE", os.path.abspath("cache"))
     monkeypatch.setenv("DPROBE_RESULTS", os.path.abspath("results"))
-    monkeypatch.setattr("discourse_probe.reporting.pipeline.contents_of", lambda *_: [])
 
 
 @pytest.mark.parametrize("model", ["./model", "model", "model=./model"])
@@ -78,7 +77,9 @@ def test_another_folders_data_of_the_same_name_is_not_taken(folders, monkeypatch
         dp.report(data="./data")
 
 
-@pytest.mark.parametrize(("model", "data"), [("./model", "./data"), ("m=./model", "d=./data")])
+@pytest.mark.parametrize(
+    ("model", "data"), [("./model", "./data"), pytest.param("m=./model", "d=./data", marks=pytest.mark.slow)]
+)
 def test_jobs_that_run_at_once_each_get_their_own_answer(model, data, folders, monkeypatch):
     """Both choose their names before either has stored anything, and both extract before either probes."""
 

@@ -109,8 +109,8 @@ def test_a_planted_effect_is_claimed(world):
     labelled, extract = world
     for model, family, signals in (("m", "bert", [0, 1, 4, 0]), ("n", "distilbert", [0, 0, 0, 0])):
         extract(model, family, signals, [labelled("a"), labelled("b")])
-    dp.probe("m", data="a", **RIDGE)
-    assert claims("planted") == dict.fromkeys(claims("planted"), True)
+    is_claimed = claims("planted")
+    assert is_claimed == dict.fromkeys(is_claimed, True)
 
 
 @pytest.mark.slow

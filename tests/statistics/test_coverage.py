@@ -14,6 +14,7 @@ from discourse_probe.statistics.samples import rare_labels
 from discourse_probe.tasks import get_shape
 from discourse_probe.tasks.constituents import split_at_highest
 from discourse_probe.tasks.scores import whole_sample
+from tests.grids import sampled_grid
 
 
 def labelled(rng, size, skill):
@@ -106,8 +107,7 @@ def coverage(case, count, usual_skill, trials):
     return np.mean((low <= truth) & (truth <= high)), np.median(high - low) / (2 * 1.96 * np.std(scores))
 
 
-@pytest.mark.parametrize("count", [3, 5, 10, 30])
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(("case", "count"), sampled_grid(CASES, [3, 5, 10, 30]))
 def test_an_interval_covers_the_truth_and_is_not_vacuous(case, count):
     covered, width = coverage(case, count, usual_skill=0.3, trials=150)
     assert covered >= 0.92

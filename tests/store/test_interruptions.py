@@ -270,7 +270,9 @@ def test_probe_uses_what_is_finished_while_more_is_extracted(encode, gated):
     assert more.answer().encoded == 42
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["dead", "silent"])
+@pytest.mark.parametrize(
+    "how", [signal.SIGKILL, pytest.param(signal.SIGSTOP, marks=pytest.mark.slow)], ids=["dead", "silent"]
+)
 def test_the_rows_of_a_run_that_stops_are_taken_over(how, encode, gated, monkeypatch):
     """A silent process is all that can be seen of a dead one on another machine."""
     monkeypatch.setattr(claims, "LEASE_SECONDS", 1.0 if how == signal.SIGSTOP else 3600.0)

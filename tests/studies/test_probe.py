@@ -8,6 +8,7 @@ import pytest
 from discourse_probe import DprobeError, extract, probe
 from discourse_probe.probing import scheduling as sweep
 from discourse_probe.tasks import TASKS
+from tests.grids import sampled_grid
 from tests.rows import sample_rows, write_splits
 
 QUICK = {"epochs": 4, "lr": 0.02, "seeds": 2, "jobs": 1}
@@ -19,9 +20,10 @@ def rows():
 
 
 @pytest.fixture
-def data(tiny, tmp_path, rows):
-    folder = write_splits(tmp_path / "pairs", rows)
-    extract(f"bert={tiny('bert')}", data=folder)
+def data(tiny, tmp_path, rows, built_once):
+    folder = tmp_path / "pairs"
+    built_once(lambda: extract(f"bert={tiny('bert')}", data=write_splits(Path("pairs"), rows)))
+    extract(f"bert={tiny('bert')}", data=folder)  # which tells the cache where the files are now
     return folder
 
 
@@ -29,8 +31,7 @@ def outcomes(results):
     return [(r.layer, r.seed, r.epoch, r.dev, r.test, r.predictions()) for r in results]
 
 
-@pytest.mark.parametrize("protocol", ["standard", "paper"])
-@pytest.mark.parametrize("kind", ["linear", "mlp"])
+@pytest.mark.parametrize(("protocol", "kind"), sampled_grid(["standard", "paper"], ["linear", "mlp"]))
 def test_all_tasks_of_the_sample_run(protocol, kind, device, tiny):
     extract(tiny("bart"), protocol=protocol, limit=8, device=device)
     results = probe(probe=kind, device=device, **QUICK)

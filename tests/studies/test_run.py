@@ -46,13 +46,7 @@ def study(tiny):
     return "study/study.toml"
 
 
-@pytest.fixture
-def no_figures(monkeypatch):
-    """Drawing takes most of a small run."""
-    monkeypatch.setattr("discourse_probe.reporting.pipeline.contents_of", lambda *_: [])
-
-
-def test_a_study_goes_on_past_failures_lists_them_and_resumes(study, dprobe, no_figures):
+def test_a_study_goes_on_past_failures_lists_them_and_resumes(study, dprobe, no_exhibits):
     done = dprobe("run", study)
     assert done.exit_code == 1
     assert re.search(
@@ -74,7 +68,7 @@ def test_a_study_goes_on_past_failures_lists_them_and_resumes(study, dprobe, no_
     assert contents("results") == before
 
 
-def test_a_dry_run_foretells_the_work_and_writes_nothing(study, dprobe, no_figures):
+def test_a_dry_run_foretells_the_work_and_writes_nothing(study, dprobe, no_exhibits):
     def planned():
         records = json.loads(dprobe("run", study, "--model=bert", "--dry-run", "--json").stdout)
         return [record for record in records if record["kind"] == "extraction"]
@@ -94,7 +88,7 @@ def test_a_dry_run_foretells_the_work_and_writes_nothing(study, dprobe, no_figur
     assert "In all: 0 tokens, 0 B and 28 probes." in dprobe("run", study, "--model=bert", "--dry-run").stdout
 
 
-def test_experiments_that_overlap_stay_apart(study, dprobe, no_figures):
+def test_experiments_that_overlap_stay_apart(study, dprobe, no_exhibits):
     Path("s.toml").write_text(
         'models = "./study/bert"\ndatasets = "./study/pairs"\nepochs = 2\njobs = 1\n'
         + "".join(f"[[experiment]]\nlayers = {layer}\n" for layer in (1, 3, 3))
@@ -108,7 +102,7 @@ def test_experiments_that_overlap_stay_apart(study, dprobe, no_figures):
     assert [(row[5], row[8]) for row in rows] == list(zip("13", expected, strict=True))
 
 
-def test_a_file_and_a_folder_of_one_name_are_both_probed(tiny, no_figures):
+def test_a_file_and_a_folder_of_one_name_are_both_probed(tiny, no_exhibits):
     write_splits(Path("q"), sample_rows("nuclearity", 10))
     Path("q.jsonl").write_text(
         "".join(json.dumps(row) + "\n" for row in sample_rows("connective", 200)["train"])

@@ -19,8 +19,7 @@ from tests.planted_cache import pair_rows
         ("m@2", ["lr=0.1/my pairs.csv", "más (1).csv"]),
     ],
 )
-def test_a_reports_study_runs_from_elsewhere(model, files, tiny, monkeypatch):
-    monkeypatch.setattr("discourse_probe.reporting.pipeline.contents_of", lambda *_: [])
+def test_a_reports_study_runs_from_elsewhere(model, files, tiny, monkeypatch, no_exhibits):
     shutil.copytree(tiny("bert"), model)
     for seed, name in enumerate(files):
         write_table(name, pair_rows((90, 0, 0), seed)["train"])
