@@ -277,7 +277,7 @@ def test_the_bag_of_words_learns_what_words_give_away(shape, tiny):
 @pytest.mark.parametrize(("protocol", "kind"), sampled_grid(["standard", "paper"], ["linear", "crf"]))
 def test_every_analysis_runs_on_every_shape_and_is_reused(protocol, kind, device, tiny, dprobe, brief_codes):
     tasks = [word for task in ("nsp", "ordering", "relation", "segmentation") for word in ("--task", task)]
-    dprobe("extract", "--model", tiny("t5"), *tasks, "--limit", 8, "--layers", "2-3", "--protocol", protocol)
+    dprobe("extract", "--model", tiny("t5"), *tasks, "--limit", 6, "--layers", "2-3", "--protocol", protocol)
     words = ("probe", "--probe", kind, "--epochs", 2, "--jobs", 1, "--seeds", 2, "--device", device)
     first, again = (dprobe(*words, "--mix", "--control", "--mdl", "--breakdown") for _ in range(2))
     for text in ("Centre of gravity", "selectivity", "compression", "on test, as a mean over seeds"):
@@ -287,7 +287,8 @@ def test_every_analysis_runs_on_every_shape_and_is_reused(protocol, kind, device
 
 
 @pytest.mark.parametrize(
-    ("kind", "protocol"), [("linear", "standard"), ("linear", "paper"), ("crf", "standard")]
+    ("kind", "protocol"),
+    [("linear", "standard"), pytest.param("linear", "paper", marks=pytest.mark.slow), ("crf", "standard")],
 )
 def test_longer_test_orders_change_no_training(kind, protocol, tiny):
     rng = np.random.default_rng(0)

@@ -63,7 +63,7 @@ def noted(result, words):
     return sum(words in note for note in result.notes)
 
 
-@pytest.mark.parametrize("folds", [{}, {"folds": 3}, {"test_folds": 3}])
+@pytest.mark.parametrize("folds", [{}, pytest.param({"folds": 3}, marks=pytest.mark.slow), {"test_folds": 3}])
 def test_an_attribute_that_only_goes_with_the_label_costs_nothing(folds, planted):
     [result] = dp.probe(data="by-cue", erase="echo", **RIDGE, **folds)
     assert result.test < 0.6  # its erasure takes the label with it
@@ -97,7 +97,9 @@ def test_rare_values_are_erased_as_one_and_ids_are_refused(planted):
         dp.probe(data="by-cue", erase="serial", **RIDGE)
 
 
-@pytest.mark.parametrize("options", [{"probe": "ridge"}, {"folds": 3}, {"test_folds": 3}])
+@pytest.mark.parametrize(
+    "options", [{"probe": "ridge"}, pytest.param({"folds": 3}, marks=pytest.mark.slow), {"test_folds": 3}]
+)
 def test_a_control_has_the_penalty_of_the_real_probe(options, planted):
     options = {"probe": "logistic", "layers": [1, 2], "jobs": 1} | options
     for result in dp.probe(data="by-cue", control=True, **options):

@@ -129,7 +129,10 @@ def test_other_test_labels_change_no_choice(kind, folds, planted):
     assert after[0].test < before[0].test - 0.1
 
 
-@pytest.mark.parametrize(("kind", "folds"), [("ridge", 2), ("logistic", None), ("linear", None)])
+@pytest.mark.parametrize(
+    ("kind", "folds"),
+    [("ridge", 2), pytest.param("logistic", None, marks=pytest.mark.slow), ("linear", None)],
+)
 def test_a_test_folds_labels_change_none_of_its_choices(kind, folds, planted):
     test = divide(examples_of(ROWS), Validation(folds=folds, test_folds=3)).outer_folds[0].final.test
 

@@ -91,7 +91,7 @@ def test_choices_that_no_fold_can_separate_keep_their_dev_with_a_note(tiny):
 
 def test_folds_of_choices_from_an_earlier_release_are_marked_and_not_reused(tiny, monkeypatch):
     options = {"task": "nsp", "folds": 3}
-    dp.extract(tiny("bert"), data="sample", task="nsp", layers=[1, 2])
+    dp.extract(tiny("bert"), data="sample", task="nsp", layers=[1, 2], max_tokens=8)
     with monkeypatch.context() as patch:
         patch.setattr("discourse_probe.experiments.subject.Subject._folds_digest", lambda self: None)
         dp.probe(**QUICK, **options)

@@ -69,7 +69,7 @@ def test_every_stage_gives_its_usual_numbers(setting, tiny, built_once):
 
 
 @pytest.mark.parametrize("setting", MATMUL_SETTINGS)
-def test_products_are_in_full_precision(setting, tiny, monkeypatch):
+def test_products_are_in_full_precision(setting, tiny, monkeypatch, built_once):
     """Only some processors round the products, so this also asks torch what it would do."""
     precisions, pool = set(), Encoder.pool
 
@@ -80,7 +80,7 @@ def test_products_are_in_full_precision(setting, tiny, monkeypatch):
     switches = (torch.backends.mkldnn.matmul, torch.backends.cuda.matmul)
     for switch in switches:
         switch.fp32_precision = "none"  # as in a fresh process
-    extract(tiny("llama"), cache="usual", **PAIRS)
+    built_once(lambda: extract(tiny("llama"), cache="usual", **PAIRS))
     monkeypatch.setattr(Encoder, "pool", noting_pool)
     with MATMUL_SETTINGS[setting]():
         extract(tiny("llama"), **PAIRS)

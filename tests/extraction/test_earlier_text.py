@@ -75,7 +75,9 @@ def test_a_window_keeps_the_end_of_the_earlier_text(tiny):
 def test_a_template_in_context_through_the_commands(tiny, dprobe):
     flags = ["--task", "relation", "--context", "document", "--template", "{left} so {right}", "--layers", 1]
     assert dprobe("extract", "--model", tiny("gpt2"), "--limit", 12, *flags).exit_code == 0
-    [record] = json.loads(dprobe("probe", "--probe", "ridge", "--save-probe", "--json", *flags).stdout)
+    [record] = json.loads(
+        dprobe("probe", "--probe=ridge", "--jobs=1", "--save-probe", "--json", *flags).stdout
+    )
     assert "context:document|template:" in record["signature"]
     rows = []
     for pair in load_sample("relation").limited(12)["test"]:
@@ -141,7 +143,9 @@ def test_choices_in_context_through_the_commands(tiny, dprobe):
     extracted = json.loads(dprobe("extract", "--model", tiny("gpt2"), "--json", *flags).stdout)
     choices = [choice for split in load_sample("nsp").splits.values() for choice in split]
     assert [done["encoded"] for done in extracted] == [sum(c.place.spans[0][0][0] > 0 for c in choices), 0]
-    nsp, cloze = json.loads(dprobe("probe", "--probe", "ridge", "--save-probe", "--json", *flags).stdout)
+    nsp, cloze = json.loads(
+        dprobe("probe", "--probe=ridge", "--jobs=1", "--save-probe", "--json", *flags).stdout
+    )
     assert "A story has no text before its context, so --context document adds none." in cloze["notes"]
     rows = []
     for choice in load_sample("nsp").splits["test"]:

@@ -124,7 +124,7 @@ def test_only_a_model_too_large_for_a_card_gets_them_all(weights, workers, monke
             assert list(executor.run([lambda place: place.devices])) == [("cuda:0", "cuda:1")]
 
 
-@pytest.mark.parametrize("name", ["bert", "gpt2"])
+@pytest.mark.parametrize("name", [pytest.param("bert", marks=pytest.mark.slow), "gpt2"])
 def test_batches_shrink_after_running_out_of_memory(name, tiny, monkeypatch):
     options, real, failures = {"task": "cloze", "limit": 30, "device": "cpu"}, Encoder.pool, []
 

@@ -1,6 +1,6 @@
 """Cached features equal a plain unbatched pass, for every family."""
 
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,8 @@ from tests.grids import sampled
 from tests.plain import Plain
 from tests.rows import sample_rows, write_splits
 from tests.tiny import FAMILIES
+
+QUICK_BATCHES = {("llama", 1), *product(["bert", "convbert", "gpt2", "bart", "t5"], [8192])}
 
 every_family = pytest.mark.parametrize("family", FAMILIES)
 
@@ -37,11 +39,8 @@ def sequences(row):
 @pytest.mark.parametrize(
     ("family", "budget"),
     [
-        *((family, 8192) for family in FAMILIES),
-        *(
-            pytest.param(name, 1, marks=() if name in ("bert", "llama") else pytest.mark.slow)
-            for name in FAMILIES
-        ),
+        pytest.param(*case, marks=() if case in QUICK_BATCHES else pytest.mark.slow)
+        for case in product(FAMILIES, [8192, 1])
     ],
 )
 def test_standard_features_whatever_the_batch(family, budget, device, tiny, monkeypatch):

@@ -206,7 +206,13 @@ def test_the_leak_is_told_from_the_data(family, text, leaks, tiny, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("family", "pads"), [("bert", True), ("llama", True), ("t5", True), ("convbert", False)]
+    ("family", "pads"),
+    [
+        ("bert", True),
+        pytest.param("llama", True, marks=pytest.mark.slow),
+        pytest.param("t5", True, marks=pytest.mark.slow),
+        ("convbert", False),
+    ],
 )
 def test_only_models_that_ignore_padding_get_it_in_any_precision(family, pads, tiny, pairs, monkeypatch):
     real, uneven = Encoder.pool, []

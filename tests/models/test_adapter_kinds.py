@@ -68,12 +68,19 @@ def assert_folder_gives_states_of(adapted, tokenizer):
     ("family", "kind", "options"),
     [
         ("gemma3", "LoraConfig", ON_ATTENTION),
-        ("gemma3", "LoraConfig", {**CAUSAL, "target_modules": r"model\.language_model.*\.up_proj"}),
-        ("mixtral", "LoraConfig", ON_ATTENTION),
+        pytest.param(
+            "gemma3",
+            "LoraConfig",
+            {**CAUSAL, "target_modules": r"model\.language_model.*\.up_proj"},
+            marks=pytest.mark.slow,
+        ),
+        pytest.param("mixtral", "LoraConfig", ON_ATTENTION, marks=pytest.mark.slow),
         ("mixtral", "LoraConfig", {**ON_ATTENTION, "target_parameters": ["experts.down_proj"]}),
-        ("mixtral", "LoraConfig", {**CAUSAL, "target_modules": "all-linear"}),
+        pytest.param(
+            "mixtral", "LoraConfig", {**CAUSAL, "target_modules": "all-linear"}, marks=pytest.mark.slow
+        ),
         ("llama", "VeraConfig", ON_ATTENTION),
-        ("llama", "RandLoraConfig", ON_ATTENTION),
+        pytest.param("llama", "RandLoraConfig", ON_ATTENTION, marks=pytest.mark.slow),
         ("llama", "AdaLoraConfig", {**ON_ATTENTION, "total_step": 5}),
     ],
 )

@@ -56,10 +56,10 @@ def test_its_earlier_features_are_refused_too(dropped, tiny, monkeypatch):
 @pytest.mark.parametrize(
     ("family", "constants"),
     [
-        ("gpt2", ["h.0.attn.bias", "h.0.attn.masked_bias"]),
+        pytest.param("gpt2", ["h.0.attn.bias", "h.0.attn.masked_bias"], marks=pytest.mark.slow),
         ("llama", ["layers.0.self_attn.rotary_emb.inv_freq", "layers.0.self_attn.k_scale"]),
         ("bert", ["embeddings.token_type_ids", "embeddings.word_embeddings._weight", "cls.predictions.bias"]),
-        ("bart", ["encoder.version", "final_logits_bias"]),
+        pytest.param("bart", ["encoder.version", "final_logits_bias"], marks=pytest.mark.slow),
     ],
 )
 def test_old_constants_and_heads_are_not_counted_as_lost(family, constants, tiny):

@@ -13,9 +13,9 @@ from tests.planted_cache import pair_rows
 @pytest.mark.parametrize(
     ("model", "files"),
     [
-        ("lr=0.1", ["my pairs.csv"]),
+        pytest.param("lr=0.1", ["my pairs.csv"], marks=pytest.mark.slow),
         ("runs/lr=0.1,seed=2/final", ["lr=0.1/k=v (copy).csv"]),
-        ("my model", ["a+b.csv"]),
+        pytest.param("my model", ["a+b.csv"], marks=pytest.mark.slow),
         ("m@2", ["lr=0.1/my pairs.csv", "más (1).csv"]),
     ],
 )
