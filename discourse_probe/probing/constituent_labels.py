@@ -126,7 +126,7 @@ class _GoldNodes(Lines):
         self._units = units
         self._nodes = np.zeros((len(units), 3), dtype=np.int64)
         for items in problem.splits.values():
-            self._nodes[items.first_line + items.offset] = _nodes(items, items.gold)
+            self._nodes[items.table_lines[:, 0]] = _nodes(items, items.gold)
         super().__init__(backend, np.median(units.node_features(self._nodes[:64]), axis=0))
 
     def take(self, lines: Ints | slice) -> Matrix:
@@ -142,7 +142,7 @@ def _nodes(items: Items, trees: Sequence[Tree]) -> Ints:
     """``[constituents, 3]``, as ``UnitFeatures.node_features`` takes them."""
     within_documents = [(node[0], gap + 1, node[1]) for tree in trees for gap, node in enumerate(tree)]
     nodes = np.array(within_documents, dtype=np.int64).reshape(-1, 3)
-    return nodes + (items.first_line + items.offset + 1 - nodes[:, 1])[:, None]
+    return nodes + (items.table_lines[:, 0] + 1 - nodes[:, 1])[:, None]
 
 
 def _labelling_problem(problem: Problem) -> Problem:
@@ -151,5 +151,6 @@ def _labelling_problem(problem: Problem) -> Problem:
     for split, items in problem.splits.items():
         gold = [label_of(node) if len(node) > 2 else "" for node in chain(*items.gold)]
         targets = np.array([codes.get(label, -1) for label in gold], dtype=np.int64)
-        splits[split] = replace(items, targets=targets, gold=gold, bounds=np.arange(len(gold) + 1))
+        node_lines, bounds = items.item_lines[:, :1], np.arange(len(gold) + 1)
+        splits[split] = replace(items, item_lines=node_lines, targets=targets, gold=gold, bounds=bounds)
     return problem.for_other_items(get_shape("pair"), splits)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from discourse_probe.probing.random_erasure import follows_from_label, line_classes, shuffled_concept
 from discourse_probe.probing.transforms import TransformFitter
 from discourse_probe.probing.transforms.eraser import Eraser
-from discourse_probe.store.layers import Layer
+from discourse_probe.store.layers import Layer, LayerView
 from discourse_probe.store.shards import Floats
 from discourse_probe.tasks.attributes import MOST_GROUPS, Grouping, Values
 from discourse_probe.tasks.items import Doubles, Ints
@@ -44,9 +44,7 @@ class Erasure(TransformFitter):
     def of(cls, problem: Problem, values: Values, is_random: bool) -> "Erasure":
         owners, first_example = np.full(sum(items.lines for items in problem.splits.values()), -1), 0
         for items in problem.splits.values():
-            examples = first_example + np.repeat(np.arange(len(items.gold)), items.sizes)
-            for step in range(problem.reach):
-                owners[items.offset + items.first_line + step] = examples
+            owners[items.table_lines] = first_example + items.example_numbers[:, None]
             first_example += len(items.gold)
         return cls(values, owners, is_random)
 
@@ -238,11 +236,10 @@ def _blocks(layer: Layer, per_line: int, lines: Ints) -> Iterator[tuple[slice, N
     step = max(1, min(_LINES_AT_ONCE, _VALUES_AT_ONCE // (layer.shape[1] * per_line)))
     for start in range(0, len(lines), step):
         part = slice(start, start + step)
-        places = lines[part, None] * per_line + np.arange(per_line)
-        yield part, layer.take(places.ravel()).reshape(len(places), -1).astype(np.float32)
+        yield part, layer.take_lines(lines[part], per_line).astype(np.float32)
 
 
-class ErasedLayer(Layer):
+class ErasedLayer(LayerView):
     """A layer through an eraser. Only what is read off each line is held, so the features can still be streamed."""
 
     def __init__(self, layer: Layer, per_line: int, eraser: Eraser) -> None:
@@ -261,10 +258,6 @@ class ErasedLayer(Layer):
     def blocks(self) -> Iterator[tuple[Ints, Floats]]:
         for places, block in self._layer.blocks():
             yield places, self._erased(places, block)
-
-    def read_into(self, vectors: Floats, threads: int = 1) -> None:
-        for places, block in self.blocks():
-            vectors[places] = block
 
     def check(self) -> None:
         self._layer.check()

@@ -50,12 +50,13 @@ class FeatureSource:
 
 
 def one_layer_of(layers: Sequence[Layer], per_line: int, transforms: Sequence[Transform]) -> Floats:
-    """``[vectors, width]`` that the transforms make of several layers, which are never held whole."""
-    vectors, step = np.empty(layers[0].shape, np.float32), _LINES_AT_ONCE * per_line
-    for start in range(0, len(vectors), step):
-        places = np.arange(start, min(start + step, len(vectors)))
-        lines = np.stack([layer.take(places).reshape(len(places) // per_line, -1) for layer in layers])
-        vectors[places] = apply_all(transforms, lines).reshape(len(places), -1)
+    """``[lines, width]`` that the transforms make of several layers, which are never held whole."""
+    values = np.empty((layers[0].shape[0] // per_line, layers[0].shape[1] * per_line), np.float32)
+    for start in range(0, len(values), _LINES_AT_ONCE):
+        lines = np.arange(start, min(start + _LINES_AT_ONCE, len(values)))
+        [values[lines]] = apply_all(
+            transforms, np.stack([layer.take_lines(lines, per_line) for layer in layers])
+        )
     for layer in layers:
         layer.check()
-    return vectors
+    return values

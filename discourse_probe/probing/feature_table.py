@@ -70,7 +70,6 @@ class Table:
         self.layers = list(layers)
         self.width = values.shape[2] * reach
         self._flat = values.transpose(0, 1).flatten(0, 1)
-        self._reach = torch.arange(reach, device=self.device) * len(layers)
         self._buffer = values.new_empty(0)
 
     def check(self) -> None:
@@ -83,8 +82,8 @@ class Table:
         places = list(range(len(self.layers))) if layer is None else [self.layers.index(layer)]
         return [Scaling(*(tensor[places].cpu().numpy() for tensor in self.scaling))]
 
-    def first_lines(self, items: Items) -> Tensor:
-        return send(items.first_line + items.offset, self.device)
+    def item_lines(self, items: Items) -> Tensor:
+        return send(items.table_lines, self.device)
 
     def places_of(self, layers: Sequence[int | None]) -> Tensor:
         """Where some of the model's layers are in the table. A mix, which is None, reads them all."""
@@ -93,14 +92,14 @@ class Table:
         )
 
     def layer_features(self, layer: int | None, lines: Tensor) -> Tensor:
-        """``[items, width]`` from one layer and the items' first lines, as a tensor of its own."""
+        """``[items, width]`` from one layer and the items' lines, as a tensor of its own."""
         if not len(lines):
             return torch.empty((0, self.width), device=self.device)
-        return self.features({}, self.places_of([layer]), lines)[0][0].clone()
+        return self.features({}, self.places_of([layer]), lines[None])[0][0].clone()
 
     def blocks(self, layer: int | None, items: Items) -> Iterator[Tensor]:
         """The ``layer_features`` of some items, a few at a time."""
-        lines = self.first_lines(items)
+        lines = self.item_lines(items)
         step = max(_FEWEST_ITEMS, _CHUNK_VALUES["cpu"] // self.width)
         for start in range(0, len(lines), step):
             yield self.layer_features(layer, lines[start : start + step])
@@ -108,16 +107,16 @@ class Table:
     def features(
         self, weights: Mapping[str, Tensor], places: Tensor, lines: Tensor, buffer: Tensor | None = None
     ) -> tuple[Tensor, Tensor | None]:
-        """``[probes, items, width]`` from each probe's place and its items' first lines.
+        """``[probes, items, width]`` from each probe's place and its items' lines ``[probes or 1, items, reach]``.
 
-        They are valid until the next call, unless they are gathered into a ``buffer`` of the caller's.
+        The features are valid until the next call, unless they are gathered into a ``buffer`` of the caller's.
         Probes that mix the layers take no buffer, and also get what went into the mix.
         """
         if "mix" not in weights:
-            by_item = torch.add(places, torch.atleast_2d(lines).T, alpha=len(self.layers))
+            by_item = torch.add(places[:, None], lines.transpose(0, 1), alpha=len(self.layers))
             return self._gather(by_item, buffer).transpose(0, 1), None
         every = torch.arange(len(self.layers), device=self.device).expand(len(places), -1)
-        parts = self._gather(every[..., None] + len(self.layers) * lines.unsqueeze(-2))
+        parts = self._gather(every[..., None, None] + len(self.layers) * lines[:, None])
         return mixed(weights["mix"], parts), parts
 
     def chunks(self, weights: Mapping[str, Tensor], start: int, end: int) -> Iterator[slice]:
@@ -130,12 +129,12 @@ class Table:
             yield slice(start + index * (end - start) // count, start + (index + 1) * (end - start) // count)
 
     def _gather(self, lines: Tensor, buffer: Tensor | None = None) -> Tensor:
-        index = (lines[..., None] + self._reach if len(self._reach) > 1 else lines).flatten()
+        index = lines.flatten()
         size = len(index) * self._flat.shape[1]
         if buffer is None and size > len(self._buffer):
             self._buffer = self._flat.new_empty(size)
         out = (self._buffer if buffer is None else buffer)[:size].view(len(index), -1)
-        return self._select(index, out).view(*lines.shape, self.width).float()
+        return self._select(index, out).view(*lines.shape[:-1], self.width).float()
 
     def _select(self, index: Tensor, out: Tensor) -> Tensor:
         return torch.index_select(self._flat, 0, index, out=out)

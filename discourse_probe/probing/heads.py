@@ -17,13 +17,12 @@ def head_scores(layer: Layer, problem: Problem) -> list[float]:
     """Each head's dev score, from a linear discriminant on its three values. That has no setting to choose."""
     train, dev = problem.splits["train"], problem.splits["dev"]
     values = layer.whole().reshape(layer.shape[0], -1, VALUES_PER_HEAD)
-    scores = []
+    is_regression, scores = problem.shape.items.loss == "squared_error", []
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):  # of classes with one example
         for head in range(values.shape[1]):
             on_train, on_dev = (
-                values[items.first_line + items.offset, head].astype(float) for items in (train, dev)
+                np.hstack(values[items.table_lines.T, head], dtype=float) for items in (train, dev)
             )
-            is_regression = problem.shape.items.loss == "squared_error"
             model = LinearRegression() if is_regression else LinearDiscriminantAnalysis(solver="lsqr")
             # Each item goes in twice, since a discriminant wants more items than classes.
             model.fit(np.tile(on_train, (2, 1)), np.tile(train.targets, 2))

@@ -43,12 +43,8 @@ class StreamedTable(Table):
         self._stored, self._per_line = layers, problem.vectors_per_line
         shape = (len(layers), 0, layers[0].shape[1] * self._per_line)
         scaling = _read(layers, problem, device, standardise, None)
-        super().__init__(
-            torch.empty(shape, dtype=_dtype(layers, compact), device=device),
-            list(stored),
-            problem.reach,
-            scaling,
-        )
+        no_lines = torch.empty(shape, dtype=_dtype(layers, compact), device=device)
+        super().__init__(no_lines, list(stored), problem.reach, scaling)
 
     def check(self) -> None:
         for layer in self._stored:
@@ -60,9 +56,9 @@ class StreamedTable(Table):
         lines, layers = np.divmod(wanted, len(self.layers))
         for number in np.unique(layers).tolist():
             in_layer = np.flatnonzero(layers == number)
-            places = lines[in_layer, None] * self._per_line + np.arange(self._per_line)
-            vectors = send(self._stored[number].take(places.ravel()), self.device)
-            read = vectors.view(len(in_layer), -1).to(out.dtype)
+            read = send(self._stored[number].take_lines(lines[in_layer], self._per_line), self.device).to(
+                out.dtype
+            )
             if self.scaling:
                 scale(read, self.scaling[0][number], self.scaling[1][number])
             distinct.index_copy_(0, send(in_layer, self.device), read)

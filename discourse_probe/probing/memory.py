@@ -44,7 +44,7 @@ def other_bytes(job: Job, layer: int) -> int:
     scored = max(len(problem.splits[split]) for split in (SPLITS if job.code else SCORED))
     fold_count = max(len(job.problems.cross_validation.outer_folds), _inner_fold_count(job))
     if fold_count > 1:
-        scored = max(scored, _lines(job) // fold_count)
+        scored = max(scored, _most_items(job) // fold_count)
     logits = 8 * 4 * scored * job.probe.outputs(problem)
     probe_bytes = probes * (job.probe.weight_bytes(job.item_width(layer), problem, job.settings) + logits)
     return probe_bytes // max(1, len(job.mix)) + 8 * _lines(job) * problem.vectors_per_line
@@ -92,7 +92,7 @@ def _smallest_stack(job: Job, held: bool) -> int:
 
 def _worker_bytes(job: Job) -> int:
     seeds = len({fit.seed for fit in job.fits})
-    problem_bytes = _ITEM_BYTES * seeds * _lines(job) + _example_bytes(job) // 2
+    problem_bytes = _ITEM_BYTES * seeds * _most_items(job) + _example_bytes(job) // 2
     folds = _inner_fold_count(job)
     probe_bytes = job.probe.working_bytes(max(map(job.item_width, job.layers)), job.problem, folds)
     for transform in job.transforms:
@@ -119,6 +119,11 @@ def _inner_fold_count(job: Job) -> int:
 
 def _lines(job: Job) -> int:
     return sum(items.lines for items in job.problem.splits.values())
+
+
+def _most_items(job: Job) -> int:
+    """Items outnumber the lines only where they pair a line with several others."""
+    return sum(max(items.lines, len(items)) for items in job.problem.splits.values())
 
 
 def _example_bytes(job: Job) -> int:

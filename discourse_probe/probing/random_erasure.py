@@ -18,14 +18,14 @@ _ROUNDING = 1e-8
 
 
 def line_classes(problem: Problem, lines: Ints) -> Ints:
-    """For some training lines, the target of the item that reads each. Neighbouring numbers count as one class."""
+    """For some training lines, the target of an item that reads each. Neighbouring numbers count as one class."""
     train = problem.splits["train"]
     classes = train.targets
     if problem.shape.items.loss == "squared_error":
         classes = np.searchsorted(np.sort(classes), classes) // _NUMBERS_IN_A_CLASS
     by_line = np.zeros(lines.max() + 1, dtype=np.int64)
-    for step in reversed(range(problem.reach)):
-        by_line[train.first_line + train.offset + step] = classes
+    for side in train.table_lines.T[::-1]:
+        by_line[side] = classes
     return np.unique(by_line[lines], return_inverse=True)[1]
 
 

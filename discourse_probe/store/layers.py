@@ -65,6 +65,11 @@ class Layer:
             vectors[in_array] = distinct[inverse]
         return vectors
 
+    def take_lines(self, lines: Ints, per_line: int) -> Floats:
+        """``take`` for some lines of a table, each of which is ``per_line`` vectors side by side."""
+        places = lines[:, None] * per_line + np.arange(per_line)
+        return self.take(places.ravel()).reshape(len(lines), per_line * self.shape[1])
+
     def _places_by_array(self) -> list[Ints]:
         """The places of each array's vectors, in the order in which they are stored."""
         order = np.argsort(self._owners.astype(np.int64) << 32 | self._sources, kind="stable")
@@ -80,7 +85,15 @@ class Layer:
             yield places[in_block], block if is_all else block[wanted]
 
 
-class JoinedLayers(Layer):
+class LayerView(Layer):
+    """A layer that is computed from others as it is read."""
+
+    def read_into(self, vectors: Floats, threads: int = 1) -> None:
+        for places, block in self.blocks():
+            vectors[places] = block
+
+
+class JoinedLayers(LayerView):
     """Several layers of the same rows, side by side."""
 
     def __init__(self, layers: Sequence[Layer]) -> None:
@@ -94,10 +107,6 @@ class JoinedLayers(Layer):
             places = np.arange(start, min(start + step, self.shape[0]))
             yield places, self.take(places)
         self.check()
-
-    def read_into(self, vectors: Floats, threads: int = 1) -> None:
-        for places, block in self.blocks():
-            vectors[places] = block
 
     def check(self) -> None:
         for layer in self._layers:

@@ -1,7 +1,7 @@
 """The second part of a shape: items, which are what a probe sees of the examples.
 
-An item is a text, a pair, a candidate, a sentence, a word, or a place between tokens. It reads one or two
-neighbouring lines of its split's table of features, and the probe gives it a logit for each output.
+An item is a text, a pair, a candidate, a sentence, a word, or a place between tokens. It reads one line of its
+split's table of features, or any two of its example's side by side, and the probe gives it a logit for each output.
 """
 
 from abc import ABC, abstractmethod
@@ -11,7 +11,7 @@ from itertools import chain
 from typing import Any, Literal, NotRequired, Self, TypedDict
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from discourse_probe.tasks.examples import Answers, Examples
 from discourse_probe.tasks.heads import Head
@@ -49,7 +49,8 @@ class Items:
     """The cached rows whose vectors make up the table."""
     lines: int
     """The length of the table."""
-    first_line: Ints
+    item_lines: Ints
+    """``[items, reach]``: the lines that each item reads, counted within the split."""
     targets: NDArray[Any]
     """Each item's right output, or for a regression its right value."""
     bounds: Ints
@@ -70,18 +71,18 @@ class Items:
         targets: Sequence[Sequence[float]],
         gold: list[Any],
         dtype: type = np.int64,
-        line_counts: Sequence[int] = (),
     ) -> Self:
-        """Items from each example's targets. An example's item i begins at its line i.
-
-        ``line_counts`` has each example's number of lines, where that is not its number of items.
-        """
+        """Items from each example's targets, with a line for each item."""
         rows = [row for address in addresses for row in address["rows"]]
         bounds = np.cumsum([0, *map(len, targets)])
-        line_bounds = np.cumsum([0, *line_counts]) if line_counts else bounds
-        first_line = np.arange(bounds[-1]) + np.repeat((line_bounds - bounds)[:-1], np.diff(bounds))
         flat_targets: NDArray[Any] = np.array(list(chain(*targets)), dtype)
-        return cls(rows, int(line_bounds[-1]), first_line, flat_targets, bounds, gold)
+        return cls(rows, len(flat_targets), np.arange(len(flat_targets))[:, None], flat_targets, bounds, gold)
+
+    def on_lines(self, line_counts: Sequence[int], *sides: ArrayLike) -> Self:
+        """These items, of examples with so many lines. A side has a line for each item, counted within its example."""
+        starts = np.cumsum([0, *line_counts])
+        item_lines = np.column_stack(sides).astype(np.int64) + starts[self.example_numbers, None]
+        return replace(self, lines=int(starts[-1]), item_lines=item_lines)
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -96,12 +97,26 @@ class Items:
         """The example of each item."""
         return np.repeat(np.arange(len(self.gold)), self.sizes)
 
+    @property
+    def positions(self) -> Ints:
+        """Each item's number within its example."""
+        return np.arange(len(self)) - self.bounds[self.example_numbers]
+
+    @property
+    def table_lines(self) -> Ints:
+        """``[items, reach]``: the lines that each item reads, in the table of all splits."""
+        return self.item_lines + self.offset
+
+    @property
+    def first_line(self) -> Ints:
+        return self.item_lines[:, 0]
+
     def take(self, examples: Ints) -> "Items":
         """Some of the examples, still reading the whole table."""
         items, bounds = take_runs(self.bounds, examples)
         gold = [self.gold[example] for example in examples.tolist()]
-        first_line, targets = self.first_line[items], self.targets[items]
-        return replace(self, first_line=first_line, targets=targets, bounds=bounds, gold=gold, is_whole=False)
+        item_lines, targets = self.item_lines[items], self.targets[items]
+        return replace(self, item_lines=item_lines, targets=targets, bounds=bounds, gold=gold, is_whole=False)
 
 
 class ItemBuilder(ABC):
@@ -128,7 +143,7 @@ class ItemBuilder(ABC):
         return len(head.labels)
 
     def reach(self, head: Head) -> int:
-        """The number of neighbouring lines that an item reads."""
+        """The number of lines that an item reads."""
         return 1
 
     @abstractmethod

@@ -124,7 +124,7 @@ class Problem:
         if train.is_whole:
             is_training[: train.lines] = True
         else:
-            is_training[train.first_line[:, None] + np.arange(self.reach)] = True
+            is_training[train.table_lines] = True
         return is_training
 
     def nats(self, items: Items, logits: Doubles) -> float:

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
 
 import numpy as np
@@ -109,14 +109,13 @@ class TagsItems(ItemBuilder):
         self, head: Head, examples: Sequence[Tagged], addresses: Sequence[Address], gold: list[Tags]
     ) -> Items:
         codes = {tag: code for code, tag in enumerate(head.labels)}
-        targets, first_lines, lines = [], [], 0
+        targets, first_tokens = [], []
         for example, address, tags in zip(examples, addresses, gold, strict=True):
             word_lines = self.feature_lines(example, address)
             targets.append([codes.get(tag, -1) for tag in tags[: len(word_lines)]])
-            first_lines += [lines + line for line in word_lines]
-            lines += len(address["offsets"])
-        items = Items.from_targets(addresses, targets, gold)
-        return replace(items, lines=lines, first_line=np.array(first_lines, dtype=np.int64))
+            first_tokens += word_lines
+        lengths = [len(address["offsets"]) for address in addresses]
+        return Items.from_targets(addresses, targets, gold).on_lines(lengths, first_tokens)
 
     def control_answers(self, examples: Examples, addresses: Addresses, train: Items) -> Answers:
         """Each word type has a random tag. The words that train has at most once are one type."""

@@ -123,7 +123,8 @@ class TreeItems(ItemBuilder):
         """A gap's height is the log of the log of the size of the constituent that it divides."""
         heights = [[math.log(math.log(node[1] - node[0])) for node in tree] for tree in gold]
         unit_counts = [len(example.units) for example in examples]
-        items = Items.from_targets(addresses, heights, gold, np.float32, unit_counts)
+        items = Items.from_targets(addresses, heights, gold, np.float32)
+        items = items.on_lines(unit_counts, items.positions, items.positions + 1)
         lengths = [length for address in addresses for length in address["lengths"]]
         return replace(items, tokens_by_line=np.array(lengths, dtype=np.int64))
 

@@ -85,7 +85,8 @@ class UnitsItems(ItemBuilder):
         for length, boundaries in zip(lengths, gold, strict=True):
             places = np.arange(1, length + 2 - self.reach(head))
             targets.append(np.isin(places, boundaries).astype(int).tolist())
-        return Items.from_targets(addresses, targets, gold, line_counts=lengths)
+        items = Items.from_targets(addresses, targets, gold)
+        return items.on_lines(lengths, *(items.positions + side for side in range(self.reach(head))))
 
     def control_answers(self, examples: Examples, addresses: Addresses, train: Items) -> Answers:
         """A boundary follows every token of some types."""

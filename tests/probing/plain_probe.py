@@ -32,7 +32,7 @@ def autograd_probe(problem, values, settings, probe, masked, crf):
         layer = values[probe.layer or 0]
         if probe.layer is None:
             layer = (weights["mix"][0].softmax(0)[:, None, None] * values).sum(0)
-        inputs = torch.cat([layer[lines + step] for step in range(problem.reach)], dim=1) * mask
+        inputs = torch.cat([layer[side] for side in lines.T], dim=1) * mask
         if settings.hidden:
             inputs = F.linear(inputs, weights["hidden_weight"], weights["hidden_bias"][:, 0]).relu()
         return F.linear(inputs, weights["weight"], weights["bias"][:, 0])
@@ -80,12 +80,12 @@ def autograd_probe(problem, values, settings, probe, masked, crf):
                 torch.stack([tape[m : m + width] for m in epoch.masks[start:end]]),
             )
             optimiser.zero_grad()
-            (loss(model(train.first_line[items], mask), items) / examples).backward()
+            (loss(model(train.item_lines[items], mask), items) / examples).backward()
             torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
             optimiser.step()
             schedule.step()
         with torch.no_grad():
-            score = problem.score(dev, predictions(model(dev.first_line + train.lines)))
+            score = problem.score(dev, predictions(model(dev.item_lines + train.lines)))
         if score > best[0]:
             best = (score, number, {name: weight.detach().clone() for name, weight in weights.items()})
         elif number - best[1] >= settings.patience:

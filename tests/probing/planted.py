@@ -14,6 +14,7 @@ from discourse_probe.tasks.pair import Pair
 from discourse_probe.tasks.problem import Problem
 from discourse_probe.tasks.protocols import PROTOCOLS, Recipe
 from discourse_probe.tasks.units import Units
+from tests.probing import links
 
 
 def settings_of(epochs, batch_size, standardise):
@@ -35,6 +36,8 @@ def example(shape, rng):
         return Choice(("a",), ("b",) * size, rng.randrange(size)), {"rows": ["r"] * size}
     if shape == "order":
         return Order(("a",) * size, tuple(rng.sample(range(size), size))), {"rows": ["r"]}
+    if shape == "links":
+        return links.example(rng), {"rows": ["r"]}
     units = tuple("a" * rng.randint(1, 3) for _ in range(size))  # a token a letter
     return Units(units), {"rows": ["r"], "offsets": [[n, n + 1] for n in range(len("".join(units)))]}
 
@@ -45,7 +48,13 @@ def make_problem(shape, protocol="standard", count=40, seed=0):
     examples, addresses = (
         {split: [both[n] for both in pairs] for split, pairs in splits.items()} for n in (0, 1)
     )
-    return Problem(get_shape(shape), examples, addresses, 1, PROTOCOLS[protocol].heads)
+    return Problem(
+        links.SHAPE if shape == "links" else get_shape(shape),
+        examples,
+        addresses,
+        1,
+        PROTOCOLS[protocol].heads,
+    )
 
 
 def make_table(values, problem, standardise=True, layers=None):
@@ -65,8 +74,8 @@ def make_features(problem, signals, width=12):
         part = 2 + torch.randn(len(signals), items.lines, width, generator=generator)
         strengths = torch.tensor(signals, dtype=torch.float32)[:, None]
         if problem.shape.items.loss == "squared_error":
-            part[:, items.first_line, 0] += strengths * torch.from_numpy(items.targets)
+            part[:, items.item_lines[:, 0], 0] += strengths * torch.from_numpy(items.targets)
         else:
-            part[:, items.first_line, items.targets] += strengths
+            part[:, items.item_lines[:, 0], items.targets] += strengths
         parts.append(part)
     return torch.cat(parts, dim=1)

@@ -12,8 +12,8 @@ from sklearn.preprocessing import StandardScaler
 
 from discourse_probe.probing.exact import ridge
 from discourse_probe.probing.exact.backends import Backend, TorchBackend
+from discourse_probe.probing.exact.designs import Design
 from discourse_probe.probing.exact.lines import HeldLines
-from discourse_probe.probing.exact.paths import design_of
 from discourse_probe.probing.probes import get_probe
 from discourse_probe.tasks import get_shape
 from discourse_probe.tasks.pair import Pair
@@ -30,9 +30,9 @@ def awkward_features(problem, width, rng):
     for items in problem.splits.values():
         part = rng.normal(size=(items.lines, width)) + rng.normal(size=(items.lines, 1))
         if problem.shape.items.loss == "squared_error":
-            part[items.first_line, 0] += items.targets
+            part[items.item_lines[:, 0], 0] += items.targets
         else:
-            part[items.first_line, items.targets % width] += 1.5
+            part[items.item_lines[:, 0], items.targets % width] += 1.5
         parts.append(part)
     features = np.concatenate(parts) * np.exp(rng.normal(size=width)) + 3 * rng.normal(size=width)
     features[:, -1], features[:, -2] = 7.0, features[:, 0]
@@ -41,8 +41,7 @@ def awkward_features(problem, width, rng):
 
 def matrix(features, problem, split):
     items = problem.splits[split]
-    lines = items.offset + items.first_line[:, None] + np.arange(problem.reach)
-    return features[lines].reshape(len(items), -1).astype(float)
+    return features[items.offset + items.item_lines].reshape(len(items), -1).astype(float)
 
 
 def solved(kind, features, problem, penalties, backend=None):
@@ -71,7 +70,7 @@ def probabilities(logits):
 
 
 @pytest.mark.parametrize("seed", range(8))
-@pytest.mark.parametrize("shape", ["pair", "choice", "order", "units", "pair_regression"])
+@pytest.mark.parametrize("shape", ["pair", "choice", "order", "units", "links", "pair_regression"])
 def test_ridge_is_scikit_learns(shape, seed):
     problem, features, penalty = drawn_case(shape, seed)
     problem.balanced = problem.shape.items.has_classes and seed % 2 == 1
@@ -87,7 +86,7 @@ def test_ridge_is_scikit_learns(shape, seed):
 
 
 @pytest.mark.parametrize("seed", range(8))
-@pytest.mark.parametrize("shape", ["pair", "choice", "units"])
+@pytest.mark.parametrize("shape", ["pair", "choice", "units", "links"])
 def test_logistic_is_scikit_learns(shape, seed):
     problem, features, penalty = drawn_case(shape, seed)
     problem.balanced = problem.shape.items.has_classes and seed % 2 == 1
@@ -159,7 +158,7 @@ def test_dev_picks_the_penalty(kind):
     assert solved(kind, features, problem, penalties).penalty == max(scores, key=scores.get)
 
 
-@pytest.mark.parametrize("shape", ["pair", "units", "pair_regression"])
+@pytest.mark.parametrize("shape", ["pair", "units", "links", "pair_regression"])
 def test_folds_by_subtraction_equal_refitting(shape):
     whole = make_problem(shape, count=90)
     features, train, folds = awkward_features(whole, 12, np.random.default_rng(3)), whole.splits["train"], []
@@ -171,7 +170,9 @@ def test_folds_by_subtraction_equal_refitting(shape):
     refitted = [solved("ridge", features, problem, (5.0,)).predict(train).logits[0] for problem in problems]
     assert ridge.can_subtract(folds, whole, 12 * whole.reach)
     for path, expected in zip(ridge.Ridge.of(lines, problems, [5.0]), refitted, strict=True):
-        np.testing.assert_allclose(path.solve(5.0).of(design_of(lines, whole, train)).T, expected, atol=1e-3)
+        np.testing.assert_allclose(
+            path.solve(5.0).of(Design(lines, train.table_lines)).T, expected, atol=1e-3
+        )
 
 
 @pytest.mark.parametrize("count", [10, 100])

@@ -19,7 +19,9 @@ def test_where_the_features_hold_only_the_targets_both_erasures_take_as_much_of_
     layer = InMemory(make_features(problem, [3.0], width=6)[0].numpy())
 
     def covariance(features):
-        return float(np.linalg.norm((train.targets - train.targets.mean()) @ features.take(train.first_line)))
+        return float(
+            np.linalg.norm((train.targets - train.targets.mean()) @ features.take(train.item_lines[:, 0]))
+        )
 
     real, random = (
         Erasure.of(problem, values, is_random).applied(layer, problem) for is_random in (False, True)

@@ -16,7 +16,7 @@ from discourse_probe.tasks.protocols import PAPER, STANDARD
 from tests.probing.plain_probe import autograd_probe
 from tests.probing.planted import make_features, make_problem, make_table, settings_of, solver_for
 
-SHAPES = ("pair", "choice", "order", "units", "pair_regression")
+SHAPES = ("pair", "choice", "order", "units", "links", "pair_regression")
 KINDS = [*((shape, "linear") for shape in SHAPES), ("order", "crf"), ("units", "crf")]
 SETTINGS = settings_of(epochs=8, batch_size=7, standardise=False)
 PROBES = [SETTINGS.fit(layer, seed) for seed in (1, 2) for layer in range(3)]
@@ -66,7 +66,7 @@ def test_a_stack_of_rates_and_decays_follows_adamw(device):
     assert_follows_autograd("pair", "standard", settings, probes, device)
 
 
-@pytest.mark.parametrize(("shape", "hidden"), [("pair", None), ("pair", 5), ("units", None)])
+@pytest.mark.parametrize(("shape", "hidden"), [("pair", None), ("pair", 5), ("units", None), ("links", None)])
 def test_a_mix_follows_plain_autograd(shape, hidden, device):
     settings = replace(SETTINGS, hidden=hidden, standardise=True)
     assert_follows_autograd(
@@ -132,7 +132,7 @@ def test_a_planted_signal_is_found_and_noise_is_not(shape, kind):
 def test_a_diverging_probe_does_not_spoil_its_stack(shape, kind):
     problem, settings = make_problem(shape), SETTINGS
     values = make_features(problem, [1.0, 1.0])
-    values[0, 3] = np.inf
+    values[0, problem.splits["train"].item_lines[3, 0]] = np.inf
     both = train(make_table(values, problem, False), problem, settings, PROBES[:2], kind)
     alone = train(make_table(values, problem, False), problem, settings, PROBES[1:2], kind)
     assert both.epochs == [0, *alone.epochs]

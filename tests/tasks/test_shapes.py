@@ -54,7 +54,8 @@ def test_answers_that_no_probe_gave_are_scored_by_reading_and_metrics_alone():
     assert {length: score[0] for length, score in scores.parts.items()} == {"1": 0.5, "2": 1}
 
 
-def test_items_pass_over_the_lines_that_none_begins_at():
-    items = Items.from_targets([], [[0, 1], [], [1]], [None] * 3, line_counts=[3, 1, 2])
-    assert (items.first_line.tolist(), items.lines) == ([0, 1, 4], 6)
-    assert items.example_numbers.tolist() == [0, 0, 2]
+def test_an_items_lines_count_from_its_examples_first():
+    items = Items.from_targets([], [[0, 1], [], [1]], [None] * 3)
+    assert (items.positions.tolist(), items.example_numbers.tolist()) == ([0, 1, 0], [0, 0, 2])
+    items = items.on_lines([3, 1, 2], items.positions, [2, 0, 1])
+    assert (items.item_lines.tolist(), items.lines) == ([[0, 2], [1, 0], [4, 5]], 6)

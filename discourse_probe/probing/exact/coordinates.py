@@ -69,7 +69,7 @@ class Reduced(Standardised):
         self._spanning, self._factor = pivots[:rank] - 1, factor[:rank]
         reduced = np.zeros((len(design), max(1, rank)), dtype=np.float32)
         reduced[pivots - 1, :rank] = factor
-        self.design = Design(HeldLines(backend, backend.put(reduced)), np.arange(len(design)))
+        self.design = Design(HeldLines(backend, backend.put(reduced)), np.arange(len(design))[:, None])
         self.mean, self.spread = np.zeros(self.design.width), np.ones(self.design.width)
 
     def linear_map(self, coefficients: Doubles) -> LinearMap:

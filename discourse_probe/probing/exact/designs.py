@@ -1,4 +1,4 @@
-"""A design matrix: the features of some items. It is never formed, since neighbouring items share their lines."""
+"""A design matrix: the features of some items. It is never formed, since items can share their lines."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -50,30 +50,34 @@ class Moments:
 
 
 class Design:
-    """``[items, width]``. An item reads ``reach`` lines from its first one on. No two have the same place in it."""
+    """``[items, width]``: the lines of each item, side by side."""
 
-    def __init__(self, lines: Lines, first_lines: Ints, reach: int = 1) -> None:
+    def __init__(self, lines: Lines, item_lines: Ints) -> None:
+        """``item_lines`` is ``[items, reach]``."""
+        reach = item_lines.shape[1]
         self.backend, self.width = lines.backend, lines.width * reach
         self.centre = np.tile(lines.centre, reach)
-        self._lines, self._first_lines, self._reach = lines, first_lines, reach
-        self._start = int(first_lines.min()) if len(first_lines) else 0
-        self._end = int(first_lines.max()) + reach if len(first_lines) else 0
-        is_sparse = 2 * reach * len(first_lines) < self._end - self._start
-        if is_sparse and len(first_lines) * self.width <= GATHERED_VALUES:
-            self._lines = HeldLines(self.backend, self.rows(np.arange(len(self))))
-            self._first_lines, self._reach = np.arange(len(self)), 1
-            self._start, self._end = 0, len(self)
+        self._read_from(lines, item_lines)
+        is_sparse = 2 * item_lines.size < self._end - self._start
+        if is_sparse and len(self) * self.width <= GATHERED_VALUES:
+            every_item = np.arange(len(self))
+            self._read_from(HeldLines(self.backend, self.rows(every_item)), every_item[:, None])
+
+    def _read_from(self, lines: Lines, item_lines: Ints) -> None:
+        self._lines, self._start, self._end = lines, 0, 0
+        if len(item_lines):
+            self._start, self._end = int(item_lines.min()), int(item_lines.max()) + 1
+        self._sides = np.ascontiguousarray(item_lines.T) - self._start  # [reach, items]
 
     def __len__(self) -> int:
-        return len(self._first_lines)
+        return len(self._sides[0])
 
     def rows(self, items: Ints) -> Matrix:
         """Some items' features, which must not be written to."""
-        first_lines = self._first_lines[items]
-        if self._reach == 1 and len(items) and (np.diff(first_lines) == 1).all():
-            return self._lines.take(slice(int(first_lines[0]), int(first_lines[-1]) + 1))
-        lines = first_lines[:, None] + np.arange(self._reach)
-        return self._lines.take(lines.ravel()).reshape(len(items), self.width)
+        lines = self._sides[:, items].T.ravel() + self._start
+        if len(self._sides) == 1 and len(items) and (np.diff(lines) == 1).all():
+            return self._lines.take(slice(int(lines[0]), int(lines[-1]) + 1))
+        return self._lines.take(lines).reshape(len(items), self.width)
 
     def times(self, weights: Doubles) -> Singles:
         """``[outputs, items]`` from weights ``[outputs, width]``."""
@@ -81,19 +85,18 @@ class Design:
         by_line = self.backend.empty(len(by_side), self._end - self._start)
         for places, block in self._blocks():
             by_line[:, places] = self.backend.product(by_side, block.T)
-        sides = self.backend.get(by_line).reshape(len(weights), self._reach, self._end - self._start)
-        item_places = self._first_lines - self._start
-        return np.asarray(sum(sides[:, side].take(item_places + side, axis=1) for side in range(self._reach)))
+        scores = self.backend.get(by_line).reshape(len(weights), len(self._sides), self._end - self._start)
+        return np.asarray(
+            sum(scores[:, side].take(places, axis=1) for side, places in enumerate(self._sides))
+        )
 
     def sums(self, factors: NDArray[Any], squared: bool = False) -> Doubles:
         """``[outputs, width]``: the items' features, or their squares, times ``factors`` ``[outputs, items]``."""
         count = self._end - self._start
-        by_line = np.zeros((len(factors), self._reach, count), dtype=np.float32)
+        by_line = np.zeros((len(factors), len(self._sides), count), dtype=np.float32)
         for output, item_factors in enumerate(factors):
-            for side in range(self._reach):
-                by_line[output, side] = np.bincount(
-                    self._first_lines - self._start + side, item_factors, count
-                )
+            for side, places in enumerate(self._sides):
+                by_line[output, side] = np.bincount(places, item_factors, count)
         by_side = self.backend.put(by_line.reshape(-1, count))
         total = self.backend.put(np.zeros((len(by_side), self._lines.width)))
         for places, block in self._blocks():

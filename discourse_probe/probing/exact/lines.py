@@ -60,8 +60,7 @@ class StreamedLines(Lines):
 
     def take(self, lines: Ints | slice) -> Matrix:
         numbers = np.arange(lines.start, lines.stop) if isinstance(lines, slice) else lines
-        places = numbers[:, None] * self._per_line + np.arange(self._per_line)
-        stored = self._layer.take(places.ravel()).reshape(len(numbers), self.width)
+        stored = self._layer.take_lines(numbers, self._per_line)
         values = self.backend.empty(*stored.shape)
         for part, centred in _centred(stored, self.centre, self.backend):
             values[part] = centred

@@ -12,9 +12,9 @@ from discourse_probe.config.penalties import LEAST_LOGISTIC_PENALTY, half_decade
 from discourse_probe.errors import DprobeError
 from discourse_probe.probing.exact.coordinates import LinearMap, Standardised, coordinates_of
 from discourse_probe.probing.exact.curvature import Curvature, sample_size
-from discourse_probe.probing.exact.designs import Singles
+from discourse_probe.probing.exact.designs import Design, Singles
 from discourse_probe.probing.exact.lines import Lines
-from discourse_probe.probing.exact.paths import Path, design_of
+from discourse_probe.probing.exact.paths import Path
 from discourse_probe.tasks.items import Doubles, Ints, Items, Logits
 from discourse_probe.tasks.problem import Problem
 
@@ -72,7 +72,7 @@ class Logistic(Path):
     @cached_property
     def _descent(self) -> "_Descent":
         problem = self._problem
-        coordinates = coordinates_of(design_of(self._lines, problem, problem.splits["train"]))
+        coordinates = coordinates_of(Design(self._lines, problem.splits["train"].table_lines))
         return _Descent(coordinates, self._codes, problem.item_weights(), problem.allowed_outputs())
 
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Self
 
 from discourse_probe.probing.exact.coordinates import LinearMap
-from discourse_probe.probing.exact.designs import Design
 from discourse_probe.probing.exact.lines import Lines
 from discourse_probe.tasks.items import Items, Logits
 from discourse_probe.tasks.problem import Problem
@@ -36,7 +35,3 @@ class Path(ABC):
     @abstractmethod
     def loss(self, items: Items, logits: Logits) -> float:
         """The summed loss of some other items."""
-
-
-def design_of(lines: Lines, problem: Problem, items: Items) -> Design:
-    return Design(lines, items.first_line + items.offset, problem.reach)

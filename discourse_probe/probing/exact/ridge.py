@@ -8,9 +8,9 @@ import numpy as np
 from discourse_probe.config.penalties import LEAST_RIDGE_PENALTY_PER_ITEM, half_decades
 from discourse_probe.probing.exact.coordinates import LinearMap, Standardised, coordinates_of
 from discourse_probe.probing.exact.decompositions import Decomposition
-from discourse_probe.probing.exact.designs import Moments, Singles
+from discourse_probe.probing.exact.designs import Design, Moments, Singles
 from discourse_probe.probing.exact.lines import Lines
-from discourse_probe.probing.exact.paths import Path, design_of
+from discourse_probe.probing.exact.paths import Path
 from discourse_probe.tasks.items import Items, Logits
 from discourse_probe.tasks.problem import Problem
 
@@ -26,7 +26,7 @@ class Ridge(Path):
     ) -> None:
         """``moments`` are those of the training items, where they are known already."""
         train, weights = problem.splits["train"], problem.item_weights()
-        design, every_item = design_of(lines, problem, train), np.arange(len(train))
+        design, every_item = Design(lines, train.table_lines), np.arange(len(train))
         if weights is None and len(design) >= design.width:
             moments = moments or design.moments(every_item, precise=precise)
             coordinates = Standardised(design, moments)
@@ -48,7 +48,7 @@ class Ridge(Path):
         *folds, whole = problems
         size = len(whole.splits["train"])
         precise = min(penalties) < LEAST_RIDGE_PENALTY_PER_ITEM * size
-        held_out = [design_of(lines, fold, fold.splits["dev"]) for fold in folds]
+        held_out = [Design(lines, fold.splits["dev"].table_lines) for fold in folds]
         if not can_subtract(folds, whole, lines.width * whole.reach):
             return [cls(lines, problem, penalties, precise) for problem in problems]
         parts = [design.moments(np.arange(len(design)), precise=precise) for design in held_out]

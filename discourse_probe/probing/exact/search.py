@@ -7,8 +7,9 @@ from itertools import chain
 from typing import Any
 
 from discourse_probe.probing.exact.coordinates import LinearMap
+from discourse_probe.probing.exact.designs import Design
 from discourse_probe.probing.exact.lines import Lines
-from discourse_probe.probing.exact.paths import Path, design_of
+from discourse_probe.probing.exact.paths import Path
 from discourse_probe.tasks.problem import Problem
 
 
@@ -35,7 +36,7 @@ class PenaltySearch:
         """Each problem has a table and a path. With ``by_loss``, dev's score has no say."""
         self._paths, self._problems, self._by_loss = paths, problems, by_loss
         self._designs = [
-            design_of(lines, problem, problem.splits["dev"])
+            Design(lines, problem.splits["dev"].table_lines)
             for lines, problem in zip(tables, problems, strict=True)
         ]
         self._gold = list(chain(*(problem.splits["dev"].gold for problem in problems)))

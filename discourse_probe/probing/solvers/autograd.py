@@ -65,7 +65,7 @@ class _Module(Learner, Fitted):
         self._module = copy.deepcopy(module).to(table.device)
         self.table, self._layer, self._problem = table, layer, problem
         self._dropout, self._by_loss = dropout, by_loss
-        self._train_lines = table.first_lines(problem.splits["train"])
+        self._train_lines = table.item_lines(problem.splits["train"])
         self.predict(problem.splits["dev"].take(torch.arange(1).numpy()))  # which sizes any lazy layers
         self.parameters = [parameter for parameter in self._module.parameters() if parameter.requires_grad]
         self.decaying = [parameter for parameter in self.parameters if parameter.dim() > 1]

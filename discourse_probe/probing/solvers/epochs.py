@@ -33,7 +33,7 @@ class _Batches:
     cuts: list[int]
     """Where each step starts."""
     targets: Tensor
-    """``[seeds, items]``, as are the next four."""
+    """``[seeds, items]``, as are the next four. The lines have a last axis for an item's sides."""
     allowed: Tensor | None
     lines: Tensor
     shares: Tensor
@@ -50,7 +50,7 @@ class _Batches:
 
     def by_probe(self, values: Tensor, chunk: slice) -> Tensor:
         if len(self.seed_runs) == 1:
-            return values[:, chunk].expand(len(self.sizes), -1)
+            return values[:, chunk].expand(len(self.sizes), -1, *values.shape[2:])
         return values[:, chunk].index_select(0, self.seed_places)
 
 
@@ -64,7 +64,7 @@ class EpochRunner:
         self._crf = crf
         self._bounds = problem.batch_bounds()
         self._steps = math.ceil((len(self._bounds) - 1) / settings.batch_size)
-        self._lines = table.first_lines(problem.splits["train"])
+        self._lines = table.item_lines(problem.splits["train"])
         self._targets = self._send(problem.splits["train"].targets)
         allowed = problem.allowed_outputs()
         self._allowed = None if allowed is None else self._send(allowed)

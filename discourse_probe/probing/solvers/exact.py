@@ -11,8 +11,9 @@ from discourse_probe.config.penalties import Edge, edge_of
 from discourse_probe.config.training import Fit, SharedTraining
 from discourse_probe.probing.exact.backends import backend_for
 from discourse_probe.probing.exact.coordinates import LinearMap
+from discourse_probe.probing.exact.designs import Design
 from discourse_probe.probing.exact.lines import HeldLines, Lines, StreamedLines
-from discourse_probe.probing.exact.paths import Path, design_of
+from discourse_probe.probing.exact.paths import Path
 from discourse_probe.probing.exact.search import PenaltySearch, Trial
 from discourse_probe.probing.feature_source import FeatureSource
 from discourse_probe.probing.predictions import Answers, Predictions
@@ -37,7 +38,7 @@ class Solved(Fitted):
         self.epochs = [1]
 
     def predict(self, items: Items) -> Predictions:
-        logits = self.linear_map.of(design_of(self.table, self.problem, items))
+        logits = self.linear_map.of(Design(self.table, items.table_lines))
         return Predictions(self.problem, items, logits.T[None])
 
     def weights(self, index: int) -> Arrays:

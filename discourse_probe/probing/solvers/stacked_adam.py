@@ -43,10 +43,10 @@ class FittedStack(Fitted):
 
     def predict(self, items: Items) -> TensorPredictions:
         table, weights = self.table, self.stacked
-        lines, places = table.first_lines(items), table.places_of(self.layers)
+        lines, places = table.item_lines(items), table.places_of(self.layers)
         logits = weights["bias"].new_empty((len(places), weights["bias"].shape[1], len(lines)))
         for chunk in table.chunks(weights, 0, len(lines)):
-            features, _ = table.features(weights, places, lines[chunk])
+            features, _ = table.features(weights, places, lines[None, chunk])
             logits[..., chunk] = forward(weights, features)[-1]
         return TensorPredictions(self.problem, items, logits, self.crf, weights)
 
