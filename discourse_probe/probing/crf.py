@@ -4,7 +4,7 @@ Everything here takes a stack: ``logits`` are ``[probes, outputs, items]`` and `
 ``sizes[p, e]`` is the number of items of probe p's example e. Its examples follow one another from item 0, and
 any items after them are padding.
 
-One dynamic programme serves each field. With ``logsumexp`` it gives the normaliser. With ``max`` it gives the
+One dynamic programme serves each field here. With ``logsumexp`` it gives the normaliser. With ``max`` it gives the
 best score, whose gradient marks the best path, as Viterbi's back-pointers would.
 """
 
@@ -12,7 +12,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from itertools import combinations
-from typing import ClassVar
 
 import numpy as np
 import torch
@@ -39,8 +38,9 @@ def _largest(values: Tensor, dim: int) -> Tensor:
 class Crf(ABC):
     """A field over the labels of whole examples."""
 
-    field_weights: ClassVar[Mapping[str, tuple[int, int]]] = {}
-    """The shapes of the weights that read no features. They start at zero."""
+    def field_weights(self, outputs: int) -> dict[str, tuple[int, int]]:
+        """The shapes of the weights that read no features. They start at zero."""
+        return {}
 
     @abstractmethod
     def losses(self, logits: Tensor, weights: Weights, targets: Tensor, sizes: Ints) -> Iterator[Tensor]:
@@ -58,13 +58,14 @@ class Crf(ABC):
         self, logits: Tensor, weights: Weights, targets: Tensor, sizes: Ints
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """The gradient of the losses by the logits, and by the field's own weights."""
-        field_weights = {name: weights[name].detach().requires_grad_() for name in self.field_weights}
+        names = self.field_weights(logits.shape[1])
+        field_weights = {name: weights[name].detach().requires_grad_() for name in names}
         leaves = [logits.detach().requires_grad_(), *field_weights.values()]
         totals = [torch.zeros_like(leaf) for leaf in leaves]
         for part in self.losses(leaves[0], field_weights, targets, sizes):
             for total, gradient in zip(totals, torch.autograd.grad(part.sum(), leaves), strict=True):
                 total.add_(gradient)
-        return totals[0], dict(zip(self.field_weights, totals[1:], strict=True))
+        return totals[0], dict(zip(names, totals[1:], strict=True))
 
 
 class Chain(Crf):
@@ -73,7 +74,8 @@ class Chain(Crf):
     That start forgets the label before it, so all of a probe's documents can be one chain.
     """
 
-    field_weights: ClassVar[Mapping[str, tuple[int, int]]] = {"transitions": (2, 2)}
+    def field_weights(self, outputs: int) -> dict[str, tuple[int, int]]:
+        return {"transitions": (2, 2)}
 
     def losses(self, logits: Tensor, weights: Weights, targets: Tensor, sizes: Ints) -> Iterator[Tensor]:
         steps, real = self._steps(logits, weights, sizes)
@@ -204,7 +206,3 @@ def _lattice(size: int, device: torch.device) -> list[tuple[Tensor, ...]]:
         steps.append(tuple(torch.tensor(indices, device=device) for indices in (before, links, ends)))
         index = {state: number for number, state in enumerate(states)}
     return steps
-
-
-CRFS: dict[str, Crf] = {"chain": Chain(), "permutations": Permutations()}
-"""By the name that a shape gives its field."""

@@ -127,7 +127,7 @@ class ItemBuilder(ABC):
     finetuning_batch_size = 32
     batches_rows = False
     """Whether a batch size counts rows, and not examples."""
-    crf: Literal["chain", "permutations"] | None = None
+    crf: Literal["chain", "tag_chain", "permutations"] | None = None
     """The conditional random field that fits the answers, if one does."""
     has_code_length = True
     has_classes = False

@@ -90,6 +90,7 @@ class TagsItems(ItemBuilder):
     """Each word is an item, read at its first token."""
 
     batch_size = finetuning_batch_size = 16
+    crf = "tag_chain"
     has_classes = True
 
     def labels(self, train: Sequence[Tags]) -> list[str]:

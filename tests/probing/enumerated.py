@@ -1,4 +1,4 @@
-"""Both CRFs by listing every path of one example. ``logits`` are [items, outputs]."""
+"""The CRFs by listing every path of one example. ``logits`` are [items, outputs]."""
 
 from itertools import permutations, product
 
@@ -14,6 +14,14 @@ def chain_paths(logits, transitions):
     return paths, (paths * logits[:, 0] + transitions[before, paths]).sum(1)
 
 
+def tag_paths(logits, transitions):
+    """The last row of the transitions is from an example's start, and the last column to its end."""
+    paths = torch.tensor(list(product(range(logits.shape[1]), repeat=len(logits))), dtype=torch.long)
+    edge = torch.full((len(paths), 1), -1)
+    steps = transitions[torch.cat([edge, paths], dim=1), torch.cat([paths, edge], dim=1)]
+    return paths, logits[torch.arange(len(logits)), paths].sum(1) + steps.sum(1)
+
+
 def order_paths(logits):
     """A path has each sentence's place."""
     size = len(logits)
@@ -25,6 +33,8 @@ def order_paths(logits):
 
 
 def paths_of(logits, weights):
+    if "tag_transitions" in weights:
+        return tag_paths(logits, weights["tag_transitions"])
     return chain_paths(logits, weights["transitions"]) if "transitions" in weights else order_paths(logits)
 
 

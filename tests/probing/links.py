@@ -15,8 +15,8 @@ class Linked:
 
 def example(rng):
     """The pairs point both ways, share spans, and leave some spans unread."""
-    span_count = rng.randint(4, 9)
-    pairs = [rng.sample(range(span_count), 2) for _ in range(rng.randint(2, 5))]
+    span_count = rng.randint(5, 9)
+    pairs = [[span, rng.randrange(span_count)] for span in rng.sample(range(span_count), rng.randint(2, 5))]
     return Linked(span_count, pairs, tuple(rng.choices("xyz", k=len(pairs))))
 
 

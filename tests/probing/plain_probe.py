@@ -19,12 +19,14 @@ def autograd_probe(problem, values, settings, probe, masked, crf):
         seen = values[:, : train.lines]
         values = (values - seen.mean(1, keepdim=True)) / seen.std(1, correction=0, keepdim=True)
     width = values.shape[2] * problem.reach
-    outputs = problem.outputs + 2 * ADJACENCY_RANK * (crf and not binary)
+    outputs = problem.outputs + 2 * ADJACENCY_RANK * (crf and problem.shape.name == "order")
     names = [*["hidden_weight", "hidden_bias"] * bool(settings.hidden), "weight", "bias"]
     drawn = initial_weights(probe.seed, [width, *filter(None, [settings.hidden]), outputs])
     weights = dict(zip(names, map(torch.from_numpy, drawn), strict=True))
     if crf and binary:
         weights["transitions"] = torch.zeros(2, 2)
+    if crf and problem.shape.name == "links":
+        weights["tag_transitions"] = torch.zeros(outputs + 1, outputs + 1)
     if probe.layer is None:
         weights["mix"] = torch.zeros(1, len(values))
 
@@ -54,9 +56,11 @@ def autograd_probe(problem, values, settings, probe, masked, crf):
             return problem.predict(dev, logits.numpy())
         listed = (paths_of(example_logits, weights) for example_logits in logits.split(dev.sizes.tolist()))
         best = [paths[scores.argmax()] for paths, scores in listed]
+        if problem.shape.name == "links":
+            return [[problem.head.labels[tag] for tag in path] for path in best]
         return [(path.nonzero()[:, 0] + 1 if binary else path).tolist() for path in best]
 
-    scalars = {"transitions", "mix", *["bias"] * settings.standardise}
+    scalars = {"transitions", "tag_transitions", "mix", *["bias"] * settings.standardise}
     optimiser = torch.optim.AdamW(
         [
             {

@@ -1,13 +1,15 @@
-"""Both CRFs against a list of every path."""
+"""The CRFs against a list of every path."""
 
 import numpy as np
 import pytest
 import torch
 
-from discourse_probe.probing import crf
+from discourse_probe.probing import crf, tag_chain
 from discourse_probe.probing.crf_sizes import ADJACENCY_RANK
+from discourse_probe.probing.inference import TensorPredictions
 from discourse_probe.probing.probes.crf import MAX_CRF_SENTENCES
 from tests.probing.enumerated import loss_of, paths_of
+from tests.probing.planted import make_problem
 
 
 def random_stack(field, seed):
@@ -22,16 +24,21 @@ def random_stack(field, seed):
         targets[probe, : lengths.sum()] = torch.from_numpy(
             np.concatenate([rng.permutation(n) for n in lengths])
         )
-    weights = {
-        name: torch.from_numpy(rng.normal(size=(3, *size))) for name, size in field.field_weights.items()
-    }
+    if isinstance(field, tag_chain.TagChain):
+        sizes, tags = (sizes - rng.integers(3, size=sizes.shape)).clip(0, 5), 1 + seed % 4
+        logits, targets = logits[:, :tags], torch.from_numpy(rng.integers(tags, size=(3, items)))
+    shapes = field.field_weights(logits.shape[1])
+    weights = {name: torch.from_numpy(rng.normal(size=(3, *shape))) for name, shape in shapes.items()}
     return logits, weights, targets, sizes
 
 
-@pytest.mark.parametrize("field", [crf.Chain(), crf.Permutations()], ids=["chain", "permutations"])
+@pytest.mark.parametrize(
+    "field", [crf.Chain(), tag_chain.TagChain(), crf.Permutations()], ids=["chain", "tags", "permutations"]
+)
 @pytest.mark.parametrize("seed", range(12))
 def test_normalisers_gradients_and_best_paths_equal_enumeration(field, seed, device, monkeypatch):
     monkeypatch.setattr(crf, "_EDGES_AT_ONCE", 200 if seed % 2 else 2**23)
+    monkeypatch.setattr(tag_chain, "_VALUES_AT_ONCE", 1 if seed % 3 else 2**21)
     logits, weights, targets, sizes = random_stack(field, seed)
     sent = logits.to(device), {name: weight.to(device) for name, weight in weights.items()}
     losses = sum(field.losses(*sent, targets.to(device), sizes)).cpu()
@@ -67,6 +74,64 @@ def test_a_very_long_chain_keeps_its_precision():
     weights, targets = {"transitions": torch.zeros(1, 2, 2)}, torch.zeros(1, 100_001, dtype=torch.long)
     gradient, _ = crf.Chain().gradients(logits, weights, targets, np.array([[100_001]]))
     torch.testing.assert_close(gradient, logits.sigmoid())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_marginals_of_tags_equal_enumeration_in_a_batch_and_one_by_one(seed):
+    field = tag_chain.TagChain()
+    logits, weights, _, sizes = random_stack(field, seed)
+    marginals = field.log_marginals(logits, weights, sizes).exp()
+    for probe, example in zip(*np.nonzero(sizes), strict=True):
+        items = slice(sizes[probe, :example].sum(), sizes[probe, : example + 1].sum())
+        paths, scores = paths_of(logits[probe, :, items].T, {name: w[probe] for name, w in weights.items()})
+        has_tag = torch.nn.functional.one_hot(paths, logits.shape[1]).double()
+        expected = torch.einsum("p,pit->ti", scores.softmax(0), has_tag)
+        probe_weights = {name: weight[[probe]] for name, weight in weights.items()}
+        alone = logits[[probe], :, items], probe_weights, sizes[[[probe]], example]
+        torch.testing.assert_close(marginals[probe, :, items], expected)
+        torch.testing.assert_close(field.log_marginals(*alone)[0].exp(), expected)
+        assert field.best(*alone)[0].tolist() == paths[scores.argmax()].tolist()
+
+
+@pytest.mark.parametrize("scale", [30, 1024, -1024])
+def test_the_tags_of_a_very_sure_probe_still_have_probabilities_that_add_up_to_one(scale):
+    """A code's calibration multiplies the scores by up to 1,024."""
+    generator, field = torch.Generator().manual_seed(0), tag_chain.TagChain()
+    logits, transitions = (scale * torch.randn(1, *shape, generator=generator) for shape in ((3, 4), (4, 4)))
+    paths, scores = paths_of(logits[0].T.double(), {"tag_transitions": transitions[0].double()})
+    weights = {"tag_transitions": transitions.expand(len(paths), -1, -1)}
+    losses = sum(field.losses(logits.expand(len(paths), -1, -1), weights, paths, np.full((len(paths), 1), 4)))
+    assert float((-losses).logsumexp(0)) == pytest.approx(0, abs=1e-6)
+    if scale == 30:
+        torch.testing.assert_close(losses, -scores.log_softmax(0))
+
+
+def test_a_long_text_with_fifty_tags_keeps_its_precision():
+    """Without transitions the words are independent, so the marginals are the softmax."""
+    logits = 5 * torch.randn(1, 50, 1000, generator=torch.Generator().manual_seed(0))
+    chain = logits, {"tag_transitions": torch.zeros(1, 51, 51)}, np.array([[1000]])
+    torch.testing.assert_close(tag_chain.TagChain().log_marginals(*chain), logits.log_softmax(1))
+    assert torch.equal(tag_chain.TagChain().best(*chain), logits.argmax(1))
+
+
+def test_a_tag_that_train_lacks_is_left_out_of_the_code():
+    problem, generator = make_problem("links"), torch.Generator().manual_seed(0)
+    items = problem.splits["dev"].take(np.arange(3))
+    items.targets[[0, 3]] = -1
+    logits, transitions = (
+        torch.randn(1, 3, len(items), generator=generator),
+        torch.randn(4, 4, generator=generator),
+    )
+    expected = 0
+    for example in range(3):
+        known = (items.example_numbers == example) & (items.targets >= 0)
+        expected += loss_of(
+            logits[0].T[known], {"tag_transitions": transitions}, torch.tensor(items.targets[known])
+        )
+    predictions = TensorPredictions(
+        problem, items, logits, tag_chain.TagChain(), {"tag_transitions": transitions[None]}
+    )
+    assert predictions.bits() == pytest.approx([float(expected) / np.log(2)], rel=1e-5)
 
 
 def test_adjacency_alone_decodes_the_longest_order():

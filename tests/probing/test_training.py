@@ -17,7 +17,7 @@ from tests.probing.plain_probe import autograd_probe
 from tests.probing.planted import make_features, make_problem, make_table, settings_of, solver_for
 
 SHAPES = ("pair", "choice", "order", "units", "links", "pair_regression")
-KINDS = [*((shape, "linear") for shape in SHAPES), ("order", "crf"), ("units", "crf")]
+KINDS = [*((shape, "linear") for shape in SHAPES), ("order", "crf"), ("units", "crf"), ("links", "crf")]
 SETTINGS = settings_of(epochs=8, batch_size=7, standardise=False)
 PROBES = [SETTINGS.fit(layer, seed) for seed in (1, 2) for layer in range(3)]
 
@@ -74,7 +74,7 @@ def test_a_mix_follows_plain_autograd(shape, hidden, device):
     )
 
 
-@pytest.mark.parametrize("shape", ["order", "units"])
+@pytest.mark.parametrize("shape", ["order", "units", "links"])
 @pytest.mark.parametrize("layer", [2, None])
 def test_a_stack_of_crfs_follows_autograd_over_every_path(shape, layer, device, monkeypatch):
     monkeypatch.setattr(tables, "_FEWEST_ITEMS", 8)

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 MAX_CRF_SENTENCES = 12
 """The exact normaliser of an order of n sentences has about ``n * n * 2 ** (n - 2)`` terms."""
-_EXTRA_OUTPUTS = {"chain": 0, "permutations": 2 * ADJACENCY_RANK}
-_WORKING_BYTES = {"chain": 0, "permutations": 250_000_000}
+_LATTICE_BYTES = 250_000_000
+"""What autograd keeps of a part of the loss. A chain of two labels needs next to nothing."""
 
 
 class CrfProbe(StackedProbe):
@@ -23,7 +23,7 @@ class CrfProbe(StackedProbe):
     takes_class_weights = False  # its loss is that of a whole example
 
     def obstacle_in_shape(self, shape: Shape) -> str | None:
-        return None if shape.items.crf else "--probe crf applies only to ordering and segmentation"
+        return None if shape.items.crf else "--probe crf applies only to ordering, segmentation and tags"
 
     def obstacle_in_examples(self, examples: Sequence[Example]) -> str | None:
         most = max(len(example.texts) for example in examples)
@@ -35,15 +35,17 @@ class CrfProbe(StackedProbe):
         )
 
     def outputs(self, problem: Problem) -> int:
-        return problem.outputs + _EXTRA_OUTPUTS[str(problem.shape.items.crf)]
+        return problem.outputs + (2 * ADJACENCY_RANK if problem.shape.items.crf == "permutations" else 0)
 
     def working_bytes(self, width: int, problem: Problem, folds: int) -> int:
-        return 4 * KEPT_VALUES + _WORKING_BYTES[str(problem.shape.items.crf)]
+        return 4 * KEPT_VALUES + (0 if problem.shape.items.crf == "chain" else _LATTICE_BYTES)
 
     def crf(self, shape: Shape) -> "Crf":
-        from discourse_probe.probing.crf import CRFS
+        from discourse_probe.probing.crf import Chain, Permutations
+        from discourse_probe.probing.tag_chain import TagChain
 
-        return CRFS[str(shape.items.crf)]
+        fields = {"chain": Chain(), "tag_chain": TagChain(), "permutations": Permutations()}
+        return fields[str(shape.items.crf)]
 
 
 PROBE = CrfProbe()

@@ -78,7 +78,7 @@ class StackedAdam(TensorSolver):
     ) -> Stack:
         crf = self._probe.crf(problem.shape)
         sizes = [table.width, *self._probe.hidden_sizes(settings), self._probe.outputs(problem)]
-        others = dict(crf.field_weights if crf else {})
+        others = crf.field_weights(sizes[-1]) if crf else {}
         if fits[0].layer is None:
             others["mix"] = (1, len(table.layers))
         return Stack(fits, sizes, others, table.scaling is not None, table.device)
