@@ -69,6 +69,7 @@ def format_of(path):
         ("classes", {"probe": "mlp", "mix": True, **STEPS}),
         ("numbers", {"probe": "ridge", "layers": 2}),
         ("tree", {"mix": True, **STEPS}),
+        ("tree", {"probe": "logistic", "layers": 2, "folds": 2, "penalty": [10, 100]}),
     ],
 )
 def test_a_saved_erasure_gives_the_stored_predictions(task, options, model):

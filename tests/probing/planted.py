@@ -9,10 +9,12 @@ from discourse_probe.probing.feature_table import Moments, Table
 from discourse_probe.probing.probes import get_probe
 from discourse_probe.tasks import get_shape
 from discourse_probe.tasks.choice import Choice
+from discourse_probe.tasks.constituents import split_at_highest
 from discourse_probe.tasks.order import Order
 from discourse_probe.tasks.pair import Pair
 from discourse_probe.tasks.problem import Problem
 from discourse_probe.tasks.protocols import PROTOCOLS, Recipe
+from discourse_probe.tasks.tree import DiscourseTree
 from discourse_probe.tasks.units import Units
 from tests.probing import links
 
@@ -36,6 +38,12 @@ def example(shape, rng):
         return Choice(("a",), ("b",) * size, rng.randrange(size)), {"rows": ["r"] * size}
     if shape == "order":
         return Order(("a",) * size, tuple(rng.sample(range(size), size))), {"rows": ["r"]}
+    if shape == "tree":
+        tree = split_at_highest([rng.random() for _ in range(2 * size)])
+        return DiscourseTree(("a",) * (2 * size + 1), None, tree), {
+            "rows": ["r"],
+            "lengths": [1] * (2 * size + 1),
+        }
     if shape == "links":
         return links.example(rng), {"rows": ["r"]}
     units = tuple("a" * rng.randint(1, 3) for _ in range(size))  # a token a letter

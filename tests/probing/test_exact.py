@@ -8,12 +8,14 @@ import torch
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+from sklearn.metrics import log_loss
 from sklearn.preprocessing import StandardScaler
 
 from discourse_probe.probing.exact import ridge
 from discourse_probe.probing.exact.backends import Backend, TorchBackend
 from discourse_probe.probing.exact.designs import Design
 from discourse_probe.probing.exact.lines import HeldLines
+from discourse_probe.probing.exact.logistic import Logistic
 from discourse_probe.probing.probes import get_probe
 from discourse_probe.tasks import get_shape
 from discourse_probe.tasks.pair import Pair
@@ -95,6 +97,26 @@ def test_logistic_is_scikit_learns(shape, seed):
     estimator = LogisticRegression(C=1 / penalty, tol=1e-10, solver="newton-cg", class_weight=weights)
     estimator, test = theirs(estimator, features, problem)
     np.testing.assert_allclose(probabilities(ours), estimator.predict_proba(test), atol=5e-4)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_logistic_for_trees_is_scikit_learns_with_each_gap_in_both_classes_by_its_soft_target(seed):
+    problem, features, penalty = drawn_case("tree", seed)
+    scaler = StandardScaler().fit(matrix(features, problem, "train"))
+    train, test = (scaler.transform(matrix(features, problem, split)) for split in ("train", "test"))
+
+    def in_both_classes(split):
+        logs = np.log([end - start for tree in problem.splits[split].gold for start, end in tree])
+        return np.repeat([1, 0], len(logs)), np.concatenate([logs / (1 + logs), 1 / (1 + logs)])
+
+    estimator = LogisticRegression(C=1 / penalty, tol=1e-10, solver="newton-cg")
+    estimator.fit(np.tile(train, (2, 1)), *in_both_classes("train"))
+    [ours] = solved("logistic", features, problem, (penalty,)).predict(problem.splits["test"]).logits
+    np.testing.assert_allclose(probabilities(ours), estimator.predict_proba(test), atol=5e-4)
+    [path] = Logistic.of(HeldLines(Backend(), features), [problem], [penalty])
+    classes, shares = in_both_classes("test")
+    expected = log_loss(classes, np.tile(probabilities(ours), (2, 1)), normalize=False, sample_weight=shares)
+    assert path.loss(problem.splits["test"], ours) == pytest.approx(expected, rel=1e-5)
 
 
 def test_logistic_for_orders_has_a_softmax_over_each_examples_own_places():

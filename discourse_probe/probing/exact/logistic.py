@@ -4,9 +4,9 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Self
 
 import numpy as np
+from scipy.special import entr, expit, logit
 
 from discourse_probe.config.penalties import LEAST_LOGISTIC_PENALTY, half_decades
 from discourse_probe.errors import DprobeError
@@ -40,8 +40,9 @@ class Logistic(Path):
         self._classes, self._codes = np.unique(problem.splits["train"].targets, return_inverse=True)
 
     @classmethod
-    def of(cls, lines: Lines, problems: Sequence[Problem], penalties: Sequence[float]) -> list[Self]:
-        return [cls(lines, problem) for problem in problems]
+    def of(cls, lines: Lines, problems: Sequence[Problem], penalties: Sequence[float]) -> Sequence[Path]:
+        model = FractionalLogistic if problems[0].shape.items.loss == "squared_error" else cls
+        return [model(lines, problem) for problem in problems]
 
     @staticmethod
     def usual_penalties(items: int, width: int) -> list[float]:
@@ -73,25 +74,58 @@ class Logistic(Path):
     def _descent(self) -> "_Descent":
         problem = self._problem
         coordinates = coordinates_of(Design(self._lines, problem.splits["train"].table_lines))
-        return _Descent(coordinates, self._codes, problem.item_weights(), problem.allowed_outputs())
+        return _Descent(
+            coordinates, *self._targets_and_intercepts(), problem.item_weights(), problem.allowed_outputs()
+        )
+
+    def _targets_and_intercepts(self) -> tuple[Singles, Doubles]:
+        """The targets ``[outputs, items]``, and the best intercepts of a model without weights."""
+        counts = np.bincount(self._codes, self._problem.item_weights())
+        classes = np.arange(len(counts)) if len(counts) > 2 else np.ones(1, dtype=int)
+        priors = np.log(counts) - np.log(counts).mean()
+        return (self._codes == classes[:, None]).astype(np.float32), priors if len(
+            classes
+        ) > 1 else 2 * priors[1:]
+
+
+class FractionalLogistic(Logistic):
+    """For the gaps of a tree: the soft target is the sigmoid of a gap's height, so a logit estimates that height.
+
+    In a constituent of n units, that target is ``log n / (1 + log n)``.
+    """
+
+    def solve(self, penalty: float, roughly: bool = False) -> LinearMap:
+        return self._descent.solve(penalty, roughly)
+
+    def loss(self, items: Items, logits: Logits) -> float:
+        heights = logits[:, 0].astype(float)
+        return float((np.logaddexp(0, heights) - expit(items.targets) * heights).sum())
+
+    def _targets_and_intercepts(self) -> tuple[Singles, Doubles]:
+        targets = expit(self._problem.splits["train"].targets[None])
+        return targets, logit(targets.mean(axis=1, dtype=float))
 
 
 class _Descent:
     """Scores, targets and probabilities are ``[outputs, items]``."""
 
     def __init__(
-        self, coordinates: Standardised, codes: Ints, weights: Doubles | None, allowed: Ints | None
+        self,
+        coordinates: Standardised,
+        targets: Singles,
+        intercepts: Doubles,
+        weights: Doubles | None,
+        allowed: Ints | None,
     ) -> None:
-        self._coordinates, counts = coordinates, np.bincount(codes, weights)
-        classes = np.arange(len(counts)) if len(counts) > 2 else np.ones(1, dtype=int)
-        self._targets = (codes == classes[:, None]).astype(np.float32)
-        self._weights = np.ones(len(codes), np.float32) if weights is None else weights.astype(np.float32)
-        priors = np.log(counts) - np.log(counts).mean()
-        self._coefficients = np.zeros((len(classes), coordinates.design.width + 1))
-        self._coefficients[:, -1] = priors if len(classes) > 1 else 2 * priors[1]
-        self._scores = np.repeat(self._coefficients[:, -1:].astype(np.float32), len(codes), axis=1)
+        self._coordinates, self._targets, (outputs, items) = coordinates, targets, targets.shape
+        self._weights = np.ones(items, np.float32) if weights is None else weights.astype(np.float32)
+        self._least_loss = (self._weights * (entr(targets) + entr(1 - targets))).sum(dtype=float)
+        """The entropy of soft targets. No model can lower it, so it has no part in the tolerance."""
+        self._coefficients = np.zeros((outputs, coordinates.design.width + 1))
+        self._coefficients[:, -1] = intercepts
+        self._scores = np.repeat(self._coefficients[:, -1:].astype(np.float32), items, axis=1)
         if allowed is not None:
-            self._scores[classes[:, None] >= allowed] = -1e30
+            self._scores[np.arange(outputs)[:, None] >= allowed] = -1e30
         self._penalised = np.append(np.ones(coordinates.design.width), 0)
         self._probabilities = _probabilities(self._scores)
         self._loss_gradient = coordinates.gradient(self._errors(self._probabilities))
@@ -204,10 +238,13 @@ class _Descent:
         return np.asarray((probabilities - self._targets) * self._weights)
 
     def _objective(self, penalty: float) -> float:
-        right = (self._probabilities * self._targets).sum(axis=0)
-        if len(self._targets) == 1:
-            right += (1 - self._probabilities[0]) * (1 - self._targets[0])
-        loss = -(self._weights * np.log(np.maximum(right, 1e-30))).sum(dtype=float)
+        targets, probabilities = self._targets, self._probabilities
+        if len(targets) == 1:
+            logs = np.log(np.maximum([probabilities[0], 1 - probabilities[0]], 1e-30))
+            losses = -targets[0] * logs[0] - (1 - targets[0]) * logs[1]
+        else:
+            losses = -np.log(np.maximum((probabilities * targets).sum(axis=0), 1e-30))
+        loss = (self._weights * losses).sum(dtype=float) - self._least_loss
         return float(max(1, loss + penalty / 2 * np.square(self._coefficients[:, :-1]).sum()))
 
 

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Self
 
 from discourse_probe.probing.exact.coordinates import LinearMap
 from discourse_probe.probing.exact.lines import Lines
@@ -15,7 +14,7 @@ class Path(ABC):
 
     @classmethod
     @abstractmethod
-    def of(cls, lines: Lines, problems: Sequence[Problem], penalties: Sequence[float]) -> list[Self]:
+    def of(cls, lines: Lines, problems: Sequence[Problem], penalties: Sequence[float]) -> Sequence["Path"]:
         """A path for each problem's training split. If there are several, all but the last are its folds."""
 
     @staticmethod

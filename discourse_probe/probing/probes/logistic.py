@@ -11,11 +11,9 @@ class LogisticProbe(ExactProbe):
     name = "logistic"
 
     def obstacle_in_shape(self, shape: Shape) -> str | None:
-        return (
-            "it predicts classes. For numbers and trees take --probe ridge"
-            if shape.items.loss == "squared_error"
-            else None
-        )
+        if shape.reading.is_regression:
+            return "it predicts classes. For numbers take --probe ridge"
+        return None
 
     def solver(self) -> Solver[Any]:
         from discourse_probe.probing.exact.logistic import Logistic
