@@ -101,18 +101,19 @@ def _likeliest(shares: Singles, column_names: Sequence[str]) -> list[str]:
 
 
 def fit_labellers(
-    units: UnitFeatures, backend: Backend, everything: Problem, folds: Sequence[Problem], final: Problem
+    units: Sequence[UnitFeatures], backend: Backend, everything: Problem, runs: Sequence[Problem]
 ) -> list[Labeller]:
-    """A labeller for each fold, then the final one. The folds choose the penalty, or else the final problem's dev."""
-    lines = _GoldNodes(backend, units, everything)
-    problems = [_labelling_problem(problem) for problem in (*folds, final)]
-    penalties = Ridge.usual_penalties(len(final.splits["train"]), units.width)
-    paths = Ridge.of(lines, problems, penalties)
-    choosing = len(folds) or 1
-    search = PenaltySearch([lines] * choosing, paths[:choosing], problems[:choosing], by_loss=False)
-    penalty = search.among(penalties).penalty
-    labellers = []
-    for problem, path in zip(problems, paths, strict=True):
+    """A labeller for each run, on that run's units. The last is the final run, and any before it are its folds.
+
+    The folds choose the penalty, or else the final run's dev.
+    """
+    nodes = {features: _GoldNodes(backend, features, everything) for features in set(units)}
+    tables, problems = [nodes[features] for features in units], list(map(_labelling_problem, runs))
+    penalties = Ridge.usual_penalties(len(runs[-1].splits["train"]), units[0].width)
+    paths, choosing = Ridge.on_tables(tables, problems, penalties), slice(max(1, len(runs) - 1))
+    search = PenaltySearch(tables[choosing], paths[choosing], problems[choosing], by_loss=False)
+    penalty, labellers = search.among(penalties).penalty, []
+    for problem, lines, path in zip(problems, tables, paths, strict=True):
         solved = path.solve(penalty)
         weight, bias = solved.weight, solved.bias - solved.weight @ lines.centre
         labellers.append(Labeller(problem.head.labels, weight.astype(np.float32), bias.astype(np.float32)))

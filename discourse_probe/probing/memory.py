@@ -107,9 +107,9 @@ def _worker_bytes(job: Job) -> int:
 
 
 def _labeller_bytes(job: Job, folds: int) -> int:
-    """A layer, its running sums and first tokens, and a ridge probe on four vectors."""
+    """A layer, its running sums and first tokens in each fold that transforms it, and ridge on four vectors."""
     width = max(job.widths.values())
-    value_bytes = 24 if job.mix or job.transforms else 16
+    value_bytes = 24 + 12 * folds if job.mix or job.transforms else 16
     return value_bytes * _lines(job) * width + get_probe("ridge").working_bytes(4 * width, job.problem, folds)
 
 

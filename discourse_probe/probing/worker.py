@@ -146,7 +146,8 @@ def _label_trees(
 ) -> dict[int, Arrays]:
     """Label the trees of each dev split and then of test, in place. Returns each probe's labeller, to save.
 
-    The probes of a layer share a labeller. Each mix has its own, which reads the layers as that mix does.
+    The probes of a layer share a labeller. Each mix has its own, which reads the layers as that mix does. A fold's
+    labeller reads through that fold's transforms, because the final ones were fitted on its dev split too.
     """
     from discourse_probe.probing import constituent_labels as labelling  # imports SciPy
     from discourse_probe.probing.exact.backends import backend_for
@@ -155,25 +156,28 @@ def _label_trees(
     for index, fit in enumerate(job.fits):
         if all(by_fit[index] is not None for by_fit in answers):
             sharing.setdefault(fit if job.mix else fit.layer, []).append(index)
+    runs, to_save = [*folds, final], {}
+    layers_by_run = list(map(source.layers, runs if job.mix or job.transforms else [final]))
     scored = [*(problem.splits["dev"] for problem in folds or [final]), final.splits["test"]]
-    layers, to_save = source.layers(final), {}
     for indices in sharing.values():
-        layer = job.fits[indices[0]].layer
-        transforms = source.transforms(final, layer)
-        if layer is None:
-            mixing = fitted.transforms(indices[0])
-            transforms += mixing
-            edges = one_layer_of(list(layers.values()), final.vectors_per_line, mixing)
-        else:
-            edges = layers[layer].whole()
-        units = labelling.UnitFeatures(edges, job.problem)
-        del edges
-        labellers = labelling.fit_labellers(units, backend_for(source.device), job.problem, folds, final)
-        by_split = labellers if folds else labellers * 2
+        layer, units = job.fits[indices[0]].layer, []
+        mixings = [*(by_fit[indices[0]] for by_fit in fitted.fold_transforms), fitted.transforms(indices[0])]
+        for number, layers in enumerate(layers_by_run):
+            if layer is None:
+                edges = one_layer_of(list(layers.values()), final.vectors_per_line, mixings[number])
+            else:
+                edges = layers[layer].whole()
+            units.append(labelling.UnitFeatures(edges, job.problem))
+            del edges
+        units *= len(runs) // len(units)
+        labellers = labelling.fit_labellers(units, backend_for(source.device), job.problem, runs)
+        by_split = list(zip(labellers, units, strict=True)) * (1 if folds else 2)
+        transforms = source.transforms(final, layer) + (mixings[-1] if job.mix else [])
         for index in indices:
             to_save[index] = labellers[-1].to_save() | saved_arrays(transforms, labelling.LABELLER)
             for labeller, items, by_fit in zip(by_split, scored, answers, strict=True):
-                by_fit[index] = labelling.labelled_trees([(labeller, units)], items, by_fit[index] or [])
+                by_fit[index] = labelling.labelled_trees([labeller], items, by_fit[index] or [])
+        del units, by_split, labeller  # so that two layers' features are never held
     return to_save
 
 

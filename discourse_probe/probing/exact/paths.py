@@ -17,6 +17,17 @@ class Path(ABC):
     def of(cls, lines: Lines, problems: Sequence[Problem], penalties: Sequence[float]) -> Sequence["Path"]:
         """A path for each problem's training split. If there are several, all but the last are its folds."""
 
+    @classmethod
+    def on_tables(
+        cls, tables: Sequence[Lines], problems: Sequence[Problem], penalties: Sequence[float]
+    ) -> list["Path"]:
+        """``of`` for problems that each have a table. Folds can share work only where it is the same one."""
+        if all(table is tables[0] for table in tables):
+            return list(cls.of(tables[0], problems, penalties))
+        return [
+            cls.of(table, [problem], penalties)[0] for table, problem in zip(tables, problems, strict=True)
+        ]
+
     @staticmethod
     @abstractmethod
     def usual_penalties(items: int, width: int) -> list[float]:

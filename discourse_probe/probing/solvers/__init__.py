@@ -33,6 +33,8 @@ class Fitted(ABC):
     penalty: float | None = None
     """The penalty that dev chose for an exact probe."""
     penalty_edge: Edge | None = None
+    fold_transforms: Sequence[Sequence[list[Transform]]] = ()
+    """After cross-validation by steps: for each fold, the ``transforms`` of each of its probes."""
 
     @abstractmethod
     def predict(self, items: Items) -> Predictions: ...
@@ -94,13 +96,16 @@ class Solver(ABC, Generic[Features]):
 
         These train for the median of the folds' best epochs.
         """
-        answers, epochs = [], []
+        answers, epochs, transforms = [], [], []
         for fold in folds:
             fitted = self.fit(self.table(source, fold), fold, settings, fits)
             answers.append(fitted.answers(fold.splits["dev"]))
             epochs.append(fitted.epochs)
+            transforms.append([fitted.transforms(index) for index in range(len(fits))])
             del fitted  # so that two tables are never held
         refits = []
         for fit, by_fold in zip(fits, zip(*epochs, strict=True), strict=True):
             refits.append(fit._replace(last_epoch=median_low(by_fold) or None))
-        return answers, self.fit(self.table(source, whole), whole, settings, refits)
+        final = self.fit(self.table(source, whole), whole, settings, refits)
+        final.fold_transforms = transforms
+        return answers, final

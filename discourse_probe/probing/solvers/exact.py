@@ -97,11 +97,7 @@ class Exact(Solver[Lines]):
         lines = self.table(source, whole)
         penalties = self._penalties(lines, whole, settings)
         tables = [self.table(source, fold) for fold in folds]
-        if source.depends_on_train:
-            runs = zip([*tables, lines], [*folds, whole], strict=True)
-            *paths, final = (self._path.of(table, [problem], penalties)[0] for table, problem in runs)
-        else:
-            *paths, final = self._path.of(lines, [*folds, whole], penalties)
+        *paths, final = self._path.on_tables([*tables, lines], [*folds, whole], penalties)
         best = self._best(PenaltySearch(tables, paths, folds, by_loss=False), lines, whole, settings)
         paths.clear()  # which frees their decompositions
         answers: list[list[Answers]] = [[fold_answers] for fold_answers in best.answers]
