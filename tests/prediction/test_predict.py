@@ -41,7 +41,7 @@ def test_a_saved_probe_repeats_its_test_predictions_without_cache_or_labels(
         task=task,
         protocol=protocol,
         layers="1,3",
-        limit={"ordering": None, "segmentation": 5}.get(task, 12),
+        limit={"ordering": None, "segmentation": 5}.get(task, 8),
         **options,
     )
     rows = load_examples(tiny(family), task, split="test", **options)

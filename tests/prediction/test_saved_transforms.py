@@ -47,7 +47,7 @@ def model(tiny, built_once):
     def build():
         for task in ("classes", "numbers", "tree", "ordering", "segmentation"):
             dp.add_data(task, write_splits(Path(task), dataset(task)), regression=task == "numbers")
-        dp.extract(tiny("bert"), layers="1-2")
+            dp.extract(tiny("bert"), data=task, task="tree" if task == "tree" else None, layers="1-2")
 
     built_once(build)
     return tiny("bert")
@@ -68,22 +68,21 @@ def format_of(path):
         ("classes", {"probe": "ridge", "layers": 2, "folds": 2}),
         ("classes", {"probe": "mlp", "mix": True, **STEPS}),
         ("numbers", {"probe": "ridge", "layers": 2}),
-        ("tree", {"mix": True, **STEPS}),
-        ("tree", {"probe": "logistic", "layers": 2, "folds": 2, "penalty": [10, 100]}),
+        ("tree", {"task": "tree", "mix": True, **STEPS}),
+        ("tree", {"task": "tree", "probe": "logistic", "layers": 2, "folds": 2, "penalty": [10, 100]}),
     ],
 )
 def test_a_saved_erasure_gives_the_stored_predictions(task, options, model):
     for result in dp.probe(data=task, erase="genre", **options, **SAVING)[-2:]:
         expected = result.predictions()
-        assert predictions(result.probe_file, task) == (
+        records = dp.predict(result.probe_file, dataset(task)["test"])
+        assert [record["prediction"] for record in records] == (
             pytest.approx(expected, abs=0.1) if task == "numbers" else expected
         )
         saved = load_probe(Path(result.probe_file))
         weights = {name: array for name, array in saved.weights.items() if "eraser" not in name}
         save_probe(Path("unerased"), replace(saved, weights=weights))
-        assert dp.predict("unerased", dataset(task)["test"]) != dp.predict(
-            result.probe_file, dataset(task)["test"]
-        )
+        assert dp.predict("unerased", dataset(task)["test"]) != records
         assert format_of(result.probe_file) == 2
 
 
@@ -161,7 +160,7 @@ def test_the_crfs_of_test_folds_vote_on_each_boundary(model):
 
 @pytest.mark.parametrize(("task", "kind"), [("tree", "linear"), ("ordering", "linear"), ("ordering", "crf")])
 def test_each_fold_repeats_its_stored_answers_and_folds_that_agree_give_theirs(task, kind, model):
-    *_, result = dp.probe(data=task, probe=kind, mix=True, test_folds=2, **STEPS, **SAVING)
+    *_, result = dp.probe(data=task, task=task, probe=kind, mix=True, test_folds=2, **STEPS, **SAVING)
     by_fold = list(predictions_by_fold(result, task, 6))  # one fold has too few places for the seventh order
     fold_of = json.loads(Path(result.path).with_name("experiment.json").read_text())["fold_of"]["test"][-8:-2]
     assert [by_fold[fold][place] for place, fold in enumerate(fold_of)] == result.predictions()[-8:-2]
@@ -194,7 +193,7 @@ def children(units, lengths, tree):
 
 def test_a_mix_labels_its_trees_as_scikit_learn_does_on_the_mixed_features(model, monkeypatch):
     monkeypatch.setattr(OurRidge, "usual_penalties", staticmethod(lambda *_: [30.0]))
-    results = dp.probe(data="tree", mix=True, **STEPS | {"seeds": 2}, **SAVING)
+    results = dp.probe(data="tree", task="tree", mix=True, **STEPS | {"seeds": 2}, **SAVING)
     for result in results[-2:]:
         weights, nodes, labels = load_file(result.probe_file), [], []
         for tree, units, lengths in mixed_trees(model, "train", weights):

@@ -48,7 +48,9 @@ def autograd_probe(problem, values, settings, probe, masked, crf):
             return F.binary_cross_entropy_with_logits(logits[:, 0], targets.float(), reduction="sum")
         if targets.is_floating_point():
             return ((logits[:, 0] - targets) ** 2).sum() / 2
-        lengths = np.repeat(train.sizes, train.sizes)[items] if masked else [outputs] * len(items)
+        if not masked:
+            return F.cross_entropy(logits, targets, reduction="sum")
+        lengths = np.repeat(train.sizes, train.sizes)[items]
         return sum(F.cross_entropy(z[:n], t) for z, n, t in zip(logits, lengths, targets, strict=True))
 
     def predictions(logits):

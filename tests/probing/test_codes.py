@@ -40,7 +40,7 @@ def test_a_code_is_complete_and_costs_its_uniform_length_when_it_knows_nothing(s
 )
 def test_a_signal_compresses_and_noise_does_not(shape, kind, monkeypatch):
     monkeypatch.setattr(mdl, "_LEAST_STEPS", 1)  # for speed
-    problem, settings = make_problem(shape, count=200), SETTINGS
+    problem, settings = make_problem(shape, count=200), replace(SETTINGS, epochs=4, batch_size=32, lr=0.06)
     table = make_table(make_features(problem, [0.0, 8.0]), problem)
     noise, signal = mdl.online_code(
         solver_for(kind, settings), table, problem, settings, [settings.fit(0, 1), settings.fit(1, 1)]

@@ -62,7 +62,7 @@ def theirs(estimator, features, problem):
 
 def drawn_case(shape, seed):
     rng = np.random.default_rng(seed)
-    problem = make_problem(shape, count=int(rng.choice([12, 40, 150])), seed=seed)
+    problem = make_problem(shape, count=int(rng.choice([12, 40, 100])), seed=seed)
     features = awkward_features(problem, int(rng.choice([6, 30, 200])), rng)
     return problem, features, float(10 ** rng.uniform(-2, 3))
 

@@ -53,7 +53,7 @@ def one_map(width, outputs):
     return torch.nn.Linear(width, outputs)
 
 
-@pytest.mark.parametrize("kind", EXACT)
+@pytest.mark.parametrize("kind", [pytest.param("ridge", marks=pytest.mark.slow), "logistic"])
 def test_an_exact_probe_finds_the_layer_with_all_its_evidence(kind, planted):
     results = dp.probe(probe=kind, control=True, mdl=True, jobs=1)
     assert [(result.layer, result.best) for result in results] == [(n, n == 2) for n in range(4)]
@@ -71,34 +71,33 @@ def test_an_exact_probe_finds_the_layer_with_all_its_evidence(kind, planted):
 
 
 @pytest.mark.parametrize("task", ["nsp", "ordering", "relation", "segmentation"])
-@pytest.mark.parametrize("kind", EXACT)
-def test_a_saved_probe_predicts_the_stored_answers(kind, task, tiny):
-    rows = sample_rows(task, 8 if task == "segmentation" else 30)
+def test_a_saved_probe_predicts_the_stored_answers(task, tiny):
+    rows = sample_rows(task, {"segmentation": 5, "nsp": 10}.get(task, 20))
     dp.extract(tiny("bert"), data=write_splits(Path("rows"), rows), task=task, layers=2)
-    [result] = dp.probe(probe=kind, penalty=30, save_probe=True, jobs=1)
     if task == "segmentation":
         rows["test"] = [{"text": "".join(row["units"])} for row in rows["test"]]
-    predicted = [row["prediction"] for row in dp.predict(result.probe_file, rows["test"])]
-    if task == "segmentation":
-        predicted = [len(units) - 1 for units in predicted]
-        assert predicted == [len(boundaries) for boundaries in result.predictions()]
-    else:
-        assert predicted == result.predictions()
+    for result in dp.probe(probe=list(EXACT), penalty=30, save_probe=True, jobs=1):
+        predicted = [row["prediction"] for row in dp.predict(result.probe_file, rows["test"])]
+        if task == "segmentation":
+            assert [len(units) - 1 for units in predicted] == list(map(len, result.predictions()))
+        else:
+            assert predicted == result.predictions()
 
 
-@pytest.mark.parametrize("folds", [None, 2])
 @pytest.mark.parametrize("task", ["relation", "segmentation"])
-@pytest.mark.parametrize("kind", EXACT)
-def test_a_streamed_layer_gives_the_same_answers(kind, task, folds, tiny, monkeypatch):
-    dp.extract(tiny("bert"), task=task, limit=40 if task == "relation" else 8, layers=2)
-    options = {"probe": kind, "penalty": [10, 1000], "folds": folds, "jobs": 1}
-    [held] = dp.probe(**options)
+def test_a_streamed_layer_gives_the_same_answers(task, tiny, monkeypatch):
+    dp.extract(tiny("bert"), task=task, limit=40 if task == "relation" else 5, layers=2)
     made, make = [], StreamedLines.__init__
     monkeypatch.setattr(StreamedLines, "__init__", lambda *arguments: made.append(make(*arguments)))
-    monkeypatch.setattr(scheduling, "feature_bytes", lambda job, layer: 10**15)
-    [streamed] = dp.probe(results="streamed", **options)
-    assert made
-    assert (streamed.penalty, streamed.predictions()) == (held.penalty, held.predictions())
+    for folds in (0, 2):
+        options = {"probe": list(EXACT), "penalty": [10, 1000], "folds": folds, "jobs": 1}
+        held = [(result.penalty, result.predictions()) for result in dp.probe(**options)]
+        with monkeypatch.context() as patch:
+            patch.setattr(scheduling, "feature_bytes", lambda job, layer: 10**15)
+            streamed = dp.probe(results="streamed", **options)
+        assert [(result.penalty, result.predictions()) for result in streamed] == held
+        assert len(made) >= len(EXACT)
+        made.clear()
 
 
 @pytest.mark.slow

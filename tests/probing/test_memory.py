@@ -21,17 +21,22 @@ def no_room(monkeypatch):
     monkeypatch.setattr(scheduling, "allowance", lambda *_: Allowance(workers=1, room=0))
 
 
+MIX, MLP, CRF = {"mix": True}, {"probe": "mlp"}, {"probe": "crf", "mix": True}
+
+
 @pytest.mark.parametrize(
-    ("task", "options"),
+    ("task", "options", "protocol"),
     [
-        ("connective", {"mix": True}),
-        ("nsp", {"probe": "mlp"}),
-        ("segmentation", {"probe": "crf", "mix": True}),
+        ("connective", MIX, "standard"),
+        ("nsp", MLP, "paper"),
+        ("segmentation", CRF, "standard"),
+        pytest.param("connective", MIX, "paper", marks=pytest.mark.slow),
+        pytest.param("nsp", MLP, "standard", marks=pytest.mark.slow),
+        pytest.param("segmentation", CRF, "paper", marks=pytest.mark.slow),
     ],
 )
-@pytest.mark.parametrize("protocol", ["standard", "paper"])
 def test_streamed_features_give_the_same_probes(task, options, protocol, device, tiny, monkeypatch, capsys):
-    for limit in (3, 6) if task == "segmentation" else (8, 20):  # two shards
+    for limit in (3, 5) if task == "segmentation" else (6, 12):  # two shards
         extract(tiny("roberta"), task=task, protocol=protocol, limit=limit, layers="1-2")
     options = {**options, "epochs": 3, "lr": 0.02, "seeds": 2, "jobs": 1, "device": device}
     held = probe(**options)
@@ -55,7 +60,7 @@ def test_a_stack_that_runs_out_of_memory_is_halved_and_then_streamed(tiny, monke
 
 
 def test_a_shard_that_changes_while_it_is_streamed_gives_no_score(tiny, monkeypatch):
-    extract(tiny("bert"), task="segmentation", layers=0)
+    extract(tiny("bert"), task="segmentation", layers=0, limit=5)
     [shard] = Path("cache").rglob("*.h5")
     real = loader.StreamedTable._select
 

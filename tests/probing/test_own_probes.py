@@ -52,7 +52,8 @@ def test_seeds_reach_an_estimator_and_repeat(planted):
     assert forest.random_state is None
 
 
-def test_a_module_finds_the_layer_and_goes_through_compare_and_the_report(planted):
+def test_a_module_finds_the_layer_and_goes_through_compare_and_the_report(planted, monkeypatch):
+    monkeypatch.setattr("discourse_probe.probing.mdl._LEAST_STEPS", 1)  # for speed
     quick = {"epochs": 4, "lr": 0.05, "layers": [1, 2], **ONE}
     noise, signal = dp.probe(probe=two_layers, control=True, mdl=True, **quick)
     assert noise.test < 0.5 < 0.75 < signal.test

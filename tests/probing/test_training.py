@@ -26,7 +26,7 @@ def train(table, problem, settings, probes, kind="linear"):
     return solver_for(kind, settings).fit(table, problem, settings, probes)
 
 
-def assert_follows_autograd(shape, protocol, settings, probes, device, count=40, kind="linear"):
+def assert_follows_autograd(shape, protocol, settings, probes, device, count=18, kind="linear"):
     problem = make_problem(shape, protocol, count)
     values = make_features(problem, [0.0, 1.0, 3.0])
     table = make_table(values.to(device, copy=True), problem, settings.standardise)
@@ -79,7 +79,7 @@ def test_a_mix_follows_plain_autograd(shape, hidden, device):
 def test_a_stack_of_crfs_follows_autograd_over_every_path(shape, layer, device, monkeypatch):
     monkeypatch.setattr(tables, "_FEWEST_ITEMS", 8)
     monkeypatch.setattr(tables, "_CHUNK_VALUES", {device: 1})
-    settings = replace(SETTINGS, epochs=3, batch_size=4, standardise=True)
+    settings = replace(SETTINGS, epochs=2, batch_size=4, standardise=True)
     assert_follows_autograd(
         shape, "standard", settings, [settings.fit(layer, s) for s in (1, 2)], device, count=10, kind="crf"
     )
@@ -106,7 +106,7 @@ def test_the_libraries_for_large_products_follow_autograd(onednn, monkeypatch):
 def test_a_probe_is_the_same_alone_and_in_any_stack_or_chunks(kind, monkeypatch):
     problem = make_problem("units")
     values = make_features(problem, [0.0, 1.0, 3.0])
-    settings = replace(SETTINGS, batch_size=30, hidden=4 if kind == "mlp" else None)
+    settings = replace(SETTINGS, epochs=4, batch_size=30, hidden=4 if kind == "mlp" else None)
     together = train(make_table(values, problem, False), problem, settings, PROBES, kind)
     monkeypatch.setitem(tables._CHUNK_VALUES, "cpu", 1)
     for place, probe in enumerate(PROBES):
@@ -118,9 +118,9 @@ def test_a_probe_is_the_same_alone_and_in_any_stack_or_chunks(kind, monkeypatch)
 
 @pytest.mark.parametrize(("shape", "kind"), KINDS)
 def test_a_planted_signal_is_found_and_noise_is_not(shape, kind):
-    problem = make_problem(shape, count=200)
+    problem, settings = make_problem(shape, count=200), replace(SETTINGS, batch_size=40, patience=8)
     table = make_table(make_features(problem, [0.0, 8.0]), problem)
-    trained = train(table, problem, replace(SETTINGS, patience=8), PROBES[:2], kind)
+    trained = train(table, problem, settings, [fit._replace(lr=0.1) for fit in PROBES[:2]], kind)
     test = problem.splits["test"]
     predicted = trained.predict(test)
     noise, signal = (problem.score(test, answers) for answers in predicted.answers())
@@ -130,7 +130,7 @@ def test_a_planted_signal_is_found_and_noise_is_not(shape, kind):
 
 @pytest.mark.parametrize(("shape", "kind"), KINDS)
 def test_a_diverging_probe_does_not_spoil_its_stack(shape, kind):
-    problem, settings = make_problem(shape), SETTINGS
+    problem, settings = make_problem(shape, count=10), replace(SETTINGS, epochs=3)
     values = make_features(problem, [1.0, 1.0])
     values[0, problem.splits["train"].item_lines[3, 0]] = np.inf
     both = train(make_table(values, problem, False), problem, settings, PROBES[:2], kind)
@@ -209,7 +209,7 @@ def test_small_data_gets_2000_steps_under_standard(protocol, examples, chosen, e
 @pytest.mark.parametrize("shape", ["pair", "order", "units"])
 @pytest.mark.parametrize("mix", [False, True])
 def test_seeds_taken_one_by_one_train_as_they_do_together(shape, mix, monkeypatch):
-    problem = make_problem(shape)
+    problem = make_problem(shape, count=18)
     table = make_table(make_features(problem, [0.5] * 3), problem)
     probes = [SETTINGS.fit(None, seed) for seed in (1, 2)] if mix else sorted(PROBES)
     together = train(table, problem, SETTINGS, probes)

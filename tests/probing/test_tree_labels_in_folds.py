@@ -1,11 +1,14 @@
-"""A fold's labels for a tree owe nothing to that tree's own answer or attributes."""
+"""A fold's labelled trees owe nothing to the answers or attributes that it holds out."""
 
 import copy
 
 import pytest
 
 import discourse_probe as dp
+from discourse_probe.config.validation import Validation
+from discourse_probe.experiments.cross_validation import divide
 from discourse_probe.probing.exact.ridge import Ridge
+from discourse_probe.tasks import get_shape
 from tests.rows import sample_rows
 
 
@@ -25,7 +28,7 @@ def trees():
     ],
     ids=["erasure", "mix"],
 )
-def test_changing_a_held_out_tree_leaves_its_prediction_as_it_was(options, tiny, monkeypatch):
+def test_changing_a_held_out_tree_leaves_its_folds_predictions_as_they_were(options, tiny, monkeypatch):
     monkeypatch.setattr(
         Ridge, "usual_penalties", staticmethod(lambda *_: [0.1])
     )  # the folds choose it together
@@ -43,5 +46,8 @@ def test_changing_a_held_out_tree_leaves_its_prediction_as_it_was(options, tiny,
         predictions.append(dp.probe(data=name, folds=2, jobs=1, **options)[-1].predictions("dev"))
     before, after = predictions
     assert len(before[place][0]) == 4
-    assert before[place] == after[place]
+    examples = {split: list(map(get_shape("tree").reading.parse, rows[split])) for split in rows}
+    [outer_fold] = divide(examples, Validation(folds=2)).outer_folds
+    [held_out] = [fold.dev.tolist() for fold in outer_fold.inner_folds if place in fold.dev]
+    assert [before[tree] for tree in held_out] == [after[tree] for tree in held_out]
     assert before != after

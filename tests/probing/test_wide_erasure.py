@@ -71,12 +71,13 @@ def test_it_is_the_formula_with_scikit_learns_shrunk_covariance(per_line):
 def test_wide_features_are_erased_within_a_small_memory_limit(tiny, tokenizer_of, monkeypatch):
     widen = torch.randn(16, 8192, generator=torch.Generator().manual_seed(0))
     from_numpy = torch.from_numpy
+    rows = {split: split_rows[:90] for split, split_rows in attributed_rows().items()}
     with monkeypatch.context() as patch:
         patch.setattr(
             "tests.planted_cache.torch",
             type("torch", (), {"from_numpy": lambda rows: from_numpy(rows) @ widen}),
         )
-        plant(f"m={tiny('bert')}", tokenizer_of("wordpiece"), [0, 4, 0, 0], attributed_rows(), layers=1)
+        plant(f"m={tiny('bert')}", tokenizer_of("wordpiece"), [0, 4, 0, 0], rows, layers=1)
     monkeypatch.setattr(Encoder, "pool", None)
     options = {"probe": "ridge", "layers": 1, "jobs": 1, "max_memory": "700MB"}
     [whole], [without_cue] = dp.probe(**options), dp.probe(erase="cue", **options)

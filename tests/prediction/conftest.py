@@ -1,0 +1,1 @@
+from tests.probing.conftest import _no_text_baselines  # noqa: F401
