@@ -7,7 +7,19 @@ import discourse_probe
 
 PACKAGE = Path(discourse_probe.__file__).parent
 ORDER = [
-    *("errors", "log", "files", "tasks", "config", "parallel", "data", "store", "models", "results"),
+    *(
+        "errors",
+        "log",
+        "grouping",
+        "files",
+        "tasks",
+        "config",
+        "parallel",
+        "data",
+        "store",
+        "models",
+        "results",
+    ),
     *(
         "statistics",
         "extraction",

@@ -60,6 +60,6 @@ def remove_cached(
     """
     refuse_empty_choices(locals())
     options = Options.parse(locals())
-    from discourse_probe.management.cache_removal import remove_features
+    from discourse_probe.management.cache import remove_features
 
     return remove_features(options, confirm)

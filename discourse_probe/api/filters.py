@@ -59,7 +59,7 @@ def parsed_filters(keywords: Mapping[str, Any]) -> dict[str, Sequence[Any]]:
 
     filters: dict[str, Sequence[Any]] = {}
     for name, value in keywords.items():
-        if name in ("where", "eval_data") and _is_none(value):
+        if name == "where" and isinstance(value, str | list | tuple) and value in (NONE, [NONE], (NONE,)):
             filters[name] = [None]
         elif is_set(value):
             values: Any = names(value) if name == "template" else DECLARED[name].value.parse(name, value)
@@ -76,10 +76,6 @@ def parsed_filters(keywords: Mapping[str, Any]) -> dict[str, Sequence[Any]]:
     filters["model"] = list(map(model_text, filters.get("model", ())))
     filters["probe"] = list(map(_probe_filter, filters.get("probe", ())))
     return {name: values for name, values in filters.items() if values}
-
-
-def _is_none(value: Any) -> bool:
-    return isinstance(value, str | list | tuple) and (value == NONE or list(value) == [NONE])
 
 
 def _labels_filter(value: Any) -> str:

@@ -37,9 +37,8 @@ def takes_options(
             if name in DECLARED and name not in not_options:
                 option = DECLARED[name]
                 several = name in repeatable or (option.value.repeatable and name not in single)
-                options[name] = replace(
-                    option, help=helps.get(name, option.help), value=replace(option.value, repeatable=several)
-                )
+                value = replace(option.value, repeatable=several)
+                options[name] = replace(option, help=helps.get(name, option.help), value=value)
         OPTIONS_OF[function] = options
         function.__doc__ = _with_options(inspect.cleandoc(function.__doc__ or ""), options)
         return function
@@ -55,7 +54,6 @@ def _with_options(doc: str, options: Mapping[str, Option]) -> str:
             words.append(f"One of {', '.join(option.choices)}.")
         if option.value.repeatable:
             words.append("It takes a list too.")
-        lines += textwrap.wrap(
-            " ".join([*words, option.in_python]), 108, initial_indent="    ", subsequent_indent=" " * 8
-        )
+        text = " ".join([*words, option.in_python])
+        lines += textwrap.wrap(text, 108, initial_indent="    ", subsequent_indent=" " * 8)
     return "\n".join(lines)

@@ -14,9 +14,8 @@ from discourse_probe.reporting.notebook import Errors, Results
 from discourse_probe.reporting.records import Report
 from discourse_probe.results.records import Comparison
 
-_COMPARED = {
-    name: f"Give several to compare {name}s." for name in ("model", "pooling", "probe", "context", "template")
-} | {
+_SIDES = ("model", "pooling", "probe", "context")
+_COMPARED = {name: f"Give several to compare {name}s." for name in (*_SIDES, "template")} | {
     name: f"Give several to compare them. none stands for the results with {declared.unset_label}."
     for name, declared in FILTERS.items()
     if declared.unset_label
@@ -58,10 +57,7 @@ def compare(
 @takes_filters(
     layers="One layer, or two to set against each other. [the best on dev]",
     where="Only the examples that meet these conditions, or the results that were trained on those.",
-    **{
-        name: f"Give two to set {name}s against each other."
-        for name in ("model", "pooling", "probe", "context")
-    },
+    **{name: f"Give two to set {name}s against each other." for name in _SIDES},
 )
 def list_errors(
     *,
@@ -83,9 +79,8 @@ def list_errors(
     chosen, options = parsed_filters(filters), Options.parse(locals())
     from discourse_probe.statistics.mistakes import matching_mistakes
 
-    mistakes = matching_mistakes(
-        options.results, options.cache, chosen, options.features.layers or (), all_examples
-    )
+    asked = options.features.layers or ()
+    mistakes = matching_mistakes(options.results, options.cache, chosen, asked, all_examples)
     return Errors(mistakes.rows, mistakes.heading, mistakes.attributes)
 
 

@@ -9,13 +9,10 @@ from typing import Any
 import click
 
 from discourse_probe import __version__
-from discourse_probe.cli.analyses import compare, finetune, predict
 from discourse_probe.cli.cache import cache
 from discourse_probe.cli.data import data
-from discourse_probe.cli.report import report
-from discourse_probe.cli.results import errors, results
-from discourse_probe.cli.run import run
-from discourse_probe.cli.stages import extract, probe
+from discourse_probe.cli.results import compare, errors, report, results
+from discourse_probe.cli.stages import extract, finetune, predict, probe, run
 from discourse_probe.errors import DprobeError, debugging, unexpected
 
 

@@ -18,21 +18,14 @@ def cache() -> None:
 
 @cache.command("list")
 @flags.of(discourse_probe.list_cache)
-@flags.as_json
 def list_(as_json: bool, **options: Any) -> None:
     """List the cached features. Tasks that share their features each show the whole size."""
     records = discourse_probe.list_cache(**options)
-    if as_json:
-        printing.print_json(records)
-    elif records:
-        _show(records)
-    else:
-        log.info("There are no such features in the cache.")
+    printing.print_records(records, as_json, _show, "There are no such features in the cache.")
 
 
 @cache.command()
 @flags.of(discourse_probe.verify_cache)
-@flags.as_json
 def verify(as_json: bool, **options: Any) -> None:
     """Read everything, check every digest, and name what is damaged."""
     problems = discourse_probe.verify_cache(**options)
@@ -49,9 +42,7 @@ def verify(as_json: bool, **options: Any) -> None:
 
 
 @cache.command()
-@flags.of(discourse_probe.remove_cached)
-@flags.yes
-@flags.as_json
+@flags.of(discourse_probe.remove_cached, flags.yes)
 def rm(as_json: bool, yes: bool, **options: Any) -> None:
     """Remove features. Those that other entries share stay, and so do datasets and results."""
 
@@ -61,22 +52,15 @@ def rm(as_json: bool, yes: bool, **options: Any) -> None:
         return yes or click.confirm("Remove these?", err=True)
 
     records = discourse_probe.remove_cached(**options, confirm=confirm)
-    if as_json:
-        printing.print_json(records)
-    elif not records:
-        log.info("Every feature set is in use.")
+    printing.print_records(records, as_json, if_none="Every feature set is in use.")
 
 
 def _show(records: Sequence[dict[str, Any]], stderr: bool = False) -> None:
-    """Print a table of the cache's entries."""
     columns = ["model", "commit", "data", "task", "protocol", "precision", "layers", "limit", "status"]
     for column, usual in (("context", "none"), ("template", None), ("chat", False)):
         if any(record[column] not in (None, usual) for record in records):
             columns.append(column)
-    if any(
-        record["poolings"] and set(record["poolings"]) - {"cls", "mean", "last", "tokens"}
-        for record in records
-    ):
+    if any(set(record["poolings"] or ()) - {"cls", "mean", "last", "tokens"} for record in records):
         columns.append("poolings")
     rows = []
     for record in records:

@@ -20,7 +20,6 @@ def data() -> None:
 @data.command()
 @click.argument("name", nargs=-1, required=True)
 @flags.of(discourse_probe.fetch_data)
-@flags.as_json
 def fetch(name: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Download public corpora.
 
@@ -29,9 +28,9 @@ def fetch(name: tuple[str, ...], as_json: bool, **options: Any) -> None:
     upstream.
     """
     try:
-        _print_sizes(discourse_probe.fetch_data(name, **options), as_json)
+        printing.print_records(discourse_probe.fetch_data(name, **options), as_json, _show_sizes)
     except IncompleteFetch as error:
-        _print_sizes(error.kept, as_json)
+        printing.print_records(error.kept, as_json, _show_sizes)
         raise
 
 
@@ -39,31 +38,28 @@ def fetch(name: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @click.argument("name")
 @click.argument("path", nargs=-1)
 @flags.of(discourse_probe.add_data)
-@flags.as_json
 def add(name: str, as_json: bool, **options: Any) -> None:
     """Add treebanks, tables or raw text as the dataset NAME."""
-    _print_sizes(discourse_probe.add_data(name, **options), as_json)
+    printing.print_records(discourse_probe.add_data(name, **options), as_json, _show_sizes)
 
 
 @data.command("list")
 @flags.of(discourse_probe.list_data)
-@flags.as_json
 def list_(cache: str | None, as_json: bool) -> None:
     """List the datasets and their sizes."""
-    _print_sizes(discourse_probe.list_data(cache=cache), as_json)
+    printing.print_records(discourse_probe.list_data(cache=cache), as_json, _show_sizes)
 
 
 @data.command()
 @click.argument("name")
 @flags.of(discourse_probe.show_data)
-@flags.as_json
 def show(name: str, as_json: bool, **options: Any) -> None:
     """Show the labels, baseline and examples of a dataset or path, and what its splits share."""
-    from discourse_probe.reporting.datasets import summary_parts
+    from discourse_probe.reporting.terminal import summary_parts
 
     summaries = discourse_probe.show_data(name, **options)
     if as_json:
-        printing.print_json([summary.to_json() for summary in summaries])
+        printing.print_json(summaries)
         return
     printing.show(chain.from_iterable(map(summary_parts, summaries)))
     for title, field in (("Licence", "licence"), ("Cite", "citation")):
@@ -74,28 +70,19 @@ def show(name: str, as_json: bool, **options: Any) -> None:
 
 @data.command()
 @click.argument("name", nargs=-1, required=True)
-@flags.of(discourse_probe.remove_data)
-@flags.yes
-@flags.as_json
+@flags.of(discourse_probe.remove_data, flags.yes)
 def rm(name: tuple[str, ...], as_json: bool, yes: bool, **options: Any) -> None:
     """Remove added datasets. Their features and results stay."""
 
     def confirm(records: list[dict[str, Any]]) -> bool:
-        _print_sizes(records, as_json=False, stderr=as_json)
+        _show_sizes(records, stderr=as_json)
         return yes or click.confirm("Remove these?", err=True)
 
-    removed = discourse_probe.remove_data(name, **options, confirm=confirm)
-    if as_json:
-        printing.print_json(removed)
+    printing.print_records(discourse_probe.remove_data(name, **options, confirm=confirm), as_json)
 
 
-def _print_sizes(records: Sequence[dict[str, Any]], as_json: bool, stderr: bool = False) -> None:
-    """Print the size of each split of each task."""
-    if as_json:
-        printing.print_json(records)
-    elif records:
-        rows = []
-        for record in records:
-            sizes = [f"{record[split]:,}" for split in SPLITS]
-            rows.append([record["data"], record["lang"], record["task"], *sizes])
-        printing.show_table(("data", "lang", "task"), SPLITS, rows, stderr)
+def _show_sizes(records: Sequence[dict[str, Any]], stderr: bool = False) -> None:
+    names, rows = ("data", "lang", "task"), []
+    for record in records:
+        rows.append([*(record[name] for name in names), *(f"{record[split]:,}" for split in SPLITS)])
+    printing.show_table(names, SPLITS, rows, stderr)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection
+from pathlib import Path
 from typing import Any
 
 import click
@@ -11,26 +12,32 @@ from discourse_probe.config.declaring import Option, flag
 
 Decorator = Callable[[Any], Any]
 
-as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON array, and nothing else.")
+_AS_JSON = click.option("--json", "as_json", is_flag=True, help="Print one JSON array, and nothing else.")
 breakdown = click.option("--breakdown", is_flag=True, help="Show the best layer by label or by length.")
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
 
-def of(function: Callable[..., Any], without: Collection[str] = ()) -> Decorator:
-    """Give a command a flag for each of a function's options. One without a default is required."""
+def of(function: Callable[..., Any], *further: Decorator, without: Collection[str] = ()) -> Decorator:
+    """Give a command a flag for each of a function's options, some ``further`` ones, and ``--json``."""
+    parameters, options = inspect.signature(function).parameters, OPTIONS_OF[function]
+    flags = [
+        _flag_for(name, options[name], parameters[name].default) for name in options if name not in without
+    ]
 
     def add_flags(command: Any) -> Any:
-        parameters = inspect.signature(function).parameters
-        for name, option in reversed(OPTIONS_OF[function].items()):
-            if name not in without:
-                command = _flag_for(name, option, parameters[name].default)(command)
+        for add_flag in reversed([*flags, *further, _AS_JSON]):
+            command = add_flag(command)
         return command
 
     return add_flags
 
 
+def out(help: str) -> Decorator:
+    return click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help=help)
+
+
 def _flag_for(name: str, option: Option, default: object) -> Decorator:
-    """The click option for one keyword, whose default in Python is ``default``."""
+    """The click option for one keyword, whose default in Python is ``default``. Without one it is required."""
     spellings = [flag(name)]
     if option.alias and not option.study:
         spellings.append(flag(option.alias))

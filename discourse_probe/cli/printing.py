@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from discourse_probe.log import log
+
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
@@ -29,7 +31,7 @@ def _confirm(question: str) -> bool:
 def print_results(results: Sequence["Result"], as_json: bool, breakdown: bool) -> None:
     """Print the results of ``probe`` or ``finetune``, as tables or as JSON."""
     if as_json:
-        print_json([result.to_json() for result in results])
+        print_json(results)
     else:
         from discourse_probe.reporting.layers import layer_tables
 
@@ -37,40 +39,44 @@ def print_results(results: Sequence["Result"], as_json: bool, breakdown: bool) -
 
 
 def print_json(records: Sequence[Any]) -> None:
-    """Print one JSON array."""
-    click.echo(json.dumps(records, indent=2, allow_nan=False))
+    """Print one JSON array, of plain values or of records that have a ``to_json``."""
+    click.echo(json.dumps(records, indent=2, allow_nan=False, default=lambda record: record.to_json()))
+
+
+def print_records(
+    records: list[Any],
+    as_json: bool,
+    show_records: Callable[[list[Any]], None] | None = None,
+    if_none: str = "",
+) -> None:
+    """Print what a command lists, or what it has removed."""
+    if as_json:
+        print_json(records)
+    elif records and show_records:
+        show_records(records)
+    elif not records and if_none:
+        log.info(if_none)
 
 
 def show(parts: Iterable["RenderableType"], stderr: bool = False) -> None:
     """Print rich's tables and texts, without reading any markup in them."""
     from rich.console import Console
     from rich.table import Table
-    from rich.text import Text
 
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")
-    console = Console(
-        stderr=stderr, highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 200
-    )
-    width = console.width
+    console = Console(stderr=stderr, highlight=False, markup=False, emoji=False)
+    width = console.width if sys.stdout.isatty() else 200
     for part in parts:
         # A line of scores may run over the edge, but must never lose digits.
         rigid = isinstance(part, Table) and all(column.no_wrap for column in part.columns)
         console.width = 10_000 if rigid else width
-        console.print(part, soft_wrap=isinstance(part, Text))
+        console.print(part, soft_wrap=not isinstance(part, Table))
 
 
 def show_table(
     names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]], stderr: bool = False
 ) -> None:
-    """Print a table with columns of names, and then of numbers."""
-    from discourse_probe.exhibits.cells import empty_table
+    from discourse_probe.exhibits.cells import table_of
 
-    table = empty_table()
-    for title in names:
-        table.add_column(title, overflow="fold")
-    for title in numbers:
-        table.add_column(title, justify="right", no_wrap=True)
-    for row in rows:
-        table.add_row(*row)
-    show([table], stderr)
+    show([table_of(names, numbers, rows)], stderr)

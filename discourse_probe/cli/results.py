@@ -1,5 +1,6 @@
-"""``dprobe results`` and ``dprobe errors``."""
+"""The commands that read stored results: ``results``, ``errors``, ``report`` and ``compare``."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,10 @@ import click
 
 import discourse_probe
 from discourse_probe.cli import flags, printing
+from discourse_probe.config.spec import DatasetNames
 from discourse_probe.config.values import format_layers
 from discourse_probe.files.atomic import check_writable
+from discourse_probe.files.keys import from_stored
 from discourse_probe.files.outputs import write_outputs
 from discourse_probe.log import counted, log, size
 
@@ -23,22 +26,14 @@ def results() -> None:
 
 @results.command("list")
 @flags.of(discourse_probe.list_results)
-@flags.as_json
 def list_(as_json: bool, **options: Any) -> None:
     """List the stored results, each with the id that --id takes."""
     records = discourse_probe.list_results(**options)
-    if as_json:
-        printing.print_json(records)
-    elif records:
-        _show(records)
-    else:
-        log.info("There are no such results.")
+    printing.print_records(records, as_json, _show, "There are no such results.")
 
 
 @results.command()
-@flags.of(discourse_probe.remove_results)
-@flags.yes
-@flags.as_json
+@flags.of(discourse_probe.remove_results, flags.yes)
 def rm(as_json: bool, yes: bool, **options: Any) -> None:
     """Remove results, with their saved probes. The cache stays.
 
@@ -52,16 +47,13 @@ def rm(as_json: bool, yes: bool, **options: Any) -> None:
         return yes or click.confirm("Remove these?", err=True)
 
     records = discourse_probe.remove_results(**options, confirm=confirm)
-    if as_json:
-        printing.print_json(records)
-    elif not records:
-        log.info("No such result is superseded.")
+    printing.print_records(records, as_json, if_none="No such result is superseded.")
 
 
 def _show(records: Sequence[dict[str, Any]], stderr: bool = False) -> None:
     rows = []
     for record in records:
-        data = record["data"] + (f", tested on {record['eval_data']}" if record["eval_data"] else "")
+        data = from_stored(DatasetNames, record).data_title
         status = f"superseded: {' and '.join(record['replaced'])}" if record["superseded"] else "current"
         names = [record["id"], record["model"], record["commit"][:8], data, record["task"], record["probe"]]
         numbers = [format_layers(record["layers"]), str(len(record["seeds"])), size(record["bytes"])]
@@ -78,13 +70,8 @@ def _show(records: Sequence[dict[str, Any]], stderr: bool = False) -> None:
     metavar="N",
     help=f"Only the first N. [{_USUAL_TOP} in a table, else all]",
 )
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write them to this .csv, .tsv, .json or .jsonl file.",
-)
+@flags.out("Write them to this .csv, .tsv, .json or .jsonl file.")
 @flags.of(discourse_probe.list_errors)
-@flags.as_json
 def errors(as_json: bool, top: int | None, out: Path | None, **options: Any) -> None:
     """Show the test examples that a probe gets wrong, or those on which two differ.
 
@@ -113,3 +100,40 @@ def errors(as_json: bool, top: int | None, out: Path | None, **options: Any) -> 
             log.info(
                 f"These are the first {len(rows)} of {len(mistakes):,}. --top N shows more, and --out FILE has all."
             )
+
+
+@click.command()
+@flags.of(discourse_probe.report)
+def report(as_json: bool, **options: Any) -> None:
+    """Write a page, figures and tables from the stored results.
+
+    \b
+    dprobe report
+    dprobe report --task ordering --lr 3e-3 --out paper/ordering
+    """
+    written = discourse_probe.report(**options)
+    log.info(f"Wrote {counted(len(written.figures), 'figure')} and {counted(len(written.tables), 'table')}.")
+    if as_json:
+        printing.print_json(written.to_json())
+    else:
+        click.echo(os.fsencode(written.page))
+
+
+@click.command()
+@click.argument("folders", nargs=-1)
+@flags.of(discourse_probe.compare)
+def compare(as_json: bool, **options: Any) -> None:
+    """Test whether stored results differ, on the same test examples.
+
+    \b
+    dprobe compare --task ordering --layers 4,8
+    dprobe compare --task ordering --probe linear --probe crf
+    dprobe compare FOLDER FOLDER
+    """
+    from discourse_probe.reporting.terminal import comparison_tables
+
+    comparisons = discourse_probe.compare(**options)
+    if as_json:
+        printing.print_json(comparisons)
+    else:
+        printing.show(comparison_tables(comparisons))

@@ -1,25 +1,28 @@
-"""``dprobe extract`` and ``dprobe probe``."""
+"""The commands that run a model or train: ``extract``, ``probe``, ``finetune``, ``predict`` and ``run``."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 import discourse_probe
 from discourse_probe.cli import flags, printing
-from discourse_probe.log import size
+from discourse_probe.errors import DprobeError
+from discourse_probe.files.atomic import check_writable
+from discourse_probe.files.outputs import check_output, write_outputs
+from discourse_probe.log import counted, log, size
 from discourse_probe.parallel.allocator import reuse_memory
+from discourse_probe.studies.records import Run
 
 
 @click.command()
-@flags.of(discourse_probe.extract, without=["dry_run"])
-@flags.yes
-@flags.as_json
+@flags.of(discourse_probe.extract, flags.yes, without=["dry_run"])
 def extract(yes: bool, as_json: bool, **options: Any) -> None:
     """Stage one: run a model once, and cache every layer."""
     reuse_memory()
     extractions = discourse_probe.extract(**options, confirm=printing.asking(yes))
     if as_json:
-        printing.print_json([extraction.to_json() for extraction in extractions])
+        printing.print_json(extractions)
         return
     rows = []
     for extraction in extractions:
@@ -30,9 +33,113 @@ def extract(yes: bool, as_json: bool, **options: Any) -> None:
 
 
 @click.command()
-@flags.of(discourse_probe.probe)
-@flags.breakdown
-@flags.as_json
+@flags.of(discourse_probe.probe, flags.breakdown)
 def probe(as_json: bool, breakdown: bool, **options: Any) -> None:
     """Stage two: train a probe on each cached layer."""
     printing.print_results(discourse_probe.probe(**options), as_json, breakdown)
+
+
+@click.command()
+@flags.of(discourse_probe.finetune, flags.breakdown)
+def finetune(as_json: bool, breakdown: bool, **options: Any) -> None:
+    """Train the model too, cut after each layer in turn."""
+    printing.print_results(discourse_probe.finetune(**options), as_json, breakdown)
+
+
+@click.command()
+@click.argument("probe")
+@click.argument("path", metavar="FILE")
+@flags.of(
+    discourse_probe.predict,
+    flags.out("A .jsonl, .json, .csv or .tsv file to write, or for trees an .rs3. [stdout]"),
+)
+def predict(as_json: bool, out: Path | None, **options: Any) -> None:
+    """Apply a saved probe to a file without labels, and print JSON Lines.
+
+    PROBE is a file that `dprobe probe --save-probe` wrote, or a folder of results for its best on dev.
+    """
+    from discourse_probe.prediction.rs3 import rs3_files
+    from discourse_probe.reporting.row_files import as_bytes, format_of
+
+    suffix = ".json" if as_json else ".jsonl"
+    is_rs3 = out is not None and out.suffix.lower() == ".rs3"
+    if out and not is_rs3:
+        suffix = format_of(out, suffix)
+        check_output(out)
+    if out:
+        check_writable(out.parent)
+    reuse_memory()
+    records = discourse_probe.predict(**options)
+    if out:
+        files = rs3_files(records, out) if is_rs3 else {out: as_bytes(records, suffix)}
+        for path in files:
+            if path.resolve() == Path(options["path"]).expanduser().resolve():
+                raise DprobeError(f"--out would overwrite {path}, which is an input. Choose another file.")
+        write_outputs(files)
+        others = " and others" if len(files) > 1 else ""
+        log.info(f"Wrote {counted(len(records), 'prediction')} to {next(iter(files))}{others}.")
+    if not out or (is_rs3 and as_json):
+        click.echo(as_bytes(records, suffix), nl=False)
+
+
+@click.command()
+@click.argument("study", required=False)
+@flags.of(discourse_probe.run, flags.yes)
+def run(yes: bool, as_json: bool, **options: Any) -> None:
+    """Extract, probe and report in one, from options or from a STUDY in TOML.
+
+    \b
+    dprobe run --model roberta-base --model gpt2
+    dprobe run study.toml --dry-run
+    """
+    reuse_memory()
+    outcome = discourse_probe.run(**options, confirm=printing.asking(yes))
+    is_dry_run = options["dry_run"]
+    if as_json:
+        printing.print_json(outcome.to_json())
+    elif is_dry_run:
+        _show_plan(outcome)
+    else:
+        _show_outcome(outcome)
+    if outcome.left_out:
+        message = "These would be left out:" if is_dry_run else "These were left out:"
+        for omission in outcome.left_out:
+            message += f"\n- {omission['what']}: {omission['why']}"
+        if not is_dry_run or not (outcome.extractions or outcome.to_fetch):
+            raise click.ClickException(message)
+        click.echo(message, err=True)
+
+
+def _show_plan(plan: Run) -> None:
+    """Print what a dry run would encode, store and train."""
+    if plan.extractions:
+        rows = []
+        for extraction, probes in zip(plan.extractions, plan.probes, strict=True):
+            names = [extraction.model, extraction.data, extraction.task, extraction.protocol]
+            cached = extraction.examples - extraction.encoded
+            counts = [f"{count:,}" for count in (extraction.examples, cached, extraction.tokens)]
+            rows.append([*names, *counts, size(extraction.bytes), f"{probes:,}"])
+        numbers = ("examples", "cached", "tokens to encode", "disk", "probes")
+        printing.show_table(("model", "data", "task", "protocol"), numbers, rows)
+        tokens = sum(extraction.tokens for extraction in plan.extractions)
+        disk = sum(extraction.bytes for extraction in plan.extractions)
+        click.echo(
+            f"In all: {counted(tokens, 'token')}, {size(disk)} and {counted(sum(plan.probes), 'probe')}."
+        )
+    if plan.to_fetch:
+        click.echo(f"Not counted, because they are not fetched yet: {', '.join(plan.to_fetch)}.")
+
+
+def _show_outcome(outcome: Run) -> None:
+    """Print each experiment's best layer, and where the report is."""
+    from discourse_probe.reporting.overviews import overviews_of
+
+    for number, overview in enumerate(overviews_of(outcome.results)):
+        if number:
+            click.echo()
+        if overview.rows:
+            printing.show_table(overview.names, overview.numbers, overview.rows)
+        for note in overview.notes:
+            click.echo(note)
+    if outcome.report:
+        click.echo(f"The report: {outcome.report.page}")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from discourse_probe.config.declaring import Value
@@ -21,16 +21,16 @@ class Condition:
         return f"{self.name}{'!=' if self.negated else '='}{','.join(self.values)}"
 
 
-def parse_conditions(given: str | Iterable[str] | Mapping[str, Any]) -> tuple[Condition, ...]:
-    """From texts such as ``genre=news,bio``, or from a dict. The values that one attribute is given twice add up."""
-    if isinstance(given, Mapping):
+def parse_conditions(conditions: str | Iterable[str] | Mapping[str, Any]) -> tuple[Condition, ...]:
+    """From texts such as ``genre=news,bio``, or from a dict. Two conditions on one attribute add up."""
+    if isinstance(conditions, Mapping):
         texts = []
-        for name, values in given.items():
+        for name, values in conditions.items():
             is_several = isinstance(values, Iterable) and not isinstance(values, str)
             for value in values if is_several else [values]:
                 texts.append(f"{name}={str(value).lower() if isinstance(value, bool) else value}")
     else:
-        texts = [given] if isinstance(given, str) else list(map(str, given))
+        texts = [conditions] if isinstance(conditions, str) else list(map(str, conditions))
     by_name: dict[tuple[str, bool], set[str]] = {}
     for text in texts:
         match = re.fullmatch(r"\s*([^=<>]*[^=<>!\s])\s*(!=|==?)\s*(\S.*?)\s*", text)
@@ -44,7 +44,10 @@ def parse_conditions(given: str | Iterable[str] | Mapping[str, Any]) -> tuple[Co
 
 def spelled(conditions: Iterable[Condition]) -> list[str]:
     """The conditions as texts that ``parse_conditions`` reads back."""
-    return [str(Condition(each.name, each.negated, (value,))) for each in conditions for value in each.values]
+    texts = []
+    for condition in conditions:
+        texts += [str(replace(condition, values=(value,))) for value in condition.values]
+    return texts
 
 
-CONDITIONS = Value(lambda _, given: parse_conditions(given), metavar="KEY=VALUE", repeatable=True)
+CONDITIONS = Value(lambda _, conditions: parse_conditions(conditions), metavar="KEY=VALUE", repeatable=True)

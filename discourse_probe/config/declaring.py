@@ -1,13 +1,18 @@
-"""How an option is declared: as one field of a frozen dataclass, which gives its flag, study key, help and check."""
+"""How an option, or a setting of an experiment, is declared: as one field of a frozen dataclass.
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields
+An option's field gives its flag, study key, help and check. A setting's says how each view of results shows it.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, Literal, Self
 
 from discourse_probe.errors import DprobeError, unknown
 
 Parser = Callable[[str, Any], Any]
-"""From an option's name and what was given for it to its checked value."""
+"""From an option's name and its raw value to its checked value."""
+Words = str | Callable[[Any], object]
+"""A format over a spec's fields, such as ``"limit {limit}"``, or a function of the spec."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class Option:
     value: Value
     help: str
     name: str = ""
-    """Where that is not its field's."""
+    """The keyword, where that is not its field's name."""
     metavar: str | None = None
     choices: tuple[str, ...] = ()
     in_python: str = ""
@@ -44,7 +49,7 @@ class Option:
     """Whether a study's value counts from the study's folder."""
 
     def parse(self, name: str, raw: Any) -> Any:
-        """Check what was keywords, and return it in its field's form."""
+        """Check a keyword's value, and return it in its field's form."""
         value = self.value.parse(name, raw)
         for choice in value if self.value.repeatable else [value]:
             if self.choices and isinstance(choice, str) and choice not in self.choices:
@@ -66,26 +71,23 @@ class Group:
 
     @classmethod
     def declared(cls) -> dict[str, Option]:
-        return {name: declaration for name, _, declaration in cls._declarations()}
+        """The options by keyword, in the order of the fields."""
+        return {
+            entry.metadata["option"].name or entry.name: entry.metadata["option"] for entry in fields(cls)
+        }
 
     @classmethod
     def parse(cls, keywords: Mapping[str, Any]) -> Self:
         """Take this group's options from some keywords, and check them."""
         values = {}
-        for name, field_name, declaration in cls._declarations():
+        for entry, (name, declaration) in zip(fields(cls), cls.declared().items(), strict=True):
             if is_set(keywords.get(name)):
-                values[field_name] = declaration.parse(name, keywords[name])
+                values[entry.name] = declaration.parse(name, keywords[name])
         return cls(**values)
-
-    @classmethod
-    def _declarations(cls) -> Iterable[tuple[str, str, Option]]:
-        for declared in fields(cls):
-            declaration = declared.metadata["option"]
-            yield declaration.name or declared.name, declared.name, declaration
 
 
 def is_set(value: object) -> bool:
-    """Whether a keyword was keywords. click passes False for an absent flag, and () for a repeatable one."""
+    """Whether a keyword was passed. click passes False for an absent flag, and () for a repeatable one."""
     return value is not None and value is not False and not (isinstance(value, tuple) and not value)
 
 
@@ -99,3 +101,45 @@ def refuse_empty_choices(keywords: Mapping[str, object]) -> None:
 def flag(name: str) -> str:
     """A keyword as the command spells it."""
     return f"--{name.replace('_', '-')}"
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A view leaves out a setting that has no words for it, and one that is at its default."""
+
+    default: Any = MISSING
+    label: Words = ""
+    """In a legend, a caption or a listing."""
+    heading: Words = ""
+    """Above a table of scores."""
+    signed: Words = ""
+    signed_as: str = ""
+    """The name in a signature, where that is not the field's."""
+    filter_help: str = ""
+    """With a help, the option of the same name chooses among stored results."""
+    unset: object = None
+    """What that option calls the default."""
+    unset_label: str = ""
+    """With such words for the default, ``compare`` sets the results with the setting against those without."""
+    is_keyed: bool = False
+    """Whether it is in a result's key, once it is set. The default must mean what dprobe did before."""
+    in_records: bool = False
+    """Whether records show it, though no option chooses by it."""
+
+    @property
+    def is_public(self) -> bool:
+        return self.in_records or bool(self.filter_help)
+
+    def is_set(self, value: object) -> bool:
+        return bool(value) and value != self.default
+
+
+def setting(default: Any = MISSING, compare: bool = True, **views: Any) -> Any:
+    """Declare a field of a spec. ``views`` are the other fields of ``Setting``."""
+    declared = Setting(default, **views)
+    return field(default=default, metadata={"setting": declared}, repr=declared.is_public, compare=compare)
+
+
+def settings_in(part: type) -> dict[str, Setting]:
+    """The declarations of a dataclass, by name and in order."""
+    return {declared.name: declared.metadata["setting"] for declared in fields(part)}

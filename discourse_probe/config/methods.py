@@ -19,7 +19,7 @@ class MethodProfile:
     """As in "For fine-tuning, ..."."""
     label: str
     special_labels: Mapping[str, str] = field(default_factory=dict)
-    """By probe."""
+    """The labels of some probes, by name."""
     noun: str
     """What has a score."""
     unit: str

@@ -110,10 +110,15 @@ class DataOptions(Group):
         in_python="A dict will do too.",
     )
 
+    @property
+    def every_dataset(self) -> tuple[str | Rows, ...]:
+        """The datasets to train on, and those to test on."""
+        return (*self.data, *self.eval_data)
+
 
 @dataclass(frozen=True)
 class FeatureOptions(Group):
-    """Which features a model gives for them."""
+    """Which features a model gives for the examples."""
 
     protocol: str | None = option(TEXT, "How the model reads the data. [standard]", choices=tuple(PROTOCOLS))
     precision: str | None = option(

@@ -29,22 +29,22 @@ def span_fields() -> list[str]:
     return [name for shape in SHAPES for name in get_shape(shape).reading.span_fields]
 
 
-def parse_columns(given: Columns) -> dict[str, list[str]]:
+def parse_columns(raw: Columns) -> dict[str, list[str]]:
     """The columns of each field, from ``FIELD=COLUMN`` texts or a mapping."""
     pairs: list[tuple[str, str]] = []
-    if isinstance(given, Mapping):
-        for name, columns in given.items():
+    if isinstance(raw, Mapping):
+        for name, columns in raw.items():
             pairs += [
                 (name, str(column)) for column in ([columns] if isinstance(columns, str | int) else columns)
             ]
     else:
-        for text in [given] if isinstance(given, str) else given:
+        for text in [raw] if isinstance(raw, str) else raw:
             name, _, column = text.partition("=")
             if not column.strip():
                 raise DprobeError(f"Cannot read --column {text}. Give FIELD=COLUMN, such as label=marker.")
             pairs.append((name.strip(), column.strip()))
-    of_shapes = [name for shape in SHAPES for name in get_shape(shape).reading.fields]
-    known = dict.fromkeys([*of_shapes, *span_fields(), *LABEL_COLUMNS, "doc", "split"])
+    shape_fields = [name for shape in SHAPES for name in get_shape(shape).reading.fields]
+    known = dict.fromkeys([*shape_fields, *span_fields(), *LABEL_COLUMNS, "doc", "split"])
     parsed: dict[str, list[str]] = {}
     for name, column in pairs:
         if name not in known:
@@ -55,22 +55,22 @@ def parse_columns(given: Columns) -> dict[str, list[str]]:
     return parsed
 
 
-def parse_words(name: str, given: Words) -> list[str]:
+def parse_words(name: str, raw: Words) -> list[str]:
     """Words in lower case, from a list, a text with commas, or a file with one on each line."""
-    if isinstance(given, os.PathLike) or (
-        isinstance(given, str) and (os.path.isfile(given) or "/" in given or given.endswith(".txt"))
+    if isinstance(raw, os.PathLike) or (
+        isinstance(raw, str) and (os.path.isfile(raw) or "/" in raw or raw.endswith(".txt"))
     ):
-        given = read_text(Path(given))
-    words = given.replace("\n", ",").replace("，", ",").split(",") if isinstance(given, str) else given
-    found = [" ".join(word.split()).lower() for word in words if word.strip()]
-    if not found:
+        raw = read_text(Path(raw))
+    words = raw.replace("\n", ",").replace("，", ",").split(",") if isinstance(raw, str) else raw
+    cleaned = [" ".join(word.split()).lower() for word in words if word.strip()]
+    if not cleaned:
         raise DprobeError(f"--{name} names nothing. Give words with commas between them, or a file of them.")
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(cleaned))
 
 
-def _encoding(_: str, given: str) -> str:
-    check_encoding(given)
-    return given
+def _encoding(_: str, name: str) -> str:
+    check_encoding(name)
+    return name
 
 
 _WORDS = Value(parse_words, metavar="LIST")
@@ -86,7 +86,7 @@ class Reading(Group):
         metavar="CODE",
     )
     columns: dict[str, list[str]] = option(
-        Value(lambda _, given: parse_columns(given), repeatable=True),
+        Value(lambda _, raw: parse_columns(raw), repeatable=True),
         "Which column or key holds a field, as label=marker or left=1.",
         {},
         name="column",
@@ -103,7 +103,7 @@ class Reading(Group):
     )
     rare: int = option(whole(0), "A marker seen at most N times in train is other. [12]", 12)
     seed: int = option(
-        Value(lambda _, given: given, (int,), "N"),
+        Value(lambda _, seed: seed, (int,), "N"),
         "For the examples that are built from running text. [0]",
         0,
     )
@@ -119,6 +119,6 @@ class Reading(Group):
     )
 
     def key(self) -> dict[str, Any]:
-        of_labels = ("columns", "fine_relations", "multinuclear")
-        of_building = ("lang", "spacy_model", "markers", "rare", "seed", "max_examples")
-        return key_fields(self, always=(*of_labels, *of_building))
+        labelling = ("columns", "fine_relations", "multinuclear")
+        building = ("lang", "spacy_model", "markers", "rare", "seed", "max_examples")
+        return key_fields(self, always=(*labelling, *building))

@@ -1,13 +1,13 @@
 """The one description of an experiment. Keys, signatures, filters, legends, records and studies all come from it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from discourse_probe.config.conditions import parse_conditions
+from discourse_probe.config.declaring import setting, settings_in
 from discourse_probe.config.framing import NONE, Framing
 from discourse_probe.config.methods import METHOD_PROFILES, PROBING, MethodProfile
-from discourse_probe.config.settings import setting, settings_in
 from discourse_probe.config.training import GRID_AXES, TRAINER_VERSION
 from discourse_probe.config.validation import Validation
 from discourse_probe.config.values import format_max_tokens
@@ -38,7 +38,9 @@ class ModelSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class DataSettings:
+class DatasetNames:
+    """The datasets that a score is trained and tested on."""
+
     data: str = setting(
         label="{data}", signed="{data}#{data_digest:.8}", filter_help="Only this dataset's results."
     )
@@ -48,8 +50,26 @@ class DataSettings:
         signed="{eval_data}",
         signed_as="eval",
         filter_help="Only the results that were tested on this other dataset.",
+        unset=NONE,
     )
     """The dataset that the test split comes from, if it is another."""
+
+    @property
+    def is_transfer(self) -> bool:
+        """Whether it is tested on another dataset than it is trained on."""
+        return self.eval_data is not None
+
+    @property
+    def tested_on(self) -> str:
+        return self.eval_data or self.data
+
+    @property
+    def data_title(self) -> str:
+        return f"{self.data}, tested on {self.eval_data}" if self.eval_data else self.data
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataSettings(DatasetNames):
     limit: int | None = setting(
         None, label="limit {limit}", signed="{limit}", filter_help="Only the results with this limit."
     )
@@ -62,7 +82,7 @@ class DataSettings:
         unset="original",
         is_keyed=True,
     )
-    """unified, or the name of a user's map. None for the corpus's own."""
+    """``unified``, or the name of a user's map. None for the corpus's own."""
     where: Sequence[str] | None = setting(
         None,
         label=lambda spec: ", ".join(spec.where),
@@ -163,19 +183,6 @@ class MethodSettings:
     trainer: int = setting(TRAINER_VERSION)
 
 
-SETTINGS = settings_in(
-    ModelSettings,
-    DataSettings,
-    EncodingSettings,
-    ReadingSettings,
-    MethodSettings,
-    Validation,
-    ValidationOutcome,
-)
-FILTERS = {name: declared for name, declared in SETTINGS.items() if declared.filter_help}
-"""The settings by which an option chooses among stored results."""
-
-
 @dataclass(frozen=True, kw_only=True)
 class ExperimentSpec(
     ValidationOutcome,
@@ -194,20 +201,21 @@ class ExperimentSpec(
 
     def cells(self) -> dict[str, Any]:
         """The settings that options choose by, each as one plain value for a table."""
-        cells = {name: getattr(self, name) for name in FILTERS}
-        return cells | {
-            "where": self.where and " & ".join(self.where),
-            "max_tokens": format_max_tokens(self.max_tokens),
-        }
+        where, max_tokens = self.where and " & ".join(self.where), format_max_tokens(self.max_tokens)
+        return {name: getattr(self, name) for name in FILTERS} | {"where": where, "max_tokens": max_tokens}
 
-    def words(self, view: str, names: Iterable[str] = SETTINGS) -> dict[str, str]:
+    def words(self, view: str) -> dict[str, str]:
         """By name, the ``label``, ``heading`` or ``signed`` words of the settings that are set and have some."""
         words, values = {}, self.values()
-        for name in names:
-            declared = getattr(SETTINGS[name], view)
-            if declared and SETTINGS[name].is_set(values[name]):
-                words[name] = str(declared(self)) if callable(declared) else declared.format_map(values)
+        for name, declared in SETTINGS.items():
+            wording = getattr(declared, view)
+            if wording and declared.is_set(values[name]):
+                words[name] = str(wording(self)) if callable(wording) else wording.format_map(values)
         return {name: text for name, text in words.items() if text}
+
+    @property
+    def title(self) -> str:
+        return f"{self.task} on {self.data_title}"
 
     @property
     def validation(self) -> Validation:
@@ -220,19 +228,6 @@ class ExperimentSpec(
     @property
     def profile(self) -> MethodProfile:
         return METHOD_PROFILES.get(self.method, PROBING)
-
-    @property
-    def is_transfer(self) -> bool:
-        """Whether it is tested on another dataset than it is trained on."""
-        return self.eval_data is not None
-
-    @property
-    def tested_on(self) -> str:
-        return self.eval_data or self.data
-
-    @property
-    def data_title(self) -> str:
-        return ", ".join(self.words("label", ["data", "eval_data"]).values())
 
     @property
     def examples_named(self) -> tuple[object, ...]:
@@ -248,11 +243,8 @@ class ExperimentSpec(
     @property
     def optional_settings(self) -> set[str]:
         """The options that it was made with, and that most results lack."""
-        return {
-            *self.validation.non_default(),
-            *self.framing.non_default(),
-            *(["where"] if self.where else []),
-        }
+        names = {*self.validation.non_default(), *self.framing.non_default()}
+        return names | {"where"} if self.where else names
 
     @property
     def is_exact(self) -> bool:
@@ -270,16 +262,26 @@ class ExperimentSpec(
         return {SETTINGS[name].signed_as or name: text for name, text in self.words("signed").items()}
 
 
+SETTINGS = settings_in(ExperimentSpec)
+"""Every setting, from those of the last part of the spec to those of its first. Signatures have them in this order."""
+FILTERS = {name: declared for name, declared in SETTINGS.items() if declared.filter_help}
+"""The settings by which an option chooses among stored results."""
+
+
+def values_tried(grid: Sequence[ExperimentSpec], name: str) -> list[Any]:
+    """The values of one of the ``settings`` among which dev chose, in order."""
+    first = grid[0].settings.get(name)
+    if name in GRID_AXES and first is not None:
+        return sorted({spec.settings.get(name, first) for spec in grid})
+    return first if isinstance(first, list) else [] if first is None else [first]
+
+
 def signature_parts(grid: Sequence[ExperimentSpec]) -> dict[str, object]:
     """All that moves a score. ``grid`` has the specs among whose settings dev chose."""
     parts: dict[str, object] = dict(grid[0].subject)
     for name in dict.fromkeys([*_SIGNED_FIRST, *grid[0].settings]):
-        value = grid[0].settings.get(name)
-        if value is not None and name not in PROTOCOL_SETTINGS:
-            values = value if isinstance(value, list) else [value]
-            if name in GRID_AXES:
-                values = sorted({spec.settings.get(name, value) for spec in grid})
-            parts[name.removesuffix("_size")] = ",".join(map(str, values))
+        if grid[0].settings.get(name) is not None and name not in PROTOCOL_SETTINGS:
+            parts[name.removesuffix("_size")] = ",".join(map(str, values_tried(grid, name)))
     return {**parts, **grid[0].validation.non_default(), "trainer": grid[0].trainer}
 
 

@@ -59,11 +59,7 @@ class TrainingOptions(Group):
 
 
 TRAINING_OPTIONS = tuple(TrainingOptions.declared())
-GRID_AXES = tuple(
-    name
-    for name, declared in TrainingOptions.declared().items()
-    if declared.value.is_list and name != "penalty"
-)
+GRID_AXES = ("lr", "weight_decay", "hidden", "dropout")
 """The settings of which each value is a probe of its own, among which dev chooses. One probe tries all penalties."""
 
 

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from discourse_probe.config.declaring import Group, Value, option
+from discourse_probe.config.declaring import Group, Value, option, setting
 from discourse_probe.config.framing import NONE
 from discourse_probe.config.metric_titles import metric_title
-from discourse_probe.config.settings import setting
 from discourse_probe.config.values import NAMES, TEXT, numbers, whole
 
 MOST_FOLDS = 100

@@ -15,9 +15,8 @@ from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.sites import Site
 from discourse_probe.statistics.curves import Curve
-from discourse_probe.statistics.estimates import Estimate
 from discourse_probe.statistics.runs import Runs
-from discourse_probe.statistics.table import Measure
+from discourse_probe.statistics.table import Estimate, Measure
 
 _BITS = Measure("mdl", "bits", "code_bits", "code, kbit", summary="code_kbit", is_test_score=False, unit=1000)
 _COMPRESSION = Measure(
@@ -26,8 +25,7 @@ _COMPRESSION = Measure(
 
 
 class CodeLength(Companion):
-    name = kind = "mdl"
-    flag = "mdl"
+    name = kind = flag = "mdl"
     measures = (_BITS, _COMPRESSION)
     version = 2
     follows_folds = False
@@ -38,8 +36,7 @@ class CodeLength(Companion):
 
     def applies_to(self, subject: Subject) -> bool:
         if not subject.shape.items.has_code_length:
-            place = f"{subject.entry.task} on {subject.entry.data}"
-            log.warning(f"--mdl has no effect on {place}: a number has no code length.")
+            log.warning(f"--mdl has no effect on {subject.task_on_data}: a number has no code length.")
         return subject.shape.items.has_code_length
 
     def fitted_seed(self, method: Method, subject: Subject, site: Site, seed: int) -> int:
@@ -56,10 +53,8 @@ class CodeLength(Companion):
 
     def scores(self, runs: Runs) -> dict[str, Estimate]:
         codes, scores = self._codes(runs), {}
-        for measure in self.measures if codes else ():
-            scores[measure.key] = Estimate.over_seeds(
-                {seed: code[measure.key] for seed, code in codes.items()}
-            )
+        for key in (_BITS.key, _COMPRESSION.key) if codes else ():
+            scores[key] = Estimate.over_seeds({seed: code[key] for seed, code in codes.items()})
         return scores
 
     def record(self, runs: Runs, scores: Mapping[str, Estimate], seed: int) -> dict[str, Any]:

@@ -13,18 +13,16 @@ from discourse_probe.results.folders import BAG_OF_WORDS, ResultFolder, StoredRu
 from discourse_probe.results.records import SCORED
 from discourse_probe.results.sites import Site
 from discourse_probe.statistics.curves import Curve
-from discourse_probe.statistics.estimates import Estimate
 from discourse_probe.statistics.runs import Runs
 from discourse_probe.statistics.samples import estimate, gap
-from discourse_probe.statistics.table import Measure
+from discourse_probe.statistics.table import Estimate, Measure
 
 _ANSWERS = "control.json"
 _SELECTIVITY = Measure("control", "selectivity", "selectivity", "selectivity", summary="selectivity")
 
 
 class ControlTask(Companion):
-    name = kind = "control"
-    flag = "control"
+    name = kind = flag = "control"
     measures = (Measure(name, "test", "control_test", "control test"), _SELECTIVITY)
     text_baselines = (BAG_OF_WORDS,)
     outdated_note = (
@@ -33,13 +31,10 @@ class ControlTask(Companion):
     )
 
     def prepare(self, subject: Subject, folders: Iterable[ResultFolder]) -> None:
-        answers = None
-        for folder in folders:
-            if not folder.read(_ANSWERS):
-                answers = answers or dict(
-                    zip(SCORED, map(_control_problems(subject).gold, SCORED), strict=True)
-                )
-                folder.write(_ANSWERS, answers)
+        if lacking := [folder for folder in folders if not folder.read(_ANSWERS)]:
+            problems = _control_problems(subject)
+            for folder in lacking:
+                folder.write(_ANSWERS, {split: problems.gold(split) for split in SCORED})
 
     def adapt(self, job: Job, batch: Batch, trials: Sequence[Trial]) -> Job:
         """An exact probe keeps the penalty that dev chose on the real task."""
@@ -52,13 +47,9 @@ class ControlTask(Companion):
 
     def is_outdated(self, folder: ResultFolder, site: Site, seed: int) -> bool:
         real, control = folder.load(site, seed), folder.load(site, seed, self.kind)
-        return bool(
-            control
-            and real
-            and real["scores"]
-            and control["scores"]
-            and _penalties(control) != _penalties(real)
-        )
+        if not (real and control and real["scores"] and control["scores"]):
+            return False
+        return _penalties(control) != _penalties(real)
 
     def runs_beside(self, runs: Runs) -> Runs | None:
         has_answers = all(chosen.folder.read(_ANSWERS) for chosen in runs.by_fold())
@@ -118,9 +109,8 @@ class ControlTask(Companion):
 def _control_problems(subject: Subject) -> RunProblems:
     examples, addresses, real = subject.examples, subject.addresses, subject.problem
     answers = real.shape.items.control_answers(examples, addresses, real.splits["train"])
-    return RunProblems(
-        real.with_answers(examples, addresses, answers), examples, addresses, subject.cross_validation
-    )
+    control = real.with_answers(examples, addresses, answers)
+    return RunProblems(control, examples, addresses, subject.cross_validation)
 
 
 def _penalties(stored: StoredRun) -> list[float]:

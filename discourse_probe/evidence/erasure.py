@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from discourse_probe.config.metric_titles import metric_title
 from discourse_probe.config.options import Options
 from discourse_probe.data.narrowing import no_such_attribute
 from discourse_probe.evidence.interface import Companion, Planning
@@ -12,11 +11,11 @@ from discourse_probe.exhibits.charts import GREY, Chart, Line, Lines, Style
 from discourse_probe.exhibits.labels import by_facets, words
 from discourse_probe.exhibits.latex import escaped
 from discourse_probe.exhibits.palette import Palette, nth_style
-from discourse_probe.exhibits.panels import ERRORS, chart_of, level, titles_of
+from discourse_probe.exhibits.panels import ERRORS, chart_of, curve_panel, level
 from discourse_probe.exhibits.phrases import as_cell, doubt, p_value, too_little
 from discourse_probe.exhibits.sheets import Cell, Sheet
-from discourse_probe.exhibits.tables import TABLE_ERRORS, Row, closing_cells, identities_of, sheet_of
-from discourse_probe.exhibits.views import in_figures, without_grid_members
+from discourse_probe.exhibits.tables import TABLE_ERRORS, Row, closing_cells, sheet_of
+from discourse_probe.exhibits.views import in_figures
 from discourse_probe.experiments.subject import Subject
 from discourse_probe.files.digests import digest
 from discourse_probe.probing.erasure import RARE, Erasure, concept_matrix, with_rare_pooled
@@ -24,11 +23,10 @@ from discourse_probe.results.facets import DATA, METHOD, MODEL
 from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.records import SCORED
-from discourse_probe.statistics.curves import Curve
-from discourse_probe.statistics.estimates import FAILED, Estimate
+from discourse_probe.statistics.curves import Curve, without_grid_members
 from discourse_probe.statistics.runs import Runs
 from discourse_probe.statistics.samples import estimate, gap
-from discourse_probe.statistics.table import Measure
+from discourse_probe.statistics.table import FAILED, Estimate, Measure
 from discourse_probe.tasks.attributes import MOST_GROUPS, Grouping, values_of
 
 _RANDOM = Measure(
@@ -55,9 +53,8 @@ class RandomErasure(Companion):
         return bool(options.validation.erase)
 
     def experiments(self, subject: Subject, planning: Planning) -> list[Subject]:
-        return [subject.validated(erase=attribute) for attribute in planning.options.validation.erase] or [
-            subject
-        ]
+        attributes = planning.options.validation.erase
+        return [subject.validated(erase=attribute) for attribute in attributes] or [subject]
 
     def count(self, options: Options) -> int:
         return 2 * len(options.validation.erase) or 1
@@ -143,7 +140,20 @@ class RandomErasure(Companion):
         return {_COST.title: as_cell(curve.verdict.contrasts.get(self.name) if curve.verdict else None)}
 
     def section(self, curves: Sequence[Curve], palette: Palette) -> Iterator[Chart | Sheet]:
-        return _section(without_grid_members(curves))
+        curves = without_grid_members(curves)
+        erased = [
+            curve for curve in curves if curve.experiment.erase and curve.at_best and curve.in_main_metric
+        ]
+        whole = {_but_for_erasure(curve): curve for curve in curves if not curve.experiment.erase}
+        before = {curve: whole.get(_but_for_erasure(curve)) for curve in erased}
+        caption = f"{ERRORS} The random erasure has the same rank as the real one."
+        for attribute_curves in by_facets(erased, "erase"):
+            for drawn in in_figures(attribute_curves):
+                panels = [_panel(curve, drawn, before[curve]) for curve in drawn]
+                yield chart_of("Erasure", "erasure", drawn, panels, caption)
+        caption = "At the best layer on dev after the erasure. The cost is the score after a random erasure less that."
+        rows = {curve: [_row(curve, before[curve])] for curve in erased}
+        yield from sheet_of("Erasure", "erasure", f"{caption} {TABLE_ERRORS}", rows, naming=["erased"])
 
     def clause(self, curve: Curve) -> str:
         if not curve.experiment.erase:
@@ -161,56 +171,23 @@ class RandomErasure(Companion):
         )
 
 
-def _section(curves: Sequence[Curve]) -> Iterator[Chart | Sheet]:
-    erased = [curve for curve in curves if curve.experiment.erase and curve.at_best]
-    whole = {_but_for_erasure(curve): curve for curve in curves if not curve.experiment.erase}
-    in_main_metric = [curve for curve in erased if curve.in_main_metric]
-    for attribute_curves in by_facets(in_main_metric, "erase"):
-        for part in in_figures(attribute_curves):
-            panels = [_erasure_panel(curve, part, whole.get(_but_for_erasure(curve))) for curve in part]
-            caption = f"{ERRORS} The random erasure has the same rank as the real one."
-            yield chart_of("Erasure", "erasure", part, panels, caption)
-    rows: list[Row] = []
-    for curve, identity in identities_of(in_main_metric).items():
-        point, before = curve.at_best, whole.get(_but_for_erasure(curve))
-        assert point
-        random = point.measured(_RANDOM)
-        assert curve.best is not None
-        cells: Row = {
-            "erased": curve.experiment.erase,
-            "rank": curve.experiment.erased_rank,
-            "layer": curve.best,
-        }
-        unerased = before.points[curve.best].test.mean if before and curve.best in before.points else None
-        scores: Row = {"unerased": unerased, "random": random and random.mean}
-        results: Row = {"test": point.test, "cost": point.measured(_COST), "baseline": curve.baseline}
-        rows.append({**identity, **cells, **scores, **results, **closing_cells(curve)})
-    caption = (
-        "At the best layer on dev after the erasure. The cost is the score after a random erasure less that."
-    )
-    yield from sheet_of("Erasure", "erasure", f"{caption} {TABLE_ERRORS}", rows, erased, naming=["erased"])
-
-
 def _but_for_erasure(curve: Curve) -> str:
     return words(curve, (name for name in (*MODEL, "task", *DATA, *METHOD, "pooling") if name != "erase"))
 
 
-def _erasure_panel(curve: Curve, curves: Sequence[Curve], before: Curve | None) -> Lines:
-    lines = []
-    if before:
-        scores = [point.test for point in before.points.values()]
-        lines.append(Line("nothing erased", nth_style(0), list(before.points), scores, best=before.best))
-    layers, points = list(curve.points), curve.points.values()
-    lines.append(
-        Line(curve.facets["erase"], nth_style(1), layers, [point.test for point in points], best=curve.best)
-    )
-    random = [point.measured(_RANDOM) or FAILED for point in points]
-    lines.append(Line("random erasure", Style(GREY, "x", (1, 1.2)), layers, random))
-    return Lines(
-        **titles_of(curve, curves),
-        x_label="layer",
-        y_label=metric_title(curve.metric),
-        lines=lines,
-        baselines=[level(name, score) for name, score in curve.baselines.items()],
-        scale=f"{curve.experiment.task} {curve.metric}",
-    )
+def _row(curve: Curve, before: Curve | None) -> Row:
+    point, experiment = curve.at_best, curve.experiment
+    assert point
+    random, unerased = point.measured(_RANDOM), before and before.test_scores.get(curve.best or 0)
+    row: dict[str, Cell] = {"erased": experiment.erase, "rank": experiment.erased_rank, "layer": curve.best}
+    row |= {"unerased": unerased.mean if unerased else None, "random": random and random.mean}
+    row |= {"test": point.test, "cost": point.measured(_COST)}
+    return {**row, **closing_cells(curve.metric, curve.baseline, curve.baseline_name)}
+
+
+def _panel(curve: Curve, curves: Sequence[Curve], before: Curve | None) -> Lines:
+    lines = [Line.through(before.test_scores, "nothing erased", nth_style(0), before.best)] if before else []
+    lines.append(Line.through(curve.test_scores, curve.facets["erase"], nth_style(1), curve.best))
+    random = {layer: point.measured(_RANDOM) or FAILED for layer, point in curve.points.items()}
+    lines.append(Line.through(random, "random erasure", Style(GREY, "x", (1, 1.2))))
+    return curve_panel(curve, curves, lines, [level(name, score) for name, score in curve.baselines.items()])

@@ -15,9 +15,8 @@ from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.sites import Site
 from discourse_probe.statistics.curves import Curve
-from discourse_probe.statistics.estimates import Estimate
 from discourse_probe.statistics.runs import Runs
-from discourse_probe.statistics.table import Measure
+from discourse_probe.statistics.table import Estimate, Measure
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Planning:
 
 class Evidence:
     name: str
-    """Its key in a record, and the ``source`` of its rows in the table of scores."""
+    """The key in a record, and the ``source`` of its rows in the table of scores."""
     measures: Sequence[Measure] = ()
 
     # The work that it adds.
@@ -62,11 +61,11 @@ class Evidence:
     # What it shows beside a score.
 
     def scores(self, runs: Runs) -> dict[str, Estimate]:
-        """Its rows of the table of scores, beside runs that have not failed."""
+        """The rows of the table of scores, beside runs that have not failed."""
         return {}
 
     def record(self, runs: Runs, scores: Mapping[str, Estimate], seed: int) -> dict[str, Any]:
-        """Its part of one seed's record. Like every interval, those are of the mean over seeds."""
+        """The evidence in one seed's record. As everywhere, the intervals are of the mean over seeds."""
         values = {key: score.by_seed[seed] for key, score in scores.items() if seed in score.by_seed}
         intervals = {key: score.interval for key, score in scores.items() if not score.failed}
         return {**values, "intervals": intervals} if values else {}
@@ -89,7 +88,7 @@ class Evidence:
         return {}
 
     def doubts(self, gains: Sequence[Curve]) -> Iterable[str]:
-        """There too: what tells against the results that are above their baselines."""
+        """Beside the ``finding_cells``: what tells against the results that are above their baselines."""
         return ()
 
     def task_findings(self, curves: Sequence[Curve]) -> Iterable[str]:
@@ -116,7 +115,7 @@ class Companion(Evidence):
     """Evidence from further runs beside each site's best setting, once those are stored."""
 
     kind: str
-    """Opens the names of its files."""
+    """The prefix of its files' names."""
     flag: str | None = None
     """The option of ``ProbeOptions`` that asks for it, if one does."""
     version = 1
@@ -141,12 +140,15 @@ class Companion(Evidence):
         """Store what all its runs in these folders share."""
 
     def adapt(self, job: Any, batch: Batch, trials: Sequence[Trial]) -> Any:
-        """Its job, from the one that made the main runs of these trials."""
+        """The companion's job, from the one that made the main runs of these trials."""
         return job
 
     def contents(self, subject: Subject, folder: ResultFolder, outcome: Outcome) -> dict[str, Any]:
         """What the file of one run holds."""
         return folder.scored(outcome, self.kind)
+
+    def is_stored(self, folder: ResultFolder, site: Site, seed: int) -> bool:
+        return bool(folder.load(site, seed, self.kind)) and not self.is_outdated(folder, site, seed)
 
     def is_outdated(self, folder: ResultFolder, site: Site, seed: int) -> bool:
         """Whether such a run is stored, and would come out differently today."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from discourse_probe.config.options import Options
 from discourse_probe.config.training import GRID_AXES
@@ -9,22 +10,19 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.evidence.interface import Evidence, Planning
 from discourse_probe.exhibits.charts import Chart, Line
 from discourse_probe.exhibits.citing import listed
-from discourse_probe.exhibits.labels import by_data, by_facets, grouped
+from discourse_probe.exhibits.labels import by_data, by_facets
 from discourse_probe.exhibits.palette import Palette
 from discourse_probe.exhibits.panels import ERRORS, Panels, chart_of
 from discourse_probe.exhibits.views import is_demonstration
 from discourse_probe.experiments.subject import Subject
+from discourse_probe.grouping import grouped
 from discourse_probe.log import counted, log
 from discourse_probe.results.facets import DATA, METHOD, MODEL
 from discourse_probe.statistics.curves import Curve
 
-_ALIKE = (
-    *MODEL,
-    "task",
-    *DATA,
-    "pooling",
-    *(name for name in METHOD if name not in ("train_size", *GRID_AXES)),
-)
+_ALIKE = [
+    name for name in (*MODEL, "task", *DATA, "pooling", *METHOD) if name not in ("train_size", *GRID_AXES)
+]
 
 
 class LearningCurve(Evidence):
@@ -40,11 +38,11 @@ class LearningCurve(Evidence):
         except DprobeError:
             return [subject]  # which is refused with the cause
         if asked[-1] > most:
-            place = f"{subject.entry.task} on {subject.entry.data}"
-            log.info(f"{place} has {counted(most, 'example')} to train on, so the curve ends there.")
-        return [
-            subject.validated(train_size=size) for size in dict.fromkeys(min(size, most) for size in asked)
-        ]
+            log.info(
+                f"{subject.task_on_data} has {counted(most, 'example')} to train on, so the curve ends there."
+            )
+        sizes = dict.fromkeys(min(size, most) for size in asked)
+        return [subject.validated(train_size=size) for size in sizes]
 
     def count(self, options: Options) -> int:
         return len(options.validation.train_size or [None])
@@ -63,17 +61,13 @@ def learning_curves(curves: Sequence[Curve], palette: Palette) -> Iterator[Chart
     """A line for each set of results that differ only in their training size, if there are any."""
     scored = [curve for curve in curves if curve.at_best]
     for real_or_sample in grouped(scored, is_demonstration).values():
-        series = {}
-        for alike in by_facets(real_or_sample, *_ALIKE):
-            by_size = _one_for_each_size(alike)
-            if len(by_size) > 1:
-                series[by_size[-1]] = by_size
-        if series:
+        by_size = map(_one_for_each_size, by_facets(real_or_sample, *_ALIKE))
+        if series := {line[-1]: line for line in by_size if len(line) > 1}:
             yield _chart(series, palette)
 
 
 def _one_for_each_size(curves: Sequence[Curve]) -> list[Curve]:
-    """In ascending order. Where a size has a grid, it is the curve of dev's choices."""
+    """The curves by ascending size. Where a size has a grid, it is the curve of dev's choices."""
     by_size = grouped(curves, _size)
     return [max(by_size[size], key=lambda curve: curve.tuned) for size in sorted(by_size)]
 
@@ -88,9 +82,8 @@ def _chart(series: dict[Curve, list[Curve]], palette: Palette) -> Chart:
     for group, panel in zip(panels.groups, panels.by_layer(), strict=True):
         lines: list[Line] = []
         for last in group:
-            scores = [curve.at_best.test for curve in series[last] if curve.at_best]
+            scores = [curve.best_test for curve in series[last]]
             lines.append(panels.line(last, map(_size, series[last]), scores, scale=None))
         drawn.append(replace(panel, x_label="training examples", lines=lines, is_logarithmic=True))
     caption = f"Each size at its own best layer on dev. The baselines are those of the largest. {ERRORS}"
-    every_curve = [curve for by_size in series.values() for curve in by_size]
-    return chart_of("Learning curves", "learning-curve", every_curve, drawn, caption)
+    return chart_of("Learning curves", "learning-curve", list(chain(*series.values())), drawn, caption)

@@ -61,16 +61,14 @@ class Transfer(Evidence):
             return
         sources, targets = {curve.experiment.data for curve in across}, []
         for curve in sorted(across, key=lambda curve: curve.experiment.tested_on):
-            dataset, size = curve.grid[0].provenance.datasets[-1], len(curve.experiment.splits["test"])
-            targets.append(
-                unbroken(dataset.name) if dataset.name in sources else f"{cited(dataset)} ({size:,} examples)"
-            )
+            dataset, size = curve.provenance.datasets[-1], len(curve.experiment.splits["test"])
+            described = f"{cited(dataset)} ({size:,} examples)"
+            targets.append(unbroken(dataset.name) if dataset.name in sources else described)
         trained, tested = f"on {' or '.join(map(unbroken, sorted(sources)))}", f"on {listed(targets)}"
         if sources == {curve.experiment.tested_on for curve in across}:
             apart = {curve.experiment.data for curve in curves} - sources
-            trained = "on one of these" + (
-                f" (but for {listed(map(unbroken, sorted(apart)))})" if apart else ""
-            )
+            trained = "on one of these"
+            trained += f" (but for {listed(map(unbroken, sorted(apart)))})" if apart else ""
             tested = "on the others" if len(across) >= len(sources) * (len(sources) - 1) else "on others"
         order = "with every choice made before that test"
         yield f"For transfer, a probe is trained {trained} and tested {tested}, {order}."
@@ -83,21 +81,17 @@ def tested_on(source: Subject, target: Subject, asked: LabelMap | None) -> Subje
     """
     check_alike(source, target)
     name = target.entry.data
-    only_test = replace(
-        target,
-        examples={"train": [], "dev": [], "test": target.examples["test"]},
-        addresses={"train": [], "dev": [], "test": target.addresses["test"]},
-    )
+    empty = replace(target, examples={"train": [], "dev": []}, addresses={"train": [], "dev": []})
+    only_test = empty.with_test_of([target])
     if not only_test.all_examples:
         raise DprobeError(f"{name} has no test examples of {source.entry.task}.")
     known = classes_of(source.examples["train"])
     maps = [asked] if asked else _possible_maps(source, target)
     ways = [only_test.narrowed(labels, source.where) for labels in maps]
     target = min(ways, key=lambda way: len(with_foreign_labels(way.all_examples, known, source.labels)))
-    _check_labels(source, target)
+    _check_labels(source, target, known)
     notes = [transfer_note(source.entry.data, name), *overlap_notes(source, target)]
-    absent = known - classes_of(target.all_examples)
-    if absent:
+    if absent := known - classes_of(target.all_examples):
         notes.append(f"No test example of {name} has the label {some_labels(absent)}.")
     if target.limit != source.limit and target.limit:
         notes.append(f"{name} has --limit {target.limit}.")
@@ -111,7 +105,7 @@ def tested_on(source: Subject, target: Subject, asked: LabelMap | None) -> Subje
 
 
 def _possible_maps(source: Subject, target: Subject) -> list[LabelMap | None]:
-    """In order of preference. None leaves the target's labels as they are stored.
+    """The target's maps in order of preference. None leaves the target's labels as they are stored.
 
     A map that a user stored the target with always holds. A user's map for the source may rename one of its labels
     to another, so a target that already agrees does not get it.
@@ -125,9 +119,9 @@ def _possible_maps(source: Subject, target: Subject) -> list[LabelMap | None]:
     return [source.labels or label_map(ORIGINAL), None]
 
 
-def _check_labels(source: Subject, target: Subject) -> None:
+def _check_labels(source: Subject, target: Subject, known: set[str]) -> None:
     """A few unknown labels are scored as wrong, as they are within a dataset. Many mean another scheme."""
-    known, test = classes_of(source.examples["train"]), target.all_examples
+    test = target.all_examples
     strangers = with_foreign_labels(test, known, source.labels)
     if len(strangers) > _MOST_UNKNOWN * len(test):
         raise DprobeError(

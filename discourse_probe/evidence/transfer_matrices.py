@@ -3,21 +3,22 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from statistics import fmean
+from typing import Any
 
 from discourse_probe.config.metric_titles import metric_title
 from discourse_probe.exhibits.charts import Chart, HeatMap, Line, Lines
-from discourse_probe.exhibits.labels import by_facets, notes_on, settings_sentence, task_title
+from discourse_probe.exhibits.labels import by_facets, settings_sentence, task_title
 from discourse_probe.exhibits.palette import nth_style
 from discourse_probe.exhibits.panels import chart_of, level
 from discourse_probe.exhibits.phrases import untested
 from discourse_probe.exhibits.sheets import Cell, Sheet
 from discourse_probe.exhibits.tables import best_layers, key_to_marks, mark_of
-from discourse_probe.exhibits.views import without_grid_members
 from discourse_probe.results.facets import METHOD, MODEL
-from discourse_probe.statistics.curves import Curve
-from discourse_probe.statistics.estimates import Estimate
+from discourse_probe.statistics.curves import Curve, without_grid_members
 from discourse_probe.statistics.jackknife import Jackknife, interval_of_mean
+from discourse_probe.statistics.table import Estimate
 
 SECTION = "Transfer"
 _MOST_ELSEWHERE = 3
@@ -34,7 +35,7 @@ class Matrix:
     """The results of one model, task and method."""
 
     cells: Mapping[tuple[str, str], Curve]
-    """By the datasets of training and of testing."""
+    """The curves by the datasets of training and of testing."""
 
     @property
     def curves(self) -> list[Curve]:
@@ -54,9 +55,8 @@ class Matrix:
 
     @property
     def sources(self) -> list[str]:
-        return [
-            name for _, name in sorted({(curve.ranks.data, curve.experiment.data) for curve in self.curves})
-        ]
+        ranked = {(curve.ranks.data, curve.experiment.data) for curve in self.curves}
+        return [name for _, name in sorted(ranked)]
 
     @property
     def targets(self) -> list[str]:
@@ -65,22 +65,18 @@ class Matrix:
 
 
 def matrices_of(curves: Sequence[Curve]) -> Iterator[Matrix]:
-    for alike in by_facets(
-        without_grid_members(curves), *MODEL, "task", "labels", "where", "pooling", *METHOD
-    ):
-        across = [curve for curve in alike if _place(curve)[0] != _place(curve)[1]]
-        is_one = len(set(map(_place, across))) == len(across)
-        for part in [across] if is_one and across else by_facets(across, "limit", "version"):
-            names, limits = (
-                {name for curve in part for name in _place(curve)},
-                {curve.facets["limit"] for curve in part},
-            )
-            within = []
-            for curve in alike:
-                # A limit that leaves nothing out of a dataset is not recorded.
-                if curve not in across and curve.experiment.data in names and curve.facets["limit"] in limits:
-                    within.append(curve)
-            yield Matrix({_place(curve): curve for curve in [*within, *part]})
+    shared = (*MODEL, "task", "labels", "where", "pooling", *METHOD)
+    for alike in by_facets(without_grid_members(curves), *shared):
+        every_across = [curve for curve in alike if _place(curve)[0] != _place(curve)[1]]
+        is_one = len(set(map(_place, every_across))) == len(every_across) > 0
+        for across in [every_across] if is_one else by_facets(every_across, "limit", "version"):
+            names, limits = set(chain(*map(_place, across))), {curve.facets["limit"] for curve in across}
+            # A limit that leaves nothing out of a dataset is not recorded.
+            within = [
+                curve for curve in alike if curve not in every_across and curve.facets["limit"] in limits
+            ]
+            cells = [curve for curve in (*within, *across) if curve.experiment.data in names]
+            yield Matrix({_place(curve): curve for curve in cells})
 
 
 def _place(curve: Curve) -> tuple[str, str]:
@@ -95,7 +91,7 @@ def transfer_section(matrices: Sequence[Matrix]) -> Iterator[Chart | Sheet]:
         yield from _by_layer(matrix)
         yield _matrix_sheet(matrix, chart)
     cells = [curve for matrix in matrices for curve in matrix.curves]
-    for sheet in best_layers(cells, SECTION, "transfer-cells") if cells else ():
+    for sheet in best_layers(cells, SECTION, "transfer-cells"):
         yield replace(sheet, title="Every cell, with its interval and baseline")
 
 
@@ -115,38 +111,33 @@ def _named(matrix: Matrix, name: str, panels: Sequence[Lines | HeatMap], caption
 
 
 def _score(curve: Curve | None) -> float:
-    return curve.at_best.test.mean if curve and curve.at_best else math.nan
+    return curve.best_test.mean if curve else math.nan
+
+
+def _table(chart: Chart, kind: str, caption: str, matrix: Matrix, **contents: Any) -> Sheet:
+    untitled = replace(chart, title=chart.title.partition(" · ")[2])
+    return untitled.table(kind, f"{caption} {settings_sentence(matrix.curves)}", **contents)
 
 
 def _matrix_chart(matrix: Matrix) -> Chart:
-    first, targets = matrix.curves[0], matrix.targets
-    rows = [[_score(matrix.cells.get((source, target))) for target in targets] for source in matrix.sources]
-    names, caption = (
-        list(matrix.sources),
-        "Test scores, each at the layer that is best on the training dataset's dev.",
-    )
+    first, names, targets = matrix.curves[0], matrix.sources, matrix.targets
+    values = [[_score(matrix.cells.get((source, target))) for target in targets] for source in names]
+    caption = "Test scores, each at the layer that is best on the training dataset's dev."
     if first.in_main_metric:
-        rows.append([math.nan if score is None else score for score in _trivial_scores(matrix)])
+        values.append([math.nan if score is None else score for score in _trivial_scores(matrix)])
         names.append(_TRIVIAL)
         caption += _LAST_ROW
     if len(matrix.cells) < len(matrix.sources) * len(targets):
         caption += " A blank cell has no result."
+    unit = metric_title(first.metric)
     panel = HeatMap(
-        title=task_title(first),
-        subtitle="",
-        x_label="tested on",
-        y_label="trained on",
-        rows=names,
-        columns=targets,
-        values=rows,
-        unit=metric_title(first.metric),
-        cell_format=".2f",
+        task_title(first), rows=names, columns=targets, values=values, unit=unit, cell_format=".2f"
     )
-    return _named(matrix, "transfer", [panel], caption)
+    return _named(matrix, "transfer", [replace(panel, x_label="tested on", y_label="trained on")], caption)
 
 
 def _trivial_scores(matrix: Matrix) -> list[float | None]:
-    """For each column. Where conditions or labels make its cells' examples differ, it is the least of theirs."""
+    """The best trivial score of each column. Where conditions or labels make its cells differ, it is their least."""
     by_target: dict[str, list[float]] = {target: [] for target in matrix.targets}
     for (_, target), curve in matrix.cells.items():
         if curve.best_rule_score is not None:
@@ -161,13 +152,8 @@ def _matrix_sheet(matrix: Matrix, chart: Chart) -> Sheet:
     for number, source in enumerate(matrix.sources):
         row_curves = [matrix.cells.get((source, target)) for target in targets]
         layers = sorted({curve.best for curve in row_curves if curve and curve.best is not None})
-        rows.append(
-            [
-                source,
-                layers[0] if len(layers) == 1 else None,
-                *(_score(curve) if curve else None for curve in row_curves),
-            ]
-        )
+        scores = [_score(curve) if curve else None for curve in row_curves]
+        rows.append([source, layers[0] if len(layers) == 1 else None, *scores])
         for column, curve in enumerate(row_curves, 2):
             if curve and mark_of(curve):
                 marks[number, column] = mark_of(curve)
@@ -183,17 +169,9 @@ def _matrix_sheet(matrix: Matrix, chart: Chart) -> Sheet:
     if first.in_main_metric:
         footer.append([_TRIVIAL, None, *_trivial_scores(matrix)])
         caption += _LAST_ROW
-    return Sheet(
-        section=SECTION,
-        name=chart.name,
-        title=f"Matrix · {chart.title.partition(' · ')[2]}",
-        caption=f"{caption} {settings_sentence(matrix.curves)}",
-        notes=notes_on(matrix.curves),
-        columns=["trained on", "layer", *targets],
-        rows=rows,
-        footer=footer,
-        bold=bold,
-        marks=marks,
+    columns = ["trained on", "layer", *targets]
+    return _table(
+        chart, "Matrix", caption, matrix, columns=columns, rows=rows, footer=footer, bold=bold, marks=marks
     )
 
 
@@ -222,25 +200,16 @@ def _mean_panel(series: Mapping[str, Sequence[Curve]], styles: Sequence[str]) ->
     for label, curves in series.items():
         style, means = nth_style(styles.index(label)), mean_by_layer(curves)
         best = {curve.best for curve in curves}
-        lines.append(
-            Line(label, style, list(means), list(means.values()), best=best.pop() if len(best) == 1 else None)
-        )
+        lines.append(Line.through(means, label, style, best.pop() if len(best) == 1 else None))
         baselines = [curve.baseline for curve in curves if curve.baseline is not None]
         if baselines:
             levels.append(level("strongest baseline", fmean(baselines), label, style.colour))
     first = next(iter(series.values()))[0]
-    return Lines(
-        title=task_title(first),
-        subtitle="",
-        x_label="layer",
-        y_label=metric_title(first.metric),
-        lines=lines,
-        baselines=levels,
-        scale="transfer",
-    )
+    metric = metric_title(first.metric)
+    return Lines(task_title(first), y_label=metric, lines=lines, baselines=levels, scale="transfer")
 
 
-def _same_and_others(within: Sequence[Curve], across: Sequence[Curve]) -> dict[str, Sequence[Curve]]:
+def _same_and_others(within: list[Curve], across: list[Curve]) -> dict[str, list[Curve]]:
     series = {"same dataset": within, "other datasets": across}
     return {label: curves for label, curves in series.items() if curves}
 
@@ -261,38 +230,22 @@ def _by_layer(matrix: Matrix) -> Iterator[Chart | Sheet]:
     labels = [f"from {source}" for source in matrix.sources] if is_few else list(series)
     for target in matrix.targets:
         cells = {source: curve for (source, tested), curve in matrix.cells.items() if tested == target}
-        if is_few:
-            lines: dict[str, Sequence[Curve]] = {
-                f"from {name}": [cells[name]] for name in matrix.sources if name in cells
-            }
-        else:
+        lines = {f"from {name}": [cells[name]] for name in matrix.sources if name in cells}
+        if not is_few:
             within = [cells.pop(target)] if target in cells else []
             lines = _same_and_others(within, list(cells.values()))
         panels.append(replace(_mean_panel(lines, labels), title=f"on {target}"))
     if len(matrix.across) > 1:
         by_target = "Test scores on each dataset, by the data that the probe was trained on."
-        yield _named(
-            matrix, "transfer by dataset", panels, by_target + ("" if is_few else " The others are a mean.")
-        )
+        by_target += "" if is_few else " The others are a mean."
+        yield _named(matrix, "transfer by dataset", panels, by_target)
 
     means = [dict(zip(line.x, line.y, strict=True)) for line in overall.lines]
-    rows: list[list[Cell]] = [
-        [layer, *(series_means.get(layer) for series_means in means)] for layer in means[-1]
-    ]
-    levels = overall.baselines
-    footer: list[list[Cell]] = []
-    if len(levels) == len(series):
-        footer.append(["strongest baseline", *(baseline.score for baseline in levels)])
-    yield Sheet(
-        section=SECTION,
-        name=chart.name,
-        title=f"Means · {chart.title.partition(' · ')[2]}",
-        caption=f"{caption} In brackets are 95% intervals. {settings_sentence(matrix.curves)}",
-        notes=chart.notes,
-        columns=["layer", *series],
-        rows=rows,
-        footer=footer,
-    )
+    rows = [[layer, *(series_means.get(layer) for series_means in means)] for layer in means[-1]]
+    baselines = [baseline.score for baseline in overall.baselines]
+    footer = [["strongest baseline", *baselines]] if len(baselines) == len(series) else []
+    caption += " In brackets are 95% intervals."
+    yield _table(chart, "Means", caption, matrix, columns=["layer", *series], rows=rows, footer=footer)
 
 
 def transfer_note(source: str, target: str) -> str:

@@ -9,7 +9,7 @@ from rich.table import Table
 
 from discourse_probe.results.records import Result
 from discourse_probe.statistics.baselines import baseline_title
-from discourse_probe.statistics.estimates import Estimate
+from discourse_probe.statistics.table import Estimate
 
 ABOVE_BASELINE = "† above that baseline (paired, Holm over the groups, 0.05)   ‡ too little data to test"
 
@@ -32,14 +32,27 @@ def layer_title(result: Result) -> str:
     return "all" if result.mix and result.mix.get("joined") else "mix"
 
 
-def empty_table() -> Table:
-    return Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+def layer_mark(result: Result) -> str:
+    """How a layer stands to the one that is best on dev."""
+    return "*" if result.best else "=" if result.like_best else "?" if result.documents_needed else ""
 
 
-def table_of(titles: Sequence[str], rows: Iterable[Sequence[str]], bold: int | None = None) -> Table:
-    """A table of numbers, whose cells never wrap. ``bold`` is the index of a row."""
-    table = empty_table()
-    for title in titles:
+def interval_of(result: Result, split: str = "test", metric: str | None = None) -> list[float] | None:
+    return result.intervals.get(split, {}).get(metric or result.metric)
+
+
+def group_scores(seeds: Sequence[Result], attribute: str, value: str) -> list[float]:
+    return [result.by[attribute][value]["test"] for result in seeds]
+
+
+def table_of(
+    names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]], bold: int | None = None
+) -> Table:
+    """A terminal's table with columns of names, and then of numbers, which never wrap. ``bold`` is a row's index."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for title in names:
+        table.add_column(title, overflow="fold")
+    for title in numbers:
         table.add_column(title, justify="right", no_wrap=True)
     for index, row in enumerate(rows):
         table.add_row(*row, style="bold" if index == bold else None)
@@ -60,7 +73,7 @@ def bracketed(interval: Sequence[float] | None) -> str:
     return f"[{low:.3f}, {high:.3f}]".replace("0.", ".")
 
 
-def estimate(scores: Sequence[float], interval: Sequence[float] | None) -> str:
+def estimate(scores: Sequence[float], interval: Sequence[float] | None = None) -> str:
     """The mean over seeds, with its interval."""
     return f"{_mean(scores, 3)} {bracketed(interval)}".strip()
 

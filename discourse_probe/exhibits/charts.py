@@ -1,9 +1,11 @@
 """What a figure shows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from discourse_probe.statistics.estimates import Estimate
+from discourse_probe.exhibits.sheets import Captioned, Cell, Sheet
+from discourse_probe.statistics.table import Estimate
 
 GREY = "#666666"
 _MOST_BANDS = 3
@@ -31,6 +33,12 @@ class Line:
     best: float | None = None
     """The x of the layer that is best on dev."""
 
+    @classmethod
+    def through(
+        cls, scores: Mapping[int, Estimate], label: str, style: Style, best: int | None = None
+    ) -> "Line":
+        return cls(label, style, list(scores), list(scores.values()), best=best)
+
 
 @dataclass(frozen=True)
 class Level:
@@ -41,13 +49,13 @@ class Level:
     style: Style
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Panel:
     """One pair of axes."""
 
     title: str
-    subtitle: str
-    x_label: str
+    subtitle: str = ""
+    x_label: str = "layer"
     y_label: str = ""
 
 
@@ -100,16 +108,19 @@ class TreePanel(Panel):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Chart:
+class Chart(Captioned):
     """One figure of the report, before it is drawn."""
 
-    section: str
-    name: Sequence[str]
-    """The parts of its file name."""
-    title: str
-    caption: str
-    notes: Sequence[str] = ()
     panels: Sequence[Panel]
+
+    def table(
+        self, kind: str, caption: str, columns: Sequence[str], rows: Sequence[Sequence[Cell]], **details: Any
+    ) -> Sheet:
+        """A table of its numbers, with the same name and notes. ``details`` are the other fields of ``Sheet``."""
+        title = f"{kind} · {self.title}"
+        return Sheet(
+            self.section, self.name, title, caption, self.notes, columns=columns, rows=rows, **details
+        )
 
 
 def has_bands(panels: Sequence[Panel]) -> bool:

@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -25,11 +25,9 @@ from discourse_probe.exhibits.charts import (
     TreePanel,
     has_bands,
 )
-from discourse_probe.exhibits.fonts import Fonts, fonts_for
-from discourse_probe.exhibits.lettering import tick_label, width_of, wrapped
-from discourse_probe.exhibits.panel_drawing import RING, draw_panel, stroke
+from discourse_probe.exhibits.fonts import Fonts, fonts_for, tick_label, width_of, wrapped
+from discourse_probe.exhibits.panel_drawing import RING, draw_panel, stroke, tree_height
 from discourse_probe.exhibits.sheets import COLUMN_WIDTH, PAGE_WIDTH
-from discourse_probe.exhibits.tree_drawing import tree_height
 
 _DPI = 200
 _SETTINGS = {
@@ -61,11 +59,8 @@ class Drawing(Figure):
 
     fonts = Fonts(("DejaVu Sans",), frozenset(), truetype=True)
 
-    def settings(self) -> AbstractContextManager[None]:
-        return _settings(self.fonts)
-
     def savefig(self, *args: Any, **options: Any) -> None:
-        with self.settings():
+        with _settings(self.fonts):
             super().savefig(*args, **options)
 
     def as_bytes(self, kind: str) -> bytes:
@@ -79,8 +74,8 @@ class Drawing(Figure):
 
 
 def _settings(fonts: Fonts) -> AbstractContextManager[None]:
-    of_fonts = {"font.family": list(fonts.families), "pdf.fonttype": 42 if fonts.truetype else 3}
-    return styles.context(["default", {**_SETTINGS, **of_fonts}])
+    font_settings = {"font.family": list(fonts.families), "pdf.fonttype": 42 if fonts.truetype else 3}
+    return styles.context(["default", {**_SETTINGS, **font_settings}])
 
 
 def draw(chart: Chart) -> Drawing:
@@ -111,19 +106,17 @@ def draw_on(grid: Sequence[Axes], panels: Sequence[Panel]) -> Fonts:
         for axes, panel in zip(grid, panels, strict=True):
             draw_panel(axes, panel, fonts, 4.0, has_bands(panels))
         entries = dict(_entries(panels))
-        legend = grid[0].legend(
-            list(entries.values()), ["label"] * len(entries), fontsize="small", frameon=False
+        _add_legend(
+            grid[0], entries.values(), list(map(fonts.text, entries)), fontsize="small", frameon=False
         )
-        _label(legend, list(map(fonts.text, entries)))
     return fonts
 
 
 def _least_size(panel: Panel, count: int, fonts: Fonts) -> tuple[float, float]:
     """The least width and the height, in inches, of one of ``count`` panels."""
     if isinstance(panel, Bars | HeatMap):
-        ticks = [
-            tick_label(name, fonts) for name in (panel.categories if isinstance(panel, Bars) else panel.rows)
-        ]
+        names = panel.categories if isinstance(panel, Bars) else panel.rows
+        ticks = [tick_label(name, fonts) for name in names]
         row_height = max(0.16, 0.125 * max(tick.count("\n") + 1 for tick in ticks))
         width, height = 1.9 + max(map(width_of, ticks)), 1.0 + len(ticks) * row_height
         if isinstance(panel, HeatMap) and not panel.is_by_layer:
@@ -160,22 +153,21 @@ def _share_axes(grid: Sequence[Axes], panels: Sequence[Panel], columns: int) -> 
 def _entries(panels: Sequence[Panel]) -> Iterator[tuple[str, Artist]]:
     """The legend's entries, our curves first. A line without markers stands for a kind, whatever its colour."""
     charted = [panel for panel in panels if isinstance(panel, Lines)]
-    lines = sorted(
-        (line for panel in charted for line in panel.lines), key=lambda line: not line.style.marker
-    )
-    for line in lines:
+    lines = [line for panel in charted for line in panel.lines]
+    for line in sorted(lines, key=lambda line: not line.style.marker):
         style = line.style if line.style.marker else Style("#000000", dashes=line.style.dashes)
         yield line.label, Line2D([], [], **stroke(style))
-    for level in (level for panel in charted for level in panel.baselines):
-        yield level.label, Line2D([], [], linewidth=0.7, **stroke(level.style))
+    for panel in charted:
+        for level in panel.baselines:
+            yield level.label, Line2D([], [], linewidth=0.7, **stroke(level.style))
     if any(line.best is not None for line in lines):
         yield "best on dev", Line2D([], [], color="#000000", **RING)
     if any(line.boundary for line in lines):
         hollow = Line2D([], [], color=GREY, linewidth=0.7, linestyle=":", marker="o", markerfacecolor="white")
         yield "decoder: hollow, right of the dots", hollow
-    for panel in panels:
-        if isinstance(panel, Bars):
-            for label, style, _ in panel.series:
+    for bars in panels:
+        if isinstance(bars, Bars):
+            for label, style, _ in bars.series:
                 yield label, Patch(color=style.colour)
 
 
@@ -186,10 +178,7 @@ def _legend(figure: Drawing, entries: dict[str, Artist]) -> None:
     width, height = figure.get_size_inches()
     labels = [wrapped(figure.fonts.text(label), min(width - 0.7, 3.6)) for label in entries]
     for columns in range(min(len(labels), 6), 0, -1):
-        legend = figure.legend(
-            list(entries.values()), ["label"] * len(labels), loc="outside lower center", ncols=columns
-        )
-        _label(legend, labels)
+        legend = _add_legend(figure, entries.values(), labels, loc="outside lower center", ncols=columns)
         extent = legend.get_window_extent()
         if columns == 1 or extent.width / figure.dpi < width - 0.1:
             break
@@ -197,7 +186,11 @@ def _legend(figure: Drawing, entries: dict[str, Artist]) -> None:
     figure.set_size_inches(width, height + extent.height / figure.dpi)
 
 
-def _label(legend: Legend, labels: Sequence[str]) -> None:
+def _add_legend(
+    host: Axes | Figure, handles: Iterable[Artist], labels: Sequence[str], **options: Any
+) -> Legend:
     """A label that starts with an underscore would be dropped if the legend were made with it."""
+    legend = host.legend(list(handles), ["label"] * len(labels), **options)
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set_text(label)
+    return legend

@@ -1,8 +1,13 @@
-"""Fonts for names and labels in any script. matplotlib falls back along a list of families, glyph by glyph."""
+"""Fonts for names and labels in any script, and the room that a text takes in a figure.
 
+matplotlib falls back along a list of families, glyph by glyph.
+"""
+
+import textwrap
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
+from unicodedata import east_asian_width
 
 from matplotlib import font_manager
 
@@ -11,18 +16,14 @@ from discourse_probe.log import counted, log
 
 _MAIN = "DejaVu Sans"
 _FALLBACKS = (
-    *(
-        "Noto Sans CJK SC",
-        "Noto Sans CJK JP",
-        "WenQuanYi Zen Hei",
-        "WenQuanYi Micro Hei",
-        "Droid Sans Fallback",
-    ),
+    *("Noto Sans CJK SC", "Noto Sans CJK JP"),
+    *("WenQuanYi Zen Hei", "WenQuanYi Micro Hei", "Droid Sans Fallback"),
     *("Noto Sans", "Noto Sans Thai", "Noto Sans Devanagari", "Noto Sans Arabic"),
     *("Arial Unicode MS", "PingFang SC", "Hiragino Sans", "Apple SD Gothic Neo", "Thonburi"),
     *("Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Leelawadee UI", "Nirmala UI"),
 )
-"""Those that Linux, macOS and Windows have for the scripts that matplotlib's own font lacks."""
+"""The families that Linux, macOS and Windows have for the scripts that matplotlib's own font lacks."""
+_LETTER_INCHES = 0.058
 
 
 @dataclass(frozen=True)
@@ -71,3 +72,19 @@ def warn_of_missing(characters: Collection[str]) -> list[str]:
 @cache
 def _characters(family: str) -> frozenset[str]:
     return frozenset(map(chr, font_manager.get_font(font_manager.findfont(family)).get_charmap()))
+
+
+def width_of(text: str) -> float:
+    """The inches that a text's longest line takes."""
+    letters = [
+        len(line) + sum(east_asian_width(letter) in "WF" for letter in line) for line in text.split("\n")
+    ]
+    return _LETTER_INCHES * max(letters)
+
+
+def wrapped(text: str, inches: float) -> str:
+    return textwrap.fill(text, max(8, int(len(text) * inches / width_of(text)))) if text else ""
+
+
+def tick_label(text: str, fonts: Fonts) -> str:
+    return wrapped(fonts.text(text), 2.0)

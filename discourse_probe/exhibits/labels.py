@@ -1,18 +1,15 @@
 """Short names that tell curves apart."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol
 
 from discourse_probe import tasks
 from discourse_probe.config.declaring import flag
 from discourse_probe.config.framing import FRAMING_OPTIONS
 from discourse_probe.config.validation import VALIDATION_OPTIONS
+from discourse_probe.grouping import grouped
 from discourse_probe.results.facets import DATA, METHOD, MODEL, NARROWING, TESTED_ON
 from discourse_probe.statistics.curves import Curve
-
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 
 _LABEL_ORDER = (*MODEL, *DATA, *METHOD, "pooling", "corrections", "key")
 _NOTE_SUBJECTS = (
@@ -32,11 +29,13 @@ _TASKS = {
 }
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups: dict[Key, list[Item]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
+class Noted(Protocol):
+    """A curve, or the records of one experiment."""
+
+    @property
+    def facets(self) -> Mapping[str, str]: ...
+    @property
+    def notes(self) -> Sequence[str]: ...
 
 
 def by_facets(curves: Iterable[Curve], *names: str) -> list[list[Curve]]:
@@ -58,12 +57,12 @@ def unusual_poolings(curves: Iterable[Curve]) -> list[str]:
     return sorted({curve.experiment.pooling for curve in curves if not curve.experiment.has_usual_pooling})
 
 
-def words(curve: Curve, names: Iterable[str]) -> str:
+def words(curve: Noted, names: Iterable[str]) -> str:
     """A curve's values of the named facets, as a label."""
     return ", ".join(filter(None, (curve.facets[name] for name in names)))
 
 
-def differing(curves: Iterable[Curve], names: Iterable[str]) -> list[str]:
+def differing(curves: Iterable[Noted], names: Iterable[str]) -> list[str]:
     """The named facets in which the curves do not all agree."""
     all_facets = [curve.facets for curve in curves]
     return [name for name in names if len({facets[name] for facets in all_facets}) > 1]
@@ -94,9 +93,8 @@ def settings_sentence(curves: Sequence[Curve], without: Sequence[str] = ()) -> s
     shared = words(curves[0], (name for name in names if name not in (*mixed, *without)))
     seeds = sorted({point.seeds for curve in curves for point in curve.points.values()} - {1})
     means = f"Scores are means over {' or '.join(map(str, seeds))} seeds" if seeds else ""
-    means += (
-        ", but for the exact probes" if seeds and any(curve.experiment.is_exact for curve in curves) else ""
-    )
+    if seeds and any(curve.experiment.is_exact for curve in curves):
+        means += ", but for the exact probes"
     return " ".join(f"{sentence}." for sentence in (shared and f"Settings: {shared}", means) if sentence)
 
 
@@ -117,7 +115,7 @@ def labels_of(
         shown = in_every_label | set(differing(model_curves, ("commit", "tokenizer")))
         for rivals in by_panel:
             shown.update(differing(rivals, (*DATA, "pooling", "corrections")))
-        if any(_repeats(rivals, shown) for rivals in by_panel):
+        if any(len({words(curve, sorted(shown)) for curve in rivals}) < len(rivals) for rivals in by_panel):
             shown.add("key")
         in_order = [name for name in _LABEL_ORDER if name in shown]
         # The paper reads BERT at [CLS] where a task allows it. That is one curve through all the panels.
@@ -129,15 +127,9 @@ def labels_of(
     return labels
 
 
-def _repeats(curves: Sequence[Curve], names: Iterable[str]) -> bool:
-    """Whether the named facets give two of the curves the same label."""
-    ordered = sorted(names)
-    return max(Counter(words(curve, ordered) for curve in curves).values(), default=0) > 1
-
-
-def notes_on(curves: Sequence[Curve]) -> list[str]:
+def notes_on(curves: Sequence[Noted]) -> list[str]:
     """What must be said beside the scores, each with the results that it is about."""
-    holding: dict[str, list[Curve]] = {}
+    holding: dict[str, list[Noted]] = {}
     for curve in curves:
         for note in dict.fromkeys(curve.notes):
             holding.setdefault(note, []).append(curve)
@@ -148,7 +140,7 @@ def notes_on(curves: Sequence[Curve]) -> list[str]:
     return notes
 
 
-def _subjects(about: Sequence[Curve], curves: Sequence[Curve]) -> list[str]:
+def _subjects(about: Sequence[Noted], curves: Sequence[Noted]) -> list[str]:
     """The settings that tell some curves from the rest. Where none do, they are named one by one, or counted."""
     subjects, fitting = [], list(curves)
     for name in _NOTE_SUBJECTS:

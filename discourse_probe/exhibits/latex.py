@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from discourse_probe.exhibits.cells import bracketed
 from discourse_probe.exhibits.sheets import COLUMN_WIDTH, PAGE_WIDTH, Cell, Sheet, printable, shown
-from discourse_probe.statistics.estimates import Estimate
+from discourse_probe.statistics.table import Estimate
 
 _PAGE_LINES = 45
 _LAST_LATIN = "\u017f"
@@ -18,14 +18,8 @@ _LATEX = {
     **{character: f"\\{character}" for character in "#$%&_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}"},
-    **{
-        "·": r"\textperiodcentered{}",
-        "±": r"$\pm$",
-        "†": r"\dag{}",
-        "‡": r"\ddag{}",
-        "\N{EN DASH}": "--",
-        "…": r"\dots{}",
-    },
+    **{"·": r"\textperiodcentered{}", "±": r"$\pm$", "†": r"\dag{}", "‡": r"\ddag{}"},
+    **{"\N{EN DASH}": "--", "…": r"\dots{}"},
     # These would be read as arguments of the \\ that ends the row before.
     **{"[": "{[}", "]": "{]}", "*": "{*}"},
 }
@@ -34,7 +28,7 @@ _LATEX = {
 @dataclass(frozen=True)
 class _Layout:
     widths: dict[int, float]
-    """Of each visible column."""
+    """The inches of each visible column."""
     wrapping: Sequence[int] = ()
     is_turned: bool = False
     """Whether the titles of the numbers stand upright."""
@@ -50,27 +44,25 @@ def escaped(text: str) -> str:
 
 
 def is_latin(text: str) -> bool:
-    """Whether pdfLaTeX can set it."""
+    """Whether pdfLaTeX can set the text."""
     return max(text, default="") <= _LAST_LATIN
 
 
 def fits_column(sheet: Sheet) -> bool:
-    """One that is a little wider is scaled down."""
+    """A table that is a little wider is scaled down."""
     return _layout(sheet).width <= 1.15 * COLUMN_WIDTH
 
 
 def fits_float(sheet: Sheet) -> bool:
-    """Whether a page has room for it and its caption."""
+    """Whether a page has room for the table and its caption."""
     return len(sheet.rows) <= 0.8 * _rows_in_a_page(sheet, _layout(sheet))
 
 
 def _rows_in_a_page(sheet: Sheet, layout: _Layout) -> int:
-    lines = [
-        math.ceil(_width(row[column]) / layout.widths[column])
-        for row in sheet.rows
-        for column in layout.wrapping
-    ]
-    return max(1, _PAGE_LINES // max([1, *lines]))
+    lines = [1]
+    for column in layout.wrapping:
+        lines += [math.ceil(_width(row[column]) / layout.widths[column]) for row in sheet.rows]
+    return max(1, _PAGE_LINES // max(lines))
 
 
 def as_latex(sheet: Sheet) -> str:
@@ -88,11 +80,9 @@ def as_latex(sheet: Sheet) -> str:
         for column in layout.widths:
             place = number, column
             cell = _cell(row[column], place in sheet.bold, sheet.marks.get(place, ""))
-            cells.append(
-                f"\\parbox[t]{{{layout.widths[column]:.2f}in}}{{\\raggedright {cell}\\strut}}"
-                if column in layout.wrapping
-                else cell
-            )
+            if column in layout.wrapping:
+                cell = f"\\parbox[t]{{{layout.widths[column]:.2f}in}}{{\\raggedright {cell}\\strut}}"
+            cells.append(cell)
         rows.append(("\\midrule\n" if number == len(sheet.rows) else "") + " & ".join(cells) + r" \\")
 
     may_shrink = layout.width > 0.85 * COLUMN_WIDTH or layout.is_turned
@@ -103,12 +93,8 @@ def as_latex(sheet: Sheet) -> str:
         lines.append(r"\begingroup\small\setlength{\tabcolsep}{4pt}%")
         if may_shrink:
             lines.append(r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%")
-        lines += [
-            f"\\begin{{tabular}}{{@{{}}{alignment}@{{}}}}",
-            r"\toprule",
-            " & ".join(titles) + r" \\",
-            r"\midrule",
-        ]
+        lines += [f"\\begin{{tabular}}{{@{{}}{alignment}@{{}}}}", r"\toprule"]
+        lines += [" & ".join(titles) + r" \\", r"\midrule"]
         lines += [*rows[start : start + per_piece], r"\bottomrule", r"\end{tabular}%"]
         lines.append(r"}\endgroup" if may_shrink else r"\endgroup")
 
@@ -122,15 +108,14 @@ def as_latex(sheet: Sheet) -> str:
 
 def _layout(sheet: Sheet) -> _Layout:
     """What is too wide for a page has its titles turned, or else its texts wrapped."""
-    of_cells = {
-        column: max(_width(row[column]) for row in [*sheet.rows, *sheet.footer]) for column in sheet.visible
-    }
-    widths = {column: max(width, _width(sheet.columns[column])) for column, width in of_cells.items()}
+    rows = [*sheet.rows, *sheet.footer]
+    cell_widths = {column: max(_width(row[column]) for row in rows) for column in sheet.visible}
+    widths = {column: max(width, _width(sheet.columns[column])) for column, width in cell_widths.items()}
     layout = _Layout(widths)
     if layout.width <= PAGE_WIDTH:
         return layout
     texts = [column for column in widths if sheet.is_text(column)]
-    turned = _Layout({**of_cells, **{column: widths[column] for column in texts}}, is_turned=True)
+    turned = _Layout({**cell_widths, **{column: widths[column] for column in texts}}, is_turned=True)
     if turned.width < 0.75 * layout.width:
         layout = turned
     wide = [column for column in texts if widths[column] > _NARROWEST_TEXT and _has_spaces(sheet, column)]

@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from discourse_probe.exhibits.charts import GREY, Bars, HeatMap, Line, Lines, Panel, Style, TreePanel
-from discourse_probe.exhibits.fonts import Fonts
-from discourse_probe.exhibits.lettering import tick_label, wrapped
-from discourse_probe.exhibits.tree_drawing import draw_tree
+from discourse_probe.exhibits.fonts import Fonts, tick_label, wrapped
 
 RING: dict[str, Any] = {"marker": "o", "markersize": 7.5, "markerfacecolor": "none", "linestyle": ""}
+_INCHES_FOR_A_UNIT = 0.115
+_MOST_LABELLED = 80
+"""A larger tree is squeezed into the height of this many units, and has no labels."""
 
 
 def draw_panel(axes: Axes, panel: Panel, fonts: Fonts, width: float, bands: bool) -> None:
@@ -27,7 +29,7 @@ def draw_panel(axes: Axes, panel: Panel, fonts: Fonts, width: float, bands: bool
     elif isinstance(panel, HeatMap):
         _heat_map(axes, panel, fonts)
     elif isinstance(panel, TreePanel):
-        draw_tree(axes, panel, fonts)
+        _tree(axes, panel, fonts)
 
 
 def _frame(axes: Axes, panel: Panel, fonts: Fonts, width: float) -> None:
@@ -43,11 +45,8 @@ def _frame(axes: Axes, panel: Panel, fonts: Fonts, width: float) -> None:
 
 
 def stroke(style: Style) -> dict[str, Any]:
-    return {
-        "color": style.colour,
-        "marker": style.marker,
-        "linestyle": (0, style.dashes) if style.dashes else "-",
-    }
+    linestyle = (0, style.dashes) if style.dashes else "-"
+    return {"color": style.colour, "marker": style.marker, "linestyle": linestyle}
 
 
 def _lines(axes: Axes, panel: Lines, fonts: Fonts, bands: bool) -> None:
@@ -75,7 +74,7 @@ def _lines(axes: Axes, panel: Lines, fonts: Fonts, bands: bool) -> None:
 
 
 def _spaced_out(places: Sequence[float]) -> list[float]:
-    """Those of some ascending places on a logarithmic axis whose labels have room."""
+    """The places on a logarithmic axis, which ascend, whose labels have room."""
     least_ratio, kept = (places[-1] / places[0]) ** (1 / 6), [places[0]]
     for place in places[1:]:
         if place >= least_ratio * kept[-1]:
@@ -89,10 +88,8 @@ def _line(axes: Axes, line: Line, fonts: Fonts, bands: bool) -> None:
     colour = line.style.colour
     axes.plot(x, y, label=fonts.text(line.label), **stroke(line.style))
     if line.boundary:
-        later = x > line.boundary
-        axes.plot(
-            x[later], y[later], color=colour, marker=line.style.marker, linestyle="", markerfacecolor="white"
-        )
+        later, marker = x > line.boundary, line.style.marker
+        axes.plot(x[later], y[later], color=colour, marker=marker, linestyle="", markerfacecolor="white")
     if line.best is not None:
         axes.plot(x[x == line.best], y[x == line.best], color=colour, zorder=3, **RING)
     sd = np.array([point.sd for point in line.y], dtype=float)
@@ -109,9 +106,8 @@ def _bars(axes: Axes, panel: Bars, fonts: Fonts) -> None:
     places = np.arange(len(panel.categories))
     thickness = 0.8 / len(panel.series)
     for number, (label, style, values) in enumerate(panel.series):
-        axes.barh(
-            places - 0.4 + thickness * (number + 0.5), values, thickness, color=style.colour, label=label
-        )
+        centres = places - 0.4 + thickness * (number + 0.5)
+        axes.barh(centres, values, thickness, color=style.colour, label=label)
     axes.set_yticks(places, [tick_label(category, fonts) for category in panel.categories])
     axes.set_ylim(len(places) - 0.4, -0.6)
     axes.grid(axis="x")
@@ -122,19 +118,18 @@ def _heat_map(axes: Axes, panel: HeatMap, fonts: Fonts) -> None:
     scale = Normalize(values.min(), values.max()) if values.count() else Normalize(0, 1)
     x_edges = np.arange(len(panel.columns) + 1) - 0.5
     y_edges = np.arange(len(panel.rows) + 1) - 0.5
-    mesh = axes.pcolormesh(
-        x_edges, y_edges, values, cmap="viridis" if panel.is_by_layer else "Blues", norm=scale
-    )
+    colours = "viridis" if panel.is_by_layer else "Blues"
+    mesh = axes.pcolormesh(x_edges, y_edges, values, cmap=colours, norm=scale)
     axes.figure.colorbar(mesh, ax=axes, label=panel.unit, aspect=25)
     if panel.is_by_layer:
         every = math.ceil(len(panel.columns) / 8)
         axes.set_xticks(range(0, len(panel.columns), every), [str(layer) for layer in panel.columns[::every]])
     else:
         names = [tick_label(str(column), fonts) for column in panel.columns]
-        slant: dict[str, Any] = (
-            {"rotation": 45, "va": "top"} if panel.cell_format else {"rotation": 90, "va": "center"}
+        angle, anchor = (45, "top") if panel.cell_format else (90, "center")
+        axes.set_xticks(
+            range(len(names)), names, ha="right", va=anchor, rotation=angle, rotation_mode="anchor"
         )
-        axes.set_xticks(range(len(names)), names, ha="right", rotation_mode="anchor", **slant)
     axes.set_yticks(range(len(panel.rows)), [tick_label(row, fonts) for row in panel.rows])
     for row, column in np.argwhere(~np.ma.getmaskarray(values)) if panel.cell_format else ():
         text = format(values[row, column], panel.cell_format)
@@ -144,7 +139,31 @@ def _heat_map(axes: Axes, panel: HeatMap, fonts: Fonts) -> None:
             axes.text(column, row, text, ha="center", va="center", size=6.5, color=colour, in_layout=False)
     if panel.best is not None and len(panel.columns) > 1:
         corner = panel.columns.index(panel.best) - 0.5, -0.5
-        axes.add_patch(
-            Rectangle(corner, 1, len(panel.rows), fill=False, color="#D55E00", clip_on=False, zorder=3)
-        )
+        frame = Rectangle(corner, 1, len(panel.rows), fill=False, color="#D55E00", clip_on=False, zorder=3)
+        axes.add_patch(frame)
     axes.invert_yaxis()
+
+
+def tree_height(panel: TreePanel) -> float:
+    return 1.0 + _INCHES_FOR_A_UNIT * min(len(panel.constituents) + 1, _MOST_LABELLED)
+
+
+def _tree(axes: Axes, panel: TreePanel, fonts: Fonts) -> None:
+    """A dendrogram. A constituent stands at the height of its gap, so each label has a line of its own."""
+    nodes, units = panel.constituents, len(panel.constituents) + 1
+    points = {(unit, unit + 1): (0, unit + 1.0) for unit in range(units)}
+    brackets, colours = [], []
+    for gap in sorted(range(len(nodes)), key=lambda gap: nodes[gap][1] - nodes[gap][0]):
+        start, end, _, style = nodes[gap]
+        upper, lower = points[start, gap + 1], points[gap + 1, end]
+        depth = max(upper[0], lower[0]) + 1
+        points[start, end] = depth, gap + 1.5
+        brackets.append([upper, (depth, upper[1]), (depth, lower[1]), lower])
+        colours.append(style.colour)
+    axes.add_collection(LineCollection(brackets, colors=colours, linewidths=0.9))
+    axes.set(xlim=(0, points[0, units][0] + 0.5), ylim=(units + 0.7, 0.3), xticks=[])
+    axes.spines["bottom"].set_visible(False)
+    axes.yaxis.set_major_locator(MaxNLocator(min(units, 20), integer=True))
+    for gap, (_, _, label, style) in enumerate(nodes if units <= _MOST_LABELLED else ()):
+        place, text = axes.get_yaxis_transform(), fonts.text(label)[:32]
+        axes.text(1.02, gap + 1.5, text, transform=place, va="center", size=6, color=style.colour)

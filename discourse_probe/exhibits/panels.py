@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TypedDict
 
 from discourse_probe.config.metric_titles import metric_title
 from discourse_probe.exhibits.charts import GREY, Chart, Level, Line, Lines, Panel, Style, has_bands
@@ -22,7 +21,7 @@ from discourse_probe.exhibits.palette import Palette
 from discourse_probe.results.facets import DATA, METHOD, MODEL
 from discourse_probe.statistics.baselines import baseline_title
 from discourse_probe.statistics.curves import Curve
-from discourse_probe.statistics.estimates import Estimate
+from discourse_probe.statistics.table import Estimate
 
 ERRORS = "Test scores."
 _BASELINE_DASHES = {
@@ -78,9 +77,7 @@ class Panels:
         """A line in a curve's style. ``scale`` is the layers in a unit of x, or None where x is not a depth."""
         experiment, label = curve.experiment, self.labels[curve]
         variants = self._variants[experiment.model]
-        style = self._palette.style(
-            experiment.model, variants.index(label), is_alone=len(self._variants) == 1
-        )
+        style = self._palette.style(experiment.model, variants.index(label), len(self._variants) == 1)
         decoder = 0 < experiment.encoder_depth < experiment.depth
         boundary = (experiment.encoder_depth + 0.5) / scale if decoder and scale else None
         return Line(label, style, list(x), list(y), boundary)
@@ -94,19 +91,16 @@ class Panels:
         for curve in group:
             scale = curve.experiment.depth if relative else 1
             x = [layer / scale for layer in curve.points]
-            line = self.line(curve, x, (point.test for point in curve.points.values()), scale)
-            lines.append(
-                replace(line, best=None if curve.best is None or not curve.has_choice else curve.best / scale)
-            )
+            line = self.line(curve, x, curve.test_scores.values(), scale)
+            best = curve.best / scale if curve.best is not None and curve.has_choice else None
+            lines.append(replace(line, best=best))
         datasets = by_facets(group, *self._data_facets)
         levels = []
         for data_curves in datasets:
             owner = words(data_curves[0], self._data_facets) if len(datasets) > 1 else ""
             colour = lines[group.index(data_curves[0])].style.colour if owner else GREY
-            for name, score in sorted(
-                {baseline for curve in data_curves for baseline in curve.baselines.items()}
-            ):
-                levels.append(level(name, score, owner, colour))
+            baselines = {baseline for curve in data_curves for baseline in curve.baselines.items()}
+            levels += [level(name, score, owner, colour) for name, score in sorted(baselines)]
         # A figure travels without its caption, and this note decides how its scores read.
         leaking = dict.fromkeys(self.labels[curve] for curve in group if curve.experiment.leaks_boundaries)
         return Lines(
@@ -121,11 +115,6 @@ class Panels:
         )
 
 
-class Titles(TypedDict):
-    title: str
-    subtitle: str
-
-
 def chart_of(
     section: str, name: str, curves: Sequence[Curve], panels: Sequence[Panel], caption: str, *parts: str
 ) -> Chart:
@@ -137,33 +126,29 @@ def chart_of(
     poolings = unusual_poolings(curves)
     datasets = dict.fromkeys(data_title(curve) for curve in curves)
     named = list(filter(None, [*parts, "; ".join(datasets) if len(datasets) < 4 else "", method]))
-    if (
-        len(panels) > 1
-        and len({panel.title for panel in panels}) == 1
-        and all(panel.subtitle for panel in panels)
-    ):
+    if len(panels) > 1 and all(panel.subtitle and panel.title == panels[0].title for panel in panels):
         caption = f"{panels[0].title}. {caption}"
         panels = [replace(panel, title=panel.subtitle, subtitle="") for panel in panels]
     caption = " ".join(filter(None, [caption, key_to(panels), settings_sentence(curves)]))
     if tuned_axes:
         caption += " Where several settings are stored, each layer has the one that is best on dev."
     for pooling in poolings if differing(curves, ["pooling"]) else ():
-        tasks = dict.fromkeys(
-            curve.experiment.task for curve in curves if curve.experiment.pooling == pooling
-        )
-        caption += f" The {pooling} pooling applies to {', '.join(tasks)}."
-    return Chart(
-        section=section,
-        name=[name, *named],
-        title=" · ".join(named),
-        caption=caption,
-        notes=notes_on(curves),
-        panels=panels,
-    )
+        tasks = [curve.experiment.task for curve in curves if curve.experiment.pooling == pooling]
+        caption += f" The {pooling} pooling applies to {', '.join(dict.fromkeys(tasks))}."
+    return Chart(section, [name, *named], " · ".join(named), caption, notes_on(curves), panels=panels)
 
 
-def titles_of(curve: Curve, curves: Sequence[Curve]) -> Titles:
-    """For a panel that has just this one of the curves."""
+def titles_of(curve: Curve, curves: Sequence[Curve]) -> tuple[str, str]:
+    """The title and subtitle of a panel that has just this one of the curves."""
     model = [curve.experiment.model] if differing(curves, ["model"]) else []
     others = differing(curves, (*DATA[1:], *MODEL[3:], *METHOD, "pooling"))
-    return {"title": task_title(curve), "subtitle": ", ".join([*model, words(curve, ["data", *others])])}
+    return task_title(curve), ", ".join([*model, words(curve, ["data", *others])])
+
+
+def curve_panel(
+    curve: Curve, curves: Sequence[Curve], lines: Sequence[Line], levels: Sequence[Level]
+) -> Lines:
+    """A panel for one of the curves, with lines in its main metric."""
+    task, metric = curve.experiment.task, curve.experiment.metric
+    titles, scale = titles_of(curve, curves), f"{task} {metric}"
+    return Lines(*titles, y_label=metric_title(metric), lines=lines, baselines=levels, scale=scale)

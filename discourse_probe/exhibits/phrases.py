@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from discourse_probe.statistics.differences import Difference
-from discourse_probe.statistics.estimates import Estimate
+from discourse_probe.statistics.table import Estimate
 
 
 def p_value(difference: Difference) -> str:

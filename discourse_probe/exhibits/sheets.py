@@ -6,23 +6,18 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from discourse_probe.statistics.estimates import Estimate
+from discourse_probe.statistics.table import Estimate
 
 Cell = str | int | float | Estimate | None
 
 COLUMN_WIDTH, PAGE_WIDTH = 3.03, 6.3
 """In inches, in the ACL style."""
-_HEADINGS = {
-    "macro_f1": "macro F1",
-    "code_kbit": "code, kbit",
-    "like_best": "like it",
-    "baseline_name": "against",
-}
+_HEADINGS = {"macro_f1": "macro F1", "code_kbit": "code, kbit", "baseline_name": "against"}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sheet:
-    """One table of the report, whatever it is written as."""
+@dataclass(frozen=True)
+class Captioned:
+    """A figure or table of the report."""
 
     section: str
     name: Sequence[str]
@@ -30,6 +25,16 @@ class Sheet:
     title: str
     caption: str
     notes: Sequence[str] = ()
+
+    @property
+    def whole_caption(self) -> str:
+        return self.caption
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sheet(Captioned):
+    """One table of the report, whatever it is written as."""
+
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     footer: Sequence[Sequence[Cell]] = ()

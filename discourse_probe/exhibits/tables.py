@@ -1,6 +1,6 @@
 """Tables with a row for each curve, or for each part of one."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from discourse_probe.config.metric_titles import metric_title
@@ -19,7 +19,7 @@ from discourse_probe.results.facets import DATA, METHOD, TESTED_ON
 from discourse_probe.statistics.baselines import baseline_title
 from discourse_probe.statistics.curves import Curve
 from discourse_probe.statistics.differences import Difference
-from discourse_probe.statistics.estimates import FAILED
+from discourse_probe.statistics.table import FAILED
 
 Row = Mapping[str, Cell]
 
@@ -35,46 +35,48 @@ def sheet_of(
     section: str,
     name: str,
     caption: str,
-    rows: Sequence[Row],
-    curves: Sequence[Curve],
-    marks: Sequence[str] = (),
-    only_in_csv: Sequence[str] = (),
-    naming: Sequence[str] = (),
+    rows_by_curve: Mapping[Curve, Iterable[Row]],
+    only_in_csv: Collection[str] = (),
+    naming: Collection[str] = (),
 ) -> Iterator[Sheet]:
-    """A table without its empty columns, or none if there are no rows.
+    """A table without its empty columns, or none if there are no rows. Each row says whose it is.
 
-    ``only_in_csv`` names columns, and ``naming`` those that also say what a row is.
-    ``marks`` has one for each row's test score.
+    A row's ``mark`` goes on its test score. ``only_in_csv`` names columns, and ``naming`` those that also say what a
+    row is.
     """
+    curves, rows = list(rows_by_curve), []
+    for curve, identity in identities_of(curves).items():
+        rows += [{**identity, **cells, "signature": curve.signature} for cells in rows_by_curve[curve]]
     if not rows:
         return
-    columns = [column for column in rows[0] if any(row[column] not in (None, "") for row in rows)]
-
-    def places(names: Sequence[str]) -> list[int]:
-        return [columns.index(column) for column in names if column in columns]
-
+    marks = [str(row.pop("mark", "")) for row in rows]
+    columns, cells = filled_columns(rows)
+    settings = settings_sentence(curves, ["model", "limit", TESTED_ON])
     yield Sheet(
         section=section,
         name=[name],
         title=section,
-        caption=" ".join(
-            [caption, *key_to_marks(marks), settings_sentence(curves, ["model", "limit", TESTED_ON])]
-        ),
+        caption=" ".join([caption, *key_to_marks(marks), settings]),
         notes=notes_on(curves),
         columns=columns,
-        rows=[[row[column] for column in columns] for row in rows],
+        rows=cells,
         long=columns.index("signature"),
-        naming=places([*_NAMING, *naming]),
+        naming=[place for place, column in enumerate(columns) if column in (*_NAMING, *naming)],
         marks={(number, columns.index("test")): mark for number, mark in enumerate(marks) if mark},
-        only_in_csv=places(only_in_csv),
+        only_in_csv=[place for place, column in enumerate(columns) if column in only_in_csv],
     )
 
 
+def filled_columns(rows: Sequence[Row]) -> tuple[list[str], list[list[Cell]]]:
+    """The titles of the columns that are not empty, and each row's cells in those."""
+    titles = dict.fromkeys(title for row in rows for title in row)
+    columns = [title for title in titles if any(row.get(title) not in (None, "") for row in rows)]
+    return columns, [[row.get(column) for column in columns] for row in rows]
+
+
 def mark_of(curve: Curve) -> str:
-    """The mark of significance for its score at the best layer. The test is of the main metric."""
-    if not curve.verdict or not curve.in_main_metric:
-        return ""
-    return mark_of_gain(curve.verdict.gain)
+    """The mark of significance for a curve's score at the best layer. The test is of the main metric."""
+    return mark_of_gain(curve.verdict.gain) if curve.verdict and curve.in_main_metric else ""
 
 
 def mark_of_gain(gain: Difference) -> str:
@@ -113,20 +115,17 @@ def best_layers(
     curves: Sequence[Curve], section: str = "Best layers", name: str = "best-layers"
 ) -> Iterator[Sheet]:
     """The table with a row for each curve, at its best layer on dev."""
-    identities = identities_of(curves)
-    rows = [{**identity, **_at_best(curve)} for curve, identity in identities.items()]
-    layer = (
-        "the layer with the best mean dev score"
-        if any(curve.has_choice for curve in curves)
-        else "its one layer"
-    )
+    has_choice = any(curve.has_choice for curve in curves)
+    layer = "the layer with the best mean dev score" if has_choice else "its one layer"
     caption = f"Each result at {layer}, beside its strongest baseline. {TABLE_ERRORS}"
     if any(not curve.in_main_metric for curve in curves):
         caption += (
             " Dev chose by each task's main metric, and only rows in that metric are tested for significance."
         )
-    marks, hidden = list(map(mark_of, identities)), ["chosen", "seeds", "code_kbit", "p", "p_corrected"]
-    return sheet_of(section, name, caption, rows, curves, marks=marks, only_in_csv=hidden)
+    rows = {curve: [_at_best(curve)] for curve in curves}
+    return sheet_of(
+        section, name, caption, rows, only_in_csv=["chosen", "seeds", "code_kbit", "p", "p_corrected"]
+    )
 
 
 def _at_best(curve: Curve) -> Row:
@@ -135,11 +134,11 @@ def _at_best(curve: Curve) -> Row:
     if point and point.penalty:
         choices.append(f"penalty {point.penalty:g}")
     measured: dict[str, Cell] = {}
-    for measure in (measure for measure in curve.measures if measure.summary):
+    for measure in curve.measures:
         score = point.measured(measure) if point else None
-        if measure.is_test_score:
+        if measure.summary and measure.is_test_score:
             measured[measure.summary] = replace(score, sd=None) if score and is_main else None
-        else:
+        elif measure.summary:
             measured[measure.summary] = score and score.mean / measure.unit
     macro_f1 = point.scores("test").get("macro_f1") if point else None
     gain = curve.verdict.gain if curve.verdict and is_main else None
@@ -157,9 +156,13 @@ def _at_best(curve: Curve) -> Row:
         "macro_f1": macro_f1.mean if macro_f1 and curve.metric != "macro_f1" else None,
         "p": gain.p if gain else None,
         "p_corrected": gain.p_corrected if gain else None,
+        "mark": mark_of(curve),
     }
 
 
-def closing_cells(curve: Curve) -> Row:
-    metric, against = metric_title(curve.experiment.metric), baseline_title(curve.baseline_name)
-    return {"metric": metric, "baseline_name": against, "signature": curve.signature}
+def closing_cells(metric: str, baseline: float | None, baseline_name: str) -> Row:
+    return {
+        "baseline": baseline,
+        "metric": metric_title(metric),
+        "baseline_name": baseline_title(baseline_name),
+    }

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from discourse_probe.config.training import GRID_AXES
 from discourse_probe.data.datasets import SAMPLE
-from discourse_probe.exhibits.labels import Item, by_data, by_facets, differing, grouped
+from discourse_probe.exhibits.labels import by_data, by_facets, differing
+from discourse_probe.grouping import Item, grouped
 from discourse_probe.results.facets import DATA, METHOD, MODEL, RECIPE, TESTED_ON
 from discourse_probe.statistics.curves import Curve
 
@@ -34,18 +36,9 @@ def is_demonstration(curve: Curve) -> bool:
     return SAMPLE in (curve.experiment.data, curve.experiment.tested_on)
 
 
-def without_grid_members(curves: Sequence[Curve]) -> list[Curve]:
-    """The curves, but for those among which another holds dev's choices."""
-    in_a_grid = {folder.path for curve in curves if curve.tuned for folder in curve.grid}
-    return [curve for curve in curves if curve.tuned or curve.grid[0].path not in in_a_grid]
-
-
 def _grids(family: Sequence[Curve]) -> list[list[Curve]]:
     """Put each curve of dev's choices together with those that it chose among."""
-    grids = {}
-    for curve in family:
-        if curve.tuned:
-            grids.update({folder.path: curve for folder in curve.grid})
+    grids = {folder.path: curve for curve in family if curve.tuned for folder in curve.grid}
     return list(grouped(family, lambda curve: grids.get(curve.grid[0].path, curve)).values())
 
 
@@ -82,8 +75,8 @@ def suites_of(view: View) -> Iterator[View]:
         else:
             suites.append(dataset)
     for alike in grouped(suites, _comparable).values():
-        for part in in_figures(alike):
-            yield [curve for suite in part for curve in suite]
+        for in_one_figure in in_figures(alike):
+            yield list(chain(*in_one_figure))
 
 
 def in_figures(panels: Sequence[Item]) -> list[Sequence[Item]]:

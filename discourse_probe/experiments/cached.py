@@ -7,22 +7,21 @@ from pathlib import Path
 from discourse_probe.config.declaring import flag
 from discourse_probe.config.values import format_layers
 from discourse_probe.data.datasets import Dataset
-from discourse_probe.data.label_maps import label_map
 from discourse_probe.data.migrations import check_stored_test
 from discourse_probe.errors import DprobeError
 from discourse_probe.experiments.missing_features import (
     command_for,
     flags_of,
+    lacking_pooling,
     not_cached,
-    pooling_refusal,
     title,
 )
-from discourse_probe.experiments.named_data import datasets_meant
-from discourse_probe.experiments.queries import Query
+from discourse_probe.experiments.queries import Query, datasets_meant
 from discourse_probe.experiments.stale_features import without_stale
 from discourse_probe.experiments.subject import Subject
-from discourse_probe.extraction.poolings import are_usual, get_pooling
+from discourse_probe.extraction.poolings import are_usual
 from discourse_probe.extraction.requests import Work, check_layers
+from discourse_probe.grouping import grouped
 from discourse_probe.log import log
 from discourse_probe.results.provenance import DataSource
 from discourse_probe.store.catalog import Catalog, Entry
@@ -49,28 +48,28 @@ def find_entries(query: Query) -> list[tuple[Entry, Dataset]]:
     named_data = query.data
     if query.lang and not query.data:
         query = replace(query, data=default_data(query.cache, query.lang))
-    given = {spec: datasets_meant(spec, query.cache, entries) for spec in query.data}
-    if given:
-        asked = set().union(*given.values())
+    by_spec = {spec: datasets_meant(spec, query.cache, entries) for spec in query.data}
+    if by_spec:
+        asked = set().union(*by_spec.values())
         entries = [entry for entry in entries if (entry.data, entry.task) in asked]
     if query.features.max_tokens is not None:
         entries = [entry for entry in entries if entry.max_tokens == query.max_tokens_for(entry)]
     kept = set(map(id, entries))
     for model, cached in by_model.items():
-        found = {(entry.data, entry.task) for entry in cached if id(entry) in kept}
+        held = {(entry.data, entry.task) for entry in cached if id(entry) in kept}
         for spec in named_data:
-            if found.isdisjoint(given[spec]):
+            if held.isdisjoint(by_spec[spec]):
                 raise not_cached(query, everything, cached, model, spec, "")
         for task in query.tasks:
-            if task not in {its_task for _, its_task in found}:
+            if task not in {held_task for _, held_task in held}:
                 raise not_cached(query, everything, cached, model, "", task)
-        if not found:
+        if not held:
             raise not_cached(query, everything, cached, model, "", "")
     datasets: dict[tuple[str, str], Dataset | None] = {}
-    for read in given.values():
+    for read in by_spec.values():
         datasets |= {key: dataset for key, dataset in read.items() if dataset}
     chosen = []
-    for entry in _one_of_each(entries, query):
+    for entry in _one_form_each(entries, query):
         key = entry.data, entry.task
         dataset = datasets[key] = datasets.get(key) or current_data(*key, query.cache)
         check_stored_test(dataset.name, dataset.splits)
@@ -88,7 +87,7 @@ def _has_form(entry: Entry, query: Query) -> bool:
 
 
 def select(entry: Entry, dataset: Dataset, query: Query) -> CachedSubject:
-    """An entry's features of the examples and layers that the query asks for. It fails if any are lacking."""
+    """An entry's features of the examples and layers that the query asks for. This fails if any are lacking."""
     check_layers(entry.model, query.features.layers or (), entry.depth, entry.lowest_layer)
     limit = dataset.effective_limit(query.limit or entry.largest_limit(query.features.layers or ()))
     layers = query.features.layers or tuple(sorted(entry.layers_at(limit)))
@@ -115,64 +114,38 @@ def select(entry: Entry, dataset: Dataset, query: Query) -> CachedSubject:
         command = command_for(entry, dataset, query, limit, query.features.pooling or unusual)
         raise DprobeError(f"The cache lacks features of {title(entry)}: {cause}. Run:\n  {command}")
     addresses = {split: [index[key] for key in keys[split]] for split in keys}
-    return CachedSubject(
-        entry=entry,
-        shape=dataset.shape,
-        pooling=get_pooling(pooling),
-        limit=limit,
-        examples=examples,
-        addresses=addresses,
-        origin=dataset.origin,
-        labels=label_map(dataset.labels),
-        features=features,
-        layers=layers,
+    return CachedSubject.of(
+        entry, dataset, limit, pooling, addresses=addresses, features=features, layers=layers
     )
 
 
 def select_extracted(work: Work, cache: Path) -> CachedSubject:
     """The very examples and features of an extraction, whatever other commands have made of their names."""
-    request, entry = work.request, work.entry
-    examples = request.dataset.limited(request.limit)
-    addresses = {
-        split: [work.index[entry.example_key(example)] for example in examples[split]] for split in examples
-    }
-    return CachedSubject(
-        entry=entry,
-        shape=request.dataset.shape,
-        pooling=get_pooling(request.pooling or entry.default_pooling),
-        limit=request.limit,
-        examples=examples,
-        addresses=addresses,
-        sources=[DataSource.of(request.dataset, request.limit, cache)],
-        origin=request.dataset.origin,
-        labels=label_map(request.dataset.labels),
-        features=FeatureSet(set_folder(cache, entry.features)),
-        layers=work.layers,
-    )
+    entry, dataset, limit, addresses = work.entry, work.request.dataset, work.request.limit, {}
+    for split, examples in dataset.limited(limit).items():
+        addresses[split] = [work.index[entry.example_key(example)] for example in examples]
+    features, sources = FeatureSet(set_folder(cache, entry.features)), [DataSource.of(dataset, limit, cache)]
+    stored = {"addresses": addresses, "features": features, "layers": work.layers}
+    return CachedSubject.of(entry, dataset, limit, work.request.pooling, sources=sources, **stored)
 
 
-def note_narrowing(selections: Sequence[CachedSubject], query: Query) -> None:
+def note_narrowing(subjects: Sequence[CachedSubject], query: Query) -> None:
     """Say so where an option was left out, and yet the cache does not have everything."""
-    parts = [f"--limit {selection.limit}" for selection in selections if selection.limit and not query.limit]
-    for selection in selections:
-        if (
-            not query.features.layers
-            and len(selection.layers) <= selection.entry.depth - selection.entry.lowest_layer
-        ):
-            parts.append(f"--layers {format_layers(selection.layers)}")
-    if parts:
-        log.info(f"Using what was extracted, which had {' or '.join(dict.fromkeys(parts))}.")
+    options = [f"--limit {subject.limit}" for subject in subjects if subject.limit and not query.limit]
+    for subject in () if query.features.layers else subjects:
+        if len(subject.layers) <= subject.entry.depth - subject.entry.lowest_layer:
+            options.append(f"--layers {format_layers(subject.layers)}")
+    if options:
+        log.info(f"Using what was extracted, which had {' or '.join(dict.fromkeys(options))}.")
 
 
-def _one_of_each(entries: Sequence[Entry], query: Query) -> list[Entry]:
-    groups: dict[tuple[str, str, tuple[int, str], str], list[Entry]] = {}
-    for entry in entries:
-        groups.setdefault((entry.model, entry.data, task_order(entry.task), entry.protocol), []).append(entry)
-    chosen, refusals = [], []
+def _one_form_each(entries: Sequence[Entry], query: Query) -> list[Entry]:
+    groups = grouped(entries, lambda entry: (entry.model, entry.data, task_order(entry.task), entry.protocol))
+    chosen, obstacles = [], []
     for _, group in sorted(groups.items()):
         fitting = [entry for entry in group if query.pooling_for(entry) in entry.poolings]
         if not fitting:
-            refusals.append((group[0], pooling_refusal(group[0], query)))
+            obstacles.append((group[0], lacking_pooling(group[0], query)))
             continue
         fitting = _preferring(fitting, lambda entry: bool(entry.runs))
         fitting = _plainest(fitting)
@@ -180,32 +153,28 @@ def _one_of_each(entries: Sequence[Entry], query: Query) -> list[Entry]:
         fitting = _preferring(fitting, lambda entry: entry.max_tokens == query.max_tokens_for(entry))
         fitting = _preferring(fitting, lambda entry: are_usual(entry.poolings))
         corrected = {entry.precision for entry in fitting if entry.checks != BEFORE_CORRECTIONS}
-        fitting = [
-            entry
-            for entry in fitting
-            if entry.checks != BEFORE_CORRECTIONS or entry.precision not in corrected
-        ]
+        outdated = [entry for entry in fitting if entry.checks == BEFORE_CORRECTIONS]
+        fitting = [entry for entry in fitting if entry not in outdated or entry.precision not in corrected]
         if len(fitting) > 1:
             choices = "".join(f"\n  {flags_of(entry, query)}" for entry in fitting)
             raise DprobeError(f"The cache has {title(group[0])} in several forms. Choose one:{choices}")
         chosen += fitting
-    for entry, refusal in refusals:
+    for entry, error in obstacles:
         served = any((other.model, other.task) == (entry.model, entry.task) for other in chosen)
         if not chosen or (query.models and query.tasks and not served):
-            raise refusal
-        log.info(
-            f"Leaving out {title(entry)}: it has no {query.features.pooling or entry.default_pooling} pooling."
-        )
+            raise error
+        pooling = query.features.pooling or entry.default_pooling
+        log.info(f"Leaving out {title(entry)}: it has no {pooling} pooling.")
     return chosen
 
 
 def _plainest(entries: list[Entry]) -> list[Entry]:
     """Features in a context or a template count only where those were asked for, or where there are no others."""
-    given = [set(entry.framing.non_default()) for entry in entries]
-    common = set.intersection(*given)
-    plainest = [entry for entry, names in zip(entries, given, strict=True) if names == common]
+    framings = [set(entry.framing.non_default()) for entry in entries]
+    common = set.intersection(*framings)
+    plainest = [entry for entry, names in zip(entries, framings, strict=True) if names == common]
     if plainest and len(plainest) < len(entries):
-        extra = " or ".join(map(flag, sorted(set.union(*given) - common)))
+        extra = " or ".join(map(flag, sorted(set.union(*framings) - common)))
         log.info(f"The cache also has {title(entries[0])} with {extra}. Give that to probe it.")
     return plainest or entries
 

@@ -79,17 +79,13 @@ class CrossValidation:
 
     def roles(self) -> dict[str, Ints]:
         """The examples that some final run trains on, that have a dev prediction, and that have a test one."""
-        by_fold = [
-            (outer_fold.final.train, outer_fold.dev, outer_fold.final.test) for outer_fold in self.outer_folds
-        ]
+        by_fold = [(fold.final.train, fold.dev, fold.final.test) for fold in self.outer_folds]
         by_split = zip(SPLITS, zip(*by_fold, strict=True), strict=True)
         return {split: np.unique(np.concatenate(examples)) for split, examples in by_split}
 
     def scored(self, split: str) -> tuple[list[int], list[int]]:
         """The examples that have a stored prediction for dev or test, and the outer fold that made each."""
-        by_fold = [
-            outer_fold.dev if split == "dev" else outer_fold.final.test for outer_fold in self.outer_folds
-        ]
+        by_fold = [fold.dev if split == "dev" else fold.final.test for fold in self.outer_folds]
         numbers = [[number] * len(examples) for number, examples in enumerate(by_fold)]
         return self.pooled(split, [examples.tolist() for examples in by_fold]), self.pooled(split, numbers)
 

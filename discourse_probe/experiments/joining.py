@@ -29,11 +29,9 @@ def joined(subjects: Sequence[Subject]) -> Subject:
         check_alike(first, part)
     examples: dict[str, list[Example]] = {split: [] for split in SPLITS}
     for part in parts:
+        attribute = {OURS + DATA_ATTRIBUTE: part.entry.data}
         for split in SPLITS:
-            examples[split] += [
-                with_attributes(example, {OURS + DATA_ATTRIBUTE: part.entry.data})
-                for example in part.examples[split]
-            ]
+            examples[split] += [with_attributes(example, attribute) for example in part.examples[split]]
     layers = tuple(layer for layer in first.layers if all(layer in part.layers for part in parts))
     name = "+".join(part.entry.data for part in parts)
     if not layers:
@@ -58,10 +56,8 @@ def _notes_on_parts(parts: Sequence[Subject]) -> list[str]:
     for part in parts:
         others = [other for other in parts if other is not part]
         shared = classes_of(chain(*(other.all_examples for other in others)))
-        strangers = with_foreign_labels(
-            part.all_examples, shared, part.labels if part.labels == others[0].labels else None
-        )
-        if 2 * len(strangers) > len(part.all_examples):
+        labels = part.labels if part.labels == others[0].labels else None
+        if 2 * len(with_foreign_labels(part.all_examples, shared, labels)) > len(part.all_examples):
             notes.append(
                 f"Most examples of {part.entry.data} have a label that the other datasets lack. {ADVICE_ON_LABELS}."
             )

@@ -28,7 +28,7 @@ class Batch:
 
     subject: Subject
     trials: Mapping[Trial, ResultFolder]
-    """Each with a folder that waits for it."""
+    """Each trial, with a folder that waits for it."""
     transforms: Sequence[Any] = ()
     test_sizes: tuple[int, ...] = ()
     """Where its test split is those of several datasets: the examples of each."""
@@ -37,7 +37,7 @@ class Batch:
 
 
 Store = Callable[[int, Trial, Outcome], None]
-"""Takes a batch's index, and the outcome of one of its trials."""
+"""A function of a batch's index, and the outcome of one of its trials."""
 
 
 class Method(ABC):
@@ -53,7 +53,7 @@ class Method(ABC):
         """Carry out every trial, and ``store`` each outcome as soon as it is there."""
 
     def obstacle(self, subject: Subject) -> str | None:
-        """Why it cannot take some examples, if it cannot."""
+        """Why the method cannot take a subject, if it cannot."""
         return None
 
     def sites(self, subject: Subject) -> list[Site]:
@@ -61,7 +61,7 @@ class Method(ABC):
         return list(map(Site.of_layer, subject.layers))
 
     def baseline_sites(self, subject: Subject) -> list[Site]:
-        """The sites that stand beside those, whether they were asked for or not."""
+        """The sites that stand beside the ``sites``, whether they were asked for or not."""
         return []
 
     def is_stored(self, folder: ResultFolder, site: Site, seed: int) -> bool:

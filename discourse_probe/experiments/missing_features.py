@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from discourse_probe.config.declaring import flag
@@ -35,13 +35,10 @@ def title(entry: Entry) -> str:
 
 def flags_of(entry: Entry, query: Query) -> str:
     """The options that choose an entry among others of its model and task."""
-    keywords: dict[str, object] = {
-        "precision": entry.precision,
-        "max_tokens": format_max_tokens(entry.max_tokens),
-    }
+    keywords = {"precision": entry.precision, "max_tokens": format_max_tokens(entry.max_tokens)}
     if query.pooling_for(entry) != entry.default_pooling:
         keywords["pooling"] = query.pooling_for(entry)
-    return shlex.join(_as_words({**keywords, **entry.framing.non_default()}))
+    return shlex.join(_as_words({**keywords, **entry.framing.non_default()}.items()))
 
 
 def not_cached(
@@ -103,14 +100,12 @@ def command_for(entry: Entry, dataset: Dataset, query: Query, limit: int | None,
     )
 
 
-def pooling_refusal(entry: Entry, query: Query) -> DprobeError:
+def lacking_pooling(entry: Entry, query: Query) -> DprobeError:
     """The error for an entry that lacks the pooling that was asked for."""
     pooling = query.features.pooling or entry.default_pooling
-    offered = entry.offered_poolings
-    if entry.shape.reading.takes_other_poolings:  # an older entry does not list the newer ones
-        form = RowForm(
-            False, entry.shape.reading.per_token, None, False, entry.shape.reading.texts_per_row == 2
-        )
+    offered, reading = entry.offered_poolings, entry.shape.reading
+    if reading.takes_other_poolings:  # an older entry does not list the newer ones
+        form = RowForm(False, reading.per_token, None, False, reading.texts_per_row == 2)
         offered = [*offered, *(name for name in applying_poolings(form) if name not in offered)]
     if pooling not in offered:
         return no_such_pooling(pooling, entry.model, entry.task, entry.protocol, offered)
@@ -139,7 +134,9 @@ def _advice(
     keywords = {**keywords, "cache": None if cache == Options.parse({}).cache else str(cache)}
     keywords = {name: value for name, value in keywords.items() if value is not None}
     if not any(map(_is_loaded, [*models, tokenizer])) and not any(_is_rows(name, cache) for name in data):
-        return _command_line(models, tokenizer, data, tasks, keywords)
+        named = {"model": models, "tokenizer": [tokenizer] if tokenizer else [], "data": data, "task": tasks}
+        repeated = [(name, value) for name in named for value in named[name]]
+        return shlex.join(["dprobe", "extract", *_as_words([*repeated, *keywords.items()])])
     other_arguments = [f"task={_one_or_list(tasks)!r}"] if tasks else []
     other_arguments += [f"{name}={value!r}" for name, value in keywords.items()]
     calls = []
@@ -150,24 +147,9 @@ def _advice(
     return "\n  ".join(dict.fromkeys(calls))
 
 
-def _command_line(
-    models: Sequence[str],
-    tokenizer: str | None,
-    data: Sequence[str],
-    tasks: Sequence[str],
-    keywords: Keywords,
-) -> str:
-    words = ["dprobe", "extract"]
-    named = {"model": models, "tokenizer": [tokenizer] if tokenizer else [], "data": data, "task": tasks}
-    for name, values in named.items():
-        for given in values:
-            words += [flag(name), given]
-    return shlex.join([*words, *_as_words(keywords)])
-
-
-def _as_words(keywords: Keywords) -> list[str]:
+def _as_words(keywords: Iterable[tuple[str, object]]) -> list[str]:
     words = []
-    for name, value in keywords.items():
+    for name, value in keywords:
         words += [flag(name)] if value is True else [flag(name), str(value)]
     return words
 

@@ -23,18 +23,17 @@ _MOST_THREADS = 4
 @collector_paused()
 def read_features(options: Options, split: str, order: list[int] | None) -> NDArray[np.float32]:
     """``[layers, lines, width]`` for one split, with the layers in the ``order`` given, or else all that are cached."""
-    selection = only_selection(options, split)
-    rows = [row for address in selection.addresses[split] for row in address["rows"]]
-    layers = [selection.features.layer(rows, layer, selection.pooling) for layer in order or selection.layers]
+    subject = only_selection(options, split)
+    rows = [row for address in subject.addresses[split] for row in address["rows"]]
+    layers = [subject.features.layer(rows, layer, subject.pooling) for layer in order or subject.layers]
     if len({layer.shape for layer in layers}) > 1:
         raise DprobeError(
             "These layers differ in width, so they do not fit in one array. Load them one by one."
         )
-    (vectors, width), per_line = layers[0].shape, selection.vectors_per_line
-    lines = _chosen_lines(selection, split)
-    features = np.empty(
-        (len(layers), vectors // per_line if lines is None else len(lines), width * per_line), np.float32
-    )
+    (vectors, width), per_line = layers[0].shape, subject.vectors_per_line
+    lines = _chosen_lines(subject, split)
+    line_count = vectors // per_line if lines is None else len(lines)
+    features = np.empty((len(layers), line_count, width * per_line), np.float32)
     for index, layer in enumerate(layers):
         if lines is None:
             layer.read_into(features[index].reshape(layer.shape), min(_MOST_THREADS, os.cpu_count() or 1))
@@ -45,21 +44,19 @@ def read_features(options: Options, split: str, order: list[int] | None) -> NDAr
 
 @collector_paused()
 def examples_of(options: Options, split: str) -> list[dict[str, Any]]:
-    selection, rows = only_selection(options, split), []
-    for example, address in zip(selection.examples[split], selection.addresses[split], strict=True):
-        has_every_token = (
-            "offsets" in address and selection.shape.items.feature_lines(example, address) is None
-        )
-        row = {**to_json(example), "offsets": address["offsets"]} if has_every_token else to_json(example)
-        rows.append(row)
-    return attribute_rows(rows, selection.examples[split])
+    subject, rows = only_selection(options, split), []
+    for example, address in zip(subject.examples[split], subject.addresses[split], strict=True):
+        rows.append(to_json(example))
+        if "offsets" in address and subject.shape.items.feature_lines(example, address) is None:
+            rows[-1]["offsets"] = address["offsets"]
+    return attribute_rows(rows, subject.examples[split])
 
 
-def _chosen_lines(selection: CachedSubject, split: str) -> list[int] | None:
+def _chosen_lines(subject: CachedSubject, split: str) -> list[int] | None:
     """The lines of a split's table that stand for its items, where those are not all."""
     chosen, start = [], 0
-    for example, address in zip(selection.examples[split], selection.addresses[split], strict=True):
-        lines = selection.shape.items.feature_lines(example, address)
+    for example, address in zip(subject.examples[split], subject.addresses[split], strict=True):
+        lines = subject.shape.items.feature_lines(example, address)
         if lines is None:
             return None
         chosen += [start + line for line in lines]
@@ -80,9 +77,9 @@ def only_selection(options: Options, split: str = "train") -> CachedSubject:
         raise DprobeError(
             f"The cache has several sets of features for {query.tasks[0]}. Choose one:{choices}"
         )
-    selection = select(*entries[0], query)
-    note_narrowing([selection], query)
+    subject = select(*entries[0], query)
+    note_narrowing([subject], query)
     labels = label_map(options.data.labels)
-    selection = selection.narrowed(labels, options.data.where)
-    check_labels_apply(labels, [selection])
-    return selection
+    subject = subject.narrowed(labels, options.data.where)
+    check_labels_apply(labels, [subject])
+    return subject

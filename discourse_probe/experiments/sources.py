@@ -1,4 +1,4 @@
-"""What ``probe`` trains and tests on: from its options to selections of the cache, with their labels and conditions."""
+"""What ``probe`` trains and tests on: from its options to cached subjects, with their labels and conditions."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -40,12 +40,12 @@ class CachedSubjects:
         single = [str(parts[0]) for parts in sets if len(parts) == 1]
         groups = []
         if single or not sets:
-            groups += [
-                [selection] for selection in _fitting(replace(query, data=single), probe, obstacle_in_shape)
-            ]
-        for first, *others in (parts for parts in sets if len(parts) > 1):
-            selections = _fitting(replace(query, data=[str(first)]), probe, obstacle_in_shape)
-            groups += _with_counterparts(selections, list(map(str, others)), query)
+            subjects = _fitting(replace(query, data=single), probe, obstacle_in_shape)
+            groups += [[subject] for subject in subjects]
+        for first, *others in sets:
+            if others:
+                subjects = _fitting(replace(query, data=[str(first)]), probe, obstacle_in_shape)
+                groups += _with_counterparts(subjects, list(map(str, others)), query)
         note_narrowing(list(chain(*groups)), query)
         sources, left_out = [], []
         for parts in groups:
@@ -80,12 +80,8 @@ def sources_to_test_on(options: Options) -> list[str | Rows]:
 
 
 def check_labels_apply(labels: LabelMap | None, subjects: Sequence[Subject]) -> None:
-    if (
-        labels
-        and labels.name != ORIGINAL
-        and subjects
-        and all(subject.labels != labels for subject in subjects)
-    ):
+    has_effect = any(subject.labels == labels for subject in subjects)
+    if labels and labels.name != ORIGINAL and subjects and not has_effect:
         raise DprobeError(f"--labels has no effect on {subjects[0].title}: it knows none of its labels.")
 
 
@@ -94,8 +90,7 @@ def _fitting(query: Query, probe: str, obstacle_in_shape: ShapeObstacle) -> list
     fitting: list[tuple[Entry, Dataset]] = []
     obstacles: dict[str, dict[str, None]] = {}
     for entry, dataset in find_entries(query):
-        cause = obstacle_in_shape(dataset.shape)
-        if cause:
+        if cause := obstacle_in_shape(dataset.shape):
             obstacles.setdefault(cause, {})[entry.task] = None
         else:
             fitting.append((entry, dataset))
@@ -108,53 +103,46 @@ def _fitting(query: Query, probe: str, obstacle_in_shape: ShapeObstacle) -> list
 
 
 def _to_probe(entry: Entry, dataset: Dataset, query: Query) -> CachedSubject:
-    selection = select(entry, dataset, query)
-    return replace(selection, sources=[DataSource.of(dataset, selection.limit, query.cache)])
+    subject = select(entry, dataset, query)
+    return replace(subject, sources=[DataSource.of(dataset, subject.limit, query.cache)])
 
 
 def _with_counterparts(
-    selections: Sequence[CachedSubject], names: Sequence[str], query: Query
+    subjects: Sequence[CachedSubject], names: Sequence[str], query: Query
 ) -> list[list[CachedSubject]]:
-    """Each selection with the same features of the named datasets, where all of them have its task."""
+    """Each subject with the same features of the named datasets, where all of them have its task."""
     groups, left_out = [], []
-    for selection in selections:
+    for subject in subjects:
         try:
-            groups.append([selection, *(_counterpart(selection, name, query) for name in names)])
+            groups.append([subject, *(_counterpart(subject, name, query) for name in names)])
         except DprobeError as error:
             if query.tasks:
                 raise
-            left_out.append((title(selection.entry), error))
+            left_out.append((title(subject.entry), error))
     report_left_out(left_out, groups)
     return groups
 
 
-def _counterpart(selection: Subject, name: str, query: Query) -> CachedSubject:
-    alike = _alike(selection, name, query)
+def _counterpart(subject: Subject, name: str, query: Query) -> CachedSubject:
+    alike = _alike(subject, name, query)
     return _to_probe(*find_entries(alike)[0], alike)
 
 
-def _alike(selection: Subject, name: str, query: Query) -> Query:
-    """The query for a selection's features of another dataset."""
-    entry = selection.entry
+def _alike(subject: Subject, name: str, query: Query) -> Query:
+    """The query for a subject's features of another dataset."""
+    entry = subject.entry
     features = FeatureOptions(
         protocol=entry.protocol,
         precision=entry.precision,
         max_tokens=tuple(entry.max_tokens),
-        pooling=selection.pooling.name if selection.pooling.name in POOLINGS else None,
-        layers=selection.layers,
+        pooling=subject.pooling.name if subject.pooling.name in POOLINGS else None,
+        layers=subject.layers,
         context=entry.context,
         template=entry.template or NONE,
         chat=entry.chat,
     )
-    return replace(
-        query,
-        models=[entry.model],
-        data=[name],
-        tasks=[entry.task],
-        features=features,
-        lang=None,
-        by_name=True,
-    )
+    named = replace(query, models=[entry.model], data=[name], tasks=[entry.task])
+    return replace(named, features=features, lang=None, by_name=True)
 
 
 def report_left_out(left_out: Sequence[tuple[str, DprobeError]], remaining: Sequence[object]) -> None:

@@ -20,28 +20,23 @@ def without_stale(
     chosen: Sequence[tuple[Entry, Dataset]], cached: Sequence[Entry], query: Query
 ) -> list[tuple[Entry, Dataset]]:
     """Stale features are an error if their model was named, or if there are no others."""
-    usable, refusals = [], []
+    usable, obstacles = [], []
     for entry, dataset in chosen:
         successor = _successor(entry, cached, query)
         cause = f"the name now stands for {successor.source}" if successor else _staleness(entry, query.cache)
         if cause:
-            pooling = query.pooling_for(entry)
-            command = command_for(
-                replace(entry, source=successor.source, tokenizer_source=successor.tokenizer_source)
-                if successor
-                else entry,
-                dataset,
-                query,
-                query.limit or entry.largest_limit(),
-                None if pooling == entry.default_pooling else pooling,
-            )
-            refusals.append(f"The features of {title(entry)} are not used: {cause}. Run:\n  {command}")
+            pooling, wanted = query.pooling_for(entry), entry
+            if successor:
+                wanted = replace(entry, source=successor.source, tokenizer_source=successor.tokenizer_source)
+            unusual = None if pooling == entry.default_pooling else pooling
+            command = command_for(wanted, dataset, query, query.limit or entry.largest_limit(), unusual)
+            obstacles.append(f"The features of {title(entry)} are not used: {cause}. Run:\n  {command}")
         else:
             usable.append((entry, dataset))
-    if refusals and (query.models or not usable):
-        raise DprobeError(refusals[0])
-    for refusal in refusals:
-        log.warning(refusal)
+    if obstacles and (query.models or not usable):
+        raise DprobeError(obstacles[0])
+    for obstacle in obstacles:
+        log.warning(obstacle)
     for model in sorted({entry.model for entry, _ in usable}):
         commits = sorted({entry.commit[:8] for entry, _ in usable if entry.model == model})
         if len(commits) > 1:
@@ -59,8 +54,7 @@ def _successor(entry: Entry, cached: Sequence[Entry], query: Query) -> Entry | N
 
 
 def _staleness(entry: Entry, cache: Path) -> str | None:
-    changed = changed_source(entry, cache)
-    if changed:
+    if changed := changed_source(entry, cache):
         return f"{changed} has changed since they were extracted"
     if not entry.local and len(entry.commit) == COMMIT_LENGTH:
         spec = parse_model(entry.source)

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from discourse_probe.config.conditions import Condition, spelled
-from discourse_probe.config.spec import SETTINGS, ExperimentSpec, Settings
+from discourse_probe.config.spec import SETTINGS, DatasetNames, ExperimentSpec, Settings
 from discourse_probe.config.training import TRAINER_VERSION
 from discourse_probe.config.validation import NO_VALIDATION, Validation
 from discourse_probe.data.checks import doubts, overlaps
-from discourse_probe.data.datasets import SAMPLE
-from discourse_probe.data.label_maps import UNIFIED, LabelMap
+from discourse_probe.data.datasets import SAMPLE, Dataset
+from discourse_probe.data.label_maps import UNIFIED, LabelMap, label_map
 from discourse_probe.data.narrowing import narrow
 from discourse_probe.data.sample import DEMONSTRATION
 from discourse_probe.data.shared_candidates import NOTABLE_SHARE, answers_seen_as_wrong
@@ -22,12 +22,12 @@ from discourse_probe.experiments.cross_validation import CrossValidation, divide
 from discourse_probe.experiments.run_problems import RunProblems
 from discourse_probe.extraction.context_notes import context_notes
 from discourse_probe.extraction.outdated import outdated_notes
-from discourse_probe.extraction.poolings import Pooling
+from discourse_probe.extraction.poolings import Pooling, get_pooling
 from discourse_probe.files.digests import digest
 from discourse_probe.files.names import slug
 from discourse_probe.files.versions import installed_versions
 from discourse_probe.models.corrections import FIRST_TOKEN
-from discourse_probe.results.dependencies import dependencies_of
+from discourse_probe.results.dependencies import with_dependencies
 from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.provenance import DataSource, Provenance
@@ -74,14 +74,35 @@ class Subject:
     parts: Sequence["Subject"] = ()
     """Where the examples come from several datasets: each with just those that are used of it."""
 
+    @classmethod
+    def of(
+        cls, entry: Entry, dataset: Dataset, limit: int | None, pooling: str | None, **others: Any
+    ) -> Self:
+        """A dataset's examples within a limit. ``others`` has at least their ``addresses`` and the ``layers``."""
+        return cls(
+            entry=entry,
+            shape=dataset.shape,
+            pooling=get_pooling(pooling or entry.default_pooling),
+            limit=limit,
+            examples=dataset.limited(limit),
+            origin=dataset.origin,
+            labels=label_map(dataset.labels),
+            **others,
+        )
+
     @property
     def name(self) -> str:
-        return f"{self.entry.model} for {self.entry.task} on {self.entry.data}"
+        return f"{self.entry.model} for {self.task_on_data}"
 
     @property
     def title(self) -> str:
-        tested = f", tested on {self.eval_data}" if self.eval_data else ""
-        return f"{self.entry.task} on {self.entry.data}{tested}"
+        return (
+            f"{self.entry.task} on {DatasetNames(data=self.entry.data, eval_data=self.eval_data).data_title}"
+        )
+
+    @property
+    def task_on_data(self) -> str:
+        return f"{self.entry.task} on {self.entry.data}"
 
     @cached_property
     def all_examples(self) -> list[Example]:
@@ -110,16 +131,10 @@ class Subject:
         if not (labels or self.labels or where):
             return self
         narrowing = narrow(self.entry.data, self.entry.task, self.examples, self.labels, labels, where)
-        addresses = {
-            split: [self.addresses[split][index] for index in kept] for split, kept in narrowing.kept.items()
-        }
+        kept, examples, notes = narrowing.kept, narrowing.examples, narrowing.notes
+        addresses = {split: [self.addresses[split][index] for index in kept[split]] for split in kept}
         return replace(
-            self,
-            examples=narrowing.examples,
-            addresses=addresses,
-            labels=narrowing.labels,
-            where=where,
-            notes=narrowing.notes,
+            self, examples=examples, addresses=addresses, labels=narrowing.labels, where=where, notes=notes
         )
 
     @property
@@ -128,20 +143,17 @@ class Subject:
 
     @cached_property
     def problem(self) -> Problem:
-        entry = self.entry
         problem = Problem(
             self.shape,
             self.examples,
             self.addresses,
             self.vectors_per_line,
-            PROTOCOLS[entry.protocol].heads,
+            PROTOCOLS[self.entry.protocol].heads,
             select=self.validation.select,
             balanced=bool(self.validation.class_weight),
         )
         if not len(problem.splits["train"]):
-            raise DprobeError(
-                f"{entry.task} on {entry.data} cannot be probed: no training text has 2 tokens."
-            )
+            raise DprobeError(f"{self.task_on_data} cannot be probed: no training text has 2 tokens.")
         return problem
 
     @cached_property
@@ -166,9 +178,7 @@ class Subject:
             name = f"{entry.protocol}-{settings['probe']}-{digest([key, settings])[:16]}"
             path = results.absolute() / slug(entry.model) / slug(entry.data) / entry.task / name
             experiment = Experiment(**description, probe=settings["probe"], settings=settings)
-            dependencies = dependencies_of(experiment, self._provenance)
-            used = [dependency for dependency, is_used in dependencies if is_used]
-            folders.append(ResultFolder(path, experiment, replace(self._provenance, dependencies=used)))
+            folders.append(ResultFolder(path, experiment, with_dependencies(self._provenance, experiment)))
         return folders
 
     @cached_property
@@ -183,19 +193,16 @@ class Subject:
 
     @cached_property
     def _provenance(self) -> Provenance:
-        cut: dict[str, int] | None = None
-        if all("cut" in address for address in chain(*self.addresses.values())):
-            cut = {
-                split: sum(address["cut"] for address in addresses)
-                for split, addresses in self.addresses.items()
-            }
+        addresses, truncated = self.addresses, None
+        if all("cut" in address for address in chain(*addresses.values())):
+            truncated = {split: sum(address["cut"] for address in addresses[split]) for split in addresses}
         return Provenance(
             **_shared_fields(self.entry, Provenance, without=["caveats", "versions"]),
             caveats=[] if self.parts else [*self.entry.caveats, *self._overlaps_in_context()],
             datasets=self.sources,
             versions=installed_versions(),
             extracted_with=self.entry.versions,
-            cut=cut,
+            cut=truncated,
             rows=digest(self._rows),
             labels_file=self.labels.path if self.labels else None,
             labels_name=self.labels.name if self.labels else None,
@@ -205,21 +212,16 @@ class Subject:
         """In context, two examples are the same only where the model reads the same for both."""
         if not self.entry.framing.in_context or self.validation.is_nested:
             return []
-        keys = {
-            split: [digest(address["rows"]) for address in self.addresses[split]] for split in self.addresses
-        }
-        return overlaps(keys)
+        addresses = self.addresses
+        return overlaps({split: [digest(place["rows"]) for place in addresses[split]] for split in addresses})
 
     @property
     def _rows(self) -> dict[str, Sequence[str]]:
         return {split: items.rows for split, items in self.problem.splits.items()}
 
     def _key(self, description: Mapping[str, Any]) -> str:
-        parts = [
-            [description[name] for name in _FIRST_KEY],
-            self._rows,
-            PROTOCOLS[self.entry.protocol].heads.key(),
-        ]
+        heads = PROTOCOLS[self.entry.protocol].heads.key()
+        parts = [[description[name] for name in _FIRST_KEY], self._rows, heads]
         if self.validation.non_default():
             parts.append(self.validation.non_default())
         if self.entry.framing.non_default():
@@ -240,6 +242,7 @@ class Subject:
         }
         gold = list(chain(*(items.gold for items in problem.splits.values())))
         roles, first_fold = self.cross_validation.roles(), self.cross_validation.outer_folds[0]
+        trained_labels = self.shape.metrics.label_counts([gold[place] for place in roles["train"].tolist()])
         return {
             **_shared_fields(self.entry, ExperimentSpec),
             "pooling": self.pooling.name,
@@ -252,11 +255,11 @@ class Subject:
             "where": spelled(self.where) or None,
             "shape_name": self.shape.name,
             "metric": problem.metric,
-            "majority": majority(
-                self.shape.metrics.label_counts([gold[place] for place in roles["train"].tolist()])
-            ),
-            "examples": {split: len(roles[split]) for split in roles}
-            | {"train": len(first_fold.final.train)},
+            "majority": majority(trained_labels),
+            "examples": {
+                "train": len(first_fold.final.train),
+                **{split: len(roles[split]) for split in SCORED},
+            },
             **vars(self.validation),
             **self._places(),
             "splits": outlines,
@@ -280,19 +283,14 @@ class Subject:
 
     def _folds_digest(self) -> str | None:
         """What tells these folds from those of a release that did not balance them or look at copies and candidates."""
-        if not (
-            self.cross_validation.is_adjusted
-            or (self.validation.has_folds and self.shape.reading.has_candidates)
-        ):
+        are_of_choices = self.validation.has_folds and self.shape.reading.has_candidates
+        if not (self.cross_validation.is_adjusted or are_of_choices):
             return None
-        return digest([[cut.dev.tolist(), cut.test.tolist()] for cut in self.cross_validation.training_runs])
+        return digest([[run.dev.tolist(), run.test.tolist()] for run in self.cross_validation.training_runs])
 
     def _all_notes(self) -> list[str]:
-        notes = (
-            outdated_notes(self.entry)
-            if self.parts
-            else [*self._reading_notes(), *outdated_notes(self.entry)]
-        )
+        notes = [] if self.parts else self._reading_notes()
+        notes += outdated_notes(self.entry)
         parts_by_note: dict[str, list[str]] = {}
         for part in self.parts:
             for note in dict.fromkeys([*part._reading_notes(), *part.notes]):
@@ -301,10 +299,8 @@ class Subject:
         if SAMPLE in (self.entry.data, *(part.entry.data for part in self.parts)):
             notes.append(DEMONSTRATION)
         if self.entry.data != SAMPLE or self.eval_data:
-            by_role = {
-                split: self.examples_at(places) for split, places in self.cross_validation.roles().items()
-            }
-            notes += doubts(self.shape, by_role)
+            roles = self.cross_validation.roles()
+            notes += doubts(self.shape, {split: self.examples_at(roles[split]) for split in roles})
         return [*notes, *self._candidate_notes(), *self.notes]
 
     def _candidate_notes(self) -> list[str]:
@@ -313,12 +309,12 @@ class Subject:
             return []
         outer_folds, notes = self.cross_validation.outer_folds, []
         held_out = {
-            "dev": [(cut.train, cut.dev) for outer_fold in outer_folds for cut in outer_fold.choosing],
+            "dev": [(run.train, run.dev) for outer_fold in outer_folds for run in outer_fold.choosing],
             "test": [(outer_fold.final.train, outer_fold.final.test) for outer_fold in outer_folds],
         }
-        for split, cuts in held_out.items():
-            rejected = sum(answers_seen_as_wrong(*map(self.examples_at, cut)) for cut in cuts)
-            share = rejected / max(1, sum(len(scored) for _, scored in cuts))
+        for split, pairs in held_out.items():
+            rejected = sum(answers_seen_as_wrong(*map(self.examples_at, pair)) for pair in pairs)
+            share = rejected / max(1, sum(len(scored) for _, scored in pairs))
             if share > NOTABLE_SHARE:
                 notes.append(
                     f"{share:.0%} of the {split} answers occur in training only as wrong candidates. A probe "
@@ -328,10 +324,8 @@ class Subject:
 
     def _reading_notes(self) -> list[str]:
         """The notes on how the model read one dataset's examples."""
-        return [
-            *self.entry.caveats,
-            *context_notes(self.entry, self.all_examples, chain(*self.addresses.values())),
-        ]
+        addresses = chain(*self.addresses.values())
+        return [*self.entry.caveats, *context_notes(self.entry, self.all_examples, addresses)]
 
 
 def _shared_fields(entry: Entry, kind: type, without: Collection[str] = ()) -> dict[str, Any]:

@@ -47,11 +47,9 @@ def check_options_apply(subjects: Sequence[Subject], options: ValidationOptions)
 def _folds_for_small_dev(subject: Subject) -> int | None:
     """The number of folds that choose in place of a dev split that is too small, if any can. It says so."""
     train, dev = subject.examples["train"], subject.examples["dev"]
-    if subject.entry.protocol != STANDARD.name or obstacle(
-        subject.shape, {"train": train, "dev": dev, "test": dev}
-    ):
-        return None
     shape = subject.shape
+    if subject.entry.protocol != STANDARD.name or obstacle(shape, {"train": train, "dev": dev, "test": dev}):
+        return None
     outlines = list(map(shape.metrics.outline, dev, subject.problem.splits["dev"].gold))
     is_drawn = any(source.drawn_dev for source in subject.sources)
     if not is_too_small(shape, outlines, len(train), is_drawn):
@@ -70,20 +68,17 @@ def _folds_for_small_dev(subject: Subject) -> int | None:
 
 def _obstacles_to_options(subject: Subject, options: ValidationOptions) -> dict[str, str]:
     """The options that were given and do not apply to a subject's task, each with a message."""
-    shape, obstacles = subject.shape, {}
-    place = f"{subject.entry.task} on {subject.entry.data}"
+    shape, place, obstacles = subject.shape, subject.task_on_data, {}
     if options.class_weight and not shape.items.has_classes:
         obstacles["class_weight"] = f"--class-weight has no effect on {place}, whose answers are not classes."
     if options.select and subject.examples["train"]:
         example, answer = subject.examples["train"][0], subject.problem.splits["train"].gold[0]
-        metrics = shape.metrics.scores(
-            subject.problem.metric, [shape.metrics.outline(example, answer)], [answer], whole_sample
-        ).metrics
-        metrics = {name: score for name, score in metrics.items() if name not in shape.metrics.final_metrics}
+        outline = shape.metrics.outline(example, answer)
+        scores = shape.metrics.scores(subject.problem.metric, [outline], [answer], whole_sample)
+        metrics = [name for name in scores.metrics if name not in shape.metrics.final_metrics]
         if options.select not in metrics:
-            obstacles["select"] = (
-                f"--select {options.select} has no effect on {place}, which has {', '.join(metrics)}."
-            )
+            offered = ", ".join(metrics)
+            obstacles["select"] = f"--select {options.select} has no effect on {place}, which has {offered}."
     return obstacles
 
 
@@ -93,17 +88,11 @@ def obstacle_in_folds(subject: Subject) -> str | None:
         cross_validation = subject.cross_validation
     except DprobeError as error:
         return str(error)
-    validation = subject.validation
+    size = subject.validation.train_size
     for split in () if cross_validation.is_plain else cross_validation.training_runs:
         train, dev = subject.examples_at(split.train), subject.examples_at(split.dev)
-        cause = obstacle(subject.shape, {"train": train, "dev": dev, "test": dev})
-        if cause:
-            where = (
-                f"with --train-size {validation.train_size}"
-                if validation.train_size
-                else "in one of the folds"
-            )
-            return f"{where}, {cause}"
+        if cause := obstacle(subject.shape, {"train": train, "dev": dev, "test": dev}):
+            return f"with --train-size {size}, {cause}" if size else f"in one of the folds, {cause}"
     return None
 
 

@@ -33,10 +33,6 @@ def read_header(path: Path) -> dict[str, Any]:
     return read_checksummed(path, with_body=False)[0]
 
 
-def read_body(path: Path) -> Any:
-    return read_checksummed(path)[1]
-
-
 def read_checksummed(path: Path, with_body: bool = True) -> tuple[dict[str, Any], Any]:
     try:
         with path.open("rb") as file:

@@ -4,14 +4,17 @@ import hashlib
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
+from itertools import count
+from pathlib import Path, PurePosixPath
 
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.atomic import atomic, write_json
 from discourse_probe.files.digests import file_digest
 from discourse_probe.files.versions import FORMAT, check_format
+from discourse_probe.log import log
 
 _LEDGER = ".dprobe-outputs.json"
+_REPORT_LEDGER = ".dprobe-report.json"
 
 
 class Ledger:
@@ -93,3 +96,37 @@ def write_outputs(files: Mapping[Path, bytes]) -> None:
         check_output(path, contents)
     for folder in {path.parent for path in files}:
         Ledger(folder).write({path.name: files[path] for path in files if path.parent == folder})
+
+
+class ReportFolder:
+    """A report's new files are written beside the user's, and its outdated ones are removed."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._ledger = path, Ledger(path, _REPORT_LEDGER)
+
+    def name_for(self, name: str, is_common: bool = False) -> str:
+        """A file's usual name, or another where the user has edited that file.
+
+        A file that ``is_common`` in a paper's folder also gives way to one that no report wrote.
+        """
+        if self._ledger.may_write(name) or not (is_common or name in self._ledger.names):
+            return name
+        usual = PurePosixPath(name)
+        prefixes = (f"dprobe-{number}-" if number > 1 else "dprobe-" for number in count(1))
+        others = (str(usual.with_name(prefix + usual.name)) for prefix in prefixes)
+        other = next(filter(self._ledger.may_write, others))
+        log.warning(f"{self._path / name} is yours, or was edited, so it is kept. The report's is {other}.")
+        return other
+
+    def write(self, files: Mapping[str, bytes]) -> None:
+        """Write the files in order, and remove what an earlier report wrote besides."""
+        for name, contents in files.items():
+            if not self._ledger.may_write(name, contents):
+                raise DprobeError(
+                    f"{self._path / name} is not from an earlier report, and would be overwritten. Move it, or "
+                    f"choose another --out."
+                )
+        for name in self._ledger.names:
+            if name not in files and self._ledger.is_unchanged(name):
+                (self._path / name).unlink()
+        self._ledger.write(files)

@@ -1,8 +1,8 @@
-"""Listing and verifying what a cache holds."""
+"""Listing, verifying and deleting what a cache holds. Nothing is deleted that another entry still reads."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,17 @@ from discourse_probe.config.framing import FRAMING_OPTIONS
 from discourse_probe.config.options import Options
 from discourse_probe.data.datasets import AddedDatasets
 from discourse_probe.errors import DprobeError
+from discourse_probe.files.atomic import check_writable
 from discourse_probe.files.checksummed import DamagedFile, read_checksummed
-from discourse_probe.log import progress
+from discourse_probe.log import counted, log, progress, size
 from discourse_probe.models.checkpoints import model_text, parse_model
 from discourse_probe.models.matching import entries_meant
 from discourse_probe.store.catalog import Catalog, Entry, rows_of
+from discourse_probe.store.checked import CHECKED
+from discourse_probe.store.claims import Claims, exclusively
 from discourse_probe.store.features import MANIFEST, FeatureSet, read_manifest, set_folder, shard_files
 from discourse_probe.store.snapshots import Snapshots
+from discourse_probe.store.upkeep import tidy
 from discourse_probe.tasks import check_tasks
 
 _LISTED = ("model", "commit", "data", "task", "protocol", "precision", "max_tokens", "poolings")
@@ -35,8 +39,7 @@ class Chosen:
 
 def choose(options: Options) -> Chosen:
     """Divide a cache's entries into those that the options mean and the others."""
-    cache = options.cache
-    tasks = options.data.task
+    cache, tasks = options.cache, options.data.task
     models = list(map(model_text, options.models.model))
     datasets = _with_names_of_paths(list(map(str, options.data.data)), cache)
     everything = Catalog(cache).entries()
@@ -68,11 +71,11 @@ def _with_names_of_paths(datasets: list[str], cache: Path) -> list[str]:
     return datasets + [outline.name for outline in Snapshots(cache).outlines() if outline.origin in origins]
 
 
-def is_narrowed(options: Options) -> bool:
+def _is_narrowed(options: Options) -> bool:
     return bool(options.models.model or options.data.data or options.data.task)
 
 
-def nothing_chosen(cache: Path) -> DprobeError:
+def _nothing_chosen(cache: Path) -> DprobeError:
     return DprobeError(f"The cache in {cache} has no such features. dprobe cache list shows what it has.")
 
 
@@ -86,18 +89,18 @@ def listing(chosen: Chosen, cache: Path) -> list[dict[str, Any]]:
             with suppress(DamagedFile):
                 features = FeatureSet(folder, check="none")
                 complete = bool(shards) and not _lacks_rows(entry, features, cache)
-                shards = shards_of(entry, features, cache)
+                shards = _shards_of(entry, features, cache)
         limit = entry.largest_limit()
         records.append(
             {name: getattr(entry, name) for name in (*_LISTED, *FRAMING_OPTIONS)}
-            | {"layers": sorted(entry.layers_at(limit)), "limit": limit, "bytes": bytes_of(shards)}
+            | {"layers": sorted(entry.layers_at(limit)), "limit": limit, "bytes": _bytes_of(shards)}
             | {"status": "complete" if complete else "partial", "folder": str(folder)}
         )
     for folder in chosen.unused:
         manifest = read_manifest(folder) or {}
         records.append(
             {name: manifest.get(name) for name in (*_LISTED, *FRAMING_OPTIONS)}
-            | {"layers": [], "limit": None, "bytes": bytes_of(shard_files(folder))}
+            | {"layers": [], "limit": None, "bytes": _bytes_of(shard_files(folder))}
             | {"status": "unused", "folder": str(folder)}
         )
     return records
@@ -110,12 +113,12 @@ def verify(options: Options) -> list[dict[str, Any]]:
         raise DprobeError(f"There is no cache in {cache}. Name it with --cache.")
     chosen = choose(options)
     problems = dict(_damaged_records(cache))
-    if is_narrowed(options) and not (chosen.entries or chosen.unused or problems):
-        raise nothing_chosen(cache)
+    if _is_narrowed(options) and not (chosen.entries or chosen.unused or problems):
+        raise _nothing_chosen(cache)
     sets: dict[Path, list[Entry]] = {folder: [] for folder in chosen.unused}
     for entry in chosen.entries:
         sets.setdefault(set_folder(cache, entry.features), []).append(entry)
-    sizes = {folder: bytes_of(shard_files(folder)) // 10**6 for folder in sets}
+    sizes = {folder: _bytes_of(shard_files(folder)) // 10**6 for folder in sets}
     with progress("Checking", sum(sizes.values()), "MB") as advance:
         for folder, entries in sets.items():
             problems |= _damaged_features(folder, entries, cache)
@@ -156,7 +159,7 @@ def _damaged_features(folder: Path, entries: Sequence[Entry], cache: Path) -> di
     return problems
 
 
-def bytes_of(paths: Iterable[Path]) -> int:
+def _bytes_of(paths: Iterable[Path]) -> int:
     total = 0
     for path in paths:
         with suppress(OSError):
@@ -164,7 +167,7 @@ def bytes_of(paths: Iterable[Path]) -> int:
     return total
 
 
-def shards_of(entry: Entry, features: FeatureSet, cache: Path) -> list[Path]:
+def _shards_of(entry: Entry, features: FeatureSet, cache: Path) -> list[Path]:
     return [features.folder / name for name in features.shard_names(rows_of(Catalog(cache).index(entry)))]
 
 
@@ -173,3 +176,69 @@ def _lacks_rows(entry: Entry, features: FeatureSet, cache: Path) -> bool:
     index = Catalog(cache).index(entry)
     dataset = Snapshots(cache).load(entry.data, entry.task)
     return bool(entry.shards) and entry.lacks_rows(index, dataset, features)
+
+
+def remove_features(
+    options: Options, confirm: Callable[[list[dict[str, Any]], int], bool] | None
+) -> list[dict[str, Any]]:
+    """Delete the chosen features, and return their listing. ``confirm`` gets that and the bytes to be freed."""
+    cache, unused = options.cache, options.action.unused
+    if not _is_narrowed(options) and not unused:
+        raise DprobeError("Say what to remove, with --model, --data, --task or --unused.")
+    catalog, chosen = Catalog(cache), choose(options)
+    if unused:
+        chosen = replace(chosen, entries=[], others=[*chosen.entries, *chosen.others])
+    known = {catalog.path(entry) for entry in (*chosen.entries, *chosen.others)}
+    damaged = sorted(set(cache.glob("catalog/*-????????????.jsonl")) - known)
+    if damaged:
+        raise DprobeError(
+            f"{damaged[0]} is damaged, so there is no telling which features it needs. Run its dprobe extract "
+            f"again, or delete that file."
+        )
+    records = listing(chosen, cache)
+    if not records:
+        if unused:
+            return []
+        raise _nothing_chosen(cache)
+    check_writable(cache)
+    sets = sorted({*chosen.unused, *(set_folder(cache, entry.features) for entry in chosen.entries)})
+    files = _files(chosen, sets, cache)
+    freed = _bytes_of(files)
+    if confirm and not confirm(records, freed):
+        raise DprobeError("Nothing was removed.")
+    tidy(cache)
+    with ExitStack() as locks:
+        for folder in filter(Path.exists, sets):
+            locks.enter_context(exclusively(folder))
+            if Claims(folder).taken():
+                raise DprobeError(
+                    f"An extraction is writing to {folder}. Wait for it, or stop it. Nothing was removed."
+                )
+        now = Catalog(cache).entries()
+        if sorted(map(repr, now)) != sorted(map(repr, [*chosen.entries, *chosen.others])):
+            raise DprobeError("The cache has changed meanwhile. Nothing was removed; run this again.")
+        for path in files:
+            path.unlink(missing_ok=True)
+    for folder in sets:
+        with suppress(OSError):
+            folder.rmdir()
+    log.info(f"Removed {counted(len(files), 'file')}, and freed {size(freed)}.")
+    return records
+
+
+def _files(chosen: Chosen, sets: list[Path], cache: Path) -> list[Path]:
+    """The files to delete. Entries come first, so that an interruption never leaves one without its shards."""
+    files = [Catalog(cache).path(entry) for entry in chosen.entries]
+    for folder in sets:
+        users = [entry for entry in chosen.others if set_folder(cache, entry.features) == folder]
+        features = FeatureSet(folder, check="none")
+        needed = {path for entry in users for path in _shards_of(entry, features, cache)}
+        if users:
+            needed |= {error.path for error in features.damaged}
+        files += [path for path in shard_files(folder) if path not in needed]
+        if not users:
+            files += [folder / MANIFEST, folder / CHECKED]
+    still_read = {(entry.data, entry.task) for entry in chosen.others}
+    for data, task in {(entry.data, entry.task) for entry in chosen.entries} - still_read:
+        files.append(Snapshots(cache).path(data, task))
+    return [path for path in files if path.exists()]

@@ -23,6 +23,7 @@ from discourse_probe.data.fetching.downloads import download
 from discourse_probe.data.label_maps import ORIGINAL, LabelMap, label_map
 from discourse_probe.errors import DprobeError, IncompleteFetch
 from discourse_probe.files.atomic import check_writable
+from discourse_probe.grouping import grouped
 from discourse_probe.log import counted, log
 from discourse_probe.management.datasets import listing, save_corpus
 from discourse_probe.store.upkeep import tidy
@@ -121,20 +122,13 @@ def _fetch(
     complete = [task for task, files in needs.items() if failures.keys().isdisjoint(files)]
     # PCC's one table of connectives is split as its trees are.
     splits = {Path(file.address).stem: file.split for file in corpus.files if file.split}
-    about: dict[str, Any] = {
-        "lang": corpus.lang,
-        "licence": corpus.licence,
-        "citation": corpus.citation,
-        "note": corpus.note,
-    }
+    about = {name: getattr(corpus, name) for name in ("lang", "licence", "citation", "note")}
     about["source"] = f"https://github.com/{corpus.repository}/tree/{corpus.commit}"
     reading = Reading(corpus.lang, restore_spaces=restore_spaces)
     if restore_spaces:
         about["reading"] = reading.key()
     labels = labels or label_map(corpus.labels)
-    by_sources: dict[tuple[RemoteFile, ...], list[str]] = {}
-    for task in complete:
-        by_sources.setdefault(tuple(file for file in needs[task] if file.role == SOURCE), []).append(task)
+    by_sources = grouped(complete, lambda task: tuple(file for file in needs[task] if file.role == SOURCE))
     for files, file_tasks in by_sources.items():
         paths = [(downloads / file.address, file.split) for file in files]
         read = Corpus(paths, file_tasks, reading, splits, labels=labels, needs_train=corpus.has_train)

@@ -37,9 +37,7 @@ _LARGEST_CHECKED = 200_000
 def add_dataset(name: str, sources: Sequence[str | Rows], options: Options) -> list[dict[str, Any]]:
     """Read files or rows into the cache as a named dataset, and return the listing of its new tasks."""
     check_name(name)
-    tasks = options.data.task
-    reading = options.reading
-    described = options.dataset
+    tasks, reading, described = options.data.task, options.reading, options.dataset
     sources_by_split = {None: sources, "train": described.train, "dev": described.dev, "test": described.test}
     files, source, contents = _gathered(sources_by_split)
     noun = "rows" if isinstance(files, Rows) else "files"
@@ -136,8 +134,7 @@ def remove_datasets(
 
 def show_dataset(name: str | Rows, options: Options) -> list[DataSummary]:
     """A summary of each task of a dataset, a path or some rows."""
-    cache = options.cache
-    tasks = options.data.task
+    cache, tasks = options.cache, options.data.task
     check_stored_tasks(tasks, cache)
     datasets = read_data(name, tasks, cache, options.reading)
     available = {dataset.task for dataset in datasets}
@@ -179,10 +176,8 @@ def listing(
 
 def _warn_if_read_otherwise(corpus: Corpus, added: AddedDatasets, name: str, noun: str) -> None:
     """Warn if the files give other examples now: an earlier dprobe misread them, or the dataset was edited."""
-    changed = [
-        task for task in corpus.labelled_tasks if corpus.labelled(task) != added.load(name, task).splits
-    ]
-    if changed:
+    tasks = corpus.labelled_tasks
+    if changed := [task for task in tasks if corpus.labelled(task) != added.load(name, task).splits]:
         log.warning(f"The {noun} give other examples of {', '.join(changed)} than {name} has. Add --replace.")
 
 

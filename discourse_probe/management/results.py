@@ -5,10 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from discourse_probe.config.declaring import settings_in
+from discourse_probe.config.spec import DatasetNames
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.atomic import check_writable
 from discourse_probe.log import counted, log, size
-from discourse_probe.results.facets import METHOD, NARROWING, TESTED_ON, facets_of
+from discourse_probe.results.facets import METHOD, NARROWING, facets_of
 from discourse_probe.results.filters import SUPERSEDED, Filters, every_matching
 from discourse_probe.results.folders import ResultFolder, in_reading_order, is_sound, stored_folders
 from discourse_probe.statistics.runs import stored_runs
@@ -19,8 +21,7 @@ _COPIED = (
     "model",
     "source",
     "commit",
-    "data",
-    TESTED_ON,
+    *settings_in(DatasetNames),
     "task",
     "protocol",
     "probe",

@@ -1,29 +1,25 @@
 """The report's sections on the groups of ``--by`` and on mixes of layers."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 from discourse_probe.config.metric_titles import metric_title
 from discourse_probe.config.values import format_layers
 from discourse_probe.errors import DprobeError
-from discourse_probe.exhibits.charts import GREY, Chart, HeatMap, Level, Line, Lines, Panel, Style
+from discourse_probe.exhibits.charts import Chart, HeatMap, Line, Lines, Panel
 from discourse_probe.exhibits.labels import by_data, by_facets, task_order
 from discourse_probe.exhibits.palette import Palette, nth_style
-from discourse_probe.exhibits.panels import Panels, Titles, chart_of, level, titles_of
+from discourse_probe.exhibits.panels import Panels, chart_of, curve_panel, level, titles_of
 from discourse_probe.exhibits.sheets import Sheet
 from discourse_probe.exhibits.tables import (
     TABLE_ERRORS,
     Row,
     closing_cells,
-    identities_of,
     mark_of_gain,
     sheet_of,
 )
 from discourse_probe.exhibits.views import MOST_PANELS, in_figures
-from discourse_probe.statistics.baselines import baseline_title
 from discourse_probe.statistics.curves import Curve
-from discourse_probe.statistics.estimates import FAILED
-from discourse_probe.statistics.table import MIX
+from discourse_probe.statistics.table import FAILED, MIX
 
 _MOST_LINES = 6
 _FEWEST_DRAWN = 50
@@ -31,29 +27,25 @@ _FEWEST_DRAWN = 50
 
 def group_sections(curves: Sequence[Curve]) -> Iterator[Chart | Sheet]:
     for attribute in dict.fromkeys(attribute for curve in curves for attribute in curve.groups):
-        having = [curve for curve in curves if attribute in curve.groups]
-        having.sort(key=_panel_order)
+        having = sorted((curve for curve in curves if attribute in curve.groups), key=_panel_order)
         for task_curves in by_facets(having, "task"):
             untransferred = [curve for curve in task_curves if not curve.experiment.is_transfer]
-            for part in in_figures(
-                untransferred if untransferred and len(task_curves) > MOST_PANELS else task_curves
-            ):
-                yield group_chart(part, attribute)
-        rows: list[Row] = []
-        marks = []
-        for curve, identity in identities_of(having).items():
-            at_best = curve.at_best.by_value(attribute) if curve.at_best else {}
-            for value, gain in curve.groups[attribute].items():
-                cells: Row = {"layer": curve.best, "group": value, "examples": gain.examples}
-                scores: Row = {"test": at_best[value], "baseline": gain.baseline}
-                against = baseline_title(gain.against)
-                rows.append({**identity, **cells, **scores, **closing_cells(curve), "baseline_name": against})
-                marks.append(mark_of_gain(gain.difference))
+            are_too_many = untransferred and len(task_curves) > MOST_PANELS
+            for drawn in in_figures(untransferred if are_too_many else task_curves):
+                yield group_chart(drawn, attribute)
         caption = (
             f"Test scores by {attribute} at one layer for all groups, each beside its strongest baseline."
         )
-        name = f"by {attribute}"
-        yield from sheet_of(f"By {attribute}", name, f"{caption} {TABLE_ERRORS}", rows, having, marks)
+        rows = {curve: _group_rows(curve, attribute) for curve in having}
+        yield from sheet_of(f"By {attribute}", f"by {attribute}", f"{caption} {TABLE_ERRORS}", rows)
+
+
+def _group_rows(curve: Curve, attribute: str) -> Iterator[Row]:
+    at_best = curve.at_best.by_value(attribute) if curve.at_best else {}
+    for value, gain in curve.groups[attribute].items():
+        cells: Row = {"layer": curve.best, "group": value, "examples": gain.examples, "test": at_best[value]}
+        closing = closing_cells(curve.experiment.metric, gain.baseline, gain.against)
+        yield {**cells, **closing, "mark": mark_of_gain(gain.difference)}
 
 
 def _panel_order(curve: Curve) -> tuple[object, ...]:
@@ -86,44 +78,25 @@ def group_chart(curves: Sequence[Curve], attribute: str) -> Chart:
 
 
 def _group_lines(curve: Curve, curves: Sequence[Curve], attribute: str, values: Sequence[str]) -> Lines:
-    lines, levels = [], []
+    lines, levels, best = [], [], curve.best if curve.has_choice else None
     for value, group in curve.groups[attribute].items():
-        if value not in values:
-            continue
-        style = nth_style(values.index(value))
-        label = f"{attribute} {value}" if value in ("true", "false") or not value[0].isalpha() else value
-        best = curve.best if curve.has_choice else None
-        by_layer = curve.group_scores(attribute, value)
-        lines.append(Line(label, style, list(by_layer), list(by_layer.values()), best=best))
-        levels.append(level("strongest baseline", group.baseline, label, style.colour))
-    metric = metric_title(curve.experiment.metric)
-    scale = f"{curve.experiment.task} {metric}"
-    return Lines(
-        **titles_of(curve, curves),
-        x_label="layer",
-        y_label=metric,
-        lines=lines,
-        baselines=levels,
-        scale=scale,
-    )
+        if value in values:
+            style = nth_style(values.index(value))
+            label = f"{attribute} {value}" if value in ("true", "false") or not value[0].isalpha() else value
+            lines.append(Line.through(curve.group_scores(attribute, value), label, style, best))
+            levels.append(level("strongest baseline", group.baseline, label, style.colour))
+    return curve_panel(curve, curves, lines, levels)
 
 
 def _group_map(curve: Curve, curves: Sequence[Curve], attribute: str) -> HeatMap:
-    rows, gains = [], []
+    rows, gains, layers = [], [], list(curve.points)
     for value, group in curve.groups[attribute].items():
         rows.append(f"{value} ({group.examples:,})")
         by_layer = curve.group_scores(attribute, value)
-        gains.append([by_layer.get(layer, FAILED).mean - group.baseline for layer in curve.points])
+        gains.append([by_layer.get(layer, FAILED).mean - group.baseline for layer in layers])
     unit = f"{metric_title(curve.experiment.metric)} over the baseline"
-    titles = titles_of(curve, curves)
     return HeatMap(
-        **titles,
-        x_label="layer",
-        rows=rows,
-        columns=list(curve.points),
-        values=gains,
-        unit=unit,
-        best=curve.best,
+        *titles_of(curve, curves), rows=rows, columns=layers, values=gains, unit=unit, best=curve.best
     )
 
 
@@ -132,31 +105,26 @@ def mix_section(curves: Sequence[Curve], palette: Palette) -> Iterator[Chart | S
     if not mixed:
         return
     panels, drawn = Panels(by_data(mixed), palette), []
-    for group, by_layer in zip(panels.groups, panels.by_layer(), strict=True):
-        lines, levels = [], set()
+    for group, panel in zip(panels.groups, panels.by_layer(), strict=True):
+        lines = []
         for curve in group:
             widest = max(curve.mixes, key=lambda mix: len(mix.site.layers))
             weights = {layer: widest.scores(MIX)[str(layer)] for layer in widest.site.layers}
             lines.append(panels.line(curve, weights, weights.values()))
-            levels.add(Level("equal weights", 1 / len(weights), Style(GREY, dashes=(6, 3))))
-        titles: Titles = {"title": by_layer.title, "subtitle": by_layer.subtitle}
-        even = sorted(levels, key=lambda equal: equal.score)
+        even = [level("equal weights", weight) for weight in sorted({1 / len(line.x) for line in lines})]
         drawn.append(
-            Lines(**titles, x_label="layer", y_label="weight", lines=lines, baselines=even, scale="weight")
+            Lines(panel.title, panel.subtitle, y_label="weight", lines=lines, baselines=even, scale="weight")
         )
-    caption = "The weight of each layer in a learned mix."
-    yield chart_of("Mix of layers", "mix", mixed, drawn, caption)
-    rows: list[Row] = []
-    for curve, identity in identities_of(mixed).items():
-        for mix in curve.mixes:
-            cells: Row = {"layers": format_layers(mix.site.layers), "centre": mix.scores(MIX)["centre"].mean}
-            best = curve.at_best.test.mean if curve.at_best else math.nan
-            test = mix.scores("test").get(curve.metric, mix.test)
-            scores: Row = {"test": test, "best layer's": best, "baseline": curve.baseline}
-            rows.append(
-                {**identity, **cells, **scores, **closing_cells(curve), "metric": metric_title(curve.metric)}
-            )
+    yield chart_of("Mix of layers", "mix", mixed, drawn, "The weight of each layer in a learned mix.")
     caption = (
         f"One probe on a learned mix of layers. The centre is their mean under its weights. {TABLE_ERRORS}"
     )
-    yield from sheet_of("Mix of layers", "mix", caption, rows, mixed)
+    yield from sheet_of("Mix of layers", "mix", caption, {curve: _mix_rows(curve) for curve in mixed})
+
+
+def _mix_rows(curve: Curve) -> Iterator[Row]:
+    for mix in curve.mixes:
+        cells: Row = {"layers": format_layers(mix.site.layers), "centre": mix.scores(MIX)["centre"].mean}
+        test, best = mix.scores("test").get(curve.metric, mix.test), curve.best_test.mean
+        closing = closing_cells(curve.metric, curve.baseline, curve.baseline_name)
+        yield {**cells, "test": test, "best layer's": best, **closing}

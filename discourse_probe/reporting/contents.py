@@ -5,21 +5,19 @@ from collections.abc import Sequence
 from discourse_probe.config.options import Options
 from discourse_probe.evidence import EVIDENCE
 from discourse_probe.exhibits.charts import Chart
-from discourse_probe.exhibits.labels import grouped
 from discourse_probe.exhibits.palette import Palette
 from discourse_probe.exhibits.sheets import Sheet
 from discourse_probe.exhibits.tables import best_layers
-from discourse_probe.exhibits.views import View, is_demonstration, suites_of, views_of, without_grid_members
+from discourse_probe.exhibits.views import View, is_demonstration, suites_of, views_of
+from discourse_probe.grouping import grouped
 from discourse_probe.reporting import report_tables as tables
 from discourse_probe.reporting.attention import attention_section
 from discourse_probe.reporting.breakdowns import group_sections, mix_section
-from discourse_probe.reporting.confusions import example_section, label_sections
-from discourse_probe.reporting.distributions import distributions
-from discourse_probe.reporting.figures.contrasts import contrasts
+from discourse_probe.reporting.confusions import distributions, example_section, label_sections
 from discourse_probe.reporting.figures.revisions import heat_maps
-from discourse_probe.reporting.figures.scores import by_depth, suite_charts
+from discourse_probe.reporting.figures.scores import by_depth, contrasts, suite_charts
 from discourse_probe.reporting.trees import tree_section
-from discourse_probe.statistics.curves import Curve
+from discourse_probe.statistics.curves import Curve, without_grid_members
 
 
 def in_every_section(curves: Sequence[Curve]) -> list[Curve]:

@@ -1,21 +1,21 @@
 """What the page opens with: for each task and model, which layers carry it, by how much, and how surely."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from discourse_probe.config.metric_titles import metric_title
-from discourse_probe.config.values import layer_list
+from discourse_probe.config.values import layer_list, layers_in_words
 from discourse_probe.evidence import EVIDENCE
 from discourse_probe.exhibits.labels import by_facets, notes_on, task_order, task_title
-from discourse_probe.exhibits.phrases import as_cell, p_value, untested
+from discourse_probe.exhibits.phrases import as_cell, doubt, p_value, too_little, untested
 from discourse_probe.exhibits.sheets import Cell, Sheet
-from discourse_probe.exhibits.tables import identities_of
-from discourse_probe.reporting.verdicts import in_words
+from discourse_probe.exhibits.tables import filled_columns, identities_of
 from discourse_probe.statistics.baselines import baseline_title
-from discourse_probe.statistics.curves import Curve
+from discourse_probe.statistics.curves import Curve, Point, Verdict
 from discourse_probe.statistics.differences import Difference
 
 _MOST_IN_WORDS = 3
+_MOST_GROUPS = 4
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Finding:
     title: str
     sentences: Sequence[str]
     table: Sheet | None
-    """Where the results are too many for a sentence each."""
+    """A table, where the results are too many for a sentence each."""
     notes: Sequence[str]
 
 
@@ -41,12 +41,12 @@ def findings_of(curves: Sequence[Curve], every_curve: Sequence[Curve]) -> list[F
         else:
             for curve, row in identities_of(task_curves).items():
                 settings = f" ({row['settings']})" if row["settings"] else ""
-                sentences.append(f"{curve.experiment.model} on {row['data']}{settings}: {in_words(curve)}")
-        task = task_curves[0].experiment.task
+                sentences.append(f"{curve.experiment.model} on {row['data']}{settings}: {_in_words(curve)}")
+        whole_task = [
+            curve for curve in every_curve if curve.experiment.task == task_curves[0].experiment.task
+        ]
         for evidence in EVIDENCE:
-            sentences += evidence.task_findings(
-                [curve for curve in every_curve if curve.experiment.task == task]
-            )
+            sentences += evidence.task_findings(whole_task)
         findings.append(Finding(task_title(task_curves[0]), sentences, table, notes_on(task_curves)))
     return findings
 
@@ -64,9 +64,8 @@ def _overall(curves: Sequence[Curve]) -> str:
         sentences = [f"{count} shown to be above the strongest baseline, by {gains}, at layer {layers}."]
     like_layer_0 = 0
     for curve, verdict in above.items():
-        like_layer_0 += not any(curve.chosen_layers) or bool(
-            verdict.over_layer_0 and not verdict.over_layer_0.is_gain
-        )
+        is_like = verdict.over_layer_0 is not None and not verdict.over_layer_0.is_gain
+        like_layer_0 += is_like or not any(curve.chosen_layers)
     if like_layer_0:
         sentences.append(
             f"In {like_layer_0} of those, it is not shown to be above the embeddings of layer 0."
@@ -95,20 +94,12 @@ def _table(curves: Sequence[Curve]) -> Sheet:
             for evidence in EVIDENCE:
                 row |= evidence.finding_cells(curve)
         rows.append(row)
-    every_column = dict.fromkeys(column for row in rows for column in row)
-    columns = [column for column in every_column if any(row.get(column) not in (None, "") for row in rows)]
+    columns, cells = filled_columns(rows)
     caption = "In brackets are 95% intervals, and p is corrected for all of the task's results (Holm)."
     if any(curve.has_choice for curve in curves):
         caption = f"Dev chooses the layer, and a paired test cannot tell those like it from it (Holm, 0.05). {caption}"
-    return Sheet(
-        section="",
-        name=[],
-        title="",
-        caption=caption,
-        columns=columns,
-        rows=[[row.get(column) for column in columns] for row in rows],
-        naming=range(columns.index("metric") + 1),
-    )
+    naming = range(columns.index("metric") + 1)
+    return Sheet(section="", name=[], title="", caption=caption, columns=columns, rows=cells, naming=naming)
 
 
 def _sureness(gain: Difference) -> str:
@@ -117,3 +108,98 @@ def _sureness(gain: Difference) -> str:
     if gain.documents_needed:
         return f"too little data to test: it takes {gain.documents_needed} documents"
     return p_value(gain) if gain.is_gain else f"not shown ({p_value(gain)})"
+
+
+def _in_words(curve: Curve) -> str:
+    """What one result shows in its main metric, and what tells against that."""
+    point, verdict = curve.at_best, curve.verdict
+    if not point:
+        return "every probe failed."
+    layer = f"layer {curve.best} is best on dev"
+    if not curve.has_choice:
+        layer = f"only layer {curve.best} was probed"
+    elif len(set(curve.chosen_layers)) > 1:
+        layer = f"the folds choose the layers {', '.join(map(str, curve.chosen_layers))}, each for itself"
+    elif curve.experiment.is_nested:
+        layer = f"every fold chooses layer {curve.best}"
+    sentences = [f"{layer}, and test {metric_title(curve.metric)} is {point.test.mean:.3f}."]
+    if verdict:
+        sentences.append(_against_baseline(curve, verdict.gain))
+        sentences += _against_layers(curve, verdict)
+        sentences += _against_layer_0(curve, verdict)
+        sentences += _weaker_baselines(curve)
+        for evidence in EVIDENCE:
+            sentences += evidence.findings(curve)
+        sentences += _by_groups(curve, point)
+    return " ".join(sentences)
+
+
+def _against_baseline(curve: Curve, gain: Difference) -> str:
+    rival = f"the {baseline_title(curve.baseline_name)} baseline of {curve.baseline:.3f}"
+    rival += ", the strongest" if len(curve.baselines) > 1 else ""
+    if gain.mean <= 0:
+        return f"That is not above {rival}."
+    if gain.documents_needed:
+        return f"That is {gain.mean:+.3f} against {rival}, but {too_little(gain)}."
+    if gain.is_gain:
+        return f"That is {gain.mean:.3f} above {rival} ({doubt(gain)})."
+    return f"That cannot be told from {rival} ({doubt(gain)})."
+
+
+def _weaker_baselines(curve: Curve) -> Iterator[str]:
+    names = [name for name in curve.baselines if name != curve.baseline_name]
+    if weaker := [f"{baseline_title(name)} {curve.baselines[name]:.3f}" for name in names]:
+        yield f"The other {'baselines are' if weaker[1:] else 'baseline is'} {', '.join(weaker)}."
+
+
+def _against_layers(curve: Curve, verdict: Verdict) -> Iterator[str]:
+    """Layers are set against each other only where one of them is shown to carry something."""
+    if not verdict.gain.is_gain or not verdict.others:
+        return
+    if len(set(curve.chosen_layers)) > 1:  # the score is then no one layer's
+        return
+    if verdict.documents_needed:
+        yield f"Between the layers, {too_little(next(iter(verdict.others.values())))}."
+    elif not (verdict.like_best or verdict.better):
+        yield "Every other layer that was probed is worse on test."
+    if like_best := [layer for layer in verdict.like_best if layer]:
+        yield f"{layers_in_words(like_best).capitalize()} cannot be told from it on test."
+    if better := [layer for layer in verdict.better if layer]:
+        yield f"{layers_in_words(better).capitalize()} did better on test."
+
+
+def _against_layer_0(curve: Curve, verdict: Verdict) -> Iterator[str]:
+    difference = verdict.over_layer_0
+    if not any(curve.chosen_layers):
+        yield "Layer 0 is the embeddings, which have no context."
+    if not difference:
+        return
+    subject = f"Layer {curve.best}" if len(set(curve.chosen_layers)) == 1 else "Their score"
+    embeddings = f"the embeddings of layer 0, at {curve.points[0].test.mean:.3f}"
+    if difference.is_gain:
+        yield f"{subject} is {difference.mean:.3f} above {embeddings} ({p_value(difference)})."
+    elif difference.mean <= 0:
+        yield f"{subject} is not above {embeddings}, so context is not shown to help."
+    elif difference.is_tie:
+        yield f"{subject} cannot be told from {embeddings}, so context is not shown to help."
+    else:
+        yield f"{subject} is {difference.mean:+.3f} against {embeddings}, with too little data to test that."
+
+
+def _by_groups(curve: Curve, point: Point) -> Iterator[str]:
+    for attribute, groups in curve.groups.items():
+        if len(groups) > _MOST_GROUPS:
+            above = sum(group.difference.is_gain for group in groups.values())
+            too_small = sum(bool(group.difference.documents_needed) for group in groups.values())
+            yield (
+                f"By {attribute}, {above or 'none'} of the {len(groups)} groups {'is' if above < 2 else 'are'} shown "
+                f"to be above their own strongest baseline"
+                + (f", and for {too_small} there is too little data to test." if too_small else ".")
+            )
+            continue
+        parts, at_best = [], point.by_value(attribute)
+        for value, group in groups.items():
+            outcome = p_value(group.difference) if group.difference.is_gain else "not shown to be above it"
+            outcome = "too little data to test" if group.difference.documents_needed else outcome
+            parts.append(f"{value} has {at_best[value].mean:.3f} against {group.baseline:.3f} ({outcome})")
+        yield f"By {attribute}, each beside its own strongest baseline: {'; '.join(parts)}."

@@ -29,12 +29,8 @@ def to_pandas(results: Iterable[Result], by: str | None = None) -> "pandas.DataF
         raise DprobeError(f"These results have no groups by {by}. Give by={by!r} to probe or load_results.")
     settings = [*FILTERS, *TRAINING_OPTIONS, "like_best", "p_best", "notes"]
     columns = dict.fromkeys([*_FIELDS, *settings, *(name for row in rows for name in row)])
-    whole_numbers = [
-        "layer",
-        "hidden",
-        *(field.name for field in fields(ExperimentSpec) if field.type == int | None),
-    ]
-    types = {name: "Int64" for name in whole_numbers if name in columns}
+    whole_numbers = [field.name for field in fields(ExperimentSpec) if field.type == int | None]
+    types = {name: "Int64" for name in ("layer", "hidden", *whole_numbers) if name in columns}
     return data_frame(rows, list(columns)).astype({**types, "p_best": float, "penalty": float})
 
 
@@ -53,7 +49,7 @@ def _row(result: Result) -> dict[str, Any]:
 
 
 def _group_rows(result: Result, attribute: str) -> list[dict[str, Any]]:
-    """Each has its group's own test score and baseline, and none of the whole split's."""
+    """Each row has its group's own test score and baseline, and none of the whole split's."""
     shared, rows = _shared_cells(result), []
     for value, group in result.by.get(attribute, {}).items():
         low, high = group["interval"] or (math.nan, math.nan)
@@ -77,10 +73,10 @@ def _split_cells(result: Result, split: str) -> dict[str, float]:
 
 
 def _measured(result: Result, is_test_score: bool) -> dict[str, float]:
-    from discourse_probe.evidence import EVIDENCE  # which --help can do without
+    from discourse_probe.evidence import MEASURES  # which --help can do without
 
     cells = {}
-    for measure in (measure for evidence in EVIDENCE for measure in evidence.measures):
+    for measure in MEASURES:
         if measure.source in result.evidence and measure.is_test_score == is_test_score:
             cells[measure.frame_column or measure.column] = result.evidence[measure.source][measure.key]
     return cells

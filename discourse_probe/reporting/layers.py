@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import groupby
-from typing import Any
+from itertools import chain, groupby
 
 from rich.console import RenderableType
 from rich.text import Text
 
 from discourse_probe.config.metric_titles import METRIC_TITLES, metric_title
-from discourse_probe.evidence import EVIDENCE
+from discourse_probe.config.training import GRID_AXES
+from discourse_probe.evidence import MEASURES
 from discourse_probe.exhibits.cells import (
     ABOVE_BASELINE,
     against_baseline,
     bracketed,
     estimate,
+    group_scores,
+    interval_of,
+    layer_mark,
     layer_title,
     spread,
     table_of,
@@ -23,7 +26,7 @@ from discourse_probe.log import counted
 from discourse_probe.results.records import SCORED, Result
 from discourse_probe.statistics.baselines import baseline_title
 from discourse_probe.statistics.curves import confusion_counts
-from discourse_probe.statistics.estimates import Estimate
+from discourse_probe.statistics.table import Estimate
 from discourse_probe.tasks.tree import BY_SCOPE
 
 ByLayer = dict[str, list[Result]]
@@ -42,10 +45,7 @@ _FURTHER_METRICS = ("boundary_precision", "boundary_recall", "nuclearity_f1", "r
 def layer_tables(results: Sequence[Result], breakdown: bool = False) -> Iterator[RenderableType]:
     """A heading, the tables and their notes for each experiment."""
     for signature, experiment_results in groupby(results, lambda result: result.signature):
-        by_layer: ByLayer = {}
-        for _, layer_results in groupby(experiment_results, lambda result: result.layer):
-            seeds = list(layer_results)
-            by_layer[layer_title(seeds[0])] = seeds
+        by_layer = {name: list(seeds) for name, seeds in groupby(experiment_results, layer_title)}
         first_layer = next(iter(by_layer.values()))
         yield from _heading(first_layer[0], len(first_layer))
         yield from _scores(by_layer)
@@ -53,86 +53,71 @@ def layer_tables(results: Sequence[Result], breakdown: bool = False) -> Iterator
         yield from _groups(by_layer)
         yield from _mix(by_layer.get("mix", []))
         for name, seeds in by_layer.items():
-            if not seeds[0].best:
-                continue
-            if breakdown or BY_SCOPE in seeds[0].breakdown:
-                yield from _breakdowns(name, seeds)
-            probe_file = max(
-                seeds, key=lambda result: result.scores["dev"][result.select or result.metric]
-            ).probe_file
-            if probe_file:
-                yield Text(f"The saved probe that is best on dev: {probe_file}")
+            if seeds[0].best:
+                if breakdown or BY_SCOPE in seeds[0].breakdown:
+                    yield from _breakdowns(name, seeds)
+                best = max(seeds, key=lambda result: result.scores["dev"][result.select or result.metric])
+                if best.probe_file:
+                    yield f"The saved probe that is best on dev: {best.probe_file}"
         for note in first_layer[0].notes:
             yield Text(note, style="yellow")
         yield Text(signature + "\n", style="dim")
 
 
 def _heading(result: Result, seed_count: int) -> Iterator[RenderableType]:
-    yield Text(
-        f"{result.task} on {result.data_title}: {result.model}, {result.protocol} protocol", style="bold"
-    )
+    yield Text(f"{result.title}: {result.model}, {result.protocol} protocol", style="bold")
     trained = result.profile.noun.format(result.probe)
     seeds = f"mean ± standard deviation of {seed_count} seeds" if seed_count > 1 else counted(1, "seed")
     if result.is_exact:
         seeds = "solved exactly"
     sizes = ", ".join(f"{count:,} {split}" for split, count in result.examples.items())
-    yield Text(f"{metric_title(result.metric)} of the {trained}, {seeds} [95% interval]; {sizes}")
+    yield f"{metric_title(result.metric)} of the {trained}, {seeds} [95% interval]; {sizes}"
     if headings := result.words("heading"):
-        yield Text("; ".join(headings.values()))
+        yield "; ".join(headings.values())
 
 
 def _scores(by_layer: ByLayer) -> Iterator[RenderableType]:
     """The main table: a line for each baseline, and then for each layer."""
-    first = next(iter(by_layer.values()))[0]
-    second_metric = _second_metric(by_layer)
-    tuned = _tuned_settings(first.grid)
-    titles = ["layer", "dev", "", "test", "", ""]
-    if second_metric:
-        titles.append(f"test {metric_title(second_metric)}")
-    if first.select:
-        titles.append(f"dev {metric_title(first.select)}")
-    has_penalty = first.is_exact
-    if has_penalty:
-        titles.append("penalty")
-
-    lines = []
+    first, lines, best_line = next(iter(by_layer.values()))[0], [], None
     for name, baseline in first.baselines.items():
-        if name == "layer_0" and "0" in by_layer:
-            continue
-        line = [_BASELINES.get(name, baseline_title(name))]
-        for split in SCORED:
-            line += [spread([baseline[split]]), bracketed(baseline["intervals"][split])]
-        lines.append(line)
-
-    best_line = None
+        if not (name == "layer_0" and "0" in by_layer):
+            lines.append([_BASELINES.get(name, baseline_title(name))])
+            for split in SCORED:
+                lines[-1] += [spread([baseline[split]]), bracketed(baseline["intervals"][split])]
     best_score = next((_mean_test(seeds) for seeds in by_layer.values() if seeds[0].best), math.inf)
+    second_metric = _second_metric(by_layer)
     for name, seeds in by_layer.items():
         if seeds[0].best:
             best_line = len(lines)
-        line = [name]
+        line, further = [name], _further_cells(seeds, second_metric)
         for split in SCORED:
-            interval = seeds[0].intervals.get(split, {}).get(first.metric)
-            line += [spread([getattr(result, split) for result in seeds]), bracketed(interval)]
-        line.append(_mark(seeds, best_score))
-        if second_metric:
-            line.append(_test_score(seeds, second_metric))
-        if first.select:
-            line.append(
-                spread([result.scores.get("dev", {}).get(first.select, math.nan) for result in seeds])
-            )
-        if has_penalty:
-            line.append(f"{seeds[0].penalty or math.nan:g}")
-        line += [f"{seeds[0].settings[setting]:g}" for setting in tuned]
-        lines.append(line)
-
-    yield table_of([*titles, *tuned], lines, best_line)
-    needed = max(seeds[0].documents_needed or 0 for seeds in by_layer.values())
-    if needed:
-        yield Text(
-            f"* best on dev   ? too little data to test against it, which takes {needed} independent documents"
-        )
+            line += [
+                spread([getattr(result, split) for result in seeds]),
+                bracketed(interval_of(seeds[0], split)),
+            ]
+        mark = layer_mark(seeds[0]) or ("+" if _mean_test(seeds) > best_score else "")
+        lines.append([*line, mark, *further.values()])
+    yield table_of((), ["layer", "dev", "", "test", "", "", *further], lines, best_line)
+    if needed := max(seeds[0].documents_needed or 0 for seeds in by_layer.values()):
+        yield f"* best on dev   ? too little data to test against it, which takes {needed} independent documents"
     elif len(by_layer) > 1:
-        yield Text("* best on dev   = cannot be told from it on test   + better on test (paired, Holm, 0.05)")
+        yield "* best on dev   = cannot be told from it on test   + better on test (paired, Holm, 0.05)"
+
+
+def _further_cells(seeds: Sequence[Result], second_metric: str | None) -> dict[str, str]:
+    """By title: a layer's other scores, and the settings of which dev had several values to choose from."""
+    first, cells = seeds[0], {}
+    if second_metric:
+        cells[f"test {metric_title(second_metric)}"] = _test_score(seeds, second_metric)
+    if first.select:
+        on_dev = [result.scores.get("dev", {}).get(first.select, math.nan) for result in seeds]
+        cells[f"dev {metric_title(first.select)}"] = spread(on_dev)
+    if first.is_exact:
+        cells["penalty"] = f"{first.penalty or math.nan:g}"
+    for axis in GRID_AXES:
+        if len({point[axis] for point in first.grid}) > 1:
+            cells[axis] = f"{first.settings[axis]:g}"
+    return cells
 
 
 def _second_metric(by_layer: ByLayer) -> str | None:
@@ -144,55 +129,35 @@ def _second_metric(by_layer: ByLayer) -> str | None:
     return None
 
 
-def _tuned_settings(grid: Sequence[dict[str, Any]]) -> list[str]:
-    """The settings of which dev had several values to choose from."""
-    if not grid:
-        return []
-    return [name for name in grid[0] if name != "dev" and len({point[name] for point in grid}) > 1]
-
-
 def _mean_test(seeds: Sequence[Result]) -> float:
     return Estimate.of([result.test for result in seeds]).mean
-
-
-def _mark(seeds: Sequence[Result], best_score: float) -> str:
-    """How a layer stands to the one that is best on dev, whose test score is ``best_score``."""
-    if seeds[0].best:
-        return "*"
-    if seeds[0].like_best:
-        return "="
-    if seeds[0].documents_needed:
-        return "?"
-    return "+" if _mean_test(seeds) > best_score else ""
 
 
 def _test_score(seeds: Sequence[Result], metric: str) -> str:
     if not all(metric in result.scores.get("test", {}) for result in seeds):
         return ""
-    interval = seeds[0].intervals.get("test", {}).get(metric)
-    return estimate([result.scores["test"][metric] for result in seeds], interval)
+    return estimate(
+        [result.scores["test"][metric] for result in seeds], interval_of(seeds[0], "test", metric)
+    )
 
 
 def _evidence(by_layer: ByLayer) -> Iterator[RenderableType]:
     """The table of what the evidence measures, if there is any."""
-    titles: list[str] = []
     lines = []
     for name, seeds in by_layer.items():
         cells = {"layer": name}
-        for measure in (measure for evidence in EVIDENCE for measure in evidence.measures):
-            records = [
-                result.evidence[measure.source] for result in seeds if measure.source in result.evidence
-            ]
+        for measure in MEASURES:
+            records = list(filter(None, (result.evidence.get(measure.source) for result in seeds)))
             values = [record[measure.key] / measure.unit for record in records]
             if records and measure.is_test_score:
                 cells[measure.title] = estimate(values, records[0]["intervals"].get(measure.key))
             elif records:
                 cells[measure.title] = spread(values, 3 if measure.unit == 1 else 2)
-        titles += [title for title in cells if title not in titles]
         lines.append(cells)
+    titles = list(dict.fromkeys(chain(*lines)))
     if len(titles) > 1:
-        yield Text()
-        yield table_of(titles, ([cells.get(title, "") for title in titles] for cells in lines))
+        yield ""
+        yield table_of((), titles, ([cells.get(title, "") for title in titles] for cells in lines))
 
 
 def _groups(by_layer: ByLayer) -> Iterator[RenderableType]:
@@ -202,23 +167,22 @@ def _groups(by_layer: ByLayer) -> Iterator[RenderableType]:
     if best is None:
         return
     for attribute, groups in scored[best][0].by.items():
-        yield Text(f"\nTest {metric_title(scored[best][0].metric)} by {attribute}, at layer {best}")
+        yield f"\nTest {metric_title(scored[best][0].metric)} by {attribute}, at layer {best}"
         at_best, at_every = [], []
         for value, group in groups.items():
-            tests = {
-                name: [result.by[attribute][value]["test"] for result in seeds]
-                for name, seeds in scored.items()
-            }
             counts = [f"{group[name]:,}" for name in ("examples", "documents")]
-            at_best.append(
-                [value, *counts, estimate(tests[best], group["interval"]), *against_baseline(group["gain"])]
+            test = estimate(group_scores(scored[best], attribute, value), group["interval"])
+            at_best.append([value, *counts, test, *against_baseline(group["gain"])])
+            at_every.append(
+                [value, *(estimate(group_scores(seeds, attribute, value)) for seeds in scored.values())]
             )
-            at_every.append([value, *(estimate(scores, None) for scores in tests.values())])
-        yield table_of([attribute, "examples", "documents", "test", "its strongest baseline", ""], at_best)
-        yield Text(ABOVE_BASELINE)
+        yield table_of(
+            (), [attribute, "examples", "documents", "test", "its strongest baseline", ""], at_best
+        )
+        yield ABOVE_BASELINE
         if len(scored) > 1:
-            yield Text()
-            yield table_of(["by layer", *scored], at_every)
+            yield ""
+            yield table_of((), ["by layer", *scored], at_every)
 
 
 def _mix(seeds: Sequence[Result]) -> Iterator[RenderableType]:
@@ -229,19 +193,19 @@ def _mix(seeds: Sequence[Result]) -> Iterator[RenderableType]:
     for index, layer in enumerate(mixes[0]["layers"]):
         weight = Estimate.of([mix["weights"][index] for mix in mixes]).mean
         weights.append(f"{layer}: {weight:.3f}")
-    yield Text(f"\nWeights of the mix: {'  '.join(weights)}")
-    yield Text(f"Centre of gravity: layer {spread([mix['centre_of_gravity'] for mix in mixes], 2)}")
+    yield f"\nWeights of the mix: {'  '.join(weights)}"
+    yield f"Centre of gravity: layer {spread([mix['centre_of_gravity'] for mix in mixes], 2)}"
 
 
 def _breakdowns(layer: str, seeds: Sequence[Result]) -> Iterator[RenderableType]:
     """What ``--breakdown`` adds for the best layer."""
     metrics = [name for name in _FURTHER_METRICS if name in seeds[0].scores["test"]]
     if not metrics and not any(result.breakdown for result in seeds):
-        yield Text("These scores have no breakdown.")
+        yield "These scores have no breakdown."
         return
-    yield Text(f"\nLayer {layer} on test, as a mean over seeds")
+    yield f"\nLayer {layer} on test, as a mean over seeds"
     for metric in metrics:
-        yield Text(f"{metric_title(metric)}: {_test_score(seeds, metric)}")
+        yield f"{metric_title(metric)}: {_test_score(seeds, metric)}"
     for name in _BREAKDOWNS:
         yield from _breakdown(name, seeds)
     yield from _confusion(seeds)
@@ -249,35 +213,28 @@ def _breakdowns(layer: str, seeds: Sequence[Result]) -> Iterator[RenderableType]
 
 def _breakdown(name: str, seeds: Sequence[Result]) -> Iterator[RenderableType]:
     """The test score of each label or length. A seed may lack a label that another has predicted."""
-    breakdowns = [result.breakdown[name] for result in seeds if name in result.breakdown]
-    rows = {}
-    for breakdown in breakdowns:
-        rows.update(breakdown)
-    if not rows:
-        return
-    lines = []
-    for part, row in rows.items():
-        scores = [breakdown[part]["score"] for breakdown in breakdowns if part in breakdown]
-        lines.append([part, f"{row['examples']:,}", estimate(scores, row["interval"])])
-    # An example can have many labels, as a tagged sentence has.
-    total = sum(row["examples"] for row in rows.values())
-    unit = "count" if total > seeds[0].examples["test"] else "examples"
-    metric = "F1" if name == "by_label" else metric_title(seeds[0].metric)
-    yield table_of([_BREAKDOWNS[name], unit, metric], lines)
+    breakdowns, lines = [result.breakdown.get(name, {}) for result in seeds], []
+    rows = {value: row for breakdown in breakdowns for value, row in breakdown.items()}
+    for value, row in rows.items():
+        scores = [breakdown[value]["score"] for breakdown in breakdowns if value in breakdown]
+        lines.append([value, f"{row['examples']:,}", estimate(scores, row["interval"])])
+    if lines:
+        # An example can have many labels, as a tagged sentence has.
+        unit = (
+            "count"
+            if sum(row["examples"] for row in rows.values()) > seeds[0].examples["test"]
+            else "examples"
+        )
+        metric = "F1" if name == "by_label" else metric_title(seeds[0].metric)
+        yield table_of((), [_BREAKDOWNS[name], unit, metric], lines)
 
 
 def _confusion(seeds: Sequence[Result]) -> Iterator[RenderableType]:
     matrices = [result.breakdown["confusion"] for result in seeds if "confusion" in result.breakdown]
-    if not matrices:
-        return
-    counts = confusion_counts(matrices)
+    counts, lines = confusion_counts(matrices), []
     labels = sorted({gold for gold, _ in counts})
-    titles = [""]
-    lines = []
     for number, gold in enumerate(labels, 1):
-        titles.append(str(number))
         lines.append([f"{gold} {number:2}", *(f"{counts[gold, predicted]:d}" for predicted in labels)])
-    yield Text(
-        "\nConfusion, summed over seeds: a row for each right label, and a column for each predicted one"
-    )
-    yield table_of(titles, lines)
+    if lines:
+        yield "\nConfusion, summed over seeds: a row for each right label, and a column for each predicted one"
+        yield table_of((), ["", *map(str, range(1, len(labels) + 1))], lines)

@@ -1,17 +1,40 @@
-"""What the methods say of one curve. Each clause is LaTeX, and is empty where it does not apply."""
+"""What the methods say of one curve. Each clause is LaTeX, and is empty where it does not apply or is not known."""
 
 from collections.abc import Callable
+from itertools import chain
 
 from discourse_probe.config.metric_titles import metric_title
-from discourse_probe.config.values import format_layers, format_max_tokens
+from discourse_probe.config.spec import values_tried
+from discourse_probe.config.values import format_max_tokens, layers_in_words
 from discourse_probe.data.label_maps import LEFT_OUT, UNIFIED
 from discourse_probe.evidence import EVIDENCE
 from discourse_probe.exhibits.latex import escaped
-from discourse_probe.reporting.data_clauses import DATA_CLAUSES
 from discourse_probe.statistics.curves import Curve
 from discourse_probe.tasks.protocols import STANDARD
-from discourse_probe.tasks.shape import Shape
 
+_TREES, _RELATIONS = "trees", "relations"
+_KINDS_OF_FILE = {".rs3": _TREES, ".rs4": _TREES, ".dis": _TREES, ".rels": _RELATIONS}
+_PAIRS = {
+    _TREES: (
+        "a pair is a satellite with its nucleus, or the first of several nuclei with the others, and each side is "
+        "the text of its whole subtree, less the nucleus's other satellites"
+    ),
+    _RELATIONS: "a pair is the two units or arguments of a row of DISRPT's files, which are heads and not subtrees",
+}
+_SCOPES = {
+    _TREES: (
+        "a relation's scope is within a sentence unless sentence-final punctuation or a paragraph break ends a "
+        "unit inside the pair"
+    ),
+    _RELATIONS: "a relation's scope is within a sentence if DISRPT's files give both its units the same sentence",
+}
+_BUILT = {
+    "nsp": (
+        "examples are cut from the running text, with contexts of 2, 4, 6 and 8 sentences, and three distractors "
+        "that are the next sentences of examples in other documents of the same split"
+    ),
+    "ordering": "examples are runs of 3 to 7 sentences of the running text, shuffled at random",
+}
 Clause = Callable[[Curve], str]
 
 _POOLINGS = {
@@ -29,12 +52,62 @@ _PROBES = {
     "ridge": "ridge regression",
     "logistic": "$L_2$-regularised logistic regression",
 }
+_SETTINGS = {"hidden": "width", "lr": "learning rate", "weight_decay": "weight decay", "dropout": "dropout"}
+
+
+def _kinds_of_file(curve: Curve) -> list[str]:
+    suffixes = chain(*(dataset.formats_of(curve.experiment.task) for dataset in curve.provenance.datasets))
+    kinds = set(map(_KINDS_OF_FILE.get, suffixes))
+    return [kind for kind in (_TREES, _RELATIONS) if kind in kinds]
+
+
+def _by_kind(curve: Curve, clauses: dict[str, str]) -> str:
+    kinds = _kinds_of_file(curve)
+    if len(kinds) > 1:
+        return f"in a treebank {clauses[_TREES]}, whereas elsewhere {clauses[_RELATIONS]}"
+    return clauses[kinds[0]] if kinds else ""
+
+
+def _pairs(curve: Curve) -> str:
+    return _by_kind(curve, _PAIRS) if curve.experiment.task in ("relation", "nuclearity") else ""
+
+
+def _same_unit(curve: Curve) -> str:
+    """The unified labels have a clause of their own."""
+    experiment = curve.experiment
+    if experiment.task != "relation" or experiment.labels == UNIFIED or not _kinds_of_file(curve):
+        return ""
+    labels = {label.casefold() for label in experiment.label_counts("train")}
+    return "same-unit counts as a relation" if "same-unit" in labels else "no pair is labelled same-unit"
+
+
+def _scope(curve: Curve) -> str:
+    return _by_kind(curve, _SCOPES) if "scope" in {*curve.groups, *curve.experiment.attributes_used} else ""
+
+
+def _built(curve: Curve) -> str:
+    """A treebank has no such examples of its own."""
+    return _BUILT.get(curve.experiment.task, "") if _kinds_of_file(curve) == [_TREES] else ""
+
+
+def _shared_candidates(curve: Curve) -> str:
+    experiment = curve.experiment
+    if not (experiment.shape and experiment.shape.reading.has_candidates and experiment.folds_digest):
+        return ""
+    return "documents that share candidates stay in one fold"
+
+
+def _split(curve: Curve) -> str:
+    if curve.experiment.is_nested or not any(source.split_by_row for source in curve.provenance.datasets):
+        return ""
+    return "the examples name no documents, and were split one by one"
 
 
 def _labels(curve: Curve) -> str:
     if curve.experiment.labels == UNIFIED:
-        return r"relations are mapped to the unified labels of DISRPT 2025 \citep{braud2025}" + (
-            ", which have no same-unit, so that any such pairs are dropped"
+        labels = r"the unified labels of DISRPT 2025 \citep{braud2025}"
+        return (
+            f"relations are mapped to {labels}, which have no same-unit, so that any such pairs are dropped"
         )
     if not curve.experiment.labels:
         return ""
@@ -51,12 +124,9 @@ def _protocol(curve: Curve) -> str:
 
 
 def _reading(curve: Curve) -> str:
-    experiment, shape = curve.experiment, curve.experiment.shape
-    limits, model = (
-        format_max_tokens(experiment.max_tokens),
-        "the model" if experiment.profile.trains_model else "the frozen model",
-    )
-    made = curve.grid[0].provenance
+    experiment, shape, made = curve.experiment, curve.experiment.shape, curve.provenance
+    limits = format_max_tokens(experiment.max_tokens)
+    model = "the model" if experiment.profile.trains_model else "the frozen model"
     window = f"{limits} tokens or the model's own limit, whichever is less"
     if made.window or made.positions:
         window = f"{made.window or min(experiment.max_tokens[0], made.positions or 0)} tokens"
@@ -92,27 +162,18 @@ def _pooling(curve: Curve) -> str:
 
 def _layers(curve: Curve) -> str:
     asked = [layer for layer, point in curve.points.items() if not point.is_baseline]
-    layers = f"layer{'s' if len(asked) > 1 else ''} " + format_layers(asked).replace("-", "--").replace(
-        ",", ", "
-    )
-    if len(asked) == curve.experiment.depth + 1:
-        layers = "every layer"
-    if 0 in curve.points:
-        layers += (
-            ", where layer 0 is the embeddings"
-            if 0 in asked
-            else ", and the embeddings of layer 0 only as a baseline"
-        )
-    return f"we study {layers}"
+    is_every = len(asked) == curve.experiment.depth + 1
+    clause = f"we study {'every layer' if is_every else layers_in_words(asked).replace('-', '--')}"
+    if 0 in asked:
+        return f"{clause}, where layer 0 is the embeddings"
+    return f"{clause}, and the embeddings of layer 0 only as a baseline" if 0 in curve.points else clause
 
 
 def _probe(curve: Curve) -> str:
     experiment, settings = curve.experiment, curve.experiment.settings
     kind = _PROBES.get(experiment.probe) if "definition" not in settings else None
-    subject = (
-        experiment.profile.procedure
-        or f"the probe is {kind or f'one of our own ({escaped(experiment.probe)})'}"
-    )
+    kind = kind or f"one of our own ({escaped(experiment.probe)})"
+    subject = experiment.profile.procedure or f"the probe is {kind}"
     if experiment.is_exact or settings.get("standardise"):
         subject += " on standardised features"
     if experiment.class_weight:
@@ -124,20 +185,12 @@ def _probe(curve: Curve) -> str:
         return f"{subject}, solved to convergence, with the penalty chosen for each layer on development data"
     if settings.get("lr") is None:
         return subject
-    details = []
-    for name, title in (
-        ("hidden", "width"),
-        ("lr", "learning rate"),
-        ("weight_decay", "weight decay"),
-        ("dropout", "dropout"),
-    ):
-        values = sorted({folder.experiment.settings.get(name) or 0 for folder in curve.grid})
-        if any(values):
+    details, grid = [], [folder.experiment for folder in curve.grid]
+    for name, title in _SETTINGS.items():
+        if any(values := values_tried(grid, name)):
             details.append(f"{title} {' or '.join(f'{value:g}' for value in values)}")
     details.append(f"batches of {settings['batch_size']}")
-    optimiser = (
-        "AdamW" if any(folder.experiment.settings.get("weight_decay") for folder in curve.grid) else "Adam"
-    )
+    optimiser = "AdamW" if any(values_tried(grid, "weight_decay")) else "Adam"
     chosen = "epoch and those settings" if curve.tuned else "epoch"
     return f"{subject}, trained with {optimiser} ({', '.join(details)}), with the {chosen} chosen on development data"
 
@@ -150,25 +203,20 @@ def _seeds(curve: Curve) -> str:
 
 
 def _selection(curve: Curve) -> str:
-    experiment = curve.experiment
-    by = f"{escaped(metric_title(experiment.select))}" if experiment.select else "score"
-    if not curve.in_main_metric and not experiment.select:
-        by = escaped(metric_title(experiment.metric))
+    experiment, folds, by = curve.experiment, curve.experiment.folds, "score"
+    if experiment.select or not curve.in_main_metric:
+        by = escaped(metric_title(experiment.select or experiment.metric))
     if experiment.is_nested:
-        inner = (
-            f"by {experiment.folds}-fold cross-validation over"
-            if experiment.folds
-            else "on a held-out fifth of"
-        )
+        inner = f"by {folds}-fold cross-validation over" if folds else "on a held-out fifth of"
         choices = "choices, the layer included," if curve.has_choice else "choices"
         return (
             f"all splits are pooled and tested in {experiment.outer_folds} folds that keep documents whole, and each "
             f"fold makes its {choices} by the {by} {inner} the other folds"
         )
-    if experiment.folds:
+    if folds:
         choosing = ", which also chooses the best layer," if curve.has_choice else ""
         return (
-            f"the development {by}{choosing} comes from {experiment.folds}-fold cross-validation over the training "
+            f"the development {by}{choosing} comes from {folds}-fold cross-validation over the training "
             f"and development documents, on all of which the probe is then refitted"
         )
     return f"the best layer is the one with the highest development {by}" if curve.has_choice else ""
@@ -179,36 +227,24 @@ def _mix(curve: Curve) -> str:
 
 
 def _scoring(curve: Curve) -> str:
-    shape = curve.experiment.shape
-    is_tree = shape and shape.items.has_constituents
-    metric = escaped(metric_title(curve.metric)) + (
-        r" in original Parseval \citep{morey2017}" if is_tree else ""
-    )
+    shape, report = curve.experiment.shape, f"we report {escaped(metric_title(curve.metric))}"
     if not shape:
-        return f"we report {metric}"
+        return report
+    if shape.items.has_constituents:
+        report += r" in original Parseval \citep{morey2017}"
     rivals = [shape.metrics.rules_in_words]
     if "surface" in curve.baselines:
+        model = "ridge regression" if shape.items.loss == "squared_error" else "linear support vector machine"
         rivals.append(
-            f"a surface baseline, which is a {_linear_model(shape)} on TF-IDF words, {shape.metrics.cues_in_words}"
+            f"a surface baseline, which is a {model} on TF-IDF words, {shape.metrics.cues_in_words}"
         )
     if "bag_of_words" in curve.baselines:
         rivals.append("a linear model on the TF-IDF words alone")
-    return (
-        f"we report {metric} against whichever baseline scores highest on the test split: {'; '.join(rivals)}"
-    )
+    return f"{report} against whichever baseline scores highest on the test split: {'; '.join(rivals)}"
 
 
-def _linear_model(shape: Shape) -> str:
-    return "ridge regression" if shape.items.loss == "squared_error" else "linear support vector machine"
+_DATA_CLAUSES = (_pairs, _same_unit, _scope, _built, _shared_candidates, _split)
 
 
-INPUT_CLAUSES: tuple[Clause, ...] = (*DATA_CLAUSES, _labels, _protocol, _reading, _leak, _pooling)
-PROBE_CLAUSES = (
-    _layers,
-    _probe,
-    _seeds,
-    _selection,
-    *(evidence.clause for evidence in EVIDENCE),
-    _mix,
-    _scoring,
-)
+INPUT_CLAUSES: tuple[Clause, ...] = (*_DATA_CLAUSES, _labels, _protocol, _reading, _leak, _pooling)
+PROBE_CLAUSES = (_layers, _probe, _seeds, _selection, *(kind.clause for kind in EVIDENCE), _mix, _scoring)

@@ -1,15 +1,18 @@
-"""``methods.tex``: a paragraph made from the settings of the results, each said of the runs that it holds of."""
+"""``methods.tex`` and its references: a paragraph of the results' settings, each said of the runs that it holds of."""
 
 import os
+import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from importlib import resources
 from itertools import combinations
 
 from discourse_probe.config.methods import METHOD_PROFILES
 from discourse_probe.evidence import EVIDENCE
 from discourse_probe.exhibits.citing import cited, listed, unbroken
-from discourse_probe.exhibits.labels import by_facets, differing, grouped, task_order
+from discourse_probe.exhibits.labels import by_facets, differing, task_order
 from discourse_probe.exhibits.latex import escaped
+from discourse_probe.grouping import grouped
 from discourse_probe.reporting.method_clauses import INPUT_CLAUSES, PROBE_CLAUSES, Clause
 from discourse_probe.reporting.pinning import pinned_commit
 from discourse_probe.results.facets import NARROWING
@@ -17,6 +20,9 @@ from discourse_probe.statistics.curves import Curve
 
 _TRAINING_DATA = ("data", *NARROWING, "version")
 _SCOPES = {"task": "the {} task", "model": "{}", "data": "{}", "probe": "the {}", "protocol": "the {}"}
+_COMMENTS = r"""% Needs \usepackage{natbib} and references.bib. Made from the stored results: read it before use.
+% The notes in report.html say what else a reader of the scores should know.
+"""
 
 
 def methods_of(curves: Sequence[Curve]) -> str:
@@ -27,34 +33,46 @@ def methods_of(curves: Sequence[Curve]) -> str:
         sentences += evidence.data_sentences(curves)
     for clause in INPUT_CLAUSES:
         sentences += _sentences(curves, clause)
-    sentences += _cuts(curves)
+    sentences += _truncation(curves)
     for clause in PROBE_CLAUSES:
         sentences += _sentences(curves, clause)
     sentences.append(_statistics(curves))
-    comments = [
-        r"Needs \usepackage{natbib} and references.bib. Made from the stored results: read it before use."
-    ]
-    comments.append("The notes in report.html say what else a reader of the scores should know.")
-    lines = [
-        textwrap.fill(sentence, 110, break_long_words=False, break_on_hyphens=False) for sentence in sentences
-    ]
-    return "".join(f"{line}\n" for line in [*(f"% {comment}" for comment in comments), *lines])
+    wrapper = textwrap.TextWrapper(110, break_long_words=False, break_on_hyphens=False)
+    return _COMMENTS + "".join(f"{wrapper.fill(sentence)}\n" for sentence in sentences)
 
 
-def _sentences(curves: Sequence[Curve], clause: Clause) -> list[str]:
+def _sentences(curves: Sequence[Curve], clause: Clause) -> Iterator[str]:
     """A sentence for each thing that the clause says. One that holds of some curves says of which."""
-    sentences = []
     for said, holding in grouped(curves, clause).items():
+        probe = holding[0].facets["probe"]
         if said and len(holding) == len(curves):
-            sentences.append(f"{said[0].upper()}{said[1:]}.")
-        elif (
-            said.startswith("the probe is")
-            and _scope(holding, curves) == f"For the {holding[0].facets['probe']}"
-        ):
-            sentences.append(said.replace("the probe", f"The {holding[0].facets['probe']}", 1) + ".")
+            yield f"{said[0].upper()}{said[1:]}."
+        elif said.startswith("the probe is") and _scope(holding, curves) == f"For the {probe}":
+            yield said.replace("the probe", f"The {probe}", 1) + "."
         elif said:
-            sentences.append(f"{_scope(holding, curves)}, {said}.")
-    return sentences
+            yield f"{_scope(holding, curves)}, {said}."
+
+
+def _library(name: str, title: str, curves: Sequence[Curve]) -> str:
+    """A package with every version that extracted or trained."""
+    numbers = []
+    for curve in curves:
+        for versions in (curve.provenance.extracted_with or {}, curve.provenance.versions):
+            numbers += versions.get(name, "").replace(",", " ").split()
+    return f"{title} {escaped('/'.join(dict.fromkeys(numbers)))}".strip()
+
+
+def _truncation(curves: Sequence[Curve]) -> list[str]:
+    """How many examples the token limits shorten, where that was recorded."""
+    phrases = []
+    for task_curves in by_facets(curves, "task"):
+        shares = {
+            100 * sum((curve.provenance.cut or {}).values()) / curve.experiment.size for curve in task_curves
+        }
+        if any(shares):
+            share = ("up to " if len(shares) > 1 else "") + f"{max(shares):.2g}".replace("1e+02", "100")
+            phrases.append(f"{share}\\% of the {escaped(task_curves[0].experiment.task)} examples")
+    return [f"These limits shorten {listed(phrases)}."] if phrases else []
 
 
 def _scope(holding: Sequence[Curve], curves: Sequence[Curve]) -> str:
@@ -91,27 +109,14 @@ def _models(curves: Sequence[Curve]) -> str:
         experiment, commit = curve.experiment, pinned_commit(curve.experiment)
         hub_id = (experiment.source or "").partition("@")[0]
         details = [unbroken(hub_id)] if commit and hub_id != experiment.model else []
-        details.append(
-            f"commit {commit[:8]}" if commit else f"weights with the digest {experiment.commit[:8]}"
-        )
+        details.append(f"{'commit' if commit else 'weights with the digest'} {experiment.commit[:8]}")
         details += ["untrained"] if experiment.is_untrained else []
         models.append(f"{unbroken(_without_folders(experiment.model))} ({', '.join(details)})")
-    made = [curve.grid[0].provenance for curve in curves]
     by_layer = " layer by layer" if any(curve.has_choice for curve in curves) else ""
-
-    def library(name: str, title: str) -> str:
-        used = [
-            versions.get(name)
-            for record in made
-            for versions in (record.extracted_with or {}, record.versions)
-        ]
-        numbers = dict.fromkeys(number.strip() for text in filter(None, used) for number in text.split(","))
-        return f"{title} {escaped('/'.join(numbers))}".strip()
-
+    dprobe, torch = _library("dprobe", "dprobe", curves), _library("torch", "PyTorch", curves)
     return (
-        f"We probe {listed(models)}{by_layer}, after \\citet{{koto2021}}, using {library('dprobe', 'dprobe')} "
-        f"with {library('torch', 'PyTorch')} \\citep{{paszke2019}} and {library('transformers', 'Transformers')} "
-        f"\\citep{{wolf2020}}."
+        f"We probe {listed(models)}{by_layer}, after \\citet{{koto2021}}, using {dprobe} with {torch} "
+        f"\\citep{{paszke2019}} and {_library('transformers', 'Transformers', curves)} \\citep{{wolf2020}}."
     )
 
 
@@ -119,49 +124,24 @@ def _datasets(curves: Sequence[Curve]) -> list[str]:
     sentences: list[str] = []
     for task_curves in by_facets(curves, "task"):
         sizes: list[str] = []
-        for curve, *_ in by_facets(task_curves, *_TRAINING_DATA):
-            made, experiment = curve.grid[0].provenance, curve.experiment
-            tested_at_home = next((other for other in task_curves if _is_own_test(other, curve)), None)
+        for trained_alike in by_facets(task_curves, *_TRAINING_DATA):
+            curve, experiment = trained_alike[0], trained_alike[0].experiment
+            tested_at_home = next(
+                (other for other in trained_alike if not other.experiment.is_transfer), None
+            )
             counts = [f"{len(split):,}" for split in (tested_at_home or curve).experiment.splits.values()]
             unit = "" if sentences or sizes else " training/development/test examples"
             details = ["/".join(counts if tested_at_home else [*counts[:2], "--"]) + unit]
             details += [f"a sample of at most {experiment.limit:,} a split"] if experiment.limit else []
             details += [f"those with {escaped(' and '.join(experiment.where))}"] if experiment.where else []
-            if experiment.labels and differing(
-                [other for other in task_curves if other.experiment.data == experiment.data], ["labels"]
-            ):
+            namesakes = [other for other in task_curves if other.experiment.data == experiment.data]
+            if experiment.labels and differing(namesakes, ["labels"]):
                 details.append(f"with the {escaped(experiment.labels)} labels")
             details += ["before it was edited"] if curve.grid[0].superseded and curve.edited else []
-            trained_on = made.trained_on(experiment)
+            trained_on = curve.provenance.trained_on(experiment)
             sizes.append(f"{' together with '.join(map(cited, trained_on))} ({', '.join(details)})")
         sentences.append(f"The {escaped(task_curves[0].experiment.task)} task is on {listed(sizes)}.")
     return sentences
-
-
-def _is_own_test(curve: Curve, other: Curve) -> bool:
-    same = all(curve.facets[name] == other.facets[name] for name in _TRAINING_DATA)
-    return same and not curve.experiment.is_transfer
-
-
-def _cuts(curves: Sequence[Curve]) -> list[str]:
-    """How many examples the token limits shorten, where that was recorded."""
-    shares: dict[str, list[float]] = {}
-    for curve in curves:
-        cut, experiment = curve.grid[0].provenance.cut, curve.experiment
-        if cut and any(cut.values()):
-            total = sum(map(len, experiment.splits.values()))
-            shares.setdefault(experiment.task, []).append(100 * sum(cut.values()) / total)
-    parts = []
-    for task, task_shares in shares.items():
-        is_only = len(set(task_shares)) == 1 and len(task_shares) == sum(
-            curve.experiment.task == task for curve in curves
-        )
-        parts.append(
-            f"{'' if is_only else 'up to '}{max(task_shares):.2g}\\% of the {escaped(task)} examples".replace(
-                "1e+02", "100"
-            )
-        )
-    return [f"These limits shorten {listed(parts)}."] if parts else []
 
 
 def _statistics(curves: Sequence[Curve]) -> str:
@@ -175,3 +155,10 @@ def _statistics(curves: Sequence[Curve]) -> str:
         r"tested with a two-sided paired permutation test over documents, with Holm's correction \citep{holm1979} "
         f"{over_layers}over a task's results against the baselines."
     )
+
+
+def references_of(text: str) -> str:
+    """The BibTeX entries that a text cites."""
+    cited = {key for keys in re.findall(r"\\cite[pt]\{([^}]*)\}", text) for key in keys.split(",")}
+    entries = resources.files(__package__).joinpath("references.bib").read_text("utf-8").strip().split("\n\n")
+    return "\n".join(f"{entry}\n" for entry in entries if entry.partition("{")[2].partition(",")[0] in cited)

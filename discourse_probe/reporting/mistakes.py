@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.console import RenderableType
-from rich.text import Text
 
-from discourse_probe.exhibits.cells import empty_table
+from discourse_probe.exhibits.cells import table_of
 from discourse_probe.exhibits.sheets import printable
 
 Row = Mapping[str, Any]
@@ -17,15 +16,11 @@ _MOST_ATTRIBUTES = 6
 
 
 def mistakes_table(heading: str, rows: Sequence[Row], attributes: Sequence[str]) -> Iterator[RenderableType]:
-    yield Text(printable(heading))
+    yield printable(heading)
     if rows:
         titles, cells = in_brief(rows, attributes)
-        table = empty_table()
+        table = table_of(list(map(printable, titles)), (), cells)
         table.leading = 1
-        for title in titles:
-            table.add_column(printable(title), overflow="fold")
-        for row in cells:
-            table.add_row(*row)
         yield table
 
 
@@ -33,11 +28,8 @@ def in_brief(rows: Sequence[Row], attributes: Sequence[str]) -> tuple[list[str],
     """Titles and cells, with long texts cut short and a few attributes together in the last column."""
     keys = list(rows[0])
     texts = keys[keys.index("doc") + 1 : keys.index("gold") + 1]
-    sides = (
-        {"": "prediction"}
-        if "prediction" in keys
-        else {f"{side}_": rows[0][side] for side in ("first", "second")}
-    )
+    is_one = "prediction" in keys
+    sides = {"": "prediction"} if is_one else {"first_": rows[0]["first"], "second_": rows[0]["second"]}
     varying = [name for name in attributes if len({row[name] for row in rows}) > 1] or attributes
     cells = []
     for row in rows:
@@ -53,9 +45,8 @@ def in_brief(rows: Sequence[Row], attributes: Sequence[str]) -> tuple[list[str],
 
 def _short(value: Any) -> str:
     if isinstance(value, list):
-        text = " | ".join(
-            item if isinstance(item, str) else json.dumps(item, ensure_ascii=False) for item in value
-        )
+        items = [item if isinstance(item, str) else json.dumps(item, ensure_ascii=False) for item in value]
+        text = " | ".join(items)
     else:
         text = f"{value:.4g}" if isinstance(value, float) else str("" if value is None else value)
     return printable(text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from discourse_probe.errors import unknown
 from discourse_probe.exhibits.charts import Chart, HeatMap, Lines, Panel
@@ -37,13 +37,8 @@ def in_order(curves: Sequence[Curve], order: Sequence[str], new_names: Mapping[s
 def _names(curve: Curve) -> list[list[str]]:
     """The names that set each of a curve's ``Ranks``."""
     experiment = curve.experiment
-    curve_names = [
-        experiment.model,
-        experiment.probe,
-        experiment.pooling,
-        *(curve.facets[name] for name in METHOD),
-    ]
-    return [[experiment.task], [experiment.data], [experiment.tested_on], curve_names]
+    names = [experiment.model, experiment.probe, experiment.pooling, *(curve.facets[name] for name in METHOD)]
+    return [[experiment.task], [experiment.data], [experiment.tested_on], names]
 
 
 class Renamer:
@@ -75,12 +70,13 @@ class Renamer:
             return item
         rows = []
         for row in item.rows:
-            cells = list(row)
-            for column, cell in enumerate(row):
-                if isinstance(cell, str) and column != item.long:
-                    cells[column] = self.text(cell)
-            rows.append(cells)
+            rows.append(
+                [cell if column == item.long else self._cell(cell) for column, cell in enumerate(row)]
+            )
         return replace(item, columns=list(map(self.text, item.columns)), rows=rows)
+
+    def _cell(self, cell: Any) -> Any:
+        return self.text(cell) if isinstance(cell, str) else cell
 
     def _panel(self, panel: Panel) -> Panel:
         panel = replace(panel, title=self.text(panel.title), subtitle=self.text(panel.subtitle))
@@ -89,13 +85,11 @@ class Renamer:
             levels = [replace(level, label=self.text(level.label)) for level in panel.baselines]
             return replace(panel, lines=lines, baselines=levels, warning=self.text(panel.warning))
         if isinstance(panel, HeatMap):
-            columns = [self.text(column) if isinstance(column, str) else column for column in panel.columns]
+            columns = list(map(self._cell, panel.columns))
             return replace(panel, rows=list(map(self.text, panel.rows)), columns=columns)
         return panel
 
     def warn_of_unused(self) -> None:
-        for name in self._new_names:
-            if name not in self._used:
-                log.warning(
-                    f"Nothing here is called {name}, so --rename {name}={self._new_names[name]} has no effect."
-                )
+        for old, new in self._new_names.items():
+            if old not in self._used:
+                log.warning(f"Nothing here is called {old}, so --rename {old}={new} has no effect.")

@@ -42,10 +42,7 @@ class Results(list[Result]):
     def _repr_html_(self) -> str:
         titles, rows, notes = self._table()
         head = "".join(f"<th>{escape(title)}</th>" for title in titles)
-        body = ""
-        for row in rows:
-            cells = "".join(f"<td>{escape(cell)}</td>" for cell in row)
-            body += f"<tr>{cells}</tr>"
+        body = "".join(f"<tr><td>{'</td><td>'.join(map(escape, row))}</td></tr>" for row in rows)
         below = "".join(f"<p>{escape(note)}</p>" for note in notes)
         table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
         # Without these classes, a notebook sets what stands between two dollar signs as a formula.

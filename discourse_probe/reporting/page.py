@@ -6,15 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import resources
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import StrictUndefined, Template
 
 from discourse_probe.exhibits.charts import Chart
 from discourse_probe.exhibits.drawing import draw
 from discourse_probe.exhibits.fonts import warn_of_missing
-from discourse_probe.exhibits.labels import grouped
 from discourse_probe.exhibits.latex import as_latex
 from discourse_probe.exhibits.sheets import COLUMN_WIDTH, Sheet, as_csv, shown
-from discourse_probe.reporting.confusions import BY_LABEL, CONFUSIONS
+from discourse_probe.grouping import grouped
+from discourse_probe.reporting.confusions import BY_LABEL, CONFUSIONS, DISTRIBUTIONS
 from discourse_probe.reporting.findings import Finding
 
 PAGE = "report.html"
@@ -24,7 +24,7 @@ _PIXELS_PER_INCH = 150
 _NOTES_IN_VIEW = 3
 FIRST_IN_VIEW = (CONFUSIONS, BY_LABEL)
 """The sections with a figure for each dataset and model, of which the page opens just the first."""
-FOLDED = ("Tables by layer", "Label distributions")
+FOLDED = ("Tables by layer", DISTRIBUTIONS)
 """The sections that the page opens only on a click."""
 
 
@@ -34,7 +34,7 @@ class Exhibit:
 
     item: Chart | Sheet
     files: dict[str, bytes]
-    """By path within the report's folder."""
+    """The contents by path within the report's folder."""
     image: str = ""
     width: int = 0
 
@@ -51,9 +51,8 @@ def render(items: Sequence[Chart | Sheet], advance: Callable[[int], None]) -> tu
     for item in items:
         stem = _stem(item, taken)
         if isinstance(item, Sheet):
-            exhibits.append(
-                Exhibit(item, {f"{stem}.csv": as_csv(item).encode(), f"{stem}.tex": as_latex(item).encode()})
-            )
+            files = {f"{stem}.csv": as_csv(item).encode(), f"{stem}.tex": as_latex(item).encode()}
+            exhibits.append(Exhibit(item, files))
             continue
         figure = draw(item)
         png = figure.as_bytes("png")
@@ -100,13 +99,10 @@ def as_html(
         return new[:_NOTES_IN_VIEW], [note for note in particular if note not in new[:_NOTES_IN_VIEW]]
 
     source = resources.files(__package__).joinpath("page.html").read_text("utf-8")
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    page: Template = Template(
+        source, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.globals.update(
-        shown=shown, split_notes=split_notes, folded=FOLDED, first_in_view=FIRST_IN_VIEW
-    )
+    page.globals.update(shown=shown, split_notes=split_notes, folded=FOLDED, first_in_view=FIRST_IN_VIEW)
     sections = grouped(exhibits, lambda exhibit: exhibit.item.section)
-    page = environment.from_string(source)
     text = page.render(sections=sections, findings=findings, summary=summary, notices=notices, links=links)
     return text.encode(errors="replace")

@@ -14,8 +14,7 @@ from discourse_probe.data.fetching.corpora import CORPORA
 from discourse_probe.data.label_maps import ORIGINAL
 from discourse_probe.data.naming import short_name
 from discourse_probe.data.small_dev import is_too_small
-from discourse_probe.evidence import EVIDENCE
-from discourse_probe.evidence.interface import Companion
+from discourse_probe.evidence import COMPANIONS
 from discourse_probe.exhibits.sheets import printable
 from discourse_probe.files.digests import digest
 from discourse_probe.files.names import slug
@@ -49,20 +48,14 @@ def study_of(folders: Sequence[ResultFolder], by: Sequence[str]) -> str:
     tables = []
     for folder in map(ResultFolder.unread, folders):
         experiment, made = folder.experiment, folder.provenance
-        obstacle = _obstacle(folder)
-        if obstacle:
-            remarks.append(
-                f"Left out, since {obstacle}: {experiment.model} for {experiment.task} on {experiment.data}."
-            )
+        model, versions = experiment.model, ", ".join(map(" ".join, made.versions.items()))
+        if obstacle := _obstacle(folder):
+            remarks.append(f"Left out, since {obstacle}: {model} for {experiment.task} on {experiment.data}.")
             continue
         if not pinned_commit(experiment):
-            remarks.append(
-                f"{experiment.model} has no commit to pin. Its digest was {experiment.commit[:8]}."
-            )
-        if made.versions:
-            remarks.append(
-                f"Made with {', '.join(f'{name} {number}' for name, number in made.versions.items())}."
-            )
+            remarks.append(f"{model} has no commit to pin. Its digest was {experiment.commit[:8]}.")
+        if versions:
+            remarks.append(f"Made with {versions}.")
         shared = {**_subject(folder, datasets), **_settings(experiment)}
         grouping = [attribute for attribute in by if folder.attribute_columns.get(attribute)]
         tables += [{**shared, **work, **({"by": grouping} if grouping else {})} for work in _work(folder)]
@@ -120,9 +113,8 @@ def _subject(folder: ResultFolder, datasets: dict[tuple[str, str], Table]) -> Ta
         table |= _reading(readings[0])
 
     is_unified = any(source.is_corpus and CORPORA[source.name].labels != ORIGINAL for source in made.datasets)
-    has_labels = (
-        experiment.majority is not None and experiment.shape and experiment.shape.reading.texts_per_row
-    )
+    shape = experiment.shape
+    has_labels = experiment.majority is not None and shape and shape.reading.texts_per_row
     labels = experiment.label_map or experiment.labels or (ORIGINAL if is_unified and has_labels else None)
     if all(not dataset.is_corpus and dataset.labels == labels for dataset in made.trained_on(experiment)):
         labels = None  # they are added with that map, which is not for the test data
@@ -148,12 +140,8 @@ def _dataset_table(dataset: DataSource, task: str) -> Table:
     if dataset.is_corpus:
         return {**table, "restore_spaces": True}
     paths = dataset.paths or {"path": [str(dataset.origin)]}
-    return {
-        **table,
-        **paths,
-        **_reading(dataset.reading),
-        **_without_empty({"version": dataset.version, "labels": dataset.labels}),
-    }
+    recorded = _without_empty({"version": dataset.version, "labels": dataset.labels})
+    return {**table, **paths, **_reading(dataset.reading), **recorded}
 
 
 def _reading(reading: Any) -> Table:
@@ -168,12 +156,8 @@ def _settings(experiment: Experiment) -> Table:
     if experiment.shape and experiment.shape.reading.takes_other_poolings:
         table["pooling"] = experiment.pooling
     table["probe"] = experiment.probe
-    for name in dict.fromkeys([*departures(experiment), "lr", "hidden"]):
-        table[name] = (
-            format_max_tokens(experiment.max_tokens)
-            if name == "max_tokens"
-            else experiment.settings.get(name)
-        )
+    settings = {**experiment.settings, "max_tokens": format_max_tokens(experiment.max_tokens)}
+    table |= {name: settings.get(name) for name in [*departures(experiment), "lr", "hidden"]}
     table |= experiment.validation.non_default()
     if _has_small_dev(experiment):
         table["folds"] = 0  # or else the study might choose by folds
@@ -184,12 +168,9 @@ def _settings(experiment: Experiment) -> Table:
 def _work(folder: ResultFolder) -> Iterator[Table]:
     """The layers and seeds that a folder holds, and the options of what was measured besides."""
     stored, layers_by_work = stored_runs(folder), dict[tuple[int, tuple[str, ...]], list[int]]()
-    companions = [evidence for evidence in EVIDENCE if isinstance(evidence, Companion)]
     for layer, runs in single_layers(stored).items():
         if not runs.is_baseline:
-            flags = tuple(
-                companion.flag for companion in companions if companion.flag and companion.runs_beside(runs)
-            )
+            flags = tuple(kind.flag for kind in COMPANIONS if kind.flag and kind.runs_beside(runs))
             layers_by_work.setdefault((max(runs.seeds), flags), []).append(layer)
     mixes = {site.layers: max(runs.seeds) for site, runs in stored.items() if site.layer is None}
     if folder.experiment.pooling == "attention":  # whose layers are joined without being asked
@@ -241,11 +222,9 @@ def _with_targets(tables: Sequence[Table]) -> list[Table]:
 
 def _written(kind: str, table: Table) -> str:
     """A map of labels follows its experiment or dataset, as a table within it."""
-    plain = {
-        name: value[0] if isinstance(value, list) and len(value) == 1 else value
-        for name, value in table.items()
+    plain = table | {
+        name: value[0] for name, value in table.items() if isinstance(value, list) and len(value) == 1
     }
     labels = plain.pop("labels") if isinstance(plain.get("labels"), dict) else None
-    return f"[[{kind}]]\n{tomli_w.dumps(plain)}" + (
-        f"[{kind}.labels]\n{tomli_w.dumps(labels)}" if labels else ""
-    )
+    text = f"[[{kind}]]\n{tomli_w.dumps(plain)}"
+    return f"{text}[{kind}.labels]\n{tomli_w.dumps(labels)}" if labels else text

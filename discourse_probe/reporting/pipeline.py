@@ -12,20 +12,18 @@ from discourse_probe.evidence import EVIDENCE
 from discourse_probe.exhibits.charts import Chart
 from discourse_probe.exhibits.palette import Palette
 from discourse_probe.exhibits.sheets import Sheet, as_csv
-from discourse_probe.exhibits.views import without_grid_members
 from discourse_probe.files.atomic import check_writable
+from discourse_probe.files.outputs import ReportFolder
 from discourse_probe.log import counted, progress
 from discourse_probe.reporting.contents import contents_of, in_every_section
 from discourse_probe.reporting.findings import Finding, findings_of
-from discourse_probe.reporting.methods import methods_of
+from discourse_probe.reporting.methods import methods_of, references_of
 from discourse_probe.reporting.naming import Renamer, in_order
-from discourse_probe.reporting.output import ReportFolder
 from discourse_probe.reporting.pinning import study_of
 from discourse_probe.reporting.records import Report
-from discourse_probe.reporting.references import references_of
 from discourse_probe.reporting.report_tables import all_scores
 from discourse_probe.results.filters import Filters, current_matching
-from discourse_probe.statistics.curves import Curve, in_metric
+from discourse_probe.statistics.curves import Curve, in_metric, without_grid_members
 from discourse_probe.statistics.families import stored_curves
 from discourse_probe.statistics.groups import check_stored_attributes
 
@@ -67,7 +65,7 @@ def write_report(options: Options, filters: Filters) -> Report:
     for index, exhibit in enumerate(exhibits):
         exhibit_files = {output.name_for(name): contents for name, contents in exhibit.files.items()}
         exhibits[index] = replace(exhibit, files=exhibit_files)
-    scores = all_scores(curves)
+    scores = all_scores([curve for curve in curves if not curve.tuned])
 
     files = {name: contents for exhibit in exhibits for name, contents in exhibit.files.items()}
     files |= _for_the_paper(displayed, exhibits, names, options.probes.by)
@@ -131,7 +129,7 @@ def _record(item: Chart | Sheet, files: Sequence[Path]) -> dict[str, Any]:
         "kind": "figure" if isinstance(item, Chart) else "table",
         "section": item.section,
         "title": item.title,
-        "caption": item.caption if isinstance(item, Chart) else item.whole_caption,
+        "caption": item.whole_caption,
         "notes": list(item.notes),
         "files": [str(path) for path in files],
     }

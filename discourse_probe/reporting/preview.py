@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from discourse_probe.exhibits.labels import grouped
 from discourse_probe.exhibits.latex import escaped, fits_column, fits_float, is_latin
 from discourse_probe.exhibits.sheets import Sheet
+from discourse_probe.grouping import grouped
 from discourse_probe.reporting.page import FIRST_IN_VIEW, FOLDED, Exhibit
 
 _FLOATS_AT_ONCE = 12
@@ -26,16 +26,13 @@ def preview_of(exhibits: Sequence[Exhibit], methods: str, references: str) -> st
     """``methods`` and ``references`` are the names of those files."""
     lines = [f"\\input{{{methods}}}", ""]
     main = []
-    for section, of_section in grouped(exhibits, lambda exhibit: exhibit.item.section).items():
+    for section, section_exhibits in grouped(exhibits, lambda exhibit: exhibit.item.section).items():
         if section not in FOLDED:
-            main += of_section[:1] if section in FIRST_IN_VIEW else of_section
+            main += section_exhibits[:1] if section in FIRST_IN_VIEW else section_exhibits
     for number, exhibit in enumerate(main, 1):
         lines += [*_float(exhibit), *([r"\clearpage"] if number % _FLOATS_AT_ONCE == 0 else []), ""]
-    lines += [
-        r"\bibliographystyle{plainnat}",
-        f"\\bibliography{{{references.removesuffix('.bib')}}}",
-        r"\end{document}",
-    ]
+    bibliography = f"\\bibliography{{{references.removesuffix('.bib')}}}"
+    lines += [r"\bibliographystyle{plainnat}", bibliography, r"\end{document}"]
     return _OPENING + "".join(f"{line}\n" for line in lines)
 
 
@@ -47,16 +44,9 @@ def _float(exhibit: Exhibit) -> list[str]:
             return [f"% Too long for a float: {name}"]
         if item.is_quoting or not is_latin(exhibit.files[name].decode()):
             return [f"% It may have letters that pdfLaTeX cannot set: {name}"]
-        kind, body, caption = (
-            "table" if fits_column(item) else "table*",
-            f"\\input{{{name}}}",
-            item.whole_caption,
-        )
+        kind, body = "table" if fits_column(item) else "table*", f"\\input{{{name}}}"
     else:
-        kind, body, caption = (
-            "figure" if exhibit.fits_column else "figure*",
-            f"\\includegraphics{{{name}}}",
-            item.caption,
-        )
-    text = "".join(letter if is_latin(letter) else "?" for letter in escaped(f"{item.section}. {caption}"))
+        kind, body = "figure" if exhibit.fits_column else "figure*", f"\\includegraphics{{{name}}}"
+    caption = escaped(f"{item.section}. {item.whole_caption}")
+    text = "".join(letter if is_latin(letter) else "?" for letter in caption)
     return [f"\\begin{{{kind}}}[tp]", r"\centering", body, f"\\caption{{{text}}}", f"\\end{{{kind}}}"]

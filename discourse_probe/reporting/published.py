@@ -12,6 +12,7 @@ from typing import Any
 
 from discourse_probe.config.declaring import flag
 from discourse_probe.files.digests import digest
+from discourse_probe.grouping import grouped
 from discourse_probe.models.checkpoints import parse_model
 from discourse_probe.models.hub import COMMIT_LENGTH
 from discourse_probe.results.experiment import Experiment
@@ -54,7 +55,6 @@ _AUTHORS_DATA: dict[tuple[str, str], tuple[str | int, str, str]] = {
 class Published:
     """The paper's scores of one model on one task, by layer."""
 
-    model: str
     scores: Mapping[int, float]
     objections: Sequence[str]
     """Why a curve of ours is not comparable. It is, if there are none."""
@@ -67,17 +67,13 @@ class Published:
 def published_scores() -> list[dict[str, Any]]:
     """The 960 test scores of Koto, Lau and Baldwin (2021), each with its model, language, task and layer."""
     lines = resources.files(__package__).joinpath("published_scores.csv").read_text("utf-8").splitlines()
-    return [
-        {**row, "layer": int(row["layer"]), "score": float(row["score"])} for row in csv.DictReader(lines)
-    ]
+    rows = csv.DictReader(lines)
+    return [{**row, "layer": int(row["layer"]), "score": float(row["score"])} for row in rows]
 
 
 @cache
 def _by_model() -> dict[str, list[dict[str, Any]]]:
-    found: dict[str, list[dict[str, Any]]] = {}
-    for row in published_scores():
-        found.setdefault(row["model"], []).append(row)
-    return found
+    return grouped(published_scores(), lambda row: row["model"])
 
 
 def paper_model(experiment: Experiment) -> str | None:
@@ -92,13 +88,8 @@ def paper_model(experiment: Experiment) -> str | None:
 
 
 def published_by_curve(curves: Sequence[Curve]) -> dict[Curve, Published]:
-    """The published scores for those of the curves that have any."""
-    by_curve = {}
-    for curve in curves:
-        published = published_for(curve)
-        if published:
-            by_curve[curve] = published
-    return by_curve
+    """The published scores for the curves that have any, and are in their main metric."""
+    return {curve: theirs for curve in curves if curve.in_main_metric and (theirs := published_for(curve))}
 
 
 def published_for(curve: Curve) -> Published | None:
@@ -113,7 +104,7 @@ def published_for(curve: Curve) -> Published | None:
     objections += [curve.facets[name] for name in experiment.validation.non_default()]
     if (language, experiment.task) == ("de", "connective"):
         objections.append("the published probes took no training step")
-    return Published(model, {row["layer"]: row["score"] for row in rows}, objections)
+    return Published({row["layer"]: row["score"] for row in rows}, objections)
 
 
 def fingerprint(examples: Sequence[Outline]) -> str:

@@ -1,6 +1,5 @@
 """The report's tables of scores."""
 
-import math
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
@@ -16,7 +15,7 @@ from discourse_probe.exhibits.labels import (
     words,
 )
 from discourse_probe.exhibits.sheets import Cell, Sheet
-from discourse_probe.exhibits.tables import TABLE_ERRORS, Row, identities_of, sheet_of
+from discourse_probe.exhibits.tables import TABLE_ERRORS, Row, sheet_of
 from discourse_probe.reporting.published import CREDIT, published_by_curve
 from discourse_probe.results.facets import DATA, METHOD, MODEL
 from discourse_probe.statistics.baselines import baseline_title
@@ -27,39 +26,27 @@ _MOST_COLUMNS = 7
 
 def against_published(curves: Sequence[Curve]) -> Iterator[Sheet]:
     """The table of how far our curves are from the paper's."""
-    published = published_by_curve([curve for curve in curves if curve.in_main_metric])
-    rows = []
-    for curve, identity in identities_of(list(published)).items():
-        scores = published[curve].scores
-        differences = []
-        for layer, point in curve.points.items():
-            if layer in scores and not math.isnan(point.test.mean):
-                differences.append(abs(point.test.mean - scores[layer]))
-        rows.append(
-            {
-                **identity,
-                "layers": len(differences),
-                "difference": fmean(differences) if differences else None,
-                "verdict": published[curve].verdict,
-                "signature": curve.signature,
-            }
-        )
+    rows: dict[Curve, list[Row]] = {}
+    for curve, theirs in published_by_curve(curves).items():
+        ours = {layer: score.mean for layer, score in curve.test_scores.items() if not score.failed}
+        gaps = [abs(ours[layer] - theirs.scores[layer]) for layer in ours if layer in theirs.scores]
+        mean = fmean(gaps) if gaps else None
+        rows[curve] = [{"layers": len(gaps), "difference": mean, "verdict": theirs.verdict}]
     caption = (
         f"The mean absolute difference of the test scores, over the layers that both have, from {CREDIT}."
     )
-    return sheet_of("Against the published scores", "published", caption, rows, list(published))
+    return sheet_of("Against the published scores", "published", caption, rows)
 
 
 def by_sentences(curves: Sequence[Curve]) -> Iterator[Sheet]:
     """The table of ordering scores by the number of sentences."""
-    mixed = [curve for curve in curves if len(curve.by_sentences) > 1]
-    rows = []
-    for curve, identity in identities_of(mixed).items():
-        for size, score in curve.by_sentences.items():
+    rows: dict[Curve, list[Row]] = {}
+    for curve in curves:
+        for size, score in curve.by_sentences.items() if len(curve.by_sentences) > 1 else ():
             cells: Row = {"layer": curve.best, "sentences": size, "examples": score.examples, "test": score}
-            rows.append({**identity, **cells, "signature": curve.signature})
+            rows.setdefault(curve, []).append(cells)
     caption = f"Spearman's rho at the best layer on dev. {TABLE_ERRORS}"
-    return sheet_of("Ordering by number of sentences", "sentences", caption, rows, mixed)
+    return sheet_of("Ordering by number of sentences", "sentences", caption, rows)
 
 
 def by_layer(curves: Sequence[Curve]) -> Iterator[Sheet]:
@@ -75,7 +62,9 @@ def by_layer(curves: Sequence[Curve]) -> Iterator[Sheet]:
 def _layer_sheet(title: str, curves: Sequence[Curve]) -> Sheet:
     names = _column_names(curves)
     layers = sorted({layer for curve in curves for layer in curve.points})
-    rows: list[list[Cell]] = [[layer] for layer in layers]
+    rows: list[list[Cell]] = [
+        [layer, *(curve.test_scores.get(layer) for curve in curves)] for layer in layers
+    ]
     bold, marks = set(), {}
     caption = f"Test scores by layer. {TABLE_ERRORS}"
     choosing = [curve for curve in curves if curve.has_choice]
@@ -89,9 +78,6 @@ def _layer_sheet(title: str, curves: Sequence[Curve]) -> Sheet:
     if any(curve.verdict and curve.verdict.documents_needed for curve in tested):
         caption += " ? marks those with too little data for that test."
     for column, (name, curve) in enumerate(zip(names, curves, strict=True), 1):
-        for layer, row in zip(layers, rows, strict=True):
-            point = curve.points.get(layer)
-            row.append(point.test if point else None)
         if curve.best is not None and curve.has_choice:
             bold.add((layers.index(curve.best), column))
         verdict = curve.verdict if curve in tested else None
@@ -129,9 +115,9 @@ def _column_names(curves: Sequence[Curve]) -> list[str]:
 
 
 def all_scores(curves: Sequence[Curve]) -> Sheet:
-    """A row for each setting and layer, for the user's own figures."""
+    """A row for each curve and layer, for the user's own figures. No curve may be of a grid."""
     rows: list[dict[str, Cell]] = []
-    for curve in (curve for curve in curves if not curve.tuned):
+    for curve in curves:
         spec = curve.experiment.cells() | {"where": curve.facets["where"], "chat": int(curve.experiment.chat)}
         for layer, point in curve.points.items():
             row = {
@@ -151,11 +137,5 @@ def all_scores(curves: Sequence[Curve]) -> Sheet:
                 "signature": curve.signature,
             }
             rows.append(row)
-    return Sheet(
-        section="",
-        name=["scores"],
-        title="Every score",
-        caption="A row for each result and layer.",
-        columns=list(rows[0]),
-        rows=[list(row.values()) for row in rows],
-    )
+    caption, cells = "A row for each result and layer.", [list(row.values()) for row in rows]
+    return Sheet("", ["scores"], "Every score", caption, columns=list(rows[0]), rows=cells)

@@ -38,12 +38,11 @@ def records_of(
     shared = _experiment_fields(analysis, table, layer_0)
     for site, runs in winners.items():
         site_fields, matrices = _site_fields(analysis, table, runs), confusions(runs)
+        measured = {kind: table.by_measure(site, kind.name) for kind in evidence}
         for stored in runs.stored:
             seed = stored["seed"]
             weights = runs.folder.weights_file(site, seed)
-            records = {
-                kind.name: kind.record(runs, table.by_measure(site, kind.name), seed) for kind in evidence
-            }
+            records = {kind.name: kind.record(runs, measured[kind], seed) for kind in evidence}
             result = Result(
                 **(shared | site_fields),
                 dev=runs.seed_scores("dev")[seed],
@@ -89,9 +88,8 @@ def _site_fields(analysis: Analysis, table: ScoreTable, runs: Runs) -> dict[str,
     made, against_best = runs.folder.provenance, analysis.against_best.get(runs.site)
     is_best, intervals, grid = runs.site == analysis.best, {}, []
     for split in SCORED if analysis.experiment.shape and not runs.failed else ():
-        intervals[split] = {
-            metric: score.interval for metric, score in table.by_measure(runs.site, split).items()
-        }
+        scores = table.by_measure(runs.site, split)
+        intervals[split] = {metric: score.interval for metric, score in scores.items()}
     for folder in analysis.grid if len(analysis.grid) > 1 else ():
         by_fold = Runs(folder, runs.site, runs.seeds).selection_scores()
         grid.append({**folder.experiment.grid_point, "dev": fmean(by_fold)})

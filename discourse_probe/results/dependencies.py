@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 
 from discourse_probe.data.label_maps import label_map
 from discourse_probe.files.digests import digest
@@ -38,6 +39,12 @@ def dependencies_of(experiment: Experiment, made: Provenance) -> Iterator[tuple[
         yield _dependency("folds", name, dealing, f"the folds of {experiment.data}"), True
 
 
+def with_dependencies(made: Provenance, experiment: Experiment) -> Provenance:
+    """The provenance with the dependencies that move an experiment's scores."""
+    used = [dependency for dependency, is_used in dependencies_of(experiment, made) if is_used]
+    return replace(made, dependencies=used)
+
+
 def are_namesakes(first: Dependency, second: Dependency) -> bool:
     """Whether two living paths only happen to give the same name, as they can in two caches."""
     for one, other in zip(first.paths, second.paths, strict=False):
@@ -64,22 +71,25 @@ def _model_dependencies(experiment: Experiment, made: Provenance) -> Iterator[De
 
 
 def _dataset_dependencies(experiment: Experiment, dataset: DataSource) -> Iterator[tuple[Dependency, bool]]:
-    def part(kind: str, version: object, words: str) -> Dependency:
+    def dependency(kind: str, version: object, words: str) -> Dependency:
         name = [dataset.name, experiment.task]
         return _dependency(f"{kind} {dataset.name}", name, version, words, dataset.naming_path)
 
     if dataset.version:
-        yield part("data", dataset.version, f"the texts or labels of {dataset.name}"), True
+        yield dependency("data", dataset.version, f"the texts or labels of {dataset.name}"), True
     if dataset.attributes is None:
         return
-    yield part("places", dataset.places, f"the documents of {dataset.name}"), experiment.framing.in_context
+    yield (
+        dependency("places", dataset.places, f"the documents of {dataset.name}"),
+        experiment.framing.in_context,
+    )
     stored_map = label_map(dataset.labels)
     has_users_map = bool(stored_map and stored_map.is_users and stored_map.name == experiment.labels)
     is_used = has_users_map or (experiment.is_transfer and dataset.name == experiment.tested_on)
-    yield part("labels", dataset.labels, f"the texts or labels of {dataset.name}"), is_used
+    yield dependency("labels", dataset.labels, f"the texts or labels of {dataset.name}"), is_used
     for attribute, version in dataset.attributes.items():
         words = f"the values of {attribute} in {dataset.name}"
-        yield part(f"attribute {attribute} of", version, words), attribute in experiment.attributes_used
+        yield dependency(f"attribute {attribute} of", version, words), attribute in experiment.attributes_used
 
 
 def _dependency(kind: str, name: object, version: object, words: str, *paths: str | None) -> Dependency:

@@ -27,7 +27,7 @@ class Tested:
 
 
 def tested_examples(folder: ResultFolder, cache: Path) -> list[Tested]:
-    """One for each test prediction."""
+    """The example of each test prediction."""
     experiment = folder.experiment
     by_id: dict[str, list[tuple[Example, Address | None]]] = {}
     for example, address in _cached(folder, cache):
@@ -48,8 +48,7 @@ def tested_examples(folder: ResultFolder, cache: Path) -> list[Tested]:
         example, address = copies.pop(best) if len(copies) > 1 else copies[0]
         cached = {name: example.attributes[key] for name, key in keys.items() if key in example.attributes}
         tested.append(Tested(example, address, {**cached, **_without_built_in(recorded)}))
-    lost = sum(test.example is None for test in tested)
-    if lost:
+    if lost := sum(test.example is None for test in tested):
         log.warning(
             f"{lost:,} of these examples are no longer in {experiment.tested_on}, and so have no texts."
         )
@@ -67,13 +66,8 @@ def _fit(example: Example, doc: str | None, recorded: dict[str, str]) -> tuple[b
 
 
 def _cached(folder: ResultFolder, cache: Path) -> Iterator[tuple[Example, Address | None]]:
-    experiment = folder.experiment
-    names = (
-        [experiment.tested_on]
-        if experiment.is_transfer
-        else [source.name for source in folder.provenance.datasets]
-    )
-    for name in names:
+    experiment, names = folder.experiment, [source.name for source in folder.provenance.datasets]
+    for name in [experiment.tested_on] if experiment.is_transfer else names:
         try:
             with muted():
                 dataset = stored_data(name, experiment.task, cache)

@@ -11,7 +11,7 @@ from discourse_probe.config.spec import ExperimentSpec, signature_line, signatur
 from discourse_probe.files.keys import from_stored
 from discourse_probe.store.migrations import current_experiment
 from discourse_probe.tasks import SPLITS, get_shape, is_shape
-from discourse_probe.tasks.scores import Outline, answers_of
+from discourse_probe.tasks.scores import Outline, answers_of, whole_sample
 from discourse_probe.tasks.shape import Shape
 
 
@@ -24,7 +24,7 @@ class Experiment(ExperimentSpec):
     """Train's commonest label."""
     examples: Mapping[str, int]
     splits: Mapping[str, Sequence[Outline]] = field(repr=False)
-    """The dataset's own."""
+    """The dataset's own splits."""
     used: Mapping[str, Sequence[int]] | None = field(default=None, repr=False)
     """Where folds or a training size change a split: its examples, as places in all ``splits`` together."""
     fold_of: Mapping[str, Sequence[int]] | None = field(default=None, repr=False)
@@ -68,8 +68,19 @@ class Experiment(ExperimentSpec):
         return (self.used or {}).get(split) or range(start, start + len(self.splits[split]))
 
     def label_counts(self, split: str) -> Counter[str]:
-        """How often a split of the dataset has each label. It is empty where the answers are not made of labels."""
+        """How often a split of the dataset has each label, if its answers are made of labels."""
         return self.shape.metrics.label_counts(answers_of(self.splits[split])) if self.shape else Counter()
+
+    def metrics_of(self, outlines: Sequence[Outline], answers: Sequence[Any]) -> dict[str, float]:
+        """Every metric of the answers to some examples."""
+        assert self.shape
+        metrics = self.shape.metrics.scores(self.metric, outlines, answers, whole_sample).metrics
+        return {name: float(replicates[0]) for name, replicates in metrics.items()}
+
+    @property
+    def size(self) -> int:
+        """The number of examples in all ``splits``."""
+        return sum(map(len, self.splits.values()))
 
     @cached_property
     def _used_outlines(self) -> dict[str, list[Outline]]:

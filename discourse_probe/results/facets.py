@@ -1,8 +1,15 @@
 """Facets: all that can tell one experiment from another, each in words for a label."""
 
+from discourse_probe.config.declaring import settings_in
 from discourse_probe.config.framing import FRAMING_OPTIONS
-from discourse_probe.config.settings import settings_in
-from discourse_probe.config.spec import FILTERS, PROTOCOL_SETTINGS, SETTINGS, DataSettings
+from discourse_probe.config.spec import (
+    FILTERS,
+    PROTOCOL_SETTINGS,
+    SETTINGS,
+    DatasetNames,
+    DataSettings,
+    values_tried,
+)
 from discourse_probe.config.training import GRID_AXES, TRAINING_OPTIONS, USUAL_HIDDEN, training_for
 from discourse_probe.config.validation import VALIDATION_OPTIONS
 from discourse_probe.files.digests import digest
@@ -11,9 +18,8 @@ from discourse_probe.results.grids import Grid
 from discourse_probe.tasks.protocols import PROTOCOLS, STANDARD
 
 MODEL = ("model", "commit", "tokenizer", "precision", "trainer")
-NARROWING = tuple(
-    name for name in settings_in(DataSettings) if name in FILTERS.keys() - {"data", "task", "eval_data"}
-)
+_CHOOSING_DATA = FILTERS.keys() - {"task", *settings_in(DatasetNames)}
+NARROWING = tuple(name for name in settings_in(DataSettings) if name in _CHOOSING_DATA)
 """The settings that choose among a dataset's examples or labels."""
 TESTED_ON = "eval_data"
 DATA = ("data", *NARROWING, TESTED_ON, "version")
@@ -52,24 +58,14 @@ def departures(experiment: Experiment) -> list[str]:
         chosen = {cause: stored[cause] for cause in causes if cause in stored}
         usual[name] = getattr(training_for(recipe, size, chosen), name)
     changed = [name for name, value in stored.items() if value != usual[name]]
-    if tuple(experiment.max_tokens) != protocol.max_tokens(
-        experiment.task, shape, experiment.framing.in_context
-    ):
-        changed.append("max_tokens")
-    return changed
+    usual_tokens = protocol.max_tokens(experiment.task, shape, experiment.framing.in_context)
+    return changed if tuple(experiment.max_tokens) == usual_tokens else [*changed, "max_tokens"]
 
 
 def _setting_in_words(grid: Grid, name: str) -> str:
-    first = grid[0].experiment.settings.get(name)
-    if first is None:
-        return ""
-    values = (
-        first
-        if isinstance(first, list)
-        else sorted({folder.experiment.settings.get(name) or 0 for folder in grid})
-    )
+    values = values_tried([folder.experiment for folder in grid], name)
     shown = "/".join(value if isinstance(value, str) else f"{value:g}" for value in values)
-    return f"{name.replace('_', ' ')} {shown}" + (" by dev" if len(values) > 1 else "")
+    return shown and f"{name.replace('_', ' ')} {shown}{' by dev' if len(values) > 1 else ''}"
 
 
 def _other_settings(experiment: Experiment) -> str:

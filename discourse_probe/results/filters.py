@@ -93,11 +93,9 @@ def every_matching(root: Path, filters: Filters, strictly: bool = False) -> list
                     f"Run dprobe probe first."
                 )
             kept.update(fitting)
-        folders = [
-            folder
-            for folder in folders
-            if folder in kept or (not strictly and name in TRAINING_OPTIONS and _value(folder, name) is None)
-        ]
+        if name in TRAINING_OPTIONS and not strictly:
+            kept.update(having(folders, name, None))
+        folders = [folder for folder in folders if folder in kept]
     return folders
 
 
@@ -122,24 +120,20 @@ def having(folders: Sequence[ResultFolder], name: str, value: Any) -> list[Resul
     if name == "model":
         meant = models_meant(value, map(_model_of, folders), None)
         return [folder for folder in folders if _model_of(folder) in meant]
-    if isinstance(value, ProbeVersion):
-        namesakes = having(folders, name, value.name)
-        return [
-            folder for folder in namesakes if folder.experiment.settings.get("definition") == value.definition
-        ]
     if name == "data" and isinstance(value, str):
         return _with_data(folders, value) or (_with_joined_data(folders, value) if "+" in value else [])
+    return [folder for folder in folders if _has(folder, name, value)]
+
+
+def _has(folder: ResultFolder, name: str, value: Any) -> bool:
+    spec = folder.experiment
+    if isinstance(value, ProbeVersion):
+        return (spec.probe, spec.settings.get("definition")) == (value.name, value.definition)
     if name == "commit":
-        start = value.lstrip("#")
-        return [folder for folder in folders if start and folder.experiment.commit.startswith(start)]
+        return bool(value.lstrip("#")) and spec.commit.startswith(value.lstrip("#"))
     if name == "max_tokens":  # one limit stands for all of a task's
-        return [
-            folder
-            for folder in folders
-            if list(folder.experiment.max_tokens) in (value, value * len(folder.experiment.max_tokens))
-        ]
-    wanted = value.name if isinstance(value, Rows) else value
-    return [folder for folder in folders if _value(folder, name) == wanted]
+        return list(spec.max_tokens) in (value, value * len(spec.max_tokens))
+    return bool(_value(folder, name) == (value.name if isinstance(value, Rows) else value))
 
 
 def _model_of(folder: ResultFolder) -> StoredModel:
@@ -152,9 +146,8 @@ def _with_data(folders: Sequence[ResultFolder], spec: str) -> list[ResultFolder]
     path = Path(source).expanduser().resolve()
     wanted = name or (short_name(path) if path.is_file() or os.sep in source else source)
     namesakes = [folder for folder in folders if folder.experiment.data == wanted]
-    from_here = [
-        folder for folder in (namesakes if name else folders) if folder.experiment.origin == str(path)
-    ]
+    candidates = namesakes if name else folders
+    from_here = [folder for folder in candidates if folder.experiment.origin == str(path)]
     digests = digests_under(path) if path.exists() and not from_here else None
     if not digests:
         return from_here or namesakes
@@ -165,11 +158,10 @@ def _with_data(folders: Sequence[ResultFolder], spec: str) -> list[ResultFolder]
 
 def _with_joined_data(folders: Sequence[ResultFolder], spec: str) -> list[ResultFolder]:
     """``B+A`` is ``A+B``, and its parts may be paths."""
-    parts = [
-        split_name(part)[0] or (short_name(Path(part)) if os.path.exists(part) else part)
-        for part in spec.split("+")
-    ]
-    return [folder for folder in folders if folder.experiment.data == "+".join(sorted(parts))]
+    names = []
+    for part in spec.split("+"):
+        names.append(split_name(part)[0] or (short_name(Path(part)) if os.path.exists(part) else part))
+    return [folder for folder in folders if folder.experiment.data == "+".join(sorted(names))]
 
 
 def _value(folder: ResultFolder, name: str) -> Any:

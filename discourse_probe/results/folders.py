@@ -24,7 +24,7 @@ from discourse_probe.results.sites import EMBEDDINGS, Site
 from discourse_probe.store.migrations import current_probe, inferred_provenance
 from discourse_probe.tasks import task_order
 from discourse_probe.tasks.attributes import Values
-from discourse_probe.tasks.scores import Outline, whole_sample
+from discourse_probe.tasks.scores import Outline
 
 MAIN = "probe"
 """The kind of the runs that were asked for. Evidence has runs of other kinds beside them."""
@@ -66,11 +66,8 @@ class ResultFolder:
 
     def __init__(self, path: Path, experiment: Experiment, making: Provenance | None = None) -> None:
         """``making`` is the provenance of the probes that are to be stored."""
-        self.path = path
-        self.experiment = experiment
-        self.making = making
-        self._has_provenance = False
-        self._described = False
+        self.path, self.experiment, self.making = path, experiment, making
+        self._has_provenance = self._described = False
         self._files: dict[str, dict[str, Any] | None] = {}
 
     @property
@@ -85,7 +82,7 @@ class ResultFolder:
 
     @property
     def superseded(self) -> list[str]:
-        """What has been replaced since, such as the weights. It is empty for a current result."""
+        """What has been replaced since, such as the weights. A current result has nothing."""
         return list(dict.fromkeys(replaced_in(self.path).values()))
 
     @property
@@ -106,10 +103,8 @@ class ResultFolder:
 
     def load(self, site: Site, seed: int, kind: str = MAIN) -> StoredRun | None:
         """A stored run, if there is a sound one."""
-        stored, experiment = self.read(self.file(site, seed, kind).name), self.experiment
-        return cast(
-            StoredRun | None, stored and current_probe(stored, experiment, experiment.examples["train"])
-        )
+        stored, train_size = self.read(self.file(site, seed, kind).name), self.experiment.examples["train"]
+        return cast(StoredRun | None, stored and current_probe(stored, self.experiment, train_size))
 
     def save(self, site: Site, seed: int, kind: str, contents: Mapping[str, Any]) -> None:
         if self.making and not self._has_provenance:
@@ -119,12 +114,8 @@ class ResultFolder:
 
     def scored(self, outcome: Outcome, kind: str = MAIN) -> dict[str, Any]:
         """An outcome as it is stored, with its scores."""
-        predictions = outcome.predictions
-        stored = {
-            "epoch": outcome.epoch,
-            "scores": self.scores(predictions, kind),
-            "predictions": predictions,
-        }
+        predictions, scores = outcome.predictions, self.scores(outcome.predictions, kind)
+        stored = {"epoch": outcome.epoch, "scores": scores, "predictions": predictions}
         if outcome.penalty:
             stored |= {"penalty": outcome.penalty, "penalty_edge": outcome.penalty_edge}
         if outcome.folds:
@@ -140,14 +131,8 @@ class ResultFolder:
 
     def scores(self, predictions: Predictions, kind: str = MAIN) -> dict[str, dict[str, float]]:
         """Every metric, by split."""
-        shape, metric, scores = self.experiment.shape, self.experiment.metric, {}
-        assert shape
-        for split in predictions:
-            metrics = shape.metrics.scores(
-                metric, self.outlines(split, kind), predictions[split], whole_sample
-            ).metrics
-            scores[split] = {name: float(values[0]) for name, values in metrics.items()}
-        return scores
+        metrics_of = self.experiment.metrics_of
+        return {split: metrics_of(self.outlines(split, kind), predictions[split]) for split in predictions}
 
     def outlines(self, split: str, kind: str = MAIN) -> Sequence[Outline]:
         """A split's examples with their right answers. A kind of run may have its own, in ``KIND.json``."""
@@ -156,18 +141,14 @@ class ResultFolder:
             return outlines
         return [{**outline, "gold": answer} for outline, answer in zip(outlines, answers[split], strict=True)]
 
-    def _dev_by_fold(self, predictions: Sequence[Any], kind: str) -> list[float]:
+    def _dev_by_fold(self, predictions: Sequence[Any], kind: str) -> Iterator[float]:
         """The metric that dev maximises, on each test fold's own dev examples."""
-        experiment, outlines, scores = self.experiment, self.outlines("dev", kind), []
-        assert experiment.shape
+        experiment, outlines = self.experiment, self.outlines("dev", kind)
         assert experiment.fold_of
         starts = np.searchsorted(experiment.fold_of["dev"], range(experiment.outer_folds + 1))
         for start, end in pairwise(starts.tolist()):
-            in_fold = experiment.shape.metrics.scores(
-                experiment.metric, outlines[start:end], predictions[start:end], whole_sample
-            )
-            scores.append(float(in_fold.metrics[experiment.select or experiment.metric][0]))
-        return scores
+            metrics = experiment.metrics_of(outlines[start:end], predictions[start:end])
+            yield metrics[experiment.select or experiment.metric]
 
     def seeds_by_site(self) -> dict[Site, list[int]]:
         """Which runs are stored: single layers in their order, and then mixes."""
@@ -251,8 +232,7 @@ def stored_elsewhere(path: Path, name: str) -> Iterator[dict[str, Any]]:
     """The sound files of this name in all results of the same dataset and task as the folder at ``path``."""
     task, data, _, results = path.parents[:_DEPTH]
     for file in sorted(results.glob(f"*/{data.name}/{task.name}/*/{name}")):
-        stored = _read(file)
-        if stored:
+        if stored := _read(file):
             yield stored
 
 
@@ -292,8 +272,7 @@ def model_folders(results: Path) -> set[str]:
 
 def _experiment_files(results: Path) -> list[Path]:
     for depth in range(_DEPTH, -1, -1):
-        files = sorted(results.glob("*/" * depth + _EXPERIMENT))
-        if files:
+        if files := sorted(results.glob("*/" * depth + _EXPERIMENT)):
             return files
     return []
 

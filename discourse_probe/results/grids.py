@@ -2,23 +2,24 @@
 
 from collections.abc import Sequence
 
-from discourse_probe.config.spec import signature_line, signature_parts
+from discourse_probe.config.spec import signature_parts
 from discourse_probe.config.training import GRID_AXES
 from discourse_probe.files.digests import digest
+from discourse_probe.grouping import grouped
 from discourse_probe.results.folders import ResultFolder
 
 Grid = Sequence[ResultFolder]
 
 
 def as_grids(folders: Sequence[ResultFolder]) -> list[list[ResultFolder]]:
-    grids: dict[str, list[ResultFolder]] = {}
-    for folder in sorted(folders, key=_in_grid_order):
-        experiment = folder.experiment
-        fixed = {name: value for name, value in experiment.settings.items() if name not in GRID_AXES}
-        alike = [experiment.subject, experiment.features, experiment.data_digest, experiment.trainer]
-        key = digest([alike, experiment.probe, fixed, experiment.validation.non_default()])
-        grids.setdefault(key, []).append(folder)
-    return list(grids.values())
+    return list(grouped(sorted(folders, key=_in_grid_order), _grid_key).values())
+
+
+def _grid_key(folder: ResultFolder) -> str:
+    experiment = folder.experiment
+    fixed = {name: value for name, value in experiment.settings.items() if name not in GRID_AXES}
+    alike = [experiment.subject, experiment.features, experiment.data_digest, experiment.trainer]
+    return digest([alike, experiment.probe, fixed, experiment.validation.non_default()])
 
 
 def tuned_axes(grid: Grid) -> list[str]:
@@ -28,14 +29,10 @@ def tuned_axes(grid: Grid) -> list[str]:
 
 def telling_parts(grids: Sequence[Grid]) -> list[str]:
     """For each grid, the parts of its signature that tell it from the others."""
-    signatures = [signature_parts([grid[0].experiment]) for grid in grids]
-    differences = []
+    signatures, differences = [signature_parts([grid[0].experiment]) for grid in grids], []
     for parts in signatures:
-        telling = []
-        for name, value in parts.items():
-            if any(other.get(name) != value for other in signatures):
-                telling.append(signature_line({name: value}))
-        differences.append(" ".join(telling) or "the plain one")
+        telling = [name for name in parts if any(other.get(name) != parts[name] for other in signatures)]
+        differences.append(" ".join(f"{name}:{parts[name]}" for name in telling) or "the plain one")
     return differences
 
 

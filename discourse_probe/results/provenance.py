@@ -70,9 +70,8 @@ class DataSource:
         if dataset.origin or dataset.task not in added.tasks(dataset.name):
             return source
         about = added.about(dataset.name, dataset.task)
-        source = replace(
-            source, reading=_without_defaults(about.get("reading", {})), citation=about.get("citation")
-        )
+        reading = _without_defaults(about.get("reading", {}))
+        source = replace(source, reading=reading, citation=about.get("citation"))
         if dataset.name in CORPORA and isinstance(about.get("source"), str):
             return replace(source, is_corpus=True)
         if about.get("paths"):
@@ -81,11 +80,8 @@ class DataSource:
             return replace(source, paths=about["paths"], formats=_suffixes(files))
         # Where its files are not known, the cache's copy of its examples will do.
         copy = str((added.root / dataset.name / dataset.task).resolve())
-        return replace(
-            source,
-            paths={"path": [copy]},
-            reading=_without_defaults({"regression": source.reading.get("regression")}),
-        )
+        reading = _without_defaults({"regression": reading.get("regression")})
+        return replace(source, paths={"path": [copy]}, reading=reading)
 
     @property
     def naming_path(self) -> str | None:
@@ -95,9 +91,8 @@ class DataSource:
     def formats_of(self, task: str) -> Sequence[str]:
         """A public corpus's are known even where they were not recorded."""
         if self.is_corpus and self.name in CORPORA:
-            return _suffixes(
-                file.address for file in CORPORA[self.name].files_of(task) if file.role == SOURCE
-            )
+            files = CORPORA[self.name].files_of(task)
+            return _suffixes(file.address for file in files if file.role == SOURCE)
         return self.formats
 
     @property
@@ -112,9 +107,7 @@ def _suffixes(files: Iterable[str]) -> list[str]:
 
 def _without_defaults(reading: Mapping[str, Any]) -> dict[str, Any]:
     defaults = vars(Reading())
-    return {
-        name: value for name, value in reading.items() if value is not None and value != defaults.get(name)
-    }
+    return {name: value for name, value in reading.items() if value not in (None, defaults.get(name))}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,10 +115,10 @@ class Dependency:
     """What a name stood for when a result was made."""
 
     kind: str
-    """Tells it from the result's other dependencies."""
+    """What tells this dependency from the result's others."""
     name: str
     version: str
-    """Both are digests."""
+    """A digest, as the ``name`` is."""
     words: str
     """What a message calls it, in the plural."""
     paths: Sequence[str | None]

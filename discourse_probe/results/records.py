@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from discourse_probe.config.spec import SETTINGS, ExperimentSpec
+from discourse_probe.config.spec import SETTINGS, DatasetNames, ExperimentSpec
 
 SCORED = ("dev", "test")
 """The splits that have scores."""
@@ -38,7 +38,7 @@ class Result(ExperimentSpec, _Record):
     seed: int
     dev: float
     test: float
-    """At the best dev epoch. Both scores are NaN for a probe that failed."""
+    """The score at the best dev epoch. Both scores are NaN for a probe that failed."""
     failed: bool
     """Whether its training diverged."""
     scores: dict[str, dict[str, float]]
@@ -113,19 +113,16 @@ class Result(ExperimentSpec, _Record):
 
     def to_json(self) -> dict[str, Any]:
         """The fields as JSON values, with null for NaN. Each kind of evidence has a key of its own."""
-        fields = {}
-        for name, value in super().to_json().items():
-            if name not in SETTINGS or SETTINGS[name].is_public:
-                fields[name] = value
+        hidden = {name for name, declared in SETTINGS.items() if not declared.is_public}
+        fields = {name: value for name, value in super().to_json().items() if name not in hidden}
         evidence = fields.pop("evidence")
         return {**fields, "control": None, "mdl": None, "erasure": None, **evidence}
 
     def predictions(self, split: str = "test") -> list[Any]:
         """The probe's answer for each example of ``dev`` or ``test``."""
         paths = [fold["path"] for fold in self.by_fold] or [self.path]
-        stored = {
-            path: json.loads(Path(path).read_bytes())["predictions"].get(split, []) for path in set(paths)
-        }
+        files = {path: json.loads(Path(path).read_bytes()) for path in set(paths)}
+        stored = {path: file["predictions"].get(split, []) for path, file in files.items()}
         if len(stored) == 1:
             return list(stored[paths[0]])
         fold_of = json.loads(Path(self.path).with_name("experiment.json").read_bytes())["fold_of"][split]
@@ -133,11 +130,9 @@ class Result(ExperimentSpec, _Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparison(_Record):
+class Comparison(DatasetNames, _Record):
     """A paired test of two sets of probes on the same test examples."""
 
-    data: str
-    eval_data: str | None
     task: str
     metric: str
     first: dict[str, Any]
@@ -148,7 +143,7 @@ class Comparison(_Record):
     interval: list[float] | None
     p: float
     p_corrected: float
-    """For all the comparisons of the call."""
+    """The p-value after Holm's correction for all the comparisons of the call."""
     significant: bool
     examples: int
     groups: int
@@ -156,7 +151,3 @@ class Comparison(_Record):
     documents_needed: int | None = None
     """Where there is too little data for any outcome to be significant: how many documents it takes."""
     notes: list[str]
-
-    @property
-    def data_title(self) -> str:
-        return f"{self.data}, tested on {self.eval_data}" if self.eval_data else self.data

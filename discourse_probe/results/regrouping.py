@@ -40,7 +40,7 @@ def _with_new_values(
     columns: Mapping[str, Values | None], experiment: Experiment, before: DataSource, now: DataSource
 ) -> dict[str, Values | None]:
     examples = dict(_examples_by_place(experiment, now, columns))
-    keys, size = attribute_keys(examples.values()), sum(map(len, experiment.splits.values()))
+    keys, size = attribute_keys(examples.values()), experiment.size
     renewed = dict(columns)
     for name in [*(before.attributes or ()), *keys]:
         values = list(columns.get(name) or [None] * size)
@@ -75,9 +75,7 @@ def _examples_by_place(
 
 
 def _likeliest(copies: Sequence[Example], columns: Mapping[str, Values | None], place: int) -> int:
-    """Of copies that were not all used, the index of the last with most of the attributes stored for a place."""
+    """Among copies that were not all used, the index of the last with most of the attributes stored for a place."""
     stored = {name: values[place] for name, values in columns.items() if values}
-    return max(
-        reversed(range(max(0, len(copies) - 100), len(copies))),
-        key=lambda index: len(stored.items() & copies[index].attributes.items()),
-    )
+    latest = reversed(range(max(0, len(copies) - 100), len(copies)))
+    return max(latest, key=lambda index: len(stored.items() & copies[index].attributes.items()))

@@ -10,7 +10,7 @@ from pathlib import Path
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.digests import digest
 from discourse_probe.log import counted, log
-from discourse_probe.results.dependencies import WEIGHTS, are_namesakes, dependencies_of
+from discourse_probe.results.dependencies import WEIGHTS, are_namesakes, dependencies_of, with_dependencies
 from discourse_probe.results.folders import (
     ResultFolder,
     folder_paths,
@@ -31,14 +31,12 @@ def supersede(results: Path, probed: Sequence[ResultFolder]) -> None:
     makings = {folder.path: folder.making for folder in probed if folder.making}
     meanings: _Meanings = {}
     for folder in probed:
-        for dependency, _ in dependencies_of(folder.experiment, makings[folder.path]):
-            meanings.setdefault((dependency.kind, dependency.name), []).append(
-                (dependency, makings[folder.path])
-            )
+        making = makings[folder.path]
+        for dependency, _ in dependencies_of(folder.experiment, making):
+            meanings.setdefault((dependency.kind, dependency.name), []).append((dependency, making))
     latest = {(dataset.name, made.task): dataset for made in makings.values() for dataset in made.datasets}
-    stored = dict(
-        _stored(results.absolute(), {name for name, _ in latest}, {made.model for made in makings.values()})
-    )
+    datasets, models = {name for name, _ in latest}, {made.model for made in makings.values()}
+    stored = dict(_stored(results.absolute(), datasets, models))
     known_weights = {(made.model, made.commit) for made in stored.values()}
     count = 0
     for path, made in stored.items():
@@ -69,13 +67,7 @@ def _stored(results: Path, datasets: set[str], models: set[str]) -> Iterator[tup
             elif not made or made.model in models or datasets & {dataset.name for dataset in made.datasets}:
                 folder = open_folder(path)
                 if folder:
-                    made = folder.provenance
-                    used = [
-                        dependency
-                        for dependency, is_used in dependencies_of(folder.experiment, made)
-                        if is_used
-                    ]
-                    yield path, replace(made, dependencies=used)
+                    yield path, with_dependencies(folder.provenance, folder.experiment)
 
 
 def _replaced(
@@ -88,10 +80,8 @@ def _replaced(
         for meaning, making in meanings.get((dependency.kind, dependency.name), ()):
             # A cache can have one task from new weights and another from old. Only new ones speak for other tasks.
             is_elsewhere = (made.task, made.datasets[0].name) != (making.task, making.datasets[0].name)
-            is_silent = (
-                meaning.kind == WEIGHTS and is_elsewhere and (making.model, making.commit) in known_weights
-            )
-            if not (is_silent or are_namesakes(dependency, meaning)):
+            are_old_weights = meaning.kind == WEIGHTS and (making.model, making.commit) in known_weights
+            if not ((are_old_weights and is_elsewhere) or are_namesakes(dependency, meaning)):
                 versions.add(meaning.version)
         if dependency.version in versions:
             replaced.pop(dependency.kind, None)
@@ -102,8 +92,7 @@ def _replaced(
 
 def _record_dependencies(folder: ResultFolder, making: Provenance) -> None:
     """A result that is reused depends on what its names mean now. It keeps the versions that trained it."""
-    stored = stored_provenance(folder.path)
-    if stored:
+    if stored := stored_provenance(folder.path):
         renewed = replace(making, versions=stored.versions, extracted_with=stored.extracted_with).to_json()
         if digest(renewed) != digest(stored.to_json()):
             folder.write(PROVENANCE, renewed)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -15,12 +14,11 @@ from discourse_probe.results.sites import Site
 from discourse_probe.statistics import notes
 from discourse_probe.statistics.baselines import Baselines, Gain
 from discourse_probe.statistics.differences import Difference, as_family
-from discourse_probe.statistics.estimates import Estimate
-from discourse_probe.statistics.groups import group_notes, groups_of
+from discourse_probe.statistics.groups import gains_of, group_notes, groups_of
 from discourse_probe.statistics.runs import Runs
 from discourse_probe.statistics.samples import Sample, estimate
 from discourse_probe.statistics.selection import at_best_layer, single_layers
-from discourse_probe.statistics.table import BREAKDOWN, CHOSEN, MIX, Measure, Row, ScoreTable
+from discourse_probe.statistics.table import BREAKDOWN, CHOSEN, MIX, Estimate, Measure, Row, ScoreTable
 
 
 class Measuring(Protocol):
@@ -50,10 +48,7 @@ class Analysis:
         self.at_best = at_best_layer(self.layers)
         self.best = self.at_best.site if self.at_best else None
         self.has_choice = sum(not runs.is_baseline for runs in self.layers.values()) > 1
-        self.groups: dict[str, dict[str, Baselines]] = {}
-        for attribute in by:
-            if groups := groups_of(grid[0], attribute):
-                self.groups[attribute] = groups
+        self.groups = {attribute: groups for attribute in by if (groups := groups_of(grid[0], attribute))}
         self._samples = {split: Sample(grid[0], split) for split in SCORED if self.experiment.shape}
 
     @property
@@ -88,10 +83,8 @@ class Analysis:
         for attribute, groups in self.groups.items():
             for value, group in groups.items():
                 yield Row(site, "test", main, group.sample.estimate(runs), attribute, value)
-        for source, scores in [
-            (MIX, _mix_weights(runs)),
-            *((kind.name, kind.scores(runs)) for kind in self.evidence),
-        ]:
+        by_source = {MIX: _mix_weights(runs), **{kind.name: kind.scores(runs) for kind in self.evidence}}
+        for source, scores in by_source.items():
             for measure, score in scores.items():
                 yield Row(site, source, measure, score)
 
@@ -118,15 +111,9 @@ class Analysis:
     @cached_property
     def group_gains(self) -> dict[str, dict[str, Gain]]:
         """Each group's ``gain`` over its own baselines. The groups of an attribute are one family."""
-        by_attribute = {}
-        for attribute, groups in self.groups.items():
-            if self.at_best:
-                gains = {value: group.gain(self.at_best) for value, group in groups.items()}
-                corrected = as_family({value: gain.difference for value, gain in gains.items()})
-                by_attribute[attribute] = {
-                    value: replace(gains[value], difference=corrected[value]) for value in gains
-                }
-        return by_attribute
+        if not self.at_best:
+            return {}
+        return {attribute: gains_of(groups, self.at_best) for attribute, groups in self.groups.items()}
 
     @cached_property
     def against_best(self) -> dict[Site, Difference]:
@@ -144,7 +131,7 @@ class Analysis:
     def notes(self) -> list[str]:
         """What must be said beside the scores, apart from the ``baseline_notes``."""
         said = notes.notes_of(self.grid[0])
-        said += notes.gap_notes(self.layers) + notes.uneven_grid_notes(self.grid, self.layers)
+        said += [*notes.gap_notes(self.layers), *notes.uneven_grid_notes(self.grid, self.layers)]
         if not (self.at_best and self.gain):
             return said
         sample = self._samples["test"]

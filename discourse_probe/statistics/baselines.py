@@ -4,17 +4,18 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from discourse_probe.results.folders import TRAINED_BASELINES
 from discourse_probe.statistics.differences import Difference, Scored, differences_of
-from discourse_probe.statistics.estimates import Estimate
 from discourse_probe.statistics.runs import Runs
 from discourse_probe.statistics.samples import Sample
+from discourse_probe.statistics.table import Estimate
 from discourse_probe.tasks.metrics import CHANCE
-from discourse_probe.tasks.scores import answers_of, whole_sample
+from discourse_probe.tasks.scores import answers_of
 
 _TIE = 1e-9
 
@@ -103,16 +104,14 @@ class Baselines:
 
     def between(self, pairs: Sequence[tuple[Runs, Runs]]) -> list[Difference]:
         """The paired test of each pair's first score less its second, on the task's own answers."""
-        means: dict[int, Scored] = {}
-        for runs in (runs for pair in pairs for runs in pair):
-            if id(runs) not in means:
-                is_ours = runs.folder is self.sample.folder
-                means[id(runs)] = (self.sample if is_ours else Sample(runs.folder)).mean(runs)
-        scored_pairs = [(means[id(first)], means[id(second)]) for first, second in pairs]
+        means = {}
+        for key, runs in {id(runs): runs for runs in chain(*pairs)}.items():
+            means[key] = (self.sample if runs.folder is self.sample.folder else Sample(runs.folder)).mean(
+                runs
+            )
+        scored = [(means[id(first)], means[id(second)]) for first, second in pairs]
         without_hindsight = max(self.scores[name] for name in self._metrics.baselines)
-        return differences_of(
-            self.sample.jackknife, scored_pairs, self._metrics.lowest_score, without_hindsight
-        )
+        return differences_of(self.sample.jackknife, scored, self._metrics.lowest_score, without_hindsight)
 
     def in_metric(self, metric: str) -> dict[str, float]:
         """The scores in another metric, of the baselines that have it. A guess is uncorrelated in any."""
@@ -121,11 +120,9 @@ class Baselines:
             if answers is None:
                 scores[name] = 0.0
                 continue
-            metrics = self._metrics.scores(
-                self.sample.metric, self.sample.outlines, answers, whole_sample
-            ).metrics
-            if metric in metrics:  # a rule's trees have no labels
-                score = float(np.nan_to_num(metrics[metric][0]))
+            by_metric = self.sample.folder.experiment.metrics_of(self.sample.outlines, answers)
+            if metric in by_metric:  # a rule's trees have no labels
+                score = float(np.nan_to_num(by_metric[metric]))
                 scores[name] = max(score, scores.get(name, score))
         best = max(scores.values(), default=None)
         return {name: score for name, score in scores.items() if name in self.notable or score == best}
@@ -138,8 +135,7 @@ class Baselines:
             candidates.append((CHANCE, None))
         candidates += self._metrics.trivial_rules(self.sample.outlines, self._trained_labels())
         for name, file in TRAINED_BASELINES.items():
-            stored = self.sample.folder.read(file)
-            if stored:
+            if stored := self.sample.folder.read(file):
                 candidates.append((name, self.sample.chosen(stored["predictions"][self.sample.split])))
         return candidates
 

@@ -1,15 +1,16 @@
 """Paired tests between stored results."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import chain, combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 from discourse_probe.config.declaring import flag
 from discourse_probe.config.framing import FRAMING_OPTIONS
-from discourse_probe.config.spec import SETTINGS
+from discourse_probe.config.spec import SETTINGS, DatasetNames
 from discourse_probe.config.values import format_layers
 from discourse_probe.errors import DprobeError
+from discourse_probe.files.keys import from_stored
+from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.facets import NARROWING, TESTED_ON, facets_of
 from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.grids import Grid, tuned_axes
@@ -30,12 +31,21 @@ _BETWEEN_GUESSES = (
     "A difference has no mark where neither side is above the trivial baseline, "
     "since it may only show which guesses better."
 )
-Tested = tuple[Comparison, Difference]
 _Place = tuple[int, int | None]
 """A side's index, and a layer or None for its best."""
 
 
-def compare_grids(sides: Sequence[Grid], layers: Sequence[int] | None, all_layers: bool) -> list[Tested]:
+class PairedTest(NamedTuple):
+    """A ``Comparison`` before it is corrected for the others."""
+
+    experiment: Experiment
+    first: dict[str, Any]
+    second: dict[str, Any]
+    difference: Difference
+    notes: list[str]
+
+
+def compare_grids(sides: Sequence[Grid], layers: Sequence[int] | None, all_layers: bool) -> list[PairedTest]:
     """Test sides against each other: at their best dev layers, or layer by layer. No p-value is corrected yet.
 
     With one side, the layers asked for are compared, or else the best with every other.
@@ -64,39 +74,51 @@ def compare_grids(sides: Sequence[Grid], layers: Sequence[int] | None, all_layer
         side_runs = [runs for (at, _), runs in compared.items() if at == index]
         notes += _grid_notes(names[index], side, sorted(side_runs, key=lambda runs: runs.site.layers))
         if (index, None) in compared:
-            notes += [
-                f"{names[index]}: {note}" for note in choice_notes(compared[index, None], winners[index])
-            ]
-    seed_counts = sorted({len(runs.seeds) for runs in compared.values() if not runs.experiment.is_exact})
-    if len(seed_counts) > 1:
-        notes.append(
-            f"These are means of different numbers of seeds, from {seed_counts[0]} to {seed_counts[-1]}."
-        )
-    return _tested(pairs, compared, names, list(dict.fromkeys(notes)))
+            doubts = choice_notes(compared[index, None], winners[index])
+            notes += [f"{names[index]}: {note}" for note in doubts]
+    counts = {len(runs.seeds) for runs in compared.values() if not runs.experiment.is_exact}
+    if len(counts) > 1:
+        notes.append(f"These are means of different numbers of seeds, from {min(counts)} to {max(counts)}.")
+    baselines, notes = Baselines(Sample(compared[pairs[0][0]].folder)), list(dict.fromkeys(notes))
+    shown = {place: _side(names[place[0]], runs) for place, runs in compared.items()}
+    differences = baselines.between([(compared[first], compared[second]) for first, second in pairs])
+    return [
+        PairedTest(baselines.sample.folder.experiment, shown[first], shown[second], difference, notes)
+        for (first, second), difference in zip(pairs, differences, strict=True)
+    ]
 
 
-def corrected(tested: Sequence[Tested]) -> list[Comparison]:
-    """With Holm's correction over them all."""
-    family = as_family({index: difference for index, (_, difference) in enumerate(tested)})
+def corrected(tests: Sequence[PairedTest]) -> list[Comparison]:
+    """The records of some tests, with Holm's correction over them all."""
+    family = as_family({index: test.difference for index, test in enumerate(tests)})
     comparisons = []
-    for (comparison, _), difference in zip(tested, family.values(), strict=True):
-        needed, notes = difference.documents_needed, comparison.notes
+    for test, difference in zip(tests, family.values(), strict=True):
+        needed, notes = difference.documents_needed, list(test.notes)
+        examples, groups = len(difference.sample.group_of), difference.sample.groups
         if needed:
-            tests = "a test" if len(tested) == 1 else f"{len(tested)} tests"
-            noun = "document" if comparison.groups < comparison.examples else "independent example"
-            need = f"{tests} can be significant only with {needed} {noun}s"
-            notes = [*notes, f"There is too little data to test: {need}, and there are {comparison.groups}."]
+            how_many = "a test" if len(tests) == 1 else f"{len(tests)} tests"
+            noun = "document" if groups < examples else "independent example"
+            need = f"{how_many} can be significant only with {needed} {noun}s"
+            notes.append(f"There is too little data to test: {need}, and there are {groups}.")
         elif difference.is_between_guesses and difference.p_corrected < LEVEL:
-            notes = [*notes, _BETWEEN_GUESSES]
-        comparisons.append(
-            replace(
-                comparison,
-                p_corrected=difference.p_corrected,
-                significant=difference.is_significant,
-                documents_needed=needed,
-                notes=notes,
-            )
+            notes.append(_BETWEEN_GUESSES)
+        comparison = Comparison(
+            **vars(from_stored(DatasetNames, test.experiment.values())),
+            task=test.experiment.task,
+            metric=test.experiment.metric,
+            first=test.first,
+            second=test.second,
+            difference=difference.mean,
+            interval=difference.interval,
+            p=difference.p,
+            p_corrected=difference.p_corrected,
+            significant=difference.is_significant,
+            examples=examples,
+            groups=groups,
+            documents_needed=needed,
+            notes=notes,
         )
+        comparisons.append(comparison)
     return comparisons
 
 
@@ -115,38 +137,6 @@ def _pairs(
         else:
             pairs.append(((first, None), (second, None)))
     return pairs
-
-
-def _tested(
-    pairs: Sequence[tuple[_Place, _Place]],
-    runs: Mapping[_Place, Runs],
-    names: Sequence[str],
-    notes: list[str],
-) -> list[Tested]:
-    baselines = Baselines(Sample(runs[pairs[0][0]].folder))
-    experiment, sample = baselines.sample.folder.experiment, baselines.sample.jackknife
-    shown = {place: _side(names[place[0]], runs[place]) for place in runs}
-    differences = baselines.between([(runs[first], runs[second]) for first, second in pairs])
-    comparisons = []
-    for (first, second), difference in zip(pairs, differences, strict=True):
-        comparison = Comparison(
-            data=experiment.data,
-            eval_data=experiment.eval_data,
-            task=experiment.task,
-            metric=experiment.metric,
-            first=shown[first],
-            second=shown[second],
-            difference=difference.mean,
-            interval=difference.interval,
-            p=difference.p,
-            p_corrected=difference.p,
-            significant=difference.is_significant,
-            examples=len(sample.group_of),
-            groups=sample.groups,
-            notes=notes,
-        )
-        comparisons.append((comparison, difference))
-    return comparisons
 
 
 def _grid_notes(name: str, side: Grid, compared: Sequence[Runs]) -> list[str]:
@@ -182,9 +172,8 @@ def check_same_data(first: ResultFolder, second: ResultFolder) -> None:
         )
     # Training on other data is the point of --eval-data, so there only the test examples must agree.
     same_test = (ours.is_transfer or theirs.is_transfer) and ours.splits["test"] == theirs.splits["test"]
-    if (ours.task, ours.metric) == (theirs.task, theirs.metric) and (
-        ours.data_digest == theirs.data_digest or same_test
-    ):
+    same_task = (ours.task, ours.metric) == (theirs.task, theirs.metric)
+    if same_task and (ours.data_digest == theirs.data_digest or same_test):
         return
     cause = "its texts or labels were changed"
     for name in (*reversed(NARROWING), TESTED_ON, "data", "task"):

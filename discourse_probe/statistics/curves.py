@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 from discourse_probe.errors import unknown
@@ -11,14 +12,14 @@ from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.facets import facets_of
 from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.grids import Grid, tuned_axes
+from discourse_probe.results.provenance import Provenance
 from discourse_probe.results.sites import EMBEDDINGS, Site
 from discourse_probe.statistics.analysis import Analysis
 from discourse_probe.statistics.baselines import Baselines, Gain, strongest
 from discourse_probe.statistics.differences import Difference, as_family
-from discourse_probe.statistics.estimates import FAILED, Estimate
 from discourse_probe.statistics.runs import Runs
 from discourse_probe.statistics.samples import Sample
-from discourse_probe.statistics.table import BREAKDOWN, MIX, Measure, ScoreTable
+from discourse_probe.statistics.table import BREAKDOWN, FAILED, MIX, Estimate, Measure, ScoreTable
 from discourse_probe.tasks.scores import answers_of
 
 
@@ -39,7 +40,7 @@ class Point:
 
     @property
     def dev(self) -> Estimate:
-        """In the main metric."""
+        """The dev score in the main metric."""
         return next(iter(self.scores("dev").values()), FAILED)
 
     @property
@@ -62,7 +63,7 @@ class Verdict:
     """How the best layer on dev does on test, in the main metric."""
 
     gain: Difference
-    """Over the strongest baseline."""
+    """The gain over the strongest baseline."""
     others: Mapping[int, Difference]
     """Each other layer that was asked for, less the best."""
     over_layer_0: Difference | None
@@ -93,9 +94,6 @@ class Ranks(NamedTuple):
     curve: int = 0
 
 
-NO_RANKS = Ranks()
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Curve:
     """One line of a figure, or one column of a table."""
@@ -116,24 +114,36 @@ class Curve:
     chosen_layers: Sequence[int]
     """The layer that each outer fold chose."""
     at_best: Point | None
-    """The scores of those choices."""
+    """The scores of the ``chosen_layers``."""
     verdict: Verdict | None
     baselines: Mapping[str, float]
-    """On test."""
+    """The baselines' test scores."""
     best_rule_score: float | None
     """The score of the strongest rule that ignores the text, in the main metric."""
     groups: Mapping[str, Mapping[str, Gain]]
-    """At the best layer, by the attributes that were asked for and their values."""
+    """The gains at the best layer, by the attributes that were asked for and their values."""
     confusion: Mapping[tuple[str, str], int]
-    """At the best layer."""
+    """The test counts at the best layer."""
     notes: Sequence[str]
     edited: bool = False
     """Whether its dataset's name stands for other examples in another curve."""
-    ranks: Ranks = NO_RANKS
+    ranks: Ranks = field(default_factory=Ranks)
 
     @property
     def experiment(self) -> Experiment:
         return self.grid[0].experiment
+
+    @property
+    def provenance(self) -> Provenance:
+        return self.grid[0].provenance
+
+    @property
+    def test_scores(self) -> dict[int, Estimate]:
+        return {layer: point.test for layer, point in self.points.items()}
+
+    @property
+    def best_test(self) -> Estimate:
+        return self.at_best.test if self.at_best else FAILED
 
     @property
     def in_main_metric(self) -> bool:
@@ -188,14 +198,10 @@ def curve_of(analysis: Analysis) -> Curve:
     table, best, experiment = analysis.table(["test"]), analysis.at_best, analysis.experiment
 
     def point(site: Site, runs: Runs) -> Point:
-        penalty, is_baseline = (
-            (None, False) if runs.failed else (runs.stored[0].get("penalty"), runs.is_baseline)
-        )
-        return Point(
-            table, site, experiment.metric, len(runs.seeds), runs.experiment.grid_point, penalty, is_baseline
-        )
+        penalty, settings = None if runs.failed else runs.stored[0].get("penalty"), runs.experiment.grid_point
+        is_baseline = runs.is_baseline and not runs.failed
+        return Point(table, site, experiment.metric, len(runs.seeds), settings, penalty, is_baseline)
 
-    together = [runs for runs in analysis.winners.values() if runs.site.layer is None]
     baselines = analysis.test_baselines if experiment.shape else None
     return Curve(
         grid=list(map(ResultFolder.unread, analysis.grid)),
@@ -203,7 +209,7 @@ def curve_of(analysis: Analysis) -> Curve:
         metric=experiment.metric,
         measures=[measure for evidence in analysis.evidence for measure in evidence.measures],
         points={layer: point(runs.site, runs) for layer, runs in analysis.layers.items()},
-        together=[point(runs.site, runs) for runs in together],
+        together=[point(site, runs) for site, runs in analysis.winners.items() if site.layer is None],
         has_choice=analysis.has_choice,
         best=best.site.layer if best else None,
         chosen_layers=analysis.chosen_layers,
@@ -255,9 +261,7 @@ def in_metric(curves: Sequence[Curve], metric: str | None) -> list[Curve]:
     """The curves with another metric on test, where they have it. The best layers stay those that dev chose."""
     if metric is None:
         return list(curves)
-    offered = dict.fromkeys(
-        name for curve in curves if curve.at_best for name in curve.at_best.scores("test")
-    )
+    offered = dict.fromkeys(chain(*(curve.at_best.scores("test") for curve in curves if curve.at_best)))
     if metric not in offered:
         raise unknown("metric", metric, offered)
     return [_in_metric(curve, metric) for curve in curves]
@@ -273,3 +277,9 @@ def _in_metric(curve: Curve, metric: str) -> Curve:
         at_best=replace(curve.at_best, metric=metric),
         baselines=Baselines(Sample(curve.grid[0].unread())).in_metric(metric),
     )
+
+
+def without_grid_members(curves: Sequence[Curve]) -> list[Curve]:
+    """The curves, but for those among which another holds dev's choices."""
+    in_a_grid = {folder.path for curve in curves if curve.tuned for folder in curve.grid}
+    return [curve for curve in curves if curve.tuned or curve.grid[0].path not in in_a_grid]

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
+from discourse_probe.grouping import Key
 from discourse_probe.statistics.jackknife import LEVEL, Interval, Jackknife
 from discourse_probe.statistics.permutation import documents_needed, holm, permutation_test
 from discourse_probe.tasks.items import Doubles
-
-Key = TypeVar("Key")
 
 
 class Scored(NamedTuple):
@@ -32,7 +31,7 @@ class Difference:
     interval: Interval
     p: float
     p_corrected: float
-    """For the family of tests that it belongs to."""
+    """The p-value within its family of tests."""
     sample: Jackknife
     comparisons: int = 1
     """Holm's factor at best: the family's size, less its other tests that are significant."""
@@ -68,9 +67,8 @@ def differences_of(
     for (first, second), p in zip(pairs, p_values, strict=True):
         interval = sample.difference_interval(first.replicates - second.replicates, lowest)
         are_guesses = max(first.score, second.score) <= trivial_score + 1e-9
-        differences.append(
-            Difference(first.score - second.score, interval, p, p, sample, is_between_guesses=are_guesses)
-        )
+        mean = first.score - second.score
+        differences.append(Difference(mean, interval, p, p, sample, is_between_guesses=are_guesses))
     return differences
 
 
@@ -79,7 +77,6 @@ def as_family(differences: Mapping[Key, Difference]) -> dict[Key, Difference]:
     p_values = holm([difference.p for difference in differences.values()])
     corrected, rejected = {}, sum(p < LEVEL for p in p_values)
     for (key, difference), p in zip(differences.items(), p_values, strict=True):
-        corrected[key] = replace(
-            difference, p_corrected=p, comparisons=len(differences) - rejected + (p < LEVEL)
-        )
+        comparisons = len(differences) - rejected + (p < LEVEL)
+        corrected[key] = replace(difference, p_corrected=p, comparisons=comparisons)
     return corrected

@@ -29,15 +29,12 @@ class Jackknife:
         """``sizes`` are the examples' weights in a score. ``is_pooled`` is for the predictions of several folds."""
         self.spread = POOLED_SPREAD if is_pooled else 1.0
         numbers: dict[str | int, int] = {}
-        self.group_of = [
-            numbers.setdefault(doc or index, len(numbers)) for index, doc in enumerate(documents)
-        ]
+        keys = (doc or index for index, doc in enumerate(documents))
+        self.group_of = [numbers.setdefault(key, len(numbers)) for key in keys]
         self.groups = len(numbers)
         self._order = np.argsort(self.group_of, kind="stable")
         self._starts = np.searchsorted(np.sort(self.group_of), np.arange(self.groups))
-        self._sizes = self.by_group(
-            np.ones(len(documents)) if sizes is None else np.array(sizes, dtype=float)
-        )
+        self._sizes = self.by_group(np.ones(len(documents)) if sizes is None else np.array(sizes, float))
 
     def by_group(self, columns: Doubles) -> Doubles:
         return np.add.reduceat(columns[self._order], self._starts)
@@ -95,13 +92,11 @@ def interval_of_mean(parts: Sequence[tuple[Jackknife, Doubles]], lowest: float =
     totals: dict[Jackknife, Doubles] = {}
     for jackknife, replicates in parts:
         totals[jackknife] = totals.get(jackknife, 0) + replicates / len(parts)
-    estimates = list(
-        filter(None, (jackknife.variance(replicates) for jackknife, replicates in totals.items()))
-    )
-    variance = sum(each for each, _ in estimates)
+    estimates = list(filter(None, map(Jackknife.variance, totals, totals.values())))
+    variance = sum(term for term, _ in estimates)
     if len(estimates) < len(totals) or variance < _NO_VARIANCE:
         return None
-    degrees = variance**2 / sum(each**2 / its_degrees for each, its_degrees in estimates)  # Satterthwaite's
+    degrees = variance**2 / sum(term**2 / term_degrees for term, term_degrees in estimates)  # Satterthwaite's
     width, mean = 1 - lowest, sum(float(replicates[0]) for replicates in totals.values())
     ends = _share_interval((mean - lowest) / width, variance / width**2, degrees)
     return [lowest + width * end for end in ends]

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from discourse_probe.statistics.selection import at_best_layer, winning_layers
 from discourse_probe.tasks.attributes import free_keys
 from discourse_probe.tasks.examples import to_json
 from discourse_probe.tasks.scores import Outline
+from discourse_probe.tasks.shape import Shape
 
 _SIDES = ("first", "second")
 
@@ -94,19 +96,15 @@ def mistakes(
     """One side's wrong examples, from the worst. Of two sides, those that the second fixes, and then the others."""
     folder = next(iter(sides.values())).folder
     tested, outlines = tested_examples(folder, cache), folder.outlines("test")
-    answers = []
+    experiment, shape, answers = folder.experiment, folder.experiment.shape, []
+    assert shape
     for runs in sides.values():
-        same_tokens = runs.experiment.features == folder.experiment.features
-        needs_its_tokens = (
-            not same_tokens and folder.experiment.shape and folder.experiment.shape.reading.per_token
-        )
-        answers.append(_answers(runs, tested_examples(runs.folder, cache) if needs_its_tokens else tested))
+        has_other_tokens = shape.reading.per_token and runs.experiment.features != experiment.features
+        answers.append(_answers(runs, tested_examples(runs.folder, cache) if has_other_tokens else tested))
     kept = _kept(folder, tested, where)
-    place = (
-        f"{counted(len(kept), 'test example')} of {folder.experiment.task} on {folder.experiment.tested_on}"
-    )
-    if folder.experiment.where:
-        place += f", trained and tested where {' and '.join(folder.experiment.where)}"
+    place = f"{counted(len(kept), 'test example')} of {experiment.task} on {experiment.tested_on}"
+    if experiment.where:
+        place += f", trained and tested where {' and '.join(experiment.where)}"
     place += f" with {' and '.join(where)}" if where else ""
     if len(sides) == 1:
         [name], [side] = sides, answers
@@ -122,7 +120,7 @@ def mistakes(
     rows, attributes = [], list(dict.fromkeys(name for test in tested for name in test.attributes))
     keys: dict[str, str] = {}
     for index in kept if all_examples else listed:
-        example_cells = _example_cells(folder, index, outlines[index], tested[index])
+        example_cells = _example_cells(shape, index, outlines[index], tested[index])
         probe_cells = _probe_cells(sides, [side[index] for side in answers])
         keys = keys or free_keys(attributes, {*example_cells, *probe_cells})
         attribute_cells = {key: tested[index].attributes.get(name) for name, key in keys.items()}
@@ -140,11 +138,11 @@ def _answers(runs: Runs, tested: Sequence[Tested]) -> list[_Answer]:
         gold, votes = outline["gold"], Counter(map(json.dumps, predictions))
         most = max(votes.values())
         tied = []
-        for prediction in (json.loads(text) for text, count in votes.items() if count == most):
-            closeness = shape.metrics.closeness(metric, gold, prediction)
-            tied.append(
-                _Answer(_readable(runs.folder, test, prediction), most, closeness, prediction == gold)
-            )
+        for text, count in votes.items():
+            if count == most:
+                prediction = json.loads(text)
+                closeness = shape.metrics.closeness(metric, gold, prediction)
+                tied.append(_Answer(_readable(shape, test, prediction), most, closeness, prediction == gold))
         tied.sort(key=lambda answer: (answer.is_right, answer.closeness))
         answers.append(tied[(len(tied) - 1) // 2])
     return answers
@@ -169,9 +167,7 @@ def _kept(folder: ResultFolder, tested: Sequence[Tested], where: Sequence[str]) 
             pairs = zip(tested, outlines, strict=True)
             values = [_built_in(test, outline).get(condition.name) for test, outline in pairs]
         if not any(values):
-            held = ", ".join(
-                dict.fromkeys([*(name for test in tested for name in test.attributes), "length"])
-            )
+            held = ", ".join(dict.fromkeys(chain(*(test.attributes for test in tested), ["length"])))
             raise DprobeError(
                 f"No example of {place} has the attribute {condition.name!r}. They have: {held}."
             )
@@ -189,19 +185,12 @@ def _built_in(tested: Tested, outline: Outline) -> dict[str, str | None]:
     }
 
 
-def _example_cells(folder: ResultFolder, index: int, outline: Outline, tested: Tested) -> dict[str, Any]:
-    shape = folder.experiment.shape
-    assert shape
+def _example_cells(shape: Shape, index: int, outline: Outline, tested: Tested) -> dict[str, Any]:
     fields = to_json(tested.example) if tested.example else {}
     texts = {name: fields.get(name) for name in shape.reading.fields[:-1]}
     if shape.reading.per_token and tested.example and not texts:
         texts = {"text": tested.example.texts[0]}
-    return {
-        "index": index,
-        "doc": outline["doc"],
-        **texts,
-        "gold": _readable(folder, tested, outline["gold"]),
-    }
+    return {"index": index, "doc": outline["doc"], **texts, "gold": _readable(shape, tested, outline["gold"])}
 
 
 def _probe_cells(sides: dict[str, Runs], answers: Sequence[_Answer]) -> dict[str, Any]:
@@ -220,10 +209,5 @@ def _probe_cells(sides: dict[str, Runs], answers: Sequence[_Answer]) -> dict[str
     return row
 
 
-def _readable(folder: ResultFolder, tested: Tested, answer: Any) -> Any:
-    shape = folder.experiment.shape
-    return (
-        shape.decoding.readable(tested.example, tested.address, answer)
-        if shape and tested.example
-        else answer
-    )
+def _readable(shape: Shape, tested: Tested, answer: Any) -> Any:
+    return shape.decoding.readable(tested.example, tested.address, answer) if tested.example else answer

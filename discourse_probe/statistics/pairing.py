@@ -6,6 +6,7 @@ from pathlib import Path
 
 from discourse_probe.config.declaring import flag
 from discourse_probe.errors import DprobeError
+from discourse_probe.grouping import grouped
 from discourse_probe.log import log
 from discourse_probe.results.filters import Filters, choices_among, current_matching, having
 from discourse_probe.results.folders import ResultFolder, open_folder
@@ -22,8 +23,7 @@ def compare_folders(
 ) -> list[Comparison]:
     sides = []
     for path in paths:
-        folder = open_folder(path.expanduser())
-        if not folder:
+        if not (folder := open_folder(path.expanduser())):
             raise DprobeError(f"{path} is not a folder of results: it has no sound experiment.json.")
         sides.append([folder])
     return corrected(compare_grids(sides, layers, all_layers))
@@ -44,16 +44,10 @@ def compare_matching(
     if "id" in repeated:  # whatever their data or protocol
         grids = [one_grid(list(members)) for members in sides.values() if members]
         return corrected(compare_grids(grids, layers, all_layers))
-    places: dict[str, list[ResultFolder]] = {}
-    for folder in matches:
-        experiment = folder.experiment
-        place = f"{experiment.task} on {experiment.data_title} ({experiment.protocol})"
-        places.setdefault(place, []).append(folder)
     comparisons, gaps = [], []
+    places = grouped(matches, lambda folder: f"{folder.experiment.title} ({folder.experiment.protocol})")
     for place, here in places.items():
-        by_side = {
-            flags: [folder for folder in here if folder in members] for flags, members in sides.items()
-        }
+        by_side = {flags: [folder for folder in here if folder in sides[flags]] for flags in sides}
         lacking = [flags for flags, folders in by_side.items() if not folders]
         if lacking:
             gaps.append(f"{place} has no {'current ' if superseded else ''}results for {lacking[0]}")
@@ -95,13 +89,10 @@ def one_grid(folders: Sequence[ResultFolder]) -> Grid:
     """Results with folds, a context and the like count only where asked for, or where there are no others."""
     grids = as_grids(folders)
     options = [grid[0].experiment.optional_settings for grid in grids]
-    plainest = [
-        grid
-        for grid, settings in zip(grids, options, strict=True)
-        if all(settings <= other for other in options)
-    ]
+    common = set.intersection(*options)
+    plainest = [grid for grid in grids if grid[0].experiment.optional_settings == common]
     if len(plainest) == 1 < len(grids):
-        extra = sorted(set().union(*options) - plainest[0][0].experiment.optional_settings)
+        extra = sorted(set.union(*options) - common)
         log.info(f"Left out: the results with {' or '.join(map(flag, extra))}.")
         return plainest[0]
     if len(grids) > 1:

@@ -58,9 +58,7 @@ class Runs:
     def seed_scores(self, split: str, metric: str | None = None) -> dict[int, float]:
         """Each seed's main metric or another, or NaN where it failed."""
         metric = metric or self.experiment.metric
-        return {
-            stored["seed"]: stored["scores"].get(split, {}).get(metric, math.nan) for stored in self.stored
-        }
+        return {run["seed"]: run["scores"].get(split, {}).get(metric, math.nan) for run in self.stored}
 
     def score(self, split: str) -> float:
         return math.nan if self.failed else fmean(self.seed_scores(split).values())

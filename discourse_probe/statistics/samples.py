@@ -11,9 +11,9 @@ import numpy as np
 from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.folders import MAIN, ResultFolder
 from discourse_probe.statistics.differences import Scored
-from discourse_probe.statistics.estimates import Estimate
 from discourse_probe.statistics.jackknife import FEWEST_GROUPS, Interval, Jackknife
 from discourse_probe.statistics.runs import Runs
+from discourse_probe.statistics.table import Estimate
 from discourse_probe.tasks.items import Doubles
 from discourse_probe.tasks.metrics import Metrics
 from discourse_probe.tasks.scores import Outline, answers_of
@@ -141,15 +141,12 @@ def rare_labels(metrics: Metrics, outlines: Sequence[Outline], trained: Iterable
         examples.update(counts)
         for label in counts:
             documents.setdefault(label, set()).add(outline["doc"] or index)
-    rare = set()
-    for label in {*examples, *trained}:
-        if examples[label] < FEWEST_OF_A_LABEL or len(documents[label]) < FEWEST_GROUPS:
-            rare.add(label)
-    return rare
+    widespread = {label for label in documents if len(documents[label]) >= FEWEST_GROUPS}
+    return {*examples, *trained} - {label for label in widespread if examples[label] >= FEWEST_OF_A_LABEL}
 
 
 def estimate(runs: Runs, split: str = "test") -> Estimate:
-    """The main metric on a whole split. It has no interval if a run failed, or the shape is unknown."""
+    """The main metric on a whole split. There is no interval if a run failed, or the shape is unknown."""
     if runs.failed or not runs.experiment.shape:
         return Estimate.over_seeds(runs.seed_scores(split))
     return Sample(runs.folder, split, kind=runs.kind).estimate(runs)
@@ -162,6 +159,5 @@ def gap(first: Runs, second: Runs) -> Estimate:
     if minuend.replicates is None or subtrahend.replicates is None:
         return Estimate.over_seeds(by_seed)
     sample, replicates = Sample(first.folder), minuend.replicates - subtrahend.replicates
-    return Estimate.over_seeds(
-        by_seed, sample.jackknife.difference_interval(replicates, sample.metrics.lowest_score)
-    )
+    interval = sample.jackknife.difference_interval(replicates, sample.metrics.lowest_score)
+    return Estimate.over_seeds(by_seed, interval)

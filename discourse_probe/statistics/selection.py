@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
+from discourse_probe.grouping import Key, grouped
 from discourse_probe.results.grids import Grid
 from discourse_probe.results.sites import Site
 from discourse_probe.statistics.runs import FoldChoices, Runs, shared_seeds, stored_runs
-
-Key = TypeVar("Key")
 
 
 def best_on_dev(candidates: Mapping[Key, Runs]) -> Key | None:
@@ -61,13 +59,9 @@ def winner(grid: Grid, site: Site, seeds: Sequence[int]) -> Runs:
 
 def stored_winners(grid: Grid) -> dict[Site, Runs]:
     """Each stored site's best setting, with all its seeds. Settings are judged on the seeds that they share."""
-    rivals: dict[Site, list[Runs]] = {}
-    for folder in grid:
-        for site, runs in stored_runs(folder).items():
-            if not runs.failed:
-                rivals.setdefault(site, []).append(runs)
+    stored = [runs for folder in grid for runs in stored_runs(folder).values() if not runs.failed]
     winners = {}
-    for site, sound in rivals.items():
+    for site, sound in grouped(stored, lambda runs: runs.site).items():
         shared = shared_seeds(sound)
         judged = {index: replace(runs, seeds=shared or runs.seeds) for index, runs in enumerate(sound)}
         chosen = chosen_on_dev(judged)

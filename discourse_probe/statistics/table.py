@@ -1,10 +1,14 @@
 """The long table of one experiment's scores. Records, tables, figures and findings are views of it."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean, stdev
+from typing import Any, NamedTuple, Self
 
 from discourse_probe.results.sites import Site
-from discourse_probe.statistics.estimates import Estimate
+from discourse_probe.statistics.jackknife import Interval
+from discourse_probe.tasks.items import Doubles
 
 BREAKDOWN = ""
 """The ``attribute`` of the rows by which a shape breaks down its score, such as its labels."""
@@ -12,6 +16,37 @@ MIX = "mix"
 """The ``source`` of each layer's weight in a mix, and of their ``centre``."""
 CHOSEN = Site(())
 """The site of the predictions that each outer fold made at its own best layer."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One score as a mean over seeds, with its interval. The mean is NaN if one of the seeds failed."""
+
+    mean: float
+    sd: float | None = None
+    interval: Interval = None
+    by_seed: Mapping[int, float] = field(default_factory=dict, repr=False, compare=False)
+    examples: int = field(default=0, repr=False, compare=False)
+    """For a row of a breakdown, how many examples it has."""
+    replicates: Doubles | None = field(default=None, repr=False, compare=False)
+    """The jackknife's replicates of the mean, for the interval of a mean of several estimates."""
+
+    @classmethod
+    def of(cls, scores: Sequence[float], interval: Interval = None) -> Self:
+        if any(map(math.isnan, scores)):
+            return cls(math.nan)
+        return cls(fmean(scores), stdev(scores) if len(scores) > 1 else None, interval)
+
+    @classmethod
+    def over_seeds(cls, by_seed: Mapping[int, float], interval: Interval = None, **details: Any) -> Self:
+        return replace(cls.of(list(by_seed.values()), interval), by_seed=by_seed, **details)
+
+    @property
+    def failed(self) -> bool:
+        return math.isnan(self.mean)
+
+
+FAILED = Estimate(math.nan)
 
 
 class Row(NamedTuple):

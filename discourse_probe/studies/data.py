@@ -1,4 +1,4 @@
-"""The datasets of a study. A public corpus is fetched when it is first named."""
+"""The datasets of a study. A public corpus is fetched when first named, and a ``[[dataset]]`` added if need be."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -8,6 +8,7 @@ from discourse_probe.config.objects import Rows
 from discourse_probe.config.options import Options
 from discourse_probe.data.datasets import AddedDatasets, Dataset
 from discourse_probe.data.fetching.corpora import CORPORA
+from discourse_probe.data.label_maps import label_map
 from discourse_probe.errors import DprobeError
 from discourse_probe.experiments.sources import sources_to_test_on
 from discourse_probe.extraction.fitting import fitting_datasets
@@ -15,9 +16,10 @@ from discourse_probe.extraction.pipeline import add_datasets
 from discourse_probe.files.digests import digest
 from discourse_probe.log import log
 from discourse_probe.management.corpora import fetch_corpora
+from discourse_probe.management.datasets import add_dataset
 from discourse_probe.store.sources import read_data, training_sets
-from discourse_probe.studies.omissions import going_on
-from discourse_probe.studies.records import Run
+from discourse_probe.studies.records import Run, going_on
+from discourse_probe.studies.study_files import Keywords
 from discourse_probe.tasks import task_order
 
 
@@ -88,3 +90,34 @@ class StudyData:
         elif corpus not in self._done.to_fetch:
             self._done.to_fetch.append(corpus)
         return not set(wanted).isdisjoint(AddedDatasets(cache).tasks(corpus))
+
+
+def provide(declared: Sequence[Keywords], experiments: Sequence[Options], done: Run) -> None:
+    """Add or fetch the declared datasets that are used. One that cannot be had is left out with its experiments."""
+    common = experiments[0]
+    specs = list(chain(*(options.data.every_dataset for options in experiments)))
+    used = {name for spec in specs if isinstance(spec, str) for name in (spec, *spec.split("+"))}
+    for keywords in declared:
+        name = keywords["name"]
+        if name in used or not all(options.data.data for options in experiments):
+            with going_on(done, name):
+                options = Options.parse({**keywords, "cache": common.cache})
+                _provide(keywords, options, common.action.dry_run, done)
+
+
+def _provide(keywords: Keywords, options: Options, is_dry_run: bool, done: Run) -> None:
+    name, tasks, added = keywords["name"], options.data.task, AddedDatasets(options.cache)
+    has_files = any(key in keywords for key in ("path", "train", "dev", "test"))
+    is_stored = bool(added.tasks(name)) and set(tasks) <= set(added.tasks(name))
+    if is_dry_run and not is_stored:
+        done.to_fetch += [] if name in done.to_fetch else [name]
+    elif not has_files and not is_dry_run:
+        labels, spaced = label_map(options.data.labels), options.reading.restore_spaces
+        fetch_corpora([name], tasks, options.cache, restore_spaces=spaced, labels=labels)
+    elif has_files and not (is_dry_run or (is_stored and "version" in keywords)):
+        add_dataset(name, keywords.get("path", ()), options)
+    for task in tasks if "version" in keywords else ():
+        if task in added.tasks(name) and added.load(name, task).version != keywords["version"]:
+            log.warning(
+                f"The texts or labels of {task} on {name} are not those that this study was written from."
+            )

@@ -18,16 +18,16 @@ _NARROWING = ("model", "data", "task")
 
 def experiments_of(study: Path | None, keywords: Mapping[str, Any]) -> list[Options]:
     """A keyword that is set wins over the file, but models, data and tasks choose among the file's own."""
-    given = {name: value for name, value in keywords.items() if is_set(value)}
+    passed = {name: value for name, value in keywords.items() if is_set(value)}
     stated = read_study(study, keywords) if study else [{}]
-    merged = [{**in_file, **given} for in_file in stated]
+    merged = [{**in_file, **passed} for in_file in stated]
     for name in _NARROWING:
-        if name in given and any(name in in_file for in_file in stated):
-            _narrow(study, name, DECLARED[name].parse(name, given[name]), stated, merged)
+        if name in passed and any(name in in_file for in_file in stated):
+            _narrow(study, name, DECLARED[name].parse(name, passed[name]), stated, merged)
     experiments = []
     for experiment in merged:
-        if ("layers" in given) != ("all_layers" in given):
-            experiment.pop("all_layers" if "layers" in given else "layers", None)
+        if ("layers" in passed) != ("all_layers" in passed):
+            experiment.pop("all_layers" if "layers" in passed else "layers", None)
         if not experiment.get("is_ruled_out"):
             experiments.append(_with_revisions(Options.parse(experiment)))
     if not experiments:
@@ -40,29 +40,25 @@ def experiments_of(study: Path | None, keywords: Mapping[str, Any]) -> list[Opti
 
 
 def _narrow(
-    study: Path | None,
-    name: str,
-    asked: Sequence[object],
-    stated: Sequence[Keywords],
-    merged: Sequence[Keywords],
+    study: Path | None, name: str, asked: Sequence[object], stated: list[Keywords], merged: list[Keywords]
 ) -> None:
     """Leave each of the ``merged`` experiments those of the file's models, data or tasks that were ``asked`` for."""
     spellings = {str(spec): set(_aliases(name, str(spec))[:2]) for spec in asked}
-    unmatched = dict(spellings)
+    unmatched = list(spellings)
     for in_file, experiment in zip(stated, merged, strict=True):
         if name not in in_file:
             unmatched.clear()  # this experiment takes them as they are
             continue
         experiment[name] = []
         for spec in in_file[name]:
-            meaning = [given for given in spellings if spellings[given] & set(_aliases(name, spec))]
+            meaning = [typed for typed in spellings if spellings[typed] & set(_aliases(name, spec))]
             experiment[name] += [spec] if meaning else []
-            unmatched = {given: aliases for given, aliases in unmatched.items() if given not in meaning}
+            unmatched = [typed for typed in unmatched if typed not in meaning]
         if not experiment[name]:
             experiment["is_ruled_out"] = True
     if unmatched:
         raise DprobeError(
-            f"{study} has no {name} {next(iter(unmatched))}. With a study, --{name} chooses among its own."
+            f"{study} has no {name} {unmatched[0]}. With a study, --{name} chooses among its own."
         )
 
 
@@ -81,12 +77,12 @@ def _check_readings(experiments: Sequence[Options]) -> None:
     """A path remembers its columns, so one that is read in two ways would mix them up on the next run."""
     ways: dict[Path, set[tuple[str | None, str]]] = {}
     for options in experiments:
-        for name, source in (split_name(spec) for spec in options.data.data if isinstance(spec, str)):
+        way = str([options.reading.columns, options.reading.regression])
+        specs = [spec for spec in options.data.data if isinstance(spec, str)]
+        for name, source in map(split_name, specs):
             path = Path(source).expanduser()
             if path.exists():
-                ways.setdefault(path.resolve(), set()).add(
-                    (name, str([options.reading.columns, options.reading.regression]))
-                )
+                ways.setdefault(path.resolve(), set()).add((name, way))
     for path, readings in ways.items():
         names = {name for name, _ in readings}
         if len({way for _, way in readings}) > 1 and (None in names or len(names) < len(readings)):

@@ -39,11 +39,9 @@ from discourse_probe.reporting.pipeline import write_report
 from discourse_probe.store.claims import exclusively
 from discourse_probe.store.sources import check_stored_tasks, default_data
 from discourse_probe.store.upkeep import tidy
-from discourse_probe.studies.data import StudyData
-from discourse_probe.studies.declared_data import provide
-from discourse_probe.studies.omissions import going_on
+from discourse_probe.studies.data import StudyData, provide
 from discourse_probe.studies.planner import carry_out, plan
-from discourse_probe.studies.records import Run
+from discourse_probe.studies.records import Run, going_on, leave_out
 from discourse_probe.studies.study_files import Keywords
 
 
@@ -83,15 +81,12 @@ class _Experiment:
 
     def run(self) -> None:
         options = self._options
-        named = self._data.training_sets(options.data.data, options)
+        sets = self._data.training_sets(options.data.data, options)
         for spec in self._specs:
             with going_on(self._done, spec.name):
                 language = options.reading.lang or spec.language
-                sets = (
-                    named
-                    if options.data.data
-                    else self._data.training_sets(default_data(options.cache, language), options)
-                )
+                if not options.data.data:
+                    sets = self._data.training_sets(default_data(options.cache, language), options)
                 self._run_model(spec, sets)
 
     def _run_model(self, spec: ModelSpec, sets: Sequence[Sequence[Dataset]]) -> None:
@@ -117,11 +112,8 @@ class _Experiment:
     def _check_attributes(self, datasets: Sequence[Dataset]) -> None:
         """A slip in a name should not wait for the model to run."""
         options = self._options
-        named = [
-            *(condition.name for condition in options.data.where),
-            *options.validation.attributes,
-            *options.probes.by,
-        ]
+        named = [condition.name for condition in options.data.where]
+        named += [*options.validation.attributes, *options.probes.by]
         examples = [example for dataset in datasets for split in dataset.splits.values() for example in split]
         for attribute in named if examples else ():
             if attribute != DATA_ATTRIBUTE:
@@ -131,20 +123,18 @@ class _Experiment:
         """That no probe fits a task is a failure only where it ``is_required``."""
         shape = works[0].request.dataset.shape
         probes = [probe for probe in self.probes if not probe.obstacle_in_shape(shape)]
+        what, cause = _title(works), self.probes[0].obstacle_in_shape(shape)
         if not probes and is_required:
-            self._done.left_out.append(
-                {"what": _title(works), "why": f"{self.probes[0].obstacle_in_shape(shape)}."}
-            )
+            self._done.left_out.append({"what": what, "why": f"{cause}."})
         elif not probes:
-            first = self.probes[0]
-            log.info(f"There is no {first.name} probe for {_title(works)}: {first.obstacle_in_shape(shape)}.")
+            log.info(f"There is no {self.probes[0].name} probe for {what}: {cause}.")
         return probes
 
     def _count(self, probes: Sequence[Probe], work: Work) -> int:
         options = self._options
-        per_layer = sum(
-            len(options.training.grid(probe.options)) * len(probe.seeds(options.probes)) for probe in probes
-        )
+        per_layer = 0
+        for probe in probes:
+            per_layer += len(options.training.grid(probe.options)) * len(probe.seeds(options.probes))
         return per_layer * math.prod(evidence.count(options) for evidence in EVIDENCE) * len(work.layers)
 
     def _record(self, extraction: Extraction, probes: int) -> None:
@@ -162,25 +152,20 @@ class _Experiment:
             parts = [select_extracted(work, options.cache) for work in works]
             source = joined([part.narrowed(self._labels, options.data.where) for part in parts])
             check_labels_apply(self._labels, [source] if options.data.task else [])
-            test_sets = partial(self._test_sets, targets)
+            planning = Planning(options, partial(self._test_sets, targets), partial(leave_out, self._done))
             method = Probing(probe, options, self._resources)
-            subjects, refused = plan(source, method, Planning(options, test_sets, self._leave_out))
+            subjects, refused = plan(source, method, planning)
             for subject, message in refused:
                 if subject.title == source.title:
                     raise DprobeError(message)
-            for tested, message in {
-                subject.sources[-1].name: message for subject, message in refused
-            }.items():
-                self._leave_out(f"{what}, tested on {tested}", DprobeError(message))
+            by_target = {subject.sources[-1].name: message for subject, message in refused}
+            for target, message in by_target.items():
+                leave_out(self._done, f"{what}, tested on {target}", DprobeError(message))
             self._done.results += carry_out(subjects, method, options)
 
     def _test_sets(self, targets: Sequence[Work], source: Subject) -> list[Subject]:
         others = [work for work in targets if work.entry.data != source.entry.data]
         return [source, *(select_extracted(work, self._options.cache) for work in others)]
-
-    def _leave_out(self, what: str, error: DprobeError) -> None:
-        with going_on(self._done, what):
-            raise error
 
 
 def _title(works: Sequence[Work]) -> str:

@@ -7,7 +7,7 @@ from itertools import chain
 
 from discourse_probe.config.options import Options
 from discourse_probe.data.checks import obstacle
-from discourse_probe.evidence import EVIDENCE, transforms_of
+from discourse_probe.evidence import COMPANIONS, EVIDENCE, transforms_of
 from discourse_probe.evidence.interface import Companion, Planning
 from discourse_probe.experiments.method import Batch, Method, Trial
 from discourse_probe.experiments.subject import Subject
@@ -35,13 +35,9 @@ def plan(
         subjects = list(chain(*(evidence.experiments(subject, planning) for subject in subjects)))
     usable, refused = [], []
     for subject in subjects:
-        cause = (
-            obstacle(subject.shape, subject.examples)
-            or method.obstacle(subject)
-            or obstacle_in_folds(subject)
-        )
-        for evidence in EVIDENCE:
-            cause = cause or evidence.obstacle(subject)
+        cause = obstacle(subject.shape, subject.examples)
+        for check in (method.obstacle, obstacle_in_folds, *(evidence.obstacle for evidence in EVIDENCE)):
+            cause = cause or check(subject)
         if cause:
             refused.append((subject, f"{subject.title} cannot be {method.profile.verb}: {cause}."))
         else:
@@ -56,14 +52,9 @@ def carry_out(subjects: Sequence[Subject], method: Method, options: Options) -> 
     supersede(options.results, [folder for sweep in sweeps for folder in sweep.folders])
     trained = _run("Training", Sweep.main_runs, sweeps, method, options)
     trained += _run("Controls and codes", Sweep.companion_runs, sweeps, method, options)
-    files = [SURFACE]
-    for evidence in EVIDENCE:
-        files += (
-            evidence.text_baselines if isinstance(evidence, Companion) and evidence.is_asked(options) else ()
-        )
+    files = [SURFACE, *chain(*(kind.text_baselines for kind in COMPANIONS if kind.is_asked(options)))]
     store_baselines([(sweep.subject, sweep.folders) for sweep in sweeps], files)
-    reused = sum(sweep.reused for sweep in sweeps)
-    if reused:
+    if reused := sum(sweep.reused for sweep in sweeps):
         log.info(f"Reused {counted(reused, 'stored result')}.")
     if trained:
         log.info(f"Trained {counted(trained, method.profile.unit)}. The results are in {options.results}.")
@@ -122,8 +113,7 @@ def _batch(waiting: _Waiting, companion: Companion | None) -> Batch:
 
 
 def _warn_of_failures(results: Sequence[Result]) -> None:
-    failed = sum(result.failed for result in results)
-    if failed:
+    if failed := sum(result.failed for result in results):
         log.warning(f"{counted(failed, 'probe')} failed: the loss was NaN or infinite. Try a lower --lr.")
     elif any(math.isnan(point["dev"]) for result in results for point in result.grid):
         log.warning(

@@ -1,9 +1,14 @@
-"""The record that ``run`` returns."""
+"""The record that ``run`` returns, and going on past whatever fails in it."""
 
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from discourse_probe.errors import DprobeError, debugging, unexpected
 from discourse_probe.extraction.records import Extraction
+from discourse_probe.log import log
 from discourse_probe.reporting.notebook import Results
 from discourse_probe.reporting.records import Report
 
@@ -14,7 +19,7 @@ class Run:
 
     extractions: list[Extraction] = field(default_factory=list)
     probes: list[int] = field(default_factory=list)
-    """The number that each extraction is for, stored or not."""
+    """The number of probes that each extraction is for, stored or not."""
     results: Results = field(default_factory=Results)
     left_out: list[dict[str, str]] = field(default_factory=list)
     """``what`` did not run, and ``why``."""
@@ -25,12 +30,27 @@ class Run:
     def to_json(self) -> list[dict[str, Any]]:
         planned = zip(self.extractions, self.probes, strict=True)
         return [
-            *(
-                {"kind": "extraction", **extraction.to_json(), "probes": count}
-                for extraction, count in planned
-            ),
+            *({"kind": "extraction", **record.to_json(), "probes": count} for record, count in planned),
             *({"kind": "result", **result.to_json()} for result in self.results),
             *({"kind": "left_out", **omission} for omission in self.left_out),
             *({"kind": "fetch", "data": name} for name in self.to_fetch),
             *(self.report.to_json()[:1] if self.report else ()),
         ]
+
+
+@contextmanager
+def going_on(done: Run, what: str) -> Iterator[None]:
+    """Record a failure as something left out, and go on."""
+    try:
+        yield
+    except Exception as error:  # a model's own code can raise anything, and must not end a week's study
+        leave_out(done, what, error)
+
+
+def leave_out(done: Run, what: str, error: Exception) -> None:
+    why = str(error) if isinstance(error, DprobeError) else unexpected(error)
+    if debugging():
+        traceback.print_exception(error)
+    if {"what": what, "why": why} not in done.left_out:
+        log.warning(f"Leaving out {what}, and going on.")
+        done.left_out.append({"what": what, "why": why})

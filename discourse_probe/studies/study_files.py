@@ -18,7 +18,6 @@ from discourse_probe.log import size
 
 Keywords = dict[str, Any]
 
-
 _PATHS = ("path", "train", "dev", "test")
 _LARGEST = 10_000_000
 # TOML's parser takes memory that grows with the square of a key's parts.
@@ -67,10 +66,9 @@ def read_datasets(path: Path) -> list[Keywords]:
         if not isinstance(name_and_files.get("name"), str):
             raise DprobeError(f"{path}: give each [[dataset]] a name, in quotes.")
         for name in name_and_files.keys() & _PATHS:
-            given = name_and_files[name] if isinstance(name_and_files[name], list) else [name_and_files[name]]
-            name_and_files[name] = [
-                str(path.parent.absolute() / os.path.expanduser(str(each))) for each in given
-            ]
+            files = name_and_files[name] if isinstance(name_and_files[name], list) else [name_and_files[name]]
+            folder = path.parent.absolute()
+            name_and_files[name] = [str(folder / os.path.expanduser(str(file))) for file in files]
         datasets.append(name_and_files | _checked(table, keys, path, at_top=False))
     return datasets
 

@@ -1,11 +1,11 @@
 """A sweep: the runs of one table. It knows which of them are not stored yet, and stores them as they end."""
 
 from collections.abc import Iterable
-from itertools import product
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 from discourse_probe.config.options import Options
-from discourse_probe.evidence import EVIDENCE, transforms_of
+from discourse_probe.evidence import COMPANIONS, EVIDENCE, transforms_of
 from discourse_probe.evidence.interface import Companion
 from discourse_probe.experiments.method import Method, Trial
 from discourse_probe.experiments.subject import Subject
@@ -14,6 +14,7 @@ from discourse_probe.results.folders import ATTRIBUTES, MAIN, ResultFolder
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.records import Result
 from discourse_probe.results.sites import EMBEDDINGS, Site
+from discourse_probe.statistics.runs import Runs
 from discourse_probe.statistics.selection import winner
 
 
@@ -36,10 +37,8 @@ class Sweep:
         for evidence in self._evidence:
             spec_fields |= evidence.spec_fields(subject)
         settings, trainings = zip(*method.grid(subject), strict=True)
-        self._training = dict(
-            zip(subject.folders(options.results, spec_fields, settings), trainings, strict=True)
-        )
-        self.folders = list(self._training)
+        self.folders = subject.folders(options.results, spec_fields, settings)
+        self._training = dict(zip(self.folders, trainings, strict=True))
         self._asked, self._baselines = method.sites(subject), method.baseline_sites(subject)
         self.reused = 0
 
@@ -52,18 +51,13 @@ class Sweep:
     def companion_runs(self) -> list[MissingRun]:
         """The runs of the evidence beside the settings that won, once the ``main_runs`` are stored."""
         winners = [winner(self.folders, site, self._method.seeds) for site in self._asked]
-        missing = []
-        for companion in self._evidence:
-            if not (isinstance(companion, Companion) and companion.applies_to(self.subject)):
-                continue
-            places = []
-            for runs in (runs for runs in winners if not runs.failed):
-                places += [
-                    (chosen.folder, runs.site)
-                    for chosen in (runs.by_fold() if companion.follows_folds else [runs])
-                ]
-            companion.prepare(self.subject, {folder for folder, _ in places})
-            missing += self._missing(dict.fromkeys(places), companion)
+        sound, missing = [runs for runs in winners if not runs.failed], []
+        for companion in COMPANIONS:
+            if companion in self._evidence and companion.applies_to(self.subject):
+                chosen = chain(*map(Runs.by_fold, sound)) if companion.follows_folds else sound
+                places = dict.fromkeys((runs.folder, runs.site) for runs in chosen)
+                companion.prepare(self.subject, {folder for folder, _ in places})
+                missing += self._missing(places, companion)
         self._method.finish(self.subject, self.folders, transforms_of(self.subject, MAIN))
         return missing
 
@@ -97,13 +91,7 @@ class Sweep:
             fitted_seed = companion.fitted_seed(method, self.subject, site, seed) if companion else seed
             trial = Trial(self._training[folder], site, fitted_seed)
             trials.add(trial)
-            if companion:
-                is_stored = bool(folder.load(site, seed, companion.kind)) and not companion.is_outdated(
-                    folder, site, seed
-                )
-            else:
-                is_stored = method.is_stored(folder, site, seed)
-            if is_stored:
+            if (companion or method).is_stored(folder, site, seed):
                 folder.describe()
             else:
                 missing.append(MissingRun(trial, folder, seed, companion))

@@ -14,7 +14,7 @@ from sklearn.metrics import confusion_matrix, f1_score
 import discourse_probe as dp
 from discourse_probe.data.fetching.corpora import CORPORA
 from discourse_probe.exhibits.latex import fits_column
-from discourse_probe.reporting.references import references_of
+from discourse_probe.reporting.methods import references_of
 from tests.planted_cache import pair_rows, plant
 from tests.reporting.stored import item_named, store
 from tests.rows import write_splits

@@ -17,7 +17,7 @@ from discourse_probe.exhibits import fonts
 from discourse_probe.exhibits.drawing import draw
 from discourse_probe.exhibits.latex import as_latex
 from discourse_probe.exhibits.sheets import as_csv
-from discourse_probe.reporting.output import ReportFolder
+from discourse_probe.files.outputs import ReportFolder
 from discourse_probe.results.sites import Site
 from tests.reporting.stored import contents, item_named, save, store
 

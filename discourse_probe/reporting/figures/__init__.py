@@ -1,1 +1,1 @@
-"""Figures. They are first described as plain charts, and only ``drawing`` and ``fonts`` need matplotlib."""
+"""The report's figures of scores, as plain charts. Only drawing them needs matplotlib."""

@@ -7,10 +7,10 @@ from statistics import fmean
 from discourse_probe.exhibits.charts import GREY, Level, Lines, Style
 from discourse_probe.exhibits.panels import Panels
 from discourse_probe.statistics.curves import Curve
-from discourse_probe.statistics.estimates import Estimate
+from discourse_probe.statistics.table import Estimate
 
 Series = Mapping[str, Mapping[str, Curve]]
-"""By label and task."""
+"""Curves by label and task."""
 
 
 def average_panel(panels: Panels) -> tuple[Lines, str] | None:
@@ -20,7 +20,7 @@ def average_panel(panels: Panels) -> tuple[Lines, str] | None:
     """
     series: dict[str, dict[str, Curve]] = {}
     for curve in panels.curves:
-        if _scores(curve):
+        if _scored_layers(curve):
             series.setdefault(panels.labels[curve], {})[curve.experiment.task] = curve
     # Where some models lack some tasks, keep as many curves as make a full table.
     choices = [list(by_task) for by_task in series.values() if len(by_task) > 1]
@@ -47,20 +47,11 @@ def average_panel(panels: Panels) -> tuple[Lines, str] | None:
         f"The average is over {', '.join(ranges)}. Each is first scaled to 0-1 by its lowest and highest score "
         f"among the averaged curves, from layer 1 up, so it compares only within this figure."
     )
-    left_out = [label for label in series if label not in layers_by_label]
-    if left_out:
+    if left_out := [label for label in series if label not in layers_by_label]:
         caption += f" It leaves out, for lack of a task: {'; '.join(left_out)}."
     levels = _layer_0(series, layers_by_label, ranges)
     subtitle = f"of {len(ranges)} tasks"
-    panel = Lines(
-        title="Average",
-        subtitle=subtitle,
-        x_label="layer",
-        y_label="normalised score",
-        lines=lines,
-        baselines=levels,
-    )
-    return panel, caption
+    return Lines("Average", subtitle, y_label="normalised score", lines=lines, baselines=levels), caption
 
 
 def _layer_0(series: Series, labels: Iterable[str], ranges: Mapping[str, tuple[float, float]]) -> list[Level]:
@@ -77,8 +68,7 @@ def _shared_layers(series: Series, tasks: Sequence[str]) -> dict[str, list[int]]
     """For each label that has any, the layers with a score in all the tasks."""
     layers_by_label = {}
     for label, by_task in _having(series, tasks).items():
-        layers = set.intersection(*(set(_scores(by_task[task])) for task in tasks))
-        if layers:
+        if layers := set.intersection(*(_scored_layers(by_task[task]) for task in tasks)):
             layers_by_label[label] = sorted(layers)
     return layers_by_label
 
@@ -87,10 +77,9 @@ def _having(series: Series, tasks: Sequence[str]) -> Series:
     return {label: by_task for label, by_task in series.items() if by_task.keys() >= set(tasks)}
 
 
-def _scores(curve: Curve) -> dict[int, float]:
-    """The mean test score of each layer from 1 up that did not fail."""
-    means = {layer: point.test.mean for layer, point in curve.points.items()}
-    return {layer: mean for layer, mean in means.items() if layer and not math.isnan(mean)}
+def _scored_layers(curve: Curve) -> set[int]:
+    """The layers from 1 up that did not fail."""
+    return {layer for layer, score in curve.test_scores.items() if layer and not score.failed}
 
 
 def _mean(curves: Mapping[str, Curve], ranges: Mapping[str, tuple[float, float]], layer: int) -> Estimate:

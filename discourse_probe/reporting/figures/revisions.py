@@ -1,6 +1,5 @@
 """Heat maps of layer by checkpoint."""
 
-import math
 import re
 from collections.abc import Iterator, Sequence
 
@@ -10,7 +9,6 @@ from discourse_probe.exhibits.labels import (
     by_data,
     data_title,
     differing,
-    grouped,
     notes_on,
     settings_sentence,
     shared_method,
@@ -18,9 +16,11 @@ from discourse_probe.exhibits.labels import (
     words,
 )
 from discourse_probe.exhibits.views import View
+from discourse_probe.grouping import grouped
 from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.facets import METHOD, MODEL
 from discourse_probe.statistics.curves import Curve
+from discourse_probe.statistics.table import FAILED
 
 _STEP = re.compile(
     r"(.*?)[-_/.]?((?<![a-z])(?:checkpoint|ckpt|step|epoch|iter)s?[-_=]?\d+[kmb]?)", re.IGNORECASE
@@ -40,30 +40,20 @@ def heat_maps(suite: View) -> Iterator[Chart]:
         curves = [curve for group in groups for curve in group]
         name = family.rpartition("/")[2] or "checkpoints"
         title = f"{name} · {shared_method(curves)}"
-        yield Chart(
-            section="Checkpoints",
-            name=["checkpoints", title],
-            title=title,
-            caption=f"Test scores. A blank cell has no result. {settings_sentence(curves)}",
-            notes=notes_on(curves),
-            panels=[_heat_map(group) for group in groups],
-        )
-
-
-def _source(experiment: Experiment) -> str:
-    return str(experiment.source or experiment.model)
+        caption = f"Test scores. A blank cell has no result. {settings_sentence(curves)}"
+        panels = list(map(_heat_map, groups))
+        yield Chart("Checkpoints", ["checkpoints", title], title, caption, notes_on(curves), panels=panels)
 
 
 def _revision(experiment: Experiment) -> tuple[str, str]:
     """A model, and which of its revisions or checkpoints this is."""
-    source = _source(experiment)
+    source = experiment.source or experiment.model
     for spelling in (experiment.model, source):
         family, at, revision = spelling.partition("@")
         if at:
             return (source.partition("@")[0] if "@" in source else family), revision
     for spelling in (source, experiment.model):
-        step = _STEP.fullmatch(spelling)
-        if step:
+        if step := _STEP.fullmatch(spelling):
             return step[1], step[2]
     return source, "main" if experiment.model == source else experiment.model
 
@@ -84,14 +74,6 @@ def _heat_map(group: Sequence[Curve]) -> HeatMap:
     rows, values = [], []
     for revision, curve in zip(revisions, curves, strict=True):
         rows.append(", ".join(filter(None, [revision, words(curve, shown)])))
-        means = {layer: point.test.mean for layer, point in curve.points.items()}
-        values.append([means.get(layer, math.nan) for layer in layers])
-    return HeatMap(
-        title=task_title(curves[0]),
-        subtitle=data_title(curves[0]),
-        x_label="layer",
-        rows=rows,
-        columns=layers,
-        values=values,
-        unit=metric_title(curves[0].experiment.metric),
-    )
+        values.append([curve.test_scores.get(layer, FAILED).mean for layer in layers])
+    first, unit = curves[0], metric_title(curves[0].experiment.metric)
+    return HeatMap(task_title(first), data_title(first), rows=rows, columns=layers, values=values, unit=unit)

@@ -1,7 +1,8 @@
-"""The figures that set models side by side."""
+"""The figures of scores by layer, which set models, or one model's results, side by side."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from discourse_probe.config.metric_titles import metric_title
 from discourse_probe.exhibits.charts import Chart, Line, Style
@@ -10,16 +11,19 @@ from discourse_probe.exhibits.labels import (
     by_facets,
     data_title,
     differing,
+    notes_on,
+    settings_sentence,
+    shared_method,
     task_order,
 )
 from discourse_probe.exhibits.palette import Palette
-from discourse_probe.exhibits.panels import ERRORS, Panels, chart_of, level
+from discourse_probe.exhibits.panels import ERRORS, Panels, chart_of, key_to, level
 from discourse_probe.exhibits.views import View, commonest_depth
 from discourse_probe.reporting.figures.average import average_panel
 from discourse_probe.reporting.published import CREDIT, Published, is_bert, paper_model, published_by_curve
-from discourse_probe.results.facets import DATA
+from discourse_probe.results.facets import DATA, METHOD, MODEL
 from discourse_probe.statistics.curves import Curve
-from discourse_probe.statistics.estimates import Estimate
+from discourse_probe.statistics.table import Estimate
 
 # The label and the dashes of a published line.
 _COMPARABLE = ("published", (4, 1.5))
@@ -42,18 +46,18 @@ def by_layer(curves: Sequence[Curve], palette: Palette, *parts: str) -> Chart:
 
 def suite_charts(suite: View, palette: Palette, pooling: str) -> Iterator[Chart]:
     """A suite's scores by layer, against the published ones, and by the number of sentences."""
-    same_depth = commonest_depth(suite)
-    if same_depth:
+    if same_depth := commonest_depth(suite):
         yield by_layer(same_depth, palette, f"{same_depth[0].experiment.depth}-layer models", pooling)
     yield by_layer(suite, palette, pooling)
-    published = published_by_curve([curve for curve in suite if curve.in_main_metric])
+    published = published_by_curve(suite)
     by_model = by_facets(published, "model")
     if len(by_model) > 2:  # with two lines each, they would hide one another
         for model_curves in by_model:
             yield _against_published({curve: published[curve] for curve in model_curves}, palette)
     elif published:
         yield _against_published(published, palette)
-    yield from _by_sentences(suite, palette)
+    for curves in by_data(curve for curve in suite if len(curve.by_sentences) > 1):
+        yield _sentences_chart(curves, palette)
 
 
 def by_depth(view: View, palette: Palette, pooling: str) -> Iterator[Chart]:
@@ -84,18 +88,11 @@ def _has_several_depths_or_datasets(curves: View) -> bool:
     return len(places) > 1 and bool(differing(curves, ["model"]))
 
 
-def _by_sentences(suite: View, palette: Palette) -> Iterator[Chart]:
-    """The paper's Figure 4."""
-    for curves in by_data(curve for curve in suite if len(curve.by_sentences) > 1):
-        yield _sentences_chart(curves, palette)
-
-
 def _sentences_chart(curves: View, palette: Palette) -> Chart:
-    panels = Panels([curves], palette)
-    lines = []
+    """The paper's Figure 4."""
+    panels, lines = Panels([curves], palette), []
     for curve in curves:
-        scores = curve.by_sentences.values()
-        line = panels.line(curve, curve.by_sentences, scores, scale=None)
+        line = panels.line(curve, curve.by_sentences, curve.by_sentences.values(), scale=None)
         lines.append(replace(line, label=f"{line.label}, layer {curve.best}"))
     # A guess is uncorrelated at every length. Other baselines are of all lengths together.
     chance = [level("chance", 0.0)]
@@ -129,3 +126,34 @@ def _objections(counterparts: Sequence[Published]) -> str:
         return ""
     which = "" if all(theirs.objections for theirs in counterparts) else "dotted: "
     return f"{which}not comparable: {'; '.join(objections)}"
+
+
+def contrasts(curves: Sequence[Curve], palette: Palette) -> Iterator[Chart]:
+    """The paper's Figures 9 and 11, and the like for every other setting."""
+    for model_curves in by_facets(curves, "model", "commit"):
+        plain = [curve for curve in model_curves if not curve.tuned]
+        alike = by_facets(plain, "task", *DATA, "protocol", "pooling")
+        mixed = [group for group in alike if len(set(map(_is_frozen, group))) > 1]
+        yield from _contrast("Frozen against fine-tuned", "finetuning", mixed, palette)
+
+        alike = by_facets(plain, *MODEL, "task", *DATA, *METHOD)
+        mixed = [group for group in alike if differing(group, ["pooling"])]
+        are_the_papers = all(curve.experiment.pooling in ("cls", "mean") for curve in chain(*mixed))
+        section = "[CLS] against mean pooling" if are_the_papers else "Poolings"
+        yield from _contrast(section, "pooling", mixed, palette)
+
+        alike = by_data(filter(_is_frozen, plain))
+        mixed = [group for group in alike if differing(group, (*MODEL, *METHOD))]
+        yield from _contrast("Probes and settings", "settings", mixed, palette)
+
+
+def _contrast(section: str, name: str, groups: Sequence[View], palette: Palette) -> Iterator[Chart]:
+    if curves := list(chain(*groups)):
+        model, panels = curves[0].experiment.model, Panels(by_data(curves), palette, named=False).by_layer()
+        title = ", ".join(filter(None, [model, shared_method(curves)]))
+        caption = " ".join(filter(None, [ERRORS, key_to(panels), settings_sentence(curves)]))
+        yield Chart(section, [name, model], title, caption, notes_on(curves), panels=panels)
+
+
+def _is_frozen(curve: Curve) -> bool:
+    return not curve.experiment.profile.trains_model
