@@ -6,14 +6,7 @@ from typing import TYPE_CHECKING, Any
 from discourse_probe.api.keywords import takes_options
 from discourse_probe.config.declaring import is_set
 from discourse_probe.config.options import Options
-from discourse_probe.config.values import (
-    Conditions,
-    Data,
-    Labels,
-    Models,
-    Numbers,
-    PathLike,
-)
+from discourse_probe.config.values import Conditions, Data, Labels, Models, Numbers, PathLike
 from discourse_probe.errors import DprobeError
 from discourse_probe.results.records import Result
 

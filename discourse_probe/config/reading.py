@@ -103,9 +103,7 @@ class Reading(Group):
     )
     rare: int = option(whole(0), "A marker seen at most N times in train is other. [12]", 12)
     seed: int = option(
-        Value(lambda _, seed: seed, (int,), "N"),
-        "For the examples that are built from running text. [0]",
-        0,
+        Value(lambda _, seed: seed, (int,), "N"), "For the examples that are built from running text. [0]", 0
     )
     max_examples: int | None = option(COUNT, "Build at most N examples a task and split.")
     encoding: str | None = option(

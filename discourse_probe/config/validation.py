@@ -27,9 +27,7 @@ class ValidationOptions(Group):
         metavar="K",
     )
     test_folds: int | None = option(
-        whole(2, MOST_FOLDS),
-        "Test every document once, in K folds, and pool the predictions.",
-        metavar="K",
+        whole(2, MOST_FOLDS), "Test every document once, in K folds, and pool the predictions.", metavar="K"
     )
     train_size: tuple[int, ...] | None = option(
         numbers(int, lambda size: isinstance(size, int) and size > 0, "a whole number from 1 up"),

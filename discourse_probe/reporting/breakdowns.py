@@ -10,13 +10,7 @@ from discourse_probe.exhibits.labels import by_data, by_facets, task_order
 from discourse_probe.exhibits.palette import Palette, nth_style
 from discourse_probe.exhibits.panels import Panels, chart_of, curve_panel, level, titles_of
 from discourse_probe.exhibits.sheets import Sheet
-from discourse_probe.exhibits.tables import (
-    TABLE_ERRORS,
-    Row,
-    closing_cells,
-    mark_of_gain,
-    sheet_of,
-)
+from discourse_probe.exhibits.tables import TABLE_ERRORS, Row, closing_cells, mark_of_gain, sheet_of
 from discourse_probe.exhibits.views import MOST_PANELS, in_figures
 from discourse_probe.statistics.curves import Curve
 from discourse_probe.statistics.table import FAILED, MIX

@@ -11,12 +11,7 @@ from typing import Any, TypedDict
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.datasets import Dataset
 from discourse_probe.data.migrations import example_format, with_our_names_marked
-from discourse_probe.files.checksummed import (
-    DamagedFile,
-    read_checksummed,
-    read_header,
-    write_checksummed,
-)
+from discourse_probe.files.checksummed import DamagedFile, read_checksummed, read_header, write_checksummed
 from discourse_probe.files.digests import digest
 from discourse_probe.files.keys import from_stored
 from discourse_probe.files.names import slug

@@ -9,12 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from discourse_probe.config.objects import MAX_DEPTH
-from discourse_probe.data.formats.columns import (
-    Row,
-    canonical,
-    is_label_name,
-    with_columns,
-)
+from discourse_probe.data.formats.columns import Row, canonical, is_label_name, with_columns
 from discourse_probe.data.formats.contents import Contents, Document
 from discourse_probe.data.formats.layouts import DOCUMENTS, Item, Labelled, Layout
 from discourse_probe.data.formats.rows import RowReader
