@@ -20,7 +20,7 @@ _cached = takes_options(
     model="A cached model.",
     task="The task.",
     data="A cached dataset's name or path. [the only one]",
-    protocol="That of the features. [the only one]",
+    protocol="The features' protocol. [the only one]",
     layers="Several layers, such as [4, 8] or '1-12'.",
 )
 

@@ -29,7 +29,6 @@ def _confirm(question: str) -> bool:
 
 
 def print_results(results: Sequence["Result"], as_json: bool, breakdown: bool) -> None:
-    """Print the results of ``probe`` or ``finetune``, as tables or as JSON."""
     if as_json:
         print_json(results)
     else:

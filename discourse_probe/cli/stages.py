@@ -111,7 +111,6 @@ def run(yes: bool, as_json: bool, **options: Any) -> None:
 
 
 def _show_plan(plan: Run) -> None:
-    """Print what a dry run would encode, store and train."""
     if plan.extractions:
         rows = []
         for extraction, probes in zip(plan.extractions, plan.probes, strict=True):
@@ -131,7 +130,6 @@ def _show_plan(plan: Run) -> None:
 
 
 def _show_outcome(outcome: Run) -> None:
-    """Print each experiment's best layer, and where the report is."""
     from discourse_probe.reporting.overviews import overviews_of
 
     for number, overview in enumerate(overviews_of(outcome.results)):

@@ -22,8 +22,6 @@ class Style:
 
 @dataclass(frozen=True)
 class Line:
-    """One line of a panel, with its label in the legend."""
-
     label: str
     style: Style
     x: Sequence[float]
@@ -90,7 +88,7 @@ class HeatMap(Panel):
     values: Sequence[Sequence[float]]
     unit: str
     cell_format: str = ""
-    """That of the number in each cell, where they have one."""
+    """The format of the number in each cell, where they have one."""
     best: int | None = None
     """The layer that is best on dev."""
 

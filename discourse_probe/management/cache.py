@@ -107,7 +107,6 @@ def listing(chosen: Chosen, cache: Path) -> list[dict[str, Any]]:
 
 
 def verify(options: Options) -> list[dict[str, Any]]:
-    """Read everything, and check every digest. Returns the ``path`` and ``problem`` of each damaged file."""
     cache = options.cache
     if not any((cache / name).is_dir() for name in ("catalog", "features", "datasets")):
         raise DprobeError(f"There is no cache in {cache}. Name it with --cache.")

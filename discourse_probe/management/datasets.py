@@ -88,7 +88,6 @@ def save_corpus(added: AddedDatasets, name: str, corpus: Corpus, about: Mapping[
 
 
 def list_datasets(cache: Path) -> list[dict[str, Any]]:
-    """Each task of the sample and of the added datasets, with its language, sizes, licence and citation."""
     added = AddedDatasets(cache)
     records = []
     for task in SAMPLE_TASKS:

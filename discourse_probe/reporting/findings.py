@@ -20,8 +20,6 @@ _MOST_GROUPS = 4
 
 @dataclass(frozen=True)
 class Finding:
-    """The findings for one task."""
-
     title: str
     sentences: Sequence[str]
     table: Sheet | None

@@ -31,8 +31,6 @@ _MOST_CELLS = 3
 
 
 class Overview(NamedTuple):
-    """A table of texts."""
-
     names: list[str]
     """The titles of the columns that say what a row is."""
     numbers: list[str]

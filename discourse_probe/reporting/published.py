@@ -143,5 +143,4 @@ def _other_settings(curve: Curve, model: str) -> list[str]:
 
 
 def is_bert(model: str | None) -> bool:
-    """Whether one of the paper's ids is that of a BERT."""
     return (model or "").rpartition("/")[2].startswith("bert-")

@@ -39,7 +39,6 @@ def against_published(curves: Sequence[Curve]) -> Iterator[Sheet]:
 
 
 def by_sentences(curves: Sequence[Curve]) -> Iterator[Sheet]:
-    """The table of ordering scores by the number of sentences."""
     rows: dict[Curve, list[Row]] = {}
     for curve in curves:
         for size, score in curve.by_sentences.items() if len(curve.by_sentences) > 1 else ():

@@ -48,7 +48,7 @@ class StudyData:
         return list(sets.values())
 
     def targets(self, tasks: Collection[str], options: Options) -> list[Dataset]:
-        """These tasks of each ``--eval-data``."""
+        """The datasets of each ``--eval-data``, for some tasks."""
         wanted = options.data.task or tuple(sorted(tasks, key=task_order))
         options = replace(options, data=replace(options.data, task=wanted))
         known: dict[tuple[str, str], Dataset] = {}

@@ -120,7 +120,7 @@ class _Experiment:
                 checked_values(datasets[0].name, datasets[0].task, examples, attribute)
 
     def _probes_for(self, works: Sequence[Work], is_required: bool) -> list[Probe]:
-        """That no probe fits a task is a failure only where it ``is_required``."""
+        """The probes that fit a task. To have none is a failure only where the task ``is_required``."""
         shape = works[0].request.dataset.shape
         probes = [probe for probe in self.probes if not probe.obstacle_in_shape(shape)]
         what, cause = _title(works), self.probes[0].obstacle_in_shape(shape)
