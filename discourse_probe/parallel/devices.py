@@ -7,8 +7,9 @@ import re
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -184,6 +185,22 @@ def send(array: "NDArray[Any]", target: "device") -> "Tensor":
     return tensor.pin_memory().to(target, non_blocking=True) if target.type == "cuda" else tensor.to(target)
 
 
+def limited_threads(count: int | None, kind: str | None = None) -> AbstractContextManager[object]:
+    """Limit the thread pools of native libraries for a while. ``kind`` is blas or openmp, or None for both."""
+    limits: AbstractContextManager[object] = _thread_pools(len(sys.modules)).limit(
+        limits=count, user_api=kind
+    )
+    return limits
+
+
+@lru_cache(1)
+def _thread_pools(module_count: int) -> Any:
+    """Finding them takes longer than a small probe does, so it is done again only after an import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
 @contextmanager
 def torch_threads(count: int | None) -> Iterator[None]:
     """Give torch this many threads for a while, or with None leave it its own number."""
@@ -222,6 +239,7 @@ def _has_mps() -> bool:
     return torch.backends.mps.is_available()
 
 
+@cache
 def _cpu_build() -> bool:
     return metadata.version("torch").endswith("+cpu")
 

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from discourse_probe.config.penalties import Edge, edge_of
 from discourse_probe.config.training import Fit, SharedTraining
+from discourse_probe.parallel.devices import limited_threads
 from discourse_probe.probing.exact.backends import backend_for
 from discourse_probe.probing.exact.coordinates import LinearMap
 from discourse_probe.probing.exact.designs import Design
@@ -61,7 +61,7 @@ class Exact(Solver[Lines]):
 
     @contextmanager
     def working(self, problem: Problem, threads: int | None) -> Iterator[None]:
-        with threadpool_limits(threads, "blas"):
+        with limited_threads(threads, "blas"):
             yield
 
     def table(self, source: FeatureSource, problem: Problem) -> Lines:

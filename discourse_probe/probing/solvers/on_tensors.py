@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
-from threadpoolctl import threadpool_limits
 
-from discourse_probe.parallel.devices import torch_threads
+from discourse_probe.parallel.devices import limited_threads, torch_threads
 from discourse_probe.probing.feature_source import FeatureSource
 from discourse_probe.probing.feature_table import Table
 from discourse_probe.probing.loader import StreamedTable, held_table
@@ -25,7 +24,7 @@ class TensorSolver(Solver[Table]):
     @contextmanager
     def working(self, problem: Problem, threads: int | None) -> Iterator[None]:
         with (
-            threadpool_limits(threads, self.thread_pools),
+            limited_threads(threads, self.thread_pools),
             torch_threads(threads),
             torch.inference_mode(not self.needs_autograd(problem)),
             torch.enable_grad(),
