@@ -7,8 +7,8 @@ from itertools import chain
 
 from discourse_probe.config.conditions import Condition
 from discourse_probe.data.datasets import SAMPLE
+from discourse_probe.data.fetching.corpora import CORPORA
 from discourse_probe.data.label_maps import ORIGINAL, LabelMap
-from discourse_probe.data.migrations import missing_attribute_advice
 from discourse_probe.errors import DprobeError
 from discourse_probe.log import log
 from discourse_probe.tasks.attributes import MISSING, Values, attribute_names, values_of
@@ -67,7 +67,7 @@ def checked_values(name: str, task: str, examples: Sequence[Example], attribute:
 def no_such_attribute(name: str, examples: Sequence[Example], attribute: str) -> str:
     """The end of a message on the dataset of that name."""
     cause = f"no attribute {attribute!r}, only {', '.join(attribute_names(examples))}"
-    return cause if name == SAMPLE else cause + missing_attribute_advice(name, examples, attribute)
+    return cause if name == SAMPLE else cause + _how_to_get(name, examples, attribute)
 
 
 def meeting(condition: Condition, values: Values, place: str) -> list[bool]:
@@ -125,3 +125,12 @@ def _check_range(condition: str, ends: tuple[float, float], not_numbers: set[str
             f"--where {condition} needs plain numbers, and {place} has {some_labels(unread)}. Write those with a "
             f"decimal point, and without a unit or a mark between thousands."
         )
+
+
+def _how_to_get(data: str, examples: Sequence[Example], attribute: str) -> str:
+    """How to get an attribute that a release may not have stored, as the end of a message. Else empty."""
+    is_newer = attribute == "marker_words" and "marker" in attribute_names(examples)
+    if any(example.attributes for example in examples) and not is_newer:
+        return ""
+    again = f"dprobe data fetch {data} --replace" if data in CORPORA else "reading its files again"
+    return f". If an earlier dprobe stored it, {again} adds those that the files have"

@@ -7,7 +7,6 @@ from pathlib import Path
 from discourse_probe.config.declaring import flag
 from discourse_probe.config.values import format_layers
 from discourse_probe.data.datasets import Dataset
-from discourse_probe.data.migrations import check_stored_test
 from discourse_probe.errors import DprobeError
 from discourse_probe.experiments.missing_features import (
     command_for,
@@ -26,7 +25,7 @@ from discourse_probe.log import log
 from discourse_probe.results.provenance import DataSource
 from discourse_probe.store.catalog import Catalog, Entry
 from discourse_probe.store.features import FeatureSet, set_folder
-from discourse_probe.store.migrations import BEFORE_CORRECTIONS
+from discourse_probe.store.migrations import BEFORE_CORRECTIONS, check_stored_test
 from discourse_probe.store.sources import current_data, default_data
 from discourse_probe.tasks import check_tasks, task_order
 

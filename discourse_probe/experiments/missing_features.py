@@ -9,14 +9,15 @@ from pathlib import Path
 from discourse_probe.config.declaring import flag
 from discourse_probe.config.options import Options
 from discourse_probe.config.values import format_layers, format_max_tokens
-from discourse_probe.data.datasets import AddedDatasets, Dataset
-from discourse_probe.data.naming import is_named
+from discourse_probe.data.datasets import Dataset
 from discourse_probe.errors import DprobeError
 from discourse_probe.experiments.queries import Query
 from discourse_probe.extraction.poolings import RowForm, applying_poolings
 from discourse_probe.extraction.requests import no_such_pooling
 from discourse_probe.models.checkpoints import parse_model
+from discourse_probe.store.added_datasets import AddedDatasets
 from discourse_probe.store.catalog import Entry
+from discourse_probe.store.naming import is_named
 from discourse_probe.store.snapshots import Snapshots
 from discourse_probe.store.sources import stored_data
 

@@ -10,12 +10,12 @@ from discourse_probe.config.framing import NONE
 from discourse_probe.config.options import FeatureOptions, Options
 from discourse_probe.config.values import split_name
 from discourse_probe.data.datasets import Dataset
-from discourse_probe.data.naming import is_named, short_name
 from discourse_probe.errors import DprobeError
 from discourse_probe.extraction.poolings import get_pooling
 from discourse_probe.models.checkpoints import model_text
 from discourse_probe.models.matching import entries_meant
 from discourse_probe.store.catalog import Entry
+from discourse_probe.store.naming import is_named, short_name
 from discourse_probe.store.snapshots import Snapshots
 from discourse_probe.store.sources import digests_under, refreshed
 

@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from discourse_probe.data.naming import with_free_name
 from discourse_probe.extraction.dispatch import Dispatcher, sequences_of, windows_to_encode
 from discourse_probe.extraction.outdated import has_checked_weights
 from discourse_probe.extraction.planning import RunProblems, check_space, plan_all
@@ -21,6 +20,7 @@ from discourse_probe.parallel.torch_state import running_model
 from discourse_probe.store.catalog import Catalog
 from discourse_probe.store.claims import exclusively
 from discourse_probe.store.collector import collector_paused
+from discourse_probe.store.naming import with_free_name
 from discourse_probe.store.snapshots import Snapshots
 
 

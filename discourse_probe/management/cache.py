@@ -8,13 +8,13 @@ from typing import Any
 
 from discourse_probe.config.framing import FRAMING_OPTIONS
 from discourse_probe.config.options import Options
-from discourse_probe.data.datasets import AddedDatasets
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.atomic import check_writable
 from discourse_probe.files.checksummed import DamagedFile, read_checksummed
 from discourse_probe.log import counted, log, progress, size
 from discourse_probe.models.checkpoints import model_text, parse_model
 from discourse_probe.models.matching import entries_meant
+from discourse_probe.store.added_datasets import AddedDatasets
 from discourse_probe.store.catalog import Catalog, Entry, rows_of
 from discourse_probe.store.checked import CHECKED
 from discourse_probe.store.claims import Claims, exclusively

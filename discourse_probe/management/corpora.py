@@ -9,7 +9,6 @@ from typing import Any
 from discourse_probe.config.options import Options
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.corpus import Corpus
-from discourse_probe.data.datasets import AddedDatasets
 from discourse_probe.data.fetching.corpora import (
     CORPORA,
     DISRPT,
@@ -26,6 +25,7 @@ from discourse_probe.files.atomic import check_writable
 from discourse_probe.grouping import grouped
 from discourse_probe.log import counted, log
 from discourse_probe.management.datasets import listing, save_corpus
+from discourse_probe.store.added_datasets import AddedDatasets
 from discourse_probe.store.upkeep import tidy
 from discourse_probe.tasks import check_tasks
 

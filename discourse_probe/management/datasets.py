@@ -10,7 +10,7 @@ from discourse_probe.config.objects import Row, Rows
 from discourse_probe.config.options import Options
 from discourse_probe.data import checks
 from discourse_probe.data.corpus import Corpus
-from discourse_probe.data.datasets import SAMPLE, AddedDatasets, Dataset, Sizes, check_name
+from discourse_probe.data.datasets import SAMPLE, Dataset, check_name
 from discourse_probe.data.label_maps import ORIGINAL, label_map
 from discourse_probe.data.narrowing import narrow
 from discourse_probe.data.paths import Files, find_files
@@ -22,6 +22,7 @@ from discourse_probe.files.atomic import check_writable
 from discourse_probe.files.checksummed import DamagedFile
 from discourse_probe.files.digests import digest, file_digest
 from discourse_probe.log import log
+from discourse_probe.store.added_datasets import AddedDatasets, Sizes
 from discourse_probe.store.catalog import Catalog
 from discourse_probe.store.sources import check_stored_tasks, read_data
 from discourse_probe.store.upkeep import tidy

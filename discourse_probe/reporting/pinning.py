@@ -12,7 +12,6 @@ from discourse_probe.config.values import format_layers, format_max_tokens
 from discourse_probe.data.datasets import SAMPLE, is_plain_name
 from discourse_probe.data.fetching.corpora import CORPORA
 from discourse_probe.data.label_maps import ORIGINAL
-from discourse_probe.data.naming import short_name
 from discourse_probe.data.small_dev import is_too_small
 from discourse_probe.evidence import COMPANIONS
 from discourse_probe.exhibits.sheets import printable
@@ -24,6 +23,7 @@ from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.provenance import DataSource
 from discourse_probe.statistics.runs import stored_runs
 from discourse_probe.statistics.selection import single_layers
+from discourse_probe.store.naming import short_name
 from discourse_probe.tasks.protocols import STANDARD
 
 Table = dict[str, Any]

@@ -12,12 +12,12 @@ from discourse_probe.config.objects import Rows
 from discourse_probe.config.spec import FILTERS
 from discourse_probe.config.training import GRID_AXES, TRAINING_OPTIONS
 from discourse_probe.config.values import split_name
-from discourse_probe.data.naming import short_name
 from discourse_probe.errors import DprobeError
 from discourse_probe.log import counted, log
 from discourse_probe.models.matching import StoredModel, models_meant
 from discourse_probe.results.folders import ResultFolder, stored_folders
 from discourse_probe.results.grids import Grid, telling_parts
+from discourse_probe.store.naming import short_name
 from discourse_probe.store.sources import digests_under
 from discourse_probe.tasks import check_tasks
 

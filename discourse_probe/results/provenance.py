@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from discourse_probe.config.reading import Reading
-from discourse_probe.data.datasets import SAMPLE, AddedDatasets, Dataset
+from discourse_probe.data.datasets import SAMPLE, Dataset
 from discourse_probe.data.fetching.corpora import CORPORA, SOURCE
 from discourse_probe.files.decoding import without_gz
 from discourse_probe.files.keys import from_stored
 from discourse_probe.files.versions import joined_versions
 from discourse_probe.results.experiment import Experiment
+from discourse_probe.store.added_datasets import AddedDatasets
 from discourse_probe.tasks.examples import Splits
 
 PROVENANCE = "provenance.json"

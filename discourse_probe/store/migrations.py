@@ -3,7 +3,9 @@
 Features that a release computed wrongly cannot be brought up to date. ``extraction/outdated.py`` finds those.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from discourse_probe.config.methods import FINETUNING, PROBING
@@ -15,13 +17,19 @@ from discourse_probe.config.penalties import (
 )
 from discourse_probe.config.spec import ExperimentSpec
 from discourse_probe.data.fetching.corpora import CORPORA
+from discourse_probe.data.hidden_labels import hidden_test_label
+from discourse_probe.errors import DprobeError
 from discourse_probe.files.versions import FORMAT
 from discourse_probe.tasks import BUILT_IN_TASKS
+from discourse_probe.tasks.attributes import OURS
 from discourse_probe.tasks.constituents import is_labelled
-from discourse_probe.tasks.examples import Splits, to_json
+from discourse_probe.tasks.examples import Example, Splits, to_json
 from discourse_probe.tasks.protocols import BOUNDARY_LEAK
 from discourse_probe.tasks.scores import Outline, answers_of
 
+_SECONDS_TO_COPY = 60
+_LAST_UNMARKED_READER = 4
+_TREEBANK_ATTRIBUTES = ("scope", "distance", "direction")
 BEFORE_CORRECTIONS = -1
 """The ``checks`` of an entry that was made before dprobe corrected any model's features."""
 _FORMAT_1_CORRECTIONS = {"one-bos", "block-states", "sparse-attention"}
@@ -29,6 +37,49 @@ _LEAKY_FOLDS = (
     "An earlier release made these folds, and let a text be the answer in one fold and a wrong candidate in "
     "another. Where the data has such texts, as built nsp does, the scores of folds are too low. Probe again."
 )
+
+
+def upgraded_about(about: Mapping[str, Any]) -> dict[str, Any]:
+    """An ``about.json`` with the keys that the first release did not write."""
+    return {"reader_version": 1, "split_by_row": False, "drawn_dev": False, "labels": None, **about}
+
+
+def unchanged_by_time(about: Path, names: Iterable[str]) -> set[str]:
+    """The files that look unedited, beside an ``about.json`` that has no digests. It was written last."""
+    latest = about.stat().st_mtime + _SECONDS_TO_COPY
+    return {name for name in names if about.with_name(name).stat().st_mtime <= latest}
+
+
+def example_format(example: Example) -> int:
+    """The version to store an example with. A reader of version 1 misses its other labels, and maps the wrong one."""
+    return 2 if any(name.startswith(OURS) for name in example.attributes) else FORMAT
+
+
+def with_our_names_marked(splits: Splits, reader_version: int, is_relabelled: bool) -> Splits:
+    """Up to reader 4, a corpus's other names for a label were stored as a user's columns are."""
+    if reader_version > _LAST_UNMARKED_READER:
+        return splits
+    return {split: [_marked(example, is_relabelled) for example in splits[split]] for split in splits}
+
+
+def _marked(example: Example, is_relabelled: bool) -> Example:
+    """Only a map stored an original label, and only the readers of treebanks a fine or a coarse one."""
+    ours = ["original_label"] if is_relabelled else []
+    if any(name in example.attributes for name in _TREEBANK_ATTRIBUTES):
+        ours += ["fine_label", "coarse_label"]
+    if not any(name in example.attributes for name in ours):
+        return example
+    attributes = {OURS + name if name in ours else name: value for name, value in example.attributes.items()}
+    return replace(example, attributes=attributes)
+
+
+def check_stored_test(data: str, splits: Splits) -> None:
+    """Fail before a test split of hidden labels is scored. An earlier release would add one."""
+    if label := hidden_test_label(splits):
+        raise DprobeError(
+            f"All test labels of {data} are {label}, which stands for a hidden label. Add it again with "
+            f"--replace, and give the validation split as --test."
+        )
 
 
 def entry_format(reads_earlier_text: bool, corrections: Sequence[str]) -> int:

@@ -10,14 +10,18 @@ from typing import Any, TypedDict
 
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.datasets import Dataset
-from discourse_probe.data.migrations import example_format, with_our_names_marked
 from discourse_probe.files.checksummed import DamagedFile, read_checksummed, read_header, write_checksummed
 from discourse_probe.files.digests import digest
 from discourse_probe.files.keys import from_stored
 from discourse_probe.files.names import slug
 from discourse_probe.files.versions import FORMAT
 from discourse_probe.store.collector import collector_paused
-from discourse_probe.store.migrations import current_snapshot, earliest_snapshot_body
+from discourse_probe.store.migrations import (
+    current_snapshot,
+    earliest_snapshot_body,
+    example_format,
+    with_our_names_marked,
+)
 from discourse_probe.tasks import BUILT_IN_TASKS, SPLITS, shape_of
 from discourse_probe.tasks.examples import Splits, to_stored
 from discourse_probe.tasks.places import DocumentText, documents_of

@@ -11,15 +11,16 @@ from discourse_probe.config.objects import Rows
 from discourse_probe.config.reading import Reading
 from discourse_probe.config.values import split_name
 from discourse_probe.data.corpus import Corpus
-from discourse_probe.data.datasets import READER_VERSION, SAMPLE, AddedDatasets, Dataset, check_path_name
+from discourse_probe.data.datasets import READER_VERSION, SAMPLE, Dataset, check_path_name
 from discourse_probe.data.fetching.corpora import DISRPT, expanded
-from discourse_probe.data.naming import dataset_name, is_named
 from discourse_probe.data.paths import Files, find_files
 from discourse_probe.data.sample import SAMPLE_TASKS, load_sample
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.checksummed import DamagedFile
 from discourse_probe.files.digests import digest, file_digest
 from discourse_probe.log import log, muted
+from discourse_probe.store.added_datasets import AddedDatasets
+from discourse_probe.store.naming import dataset_name, is_named
 from discourse_probe.store.snapshots import Receipt, ReceiptedDataset, Snapshots, receipt_of
 from discourse_probe.tasks import TASKS, check_tasks
 

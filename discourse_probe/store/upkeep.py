@@ -3,9 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
-from discourse_probe.data.datasets import AddedDatasets
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.temporary import clear_leftovers
+from discourse_probe.store.added_datasets import AddedDatasets
 from discourse_probe.store.claims import Claims, exclusively
 
 

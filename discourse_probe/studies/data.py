@@ -6,7 +6,7 @@ from itertools import chain
 
 from discourse_probe.config.objects import Rows
 from discourse_probe.config.options import Options
-from discourse_probe.data.datasets import AddedDatasets, Dataset
+from discourse_probe.data.datasets import Dataset
 from discourse_probe.data.fetching.corpora import CORPORA
 from discourse_probe.data.label_maps import label_map
 from discourse_probe.errors import DprobeError
@@ -17,6 +17,7 @@ from discourse_probe.files.digests import digest
 from discourse_probe.log import log
 from discourse_probe.management.corpora import fetch_corpora
 from discourse_probe.management.datasets import add_dataset
+from discourse_probe.store.added_datasets import AddedDatasets
 from discourse_probe.store.sources import read_data, training_sets
 from discourse_probe.studies.records import Run, going_on
 from discourse_probe.studies.study_files import Keywords

@@ -16,10 +16,10 @@ import pytest
 
 from discourse_probe import IncompleteFetch, extract, fetch_data, probe
 from discourse_probe.config.reading import Reading
-from discourse_probe.data.datasets import AddedDatasets
 from discourse_probe.data.fetching import corpora, downloads
 from discourse_probe.data.formats import read_file
 from discourse_probe.files.remarks import Remarks
+from discourse_probe.store.added_datasets import AddedDatasets
 from tests.grids import sampled
 from tests.rows import SPLITS, sample_rows
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from discourse_probe import DprobeError, add_data, list_data
-from discourse_probe.data.datasets import AddedDatasets
 from discourse_probe.data.splits import split_by_hash, split_groups
+from discourse_probe.store.added_datasets import AddedDatasets
 from discourse_probe.tasks.choice import Choice
 from discourse_probe.tasks.pair import Pair
 from tests.data.reading import read, read_path, read_saved, sizes

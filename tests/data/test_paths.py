@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from discourse_probe import DprobeError, add_data
-from discourse_probe.data.datasets import AddedDatasets
 from discourse_probe.data.splits import group_of, limited, split_by_hash
+from discourse_probe.store.added_datasets import AddedDatasets
 from discourse_probe.tasks.pair import Pair
 from tests.data.reading import read_path as read
 from tests.data.reading import sizes

@@ -7,9 +7,9 @@ import pytest
 
 from discourse_probe import DprobeError, add_data, extract, fetch_data
 from discourse_probe.config.reading import Reading
-from discourse_probe.data.datasets import AddedDatasets
 from discourse_probe.data.formats import read_file
 from discourse_probe.files.remarks import Remarks
+from discourse_probe.store.added_datasets import AddedDatasets
 from discourse_probe.tasks import get_shape
 from tests.rows import sample_rows, write_splits
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from discourse_probe import DprobeError, add_data
-from discourse_probe.data.datasets import AddedDatasets
+from discourse_probe.store.added_datasets import AddedDatasets
 from tests.data.reading import read_saved
 
 NAMES = ["neg", "pos"]

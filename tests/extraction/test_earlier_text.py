@@ -10,8 +10,8 @@ import torch
 
 import discourse_probe as dp
 from discourse_probe.data.copies import copy_key
-from discourse_probe.data.datasets import AddedDatasets
 from discourse_probe.data.sample import load_sample
+from discourse_probe.store.added_datasets import AddedDatasets
 from tests.plain import Plain
 from tests.rows import write_splits
 from tests.tiny import make_model

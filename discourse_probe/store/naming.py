@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from discourse_probe.data.datasets import SAMPLE, AddedDatasets, Dataset
+from discourse_probe.data.datasets import SAMPLE, Dataset
 from discourse_probe.files.decoding import without_gz
 from discourse_probe.files.digests import digest
 from discourse_probe.files.names import readable
+from discourse_probe.store.added_datasets import AddedDatasets
 
 
 def is_named(spec: str, cache: Path) -> bool:
