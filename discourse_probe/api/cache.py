@@ -21,7 +21,11 @@ def list_cache(
     task: Names | None = None,
     cache: PathLike | None = None,
 ) -> list[dict[str, Any]]:
-    """List each cached model, dataset, task and protocol, and each feature set that nothing uses."""
+    """List each cached model, dataset, task and protocol, and each feature set that nothing uses.
+
+    Each dict has ``model``, ``commit``, ``data``, ``task``, ``protocol``, ``precision``, ``layers``, ``limit``,
+    ``bytes``, ``status`` and ``folder``.
+    """
     options = Options.parse(locals())
     from discourse_probe.management.cache import choose, listing
 

@@ -90,7 +90,11 @@ def add_data(
 
 @takes_options()
 def list_data(*, cache: PathLike | None = None) -> list[dict[str, Any]]:
-    """List each task of the sample and of the added datasets, with its language, sizes, licence and citation."""
+    """List each task of the sample and of the added datasets.
+
+    Each dict has ``data``, ``task``, ``lang``, the sizes ``train``, ``dev`` and ``test``, ``licence``, ``citation`` and
+    ``note``.
+    """
     options = Options.parse(locals())
     from discourse_probe.management.datasets import list_datasets
 

@@ -130,7 +130,7 @@ def load_results(folder: PathLike | None = None, *, by: Names | None = None, **f
 
 @takes_filters(superseded=_ONLY_SUPERSEDED)
 def list_results(*, results: PathLike | None = None, **filters: Any) -> list[dict[str, Any]]:
-    """List each stored experiment with its id, settings, layers and seeds, and whether it is superseded."""
+    """List each stored experiment with its ``id``, ``settings``, ``layers``, ``seeds``, ``superseded`` and ``path``."""
     chosen, root = parsed_filters(filters), Options.parse(locals()).results
     from discourse_probe.management.results import listing
 

@@ -17,11 +17,14 @@ class Extraction:
     layers: list[int]
     poolings: list[str]
     examples: int
+    """Like the layers and poolings, what the cache now has for the call."""
     encoded: int
     """The examples that this call ran through the model: 0 on a cache hit."""
     tokens: int
-    """The tokens that it ran through the model, without padding."""
+    """The tokens that it ran through the model, without padding. A shared context counts once, and a pass that tasks
+    share counts for the first."""
     seconds: float
+    """Tokenising, encoding and writing, without loading the model."""
     bytes: int
     """The size of the shards that it wrote."""
     notes: list[str]

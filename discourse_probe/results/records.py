@@ -44,7 +44,7 @@ class Result(ExperimentSpec, _Record):
     scores: dict[str, dict[str, float]]
     """Every metric, by split."""
     intervals: dict[str, dict[str, list[float] | None]]
-    """The 95% interval of every metric, by split."""
+    """The 95% interval of every metric, by split: ``[low, high]``, or None where it is withheld."""
     best: bool
     """Whether its layer has the highest mean dev score; with test folds, in most of them."""
     p_best: float | None
@@ -57,9 +57,13 @@ class Result(ExperimentSpec, _Record):
     """For the best layer, its test ``against`` the strongest baseline, whose score is ``baseline``: the ``difference``
     with its ``interval`` and ``p``, whether it is a ``significant`` gain, and the ``documents_needed``."""
     baselines: dict[str, dict[str, Any]]
+    """The ``dev`` and ``test`` score and the ``intervals`` of ``majority`` or ``chance``, or of ``right_branching`` and
+    ``sentence_first``; of ``surface``, ``layer_0`` and ``bag_of_words``; and of another rule if that is strongest."""
     breakdown: dict[str, Any]
-    """Test scores by label, number of sentences or length of context, and the confusion matrix."""
+    """Test scores ``by_label``, ``by_sentences``, ``by_context`` or a tree's ``by_scope``, each part with its
+    ``examples``, ``score`` and ``interval``; and the ``confusion`` matrix."""
     mix: dict[str, Any] | None
+    """A mix's ``layers``, ``weights`` and ``centre_of_gravity``; or for attention, the layers that are ``joined``."""
     evidence: dict[str, dict[str, Any]]
     """By name, what was measured beside the score, such as ``control``."""
     epoch: int
@@ -102,7 +106,7 @@ class Result(ExperimentSpec, _Record):
 
     @property
     def mdl(self) -> dict[str, Any] | None:
-        """The online code's ``bits``, ``uniform_bits`` and ``compression``."""
+        """The online code's ``bits``, ``uniform_bits`` and ``compression``, and its blocks."""
         return self.evidence.get("mdl")
 
     @property
@@ -119,7 +123,11 @@ class Result(ExperimentSpec, _Record):
         return {**fields, "control": None, "mdl": None, "erasure": None, **evidence}
 
     def predictions(self, split: str = "test") -> list[Any]:
-        """The probe's answer for each example of ``dev`` or ``test``."""
+        """The probe's answer for each example of ``dev`` or ``test``.
+
+        An answer is a label, a number, a candidate's index, an order, a tag for each word, a tree's constituents, or
+        the number of tokens before each boundary.
+        """
         paths = [fold["path"] for fold in self.by_fold] or [self.path]
         files = {path: json.loads(Path(path).read_bytes()) for path in set(paths)}
         stored = {path: file["predictions"].get(split, []) for path, file in files.items()}
@@ -137,7 +145,8 @@ class Comparison(DatasetNames, _Record):
     metric: str
     first: dict[str, Any]
     second: dict[str, Any]
-    """Each has a ``name``, what it is, and its mean ``test`` score over its ``seeds`` with an ``interval``."""
+    """Each side has a ``name``, ``model``, ``pooling``, ``probe``, ``layer`` and ``signature``, and its mean ``test``
+    score over its ``seeds`` with an ``interval``."""
     difference: float
     """The first score less the second."""
     interval: list[float] | None
@@ -145,6 +154,7 @@ class Comparison(DatasetNames, _Record):
     p_corrected: float
     """The p-value after Holm's correction for all the comparisons of the call."""
     significant: bool
+    """Whether the corrected p-value is below 0.05, with either side above the trivial baseline."""
     examples: int
     groups: int
     """The documents, and the examples without one."""

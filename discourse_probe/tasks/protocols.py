@@ -1,4 +1,4 @@
-"""The protocols. Every difference between them is a field here; docs/protocols.md gives the reasons."""
+"""The protocols. Every difference between them is a field here; docs/methods.md gives the reasons."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
