@@ -76,7 +76,6 @@ def extract(
 
 
 @takes_options(
-    single=["probe"],
     model="A cached model. [every one]",
     data="A cached dataset's name, or its path to read it afresh. A+B is both as one. [every one]",
     eval_data="Score on the test split of this other cached dataset.",

@@ -48,7 +48,7 @@ def _flag_for(name: str, option: Option, default: object) -> Decorator:
     if default is inspect.Parameter.empty:
         settings["required"] = True
     elif default is not None:
-        settings["default"] = default
+        settings["default"] = (default,) if option.value.repeatable else default
     return click.option(
         *spellings,
         name,

@@ -171,7 +171,7 @@ class ProbeOptions(Group):
 
     probe: tuple[Any, ...] = option(
         PROBE_KINDS,
-        "The kind of probe. ridge and logistic are solved exactly; crf is for ordering and segmentation. [linear]",
+        "The kind of probe. ridge and logistic are solved exactly; crf is for orders, units and tags. [linear]",
         ("linear",),
         choices=PROBES,
         in_python="A scikit-learn estimator will do too, or a function from (width, outputs) to a torch Module. "

@@ -133,7 +133,7 @@ class ReadingSettings:
     context: str = setting(
         NONE,
         label="in context",
-        heading="the model read whole documents",
+        heading="the model read each example in its document",
         signed="{context}",
         filter_help="Only the results with this context.",
     )

@@ -54,7 +54,7 @@ class LearningCurve(Evidence):
         sizes = [curve.experiment.train_size for curve in curves]
         if any(sizes):
             listing = listed(f"{size:,}" for size in sorted(filter(None, sizes)))
-            yield f"{'The' if all(sizes) else 'Some'} probes are trained on subsets of {listing} examples."
+            yield f"{'We' if all(sizes) else 'In some runs, we'} train on subsets of {listing} examples."
 
 
 def learning_curves(curves: Sequence[Curve], palette: Palette) -> Iterator[Chart]:

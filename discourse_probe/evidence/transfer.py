@@ -71,7 +71,7 @@ class Transfer(Evidence):
             trained += f" (but for {listed(map(unbroken, sorted(apart)))})" if apart else ""
             tested = "on the others" if len(across) >= len(sources) * (len(sources) - 1) else "on others"
         order = "with every choice made before that test"
-        yield f"For transfer, a probe is trained {trained} and tested {tested}, {order}."
+        yield f"For transfer, we train {trained} and test {tested}, {order}."
 
 
 def tested_on(source: Subject, target: Subject, asked: LabelMap | None) -> Subject:

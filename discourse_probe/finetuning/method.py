@@ -21,7 +21,7 @@ from discourse_probe.finetuning.trainer import FineTuner, runs_by_example
 from discourse_probe.log import counted, log, progress
 from discourse_probe.parallel.devices import explaining_gpu_failures, is_out_of_memory, release_gpu_memory
 from discourse_probe.parallel.torch_state import running_model
-from discourse_probe.probing.worker import _pooled
+from discourse_probe.probing.worker import pooled_outcome
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.tasks.problem import Problem
 from discourse_probe.tasks.protocols import PROTOCOLS, finetuning_recipe
@@ -86,7 +86,7 @@ class FineTuning(Method):
                 fit, by_fold = trial.training.fit(trial.site.layer, trial.seed), []
                 for outer_fold in cross_validation.outer_folds:
                     by_fold.append(_outcome(partial(train, trial), subject.problems, outer_fold, fit))
-                store(trial, _pooled(cross_validation, by_fold))
+                store(trial, pooled_outcome(cross_validation, by_fold))
 
     def _load(self, subject: Subject, layer: int) -> TunedModel:
         subjects, entry = self._subjects, subject.entry

@@ -12,7 +12,6 @@ from discourse_probe.experiments.joining import joined
 from discourse_probe.experiments.sources import check_labels_apply, report_left_out
 from discourse_probe.experiments.subject import Subject
 from discourse_probe.extraction.pipeline import BySource, read_datasets, request_for, resolve_checkpoints
-from discourse_probe.extraction.poolings import get_pooling
 from discourse_probe.extraction.preparation import address_of, examine, tokenise
 from discourse_probe.extraction.rows import Row
 from discourse_probe.models.checkpoints import ModelSpec
@@ -73,17 +72,14 @@ class TokenisedSubjects:
             entry, inputs = tokenise(request, self.family, self.tokens)
             self.rows.update((row.key, row) for model_input in inputs for row in model_input.rows)
             examples, in_order = dataset.limited(request.limit), map(address_of, inputs)
-            self._subjects[key] = Subject(
-                entry=entry,
-                shape=dataset.shape,
-                pooling=get_pooling(request.pooling or entry.default_pooling),
+            self._subjects[key] = Subject.of(
+                entry,
+                dataset,
+                request.limit,
+                request.pooling or entry.default_pooling,
                 layers=request.layers_of(self.family.depth),
-                limit=request.limit,
-                examples=examples,
                 addresses={split: list(islice(in_order, len(examples[split]))) for split in examples},
                 sources=[DataSource.of(dataset, request.limit, self._options.cache)],
-                origin=dataset.origin,
-                labels=label_map(dataset.labels),
             )
         return self._subjects[key]
 

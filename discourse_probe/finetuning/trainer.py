@@ -23,7 +23,7 @@ from discourse_probe.tasks.problem import Problem
 _RUNS_AT_ONCE = 128
 
 Run = tuple[list[str], Ints]
-"""What a batch size counts, an example or one candidate of a choice: its rows, and its items' first lines in them."""
+"""What a batch size counts, an example or one candidate of a choice: its rows, and its items' lines in them."""
 
 
 def runs_by_example(problem: Problem, addresses: Addresses) -> list[list[Run]]:
@@ -32,7 +32,7 @@ def runs_by_example(problem: Problem, addresses: Addresses) -> list[list[Run]]:
     for split, items in problem.splits.items():
         start = 0
         for index, address in enumerate(addresses[split]):
-            lines = items.first_line[items.bounds[index] : items.bounds[index + 1]] - start
+            lines = items.item_lines[items.bounds[index] : items.bounds[index + 1]] - start
             if problem.shape.items.batches_rows:
                 runs.append([([row], lines[:1]) for row in address["rows"]])
             else:
@@ -97,10 +97,10 @@ class FineTuner(Learner):
     def _features(self, runs: Sequence[Run]) -> Tensor:
         """``[items, width]``"""
         vectors, parts = self._model.vectors([row for rows, _ in runs for row in rows]), []
-        for rows, first_lines in runs:
+        for rows, lines in runs:
             table = torch.cat([vectors[row] for row in rows])
             table = table.reshape(-1, table.shape[1] * self._problem.vectors_per_line)
-            parts.append(torch.cat([table[first_lines + step] for step in range(self._problem.reach)], dim=1))
+            parts.append(table[lines].flatten(1))
         return torch.cat(parts)
 
     def _logits(self, features: Tensor) -> Tensor:

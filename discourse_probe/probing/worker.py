@@ -85,7 +85,9 @@ def _run(job: Job, place: Place) -> list[Outcome]:
         by_fold = []
         for number, outer_fold in enumerate(job.problems.cross_validation.outer_folds):
             by_fold.append(_outcomes(job.in_outer_fold(number), solver, source, outer_fold))
-    return [_pooled(job.problems.cross_validation, outcomes) for outcomes in zip(*by_fold, strict=True)]
+    return [
+        pooled_outcome(job.problems.cross_validation, outcomes) for outcomes in zip(*by_fold, strict=True)
+    ]
 
 
 def _outcomes(job: Job, solver: Solver[Any], source: FeatureSource, outer_fold: OuterFold) -> list[Outcome]:
@@ -181,7 +183,7 @@ def _label_trees(
     return to_save
 
 
-def _pooled(cross_validation: CrossValidation, by_fold: Sequence[Outcome]) -> Outcome:
+def pooled_outcome(cross_validation: CrossValidation, by_fold: Sequence[Outcome]) -> Outcome:
     """One probe's outcomes in the test folds, as one. It has failed if it did in any."""
     first = by_fold[0]
     if len(by_fold) == 1:

@@ -172,6 +172,13 @@ def _layers(curve: Curve) -> str:
 def _probe(curve: Curve) -> str:
     experiment, settings = curve.experiment, curve.experiment.settings
     kind = _PROBES.get(experiment.probe) if "definition" not in settings else None
+    if (
+        kind
+        and experiment.probe == "logistic"
+        and experiment.shape
+        and experiment.shape.items.has_constituents
+    ):
+        kind += r" with the soft target $\log n / (1 + \log n)$ for the gap that divides a constituent of $n$ units,"
     kind = kind or f"one of our own ({escaped(experiment.probe)})"
     subject = experiment.profile.procedure or f"the probe is {kind}"
     if experiment.is_exact or settings.get("standardise"):
@@ -214,10 +221,12 @@ def _selection(curve: Curve) -> str:
             f"fold makes its {choices} by the {by} {inner} the other folds"
         )
     if folds:
+        is_tuned = experiment.profile.trains_model
+        refit = "a fresh copy of the model is then fine-tuned" if is_tuned else "the probe is then refitted"
         choosing = ", which also chooses the best layer," if curve.has_choice else ""
         return (
             f"the development {by}{choosing} comes from {folds}-fold cross-validation over the training "
-            f"and development documents, on all of which the probe is then refitted"
+            f"and development documents, on all of which {refit}"
         )
     return f"the best layer is the one with the highest development {by}" if curve.has_choice else ""
 

@@ -140,7 +140,7 @@ def rare_label_notes(test: Sample) -> Iterator[str]:
 
 def baseline_notes(gain: Difference, has_choice: bool) -> list[str]:
     """``gain`` is the best layer's over the strongest baseline. ``has_choice`` is whether others were probed."""
-    note = f"The {'best layer' if has_choice else 'probe'} does not beat the strongest baseline on test"
+    note = f"The {'best layer' if has_choice else 'layer'} does not beat the strongest baseline on test"
     if gain.mean < 1e-9:
         return [f"{note}."]
     return [f"{note} by more than noise."] if gain.is_tie else []

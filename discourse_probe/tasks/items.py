@@ -107,10 +107,6 @@ class Items:
         """``[items, reach]``: the lines that each item reads, in the table of all splits."""
         return self.item_lines + self.offset
 
-    @property
-    def first_line(self) -> Ints:
-        return self.item_lines[:, 0]
-
     def take(self, examples: Ints) -> "Items":
         """Some of the examples, still reading the whole table."""
         items, bounds = take_runs(self.bounds, examples)
