@@ -7,7 +7,7 @@ that of 10 examples .03. Three documents of 100 examples lost under .01. Folds l
 from collections.abc import Sequence
 
 from discourse_probe.data.balancing import ENOUGH_DOCUMENTS
-from discourse_probe.tasks.scores import Outline
+from discourse_probe.tasks.metrics import Outline
 from discourse_probe.tasks.shape import Shape
 
 _ENOUGH_SUPPLIED_ANSWERS = 10

@@ -11,8 +11,8 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.experiments.subject import Subject
 from discourse_probe.log import counted, log
 from discourse_probe.statistics.groups import too_many_values
+from discourse_probe.tasks.metrics import whole_sample
 from discourse_probe.tasks.protocols import STANDARD
-from discourse_probe.tasks.scores import whole_sample
 
 _USUAL_FOLDS = 5
 

@@ -19,8 +19,8 @@ from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.facets import departures
 from discourse_probe.statistics.curves import Curve
 from discourse_probe.tasks import SPLITS
+from discourse_probe.tasks.metrics import Outline
 from discourse_probe.tasks.protocols import PAPER
-from discourse_probe.tasks.scores import Outline
 
 CREDIT = "Koto, Lau and Baldwin (2021), Discourse Probing of Pretrained Language Models, NAACL, Tables 9-12"
 

@@ -11,7 +11,7 @@ from discourse_probe.config.spec import ExperimentSpec, signature_line, signatur
 from discourse_probe.files.keys import from_stored
 from discourse_probe.store.migrations import current_experiment
 from discourse_probe.tasks import SPLITS, get_shape, is_shape
-from discourse_probe.tasks.scores import Outline, answers_of, whole_sample
+from discourse_probe.tasks.metrics import Outline, answers_of, whole_sample
 from discourse_probe.tasks.shape import Shape
 
 

@@ -24,7 +24,7 @@ from discourse_probe.results.sites import EMBEDDINGS, Site
 from discourse_probe.store.migrations import current_probe, inferred_provenance
 from discourse_probe.tasks import task_order
 from discourse_probe.tasks.attributes import Values
-from discourse_probe.tasks.scores import Outline
+from discourse_probe.tasks.metrics import Outline
 
 MAIN = "probe"
 """The kind of the runs that were asked for. Evidence has runs of other kinds beside them."""

@@ -14,8 +14,7 @@ from discourse_probe.statistics.differences import Difference, Scored, differenc
 from discourse_probe.statistics.runs import Runs
 from discourse_probe.statistics.samples import Sample
 from discourse_probe.statistics.table import Estimate
-from discourse_probe.tasks.metrics import CHANCE
-from discourse_probe.tasks.scores import answers_of
+from discourse_probe.tasks.metrics import CHANCE, answers_of
 
 _TIE = 1e-9
 

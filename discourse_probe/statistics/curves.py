@@ -20,7 +20,7 @@ from discourse_probe.statistics.differences import Difference, as_family
 from discourse_probe.statistics.runs import Runs
 from discourse_probe.statistics.samples import Sample
 from discourse_probe.statistics.table import BREAKDOWN, FAILED, MIX, Estimate, Measure, ScoreTable
-from discourse_probe.tasks.scores import answers_of
+from discourse_probe.tasks.metrics import answers_of
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from discourse_probe.statistics.runs import Runs
 from discourse_probe.statistics.selection import at_best_layer, winning_layers
 from discourse_probe.tasks.attributes import free_keys
 from discourse_probe.tasks.examples import to_json
-from discourse_probe.tasks.scores import Outline
+from discourse_probe.tasks.metrics import Outline
 from discourse_probe.tasks.shape import Shape
 
 _SIDES = ("first", "second")

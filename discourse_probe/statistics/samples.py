@@ -15,8 +15,7 @@ from discourse_probe.statistics.jackknife import FEWEST_GROUPS, Interval, Jackkn
 from discourse_probe.statistics.runs import Runs
 from discourse_probe.statistics.table import Estimate
 from discourse_probe.tasks.items import Doubles
-from discourse_probe.tasks.metrics import Metrics
-from discourse_probe.tasks.scores import Outline, answers_of
+from discourse_probe.tasks.metrics import Metrics, Outline, answers_of
 
 FEWEST_OF_A_LABEL = 15
 """With fewer examples of a label, the interval of an F1 covers the truth too seldom."""

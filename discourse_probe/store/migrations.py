@@ -24,8 +24,8 @@ from discourse_probe.tasks import BUILT_IN_TASKS
 from discourse_probe.tasks.attributes import OURS
 from discourse_probe.tasks.constituents import is_labelled
 from discourse_probe.tasks.examples import Example, Splits, to_json
+from discourse_probe.tasks.metrics import Outline, answers_of
 from discourse_probe.tasks.protocols import BOUNDARY_LEAK
-from discourse_probe.tasks.scores import Outline, answers_of
 
 _SECONDS_TO_COPY = 60
 _LAST_UNMARKED_READER = 4

@@ -14,9 +14,8 @@ from discourse_probe.tasks.fields import Malformed, Row, checked_texts, whole_nu
 from discourse_probe.tasks.heads import Head
 from discourse_probe.tasks.items import Address, Addresses, Doubles, ItemBuilder, Items, Logits
 from discourse_probe.tasks.labelled import majority, majority_rules
-from discourse_probe.tasks.metrics import Metrics, Rules
+from discourse_probe.tasks.metrics import Metrics, Outline, Outlines, Rules, answers_of
 from discourse_probe.tasks.reading import Reader
-from discourse_probe.tasks.scores import Outline, Outlines, answers_of
 from discourse_probe.tasks.shape import Shape
 from discourse_probe.tasks.spacing import separator
 from discourse_probe.tasks.surface import candidate_cues

@@ -14,9 +14,8 @@ from discourse_probe.tasks.examples import Answers, Example, Examples, Splits
 from discourse_probe.tasks.fields import Row, checked_label, checked_number, checked_text, some_labels
 from discourse_probe.tasks.heads import Head
 from discourse_probe.tasks.items import Address, Addresses, Doubles, Ints, ItemBuilder, Items, Logits
-from discourse_probe.tasks.metrics import Metrics, Rules
+from discourse_probe.tasks.metrics import Metrics, Outlines, Rules, Scores, Sums, answers_of, ratios
 from discourse_probe.tasks.reading import Reader
-from discourse_probe.tasks.scores import Outlines, Scores, Sums, answers_of, ratios
 from discourse_probe.tasks.surface import text_cues, two_text_cues
 
 _MOST_TIED = 20

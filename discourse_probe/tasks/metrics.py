@@ -1,30 +1,51 @@
-"""The fourth part of a shape: how predictions are scored, and the baselines that ignore the text."""
+"""The fourth part of a shape: how predictions are scored, and the baselines that ignore the text.
+
+A metric is computed from sums over examples. So one function gives the score itself and the jackknife's replicates.
+"""
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
 from discourse_probe.files.digests import digest
 from discourse_probe.tasks.examples import Answers
 from discourse_probe.tasks.items import Doubles
-from discourse_probe.tasks.scores import (
-    Outline,
-    Outlines,
-    Scores,
-    Sums,
-    answers_of,
-    ratio,
-    ratios,
-    whole_sample,
-)
 
 CHANCE = "chance"
 
 Rules = Iterator[tuple[str, list[Any]]]
 """The name and predictions of each rule."""
+Sums = Callable[[Doubles], Doubles]
+"""From ``[examples, columns]`` to the columns' sums in each sample, with the whole sample first."""
+
+
+class Outline(TypedDict):
+    """All that a result keeps of an example."""
+
+    id: str
+    doc: str | None
+    gold: Any
+    context: NotRequired[int]
+    """For a choice, its numbers of sentences of context and of candidates."""
+    candidates: NotRequired[int]
+    sentence_ends: NotRequired[list[int]]
+    """For a tree, the units that end a sentence and have another after them."""
+
+
+Outlines = Sequence[Outline]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Each score has a value for each sample."""
+
+    metrics: dict[str, Doubles]
+    parts: dict[str, Doubles] = field(default_factory=dict)
+    """The breakdown: a score for each label or length, which is NaN in a sample that lacks that part."""
 
 
 class Metrics(ABC):
@@ -114,3 +135,26 @@ class Metrics(ABC):
     @abstractmethod
     def trivial_score(self, train: Sequence[Any], examples: Sequence[Any]) -> tuple[str, float]:
         """For a dataset's summary: a way of answering that ignores the input, and its score on some examples."""
+
+
+def whole_sample(columns: Doubles) -> Doubles:
+    """The ``Sums`` without any replicate."""
+    return np.asarray(columns.sum(axis=0, keepdims=True))
+
+
+def answers_of(outlines: Outlines) -> list[Any]:
+    return [outline["gold"] for outline in outlines]
+
+
+def ratios(terms: Mapping[str, tuple[Doubles, Doubles]], sums: Sums) -> dict[str, Doubles]:
+    """For each name, the sum of its first term over that of its second. 0/0 is NaN."""
+    if not terms:
+        return {}
+    totals = sums(np.array([term for pair in terms.values() for term in pair], dtype=float).T)
+    with np.errstate(invalid="ignore"):
+        return dict(zip(terms, (totals[:, ::2] / totals[:, 1::2]).T, strict=True))
+
+
+def ratio(numerator: Doubles, denominator: Doubles, sums: Sums) -> Doubles:
+    """The ratio of two sums in each sample, or 0 where there is nothing to count."""
+    return np.nan_to_num(ratios({"": (numerator, denominator)}, sums)[""])

@@ -14,9 +14,8 @@ from discourse_probe.tasks.examples import Answers, Example, Examples, Splits
 from discourse_probe.tasks.fields import Malformed, Row, checked_texts, shown, whole_number
 from discourse_probe.tasks.heads import Head
 from discourse_probe.tasks.items import Address, Addresses, Doubles, Ints, ItemBuilder, Items, Logits
-from discourse_probe.tasks.metrics import Metrics, Rules
+from discourse_probe.tasks.metrics import Metrics, Outlines, Rules
 from discourse_probe.tasks.reading import Reader
-from discourse_probe.tasks.scores import Outlines
 from discourse_probe.tasks.shape import Shape
 from discourse_probe.tasks.surface import sentence_cues
 

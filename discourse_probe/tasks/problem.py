@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from discourse_probe.tasks.examples import Answers, Examples
 from discourse_probe.tasks.heads import Head, HeadSettings
 from discourse_probe.tasks.items import Addresses, Doubles, Ints, Items, Logits
-from discourse_probe.tasks.scores import Outline, whole_sample
+from discourse_probe.tasks.metrics import Outline, whole_sample
 from discourse_probe.tasks.shape import Shape
 
 ALL = "all"

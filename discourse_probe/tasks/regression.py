@@ -9,8 +9,7 @@ from discourse_probe.tasks.decoding import Decoder
 from discourse_probe.tasks.heads import Head
 from discourse_probe.tasks.items import Address, Doubles, Items, Logits
 from discourse_probe.tasks.labelled import LabelledItems
-from discourse_probe.tasks.metrics import Metrics
-from discourse_probe.tasks.scores import Outlines, Scores, Sums, answers_of, whole_sample
+from discourse_probe.tasks.metrics import Metrics, Outlines, Scores, Sums, answers_of, whole_sample
 
 _NO_VARIANCE = 1e-6
 

@@ -16,8 +16,8 @@ from discourse_probe.tasks.fields import Malformed, Row, checked_label, checked_
 from discourse_probe.tasks.heads import Head
 from discourse_probe.tasks.items import Address, Addresses, Doubles, ItemBuilder, Items, Logits
 from discourse_probe.tasks.labelled import ClassMetrics, majority
+from discourse_probe.tasks.metrics import Outlines, Scores, Sums, answers_of, ratio
 from discourse_probe.tasks.reading import Reader
-from discourse_probe.tasks.scores import Outlines, Scores, Sums, answers_of, ratio
 from discourse_probe.tasks.shape import Shape
 from discourse_probe.tasks.spacing import from_words
 from discourse_probe.tasks.span_tags import OUTSIDE, is_outside, marks_spans, spans, tags_off_scheme

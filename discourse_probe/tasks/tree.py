@@ -23,12 +23,11 @@ from discourse_probe.tasks.examples import Answers, Examples
 from discourse_probe.tasks.fields import Malformed, Row, checked_label, checked_texts, shown, whole_number
 from discourse_probe.tasks.heads import Head
 from discourse_probe.tasks.items import Address, Addresses, Doubles, ItemBuilder, Items, Logits
-from discourse_probe.tasks.metrics import Metrics, Rules
-from discourse_probe.tasks.places import Place, place_of_pieces
-from discourse_probe.tasks.reading import Reader
-from discourse_probe.tasks.scores import (
+from discourse_probe.tasks.metrics import (
+    Metrics,
     Outline,
     Outlines,
+    Rules,
     Scores,
     Sums,
     answers_of,
@@ -36,6 +35,8 @@ from discourse_probe.tasks.scores import (
     ratios,
     whole_sample,
 )
+from discourse_probe.tasks.places import Place, place_of_pieces
+from discourse_probe.tasks.reading import Reader
 from discourse_probe.tasks.shape import Shape
 from discourse_probe.tasks.spacing import ends_sentence
 from discourse_probe.tasks.surface import scale_of, two_text_cues

@@ -17,9 +17,8 @@ from discourse_probe.tasks.examples import Answers, Example, Examples
 from discourse_probe.tasks.fields import Malformed, Row, checked_texts
 from discourse_probe.tasks.heads import Head
 from discourse_probe.tasks.items import Address, Addresses, Doubles, ItemBuilder, Items, Logits
-from discourse_probe.tasks.metrics import Metrics, Rules
+from discourse_probe.tasks.metrics import Metrics, Outlines, Rules, Scores, Sums, answers_of, ratio
 from discourse_probe.tasks.reading import Reader
-from discourse_probe.tasks.scores import Outlines, Scores, Sums, answers_of, ratio
 from discourse_probe.tasks.shape import Shape
 from discourse_probe.tasks.surface import gap_cues
 

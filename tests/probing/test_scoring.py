@@ -10,11 +10,11 @@ from sklearn.metrics import accuracy_score, f1_score, precision_score, recall_sc
 
 from discourse_probe.tasks import get_shape
 from discourse_probe.tasks.choice import Choice
+from discourse_probe.tasks.metrics import whole_sample
 from discourse_probe.tasks.order import Order
 from discourse_probe.tasks.pair import Pair
 from discourse_probe.tasks.problem import Problem
 from discourse_probe.tasks.protocols import PAPER, STANDARD
-from discourse_probe.tasks.scores import whole_sample
 from discourse_probe.tasks.units import Units, span_f1, token_boundaries
 from tests.probing.planted import make_problem
 

@@ -13,7 +13,7 @@ from discourse_probe.statistics.jackknife import Jackknife
 from discourse_probe.statistics.samples import rare_labels
 from discourse_probe.tasks import get_shape
 from discourse_probe.tasks.constituents import split_at_highest
-from discourse_probe.tasks.scores import whole_sample
+from discourse_probe.tasks.metrics import whole_sample
 from tests.grids import sampled_grid
 
 

@@ -7,7 +7,7 @@ from scipy import stats
 from discourse_probe.statistics.jackknife import Jackknife
 from discourse_probe.statistics.permutation import permutation_test
 from discourse_probe.tasks import get_shape
-from discourse_probe.tasks.scores import whole_sample
+from discourse_probe.tasks.metrics import whole_sample
 
 METRICS = get_shape("text_regression").metrics
 

@@ -8,10 +8,10 @@ import pytest
 from discourse_probe.tasks import get_shape
 from discourse_probe.tasks.examples import Example
 from discourse_probe.tasks.items import Items
+from discourse_probe.tasks.metrics import whole_sample
 from discourse_probe.tasks.problem import Problem
 from discourse_probe.tasks.protocols import STANDARD
 from discourse_probe.tasks.reading import Reader
-from discourse_probe.tasks.scores import whole_sample
 
 
 @dataclass(frozen=True)

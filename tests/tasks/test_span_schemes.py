@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import discourse_probe as dp
-from discourse_probe.tasks.scores import whole_sample
+from discourse_probe.tasks.metrics import whole_sample
 from discourse_probe.tasks.tags import SHAPE, Tagged, TagsMetrics
 
 SCHEMES = {"BIO": "BIIB", "BIOES": "BIES", "BIEO": "BIEB", "BILOU": "BILU", "BMES": "BMES", "BMEWO": "BMEW"}

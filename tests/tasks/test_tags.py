@@ -10,7 +10,7 @@ from sklearn.metrics import accuracy_score, f1_score
 from discourse_probe.statistics.jackknife import Jackknife
 from discourse_probe.statistics.permutation import permutation_test
 from discourse_probe.tasks import get_shape
-from discourse_probe.tasks.scores import whole_sample
+from discourse_probe.tasks.metrics import whole_sample
 from discourse_probe.tasks.span_tags import spans
 from discourse_probe.tasks.tags import Tagged
 

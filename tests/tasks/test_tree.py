@@ -7,7 +7,7 @@ import pytest
 from discourse_probe.tasks import get_shape
 from discourse_probe.tasks.constituents import binarised, split_at_highest
 from discourse_probe.tasks.fields import Malformed
-from discourse_probe.tasks.scores import whole_sample
+from discourse_probe.tasks.metrics import whole_sample
 
 SHAPE = get_shape("tree")
 UNITS = ["It rained,", " so we stayed.", " Then", " it cleared", " at last."]
