@@ -10,18 +10,17 @@ from discourse_probe.config.objects import Rows
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.assigning import Groups, SplitAssigner
 from discourse_probe.data.balancing import size_of
-from discourse_probe.data.building.corpus import build
+from discourse_probe.data.building.builders import build
 from discourse_probe.data.building.markers import markers_obstacle
-from discourse_probe.data.copies import without_stray_copies
+from discourse_probe.data.copies import inseparable_groups, without_stray_copies
 from discourse_probe.data.formats.contents import BUILT_TASKS, Document, SourceFile
 from discourse_probe.data.formats.layouts import labelled_layouts
 from discourse_probe.data.formats.relation_attributes import genre_attributes
-from discourse_probe.data.formats.written import RESTORED
+from discourse_probe.data.formats.token_files import RESTORED
 from discourse_probe.data.label_maps import ORIGINAL, LabelMap
 from discourse_probe.data.labels import tidy_labels
 from discourse_probe.data.languages import guess_language
 from discourse_probe.data.paths import Files, task_by_path
-from discourse_probe.data.shared_candidates import inseparable_groups
 from discourse_probe.data.source_files import read_sources, sources_name
 from discourse_probe.data.splits import group_of
 from discourse_probe.errors import DprobeError

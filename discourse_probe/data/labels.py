@@ -1,6 +1,10 @@
-"""Spelling and grouping the labels of pairs and trees."""
+"""Spelling and grouping the labels of pairs and trees.
+
+Labels that differ only in letter case, spacing, Unicode form or a final period are one class.
+"""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +14,6 @@ from typing import Any
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.formats.relation_attributes import FINE_LABEL
 from discourse_probe.data.formats.relations import is_rst_dt_document, rst_dt_class
-from discourse_probe.data.label_spellings import usual_spellings, usual_tag_spellings
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.tasks.attributes import with_attributes
@@ -19,6 +22,9 @@ from discourse_probe.tasks.examples import Example, Splits
 from discourse_probe.tasks.pair import Pair
 from discourse_probe.tasks.tags import Tagged
 from discourse_probe.tasks.tree import DiscourseTree
+
+_SPAN_TAG = re.compile(r"([BIESLUM][-_])(.+)")
+_COMMON_SHARE = 0.25
 
 
 def tidy_labels(task: str, splits: Splits, treebank: bool, reading: Reading, remarks: Remarks) -> Splits:
@@ -102,3 +108,46 @@ def _nuclearity(label: str) -> str:
     """NS, SN or NN, also where it is spelled out as in ``NUCLEAR SATELLITE``."""
     short = re.sub(r"[\W_]+", "", re.sub("NUCLE(AR|US)", "N", label.upper()).replace("SATELLITE", "S"))
     return short if short in ("NS", "SN", "NN") else label
+
+
+def usual_spellings(counts: Counter[str]) -> dict[str, str]:
+    """For each label that has a commoner spelling, that spelling."""
+    variants: dict[str, list[str]] = {}
+    for label in sorted(counts, key=lambda label: (-counts[label], label)):
+        variants.setdefault(_loose(label), []).append(label)
+    if len(variants) == 1:  # case is all that there is to learn
+        return {}
+    usual = {}
+    for commonest, *rarer in variants.values():
+        for label in rarer:
+            if not _case_matters(commonest, label, counts):
+                usual[label] = commonest
+    return usual
+
+
+def usual_tag_spellings(counts: Counter[str]) -> dict[str, str]:
+    """The usual spellings of tags. ``B-per`` and ``I-PER`` get one type, or a span would end between them."""
+    whole = usual_spellings(counts)
+    spans = {tag: _SPAN_TAG.fullmatch(whole.get(tag, tag)) for tag in counts}
+    type_counts = Counter({"": 1})  # so that a single type is still spelled one way
+    for tag, span in spans.items():
+        if span:
+            type_counts[span[2]] += counts[tag]
+    types = usual_spellings(type_counts)
+    for tag, span in spans.items():
+        if span and span[2] in types:
+            whole[tag] = span[1] + types[span[2]]
+    return {tag: spelling for tag, spelling in whole.items() if spelling != tag}
+
+
+def _loose(label: str) -> str:
+    visible = "".join(character for character in label if unicodedata.category(character) != "Cf")
+    words = unicodedata.normalize("NFKC", visible).lower().split()
+    return re.sub(r"(?<=\w)\.$", "", " ".join(words))
+
+
+def _case_matters(commonest: str, other: str, counts: Counter[str]) -> bool:
+    """Whether two spellings are codes, as M and m for major and minor, or Xx and xx for the shapes of words."""
+    is_one_letter = commonest.isalpha() and len(set(commonest.lower())) == 1
+    is_common = counts[other] >= _COMMON_SHARE * (counts[commonest] + counts[other])
+    return is_one_letter and is_common and commonest.lower() == other.lower()

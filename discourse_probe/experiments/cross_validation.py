@@ -14,8 +14,7 @@ import numpy as np
 
 from discourse_probe.config.validation import Validation
 from discourse_probe.data.balancing import TOLERATED_RATIO, balanced_folds, imbalance, size_of
-from discourse_probe.data.copies import copy_key
-from discourse_probe.data.shared_candidates import answers_seen_as_wrong, candidate_blocks, inseparable_groups
+from discourse_probe.data.copies import answers_seen_as_wrong, candidate_blocks, copy_key, inseparable_groups
 from discourse_probe.data.splits import group_of
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.digests import digest

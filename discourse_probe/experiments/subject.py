@@ -12,11 +12,11 @@ from discourse_probe.config.spec import SETTINGS, DatasetNames, ExperimentSpec, 
 from discourse_probe.config.training import TRAINER_VERSION
 from discourse_probe.config.validation import NO_VALIDATION, Validation
 from discourse_probe.data.checks import doubts, overlaps
+from discourse_probe.data.copies import NOTABLE_SHARE, answers_seen_as_wrong
 from discourse_probe.data.datasets import SAMPLE, Dataset
 from discourse_probe.data.label_maps import UNIFIED, LabelMap, label_map
 from discourse_probe.data.narrowing import narrow
 from discourse_probe.data.sample import DEMONSTRATION
-from discourse_probe.data.shared_candidates import NOTABLE_SHARE, answers_seen_as_wrong
 from discourse_probe.errors import DprobeError
 from discourse_probe.experiments.cross_validation import CrossValidation, divide
 from discourse_probe.experiments.run_problems import RunProblems

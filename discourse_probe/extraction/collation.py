@@ -1,11 +1,16 @@
-"""A batch as the arrays that a model reads, and the places in them that each feature is a mean of."""
+"""A batch as the arrays that a model reads, and the places in its states or attention that features come from."""
+
+from itertools import product
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from discourse_probe.extraction.batching import Batch
 from discourse_probe.extraction.poolings import Pooling
 from discourse_probe.extraction.rows import Row
 from discourse_probe.tasks.items import Ints
+from discourse_probe.tasks.places import Runs
 
 
 class Collated:
@@ -41,3 +46,24 @@ class Collated:
             bags += [places[start:end] for start, end in runs]
         members = np.concatenate([np.empty(0, dtype=np.int64), *bags])
         return members, np.cumsum([0, *map(len, bags)], dtype=np.int64)[:-1]
+
+
+def attention_maxima(batch: Batch, attention: Tensor) -> Tensor:
+    """``[rows, heads * 3]`` from ``[packs, heads, tokens, tokens]``, where a token of the third axis attends."""
+    features = []
+    for pack, matrices in zip(batch.packs, attention, strict=True):
+        for row in pack.rows:
+            left, right = row.runs or [(span,) for span in row.spans]
+            earlier, later = sorted([left, right])
+            blocks = ((later, earlier), (left, left), (right, right))
+            features.append(torch.stack([_highest(matrices, *block) for block in blocks], dim=1))
+    return torch.stack(features).flatten(1).float()
+
+
+def _highest(attention: Tensor, attending: Runs, attended: Runs) -> Tensor:
+    """Each head's highest attention, or 0 where a text has no tokens."""
+    highest = attention.new_zeros(len(attention))
+    for (top, bottom), (start, end) in product(attending, attended):
+        if top < bottom and start < end:
+            highest = highest.maximum(attention[:, top:bottom, start:end].amax(dim=(1, 2)))
+    return highest

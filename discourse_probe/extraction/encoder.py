@@ -9,9 +9,8 @@ import torch
 from torch import Tensor
 
 from discourse_probe.errors import DprobeError
-from discourse_probe.extraction.attention_maxima import attention_maxima
 from discourse_probe.extraction.batching import Batch, Batching, Pack
-from discourse_probe.extraction.collation import Collated
+from discourse_probe.extraction.collation import Collated, attention_maxima
 from discourse_probe.extraction.cores import map_on_cores
 from discourse_probe.extraction.host_copy import HostCopy, Vectors
 from discourse_probe.extraction.poolings import get_pooling

@@ -12,7 +12,7 @@ from discourse_probe.config.options import Options
 from discourse_probe.config.reading import Reading
 from discourse_probe.config.values import format_layers
 from discourse_probe.data.formats import read_file, read_rows
-from discourse_probe.data.formats.unlabelled import unlabelled_layouts
+from discourse_probe.data.formats.layouts import unlabelled_layouts
 from discourse_probe.errors import DprobeError
 from discourse_probe.extraction.context_notes import context_notes
 from discourse_probe.extraction.encoder import Encoder

@@ -12,9 +12,8 @@ import numpy as np
 
 from discourse_probe.config.penalties import Edge
 from discourse_probe.errors import DprobeError
-from discourse_probe.files.atomic import write_json
+from discourse_probe.files.atomic import clear_leftovers, write_json
 from discourse_probe.files.digests import digest
-from discourse_probe.files.temporary import clear_leftovers
 from discourse_probe.files.versions import FORMAT, check_format
 from discourse_probe.log import log
 from discourse_probe.results.experiment import Experiment

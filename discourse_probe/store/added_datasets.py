@@ -11,11 +11,10 @@ from typing import Any, BinaryIO, TypeVar
 
 from discourse_probe.data.datasets import READER_VERSION, Dataset, check_name
 from discourse_probe.errors import DprobeError
-from discourse_probe.files.atomic import atomic, cannot_write, write_json
+from discourse_probe.files.atomic import atomic, cannot_write, leftovers, temporary_name, write_json
 from discourse_probe.files.checksummed import DamagedFile
 from discourse_probe.files.decoding import malformed
 from discourse_probe.files.digests import digest, file_digest
-from discourse_probe.files.temporary import leftovers, temporary_name
 from discourse_probe.files.versions import FORMAT, check_format
 from discourse_probe.log import log
 from discourse_probe.store.migrations import (

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from discourse_probe.errors import DprobeError
-from discourse_probe.files.temporary import clear_leftovers
+from discourse_probe.files.atomic import clear_leftovers
 from discourse_probe.store.added_datasets import AddedDatasets
 from discourse_probe.store.claims import Claims, exclusively
 

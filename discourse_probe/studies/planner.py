@@ -12,8 +12,7 @@ from discourse_probe.evidence.interface import Companion, Planning
 from discourse_probe.experiments.method import Batch, Method, Trial
 from discourse_probe.experiments.subject import Subject
 from discourse_probe.experiments.validation import obstacle_in_folds, with_validation
-from discourse_probe.files.atomic import check_writable
-from discourse_probe.files.temporary import clear_leftovers
+from discourse_probe.files.atomic import check_writable, clear_leftovers
 from discourse_probe.log import counted, log
 from discourse_probe.probing.baseline_files import store_baselines
 from discourse_probe.results.folders import MAIN, SURFACE

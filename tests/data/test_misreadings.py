@@ -237,7 +237,7 @@ def test_ten_documents_give_every_task_three_splits():
 
 
 def test_one_document_is_refused_before_it_is_split(monkeypatch):
-    monkeypatch.setattr("discourse_probe.data.building.corpus.SentenceSplitter", None)
+    monkeypatch.setattr("discourse_probe.data.building.builders.SentenceSplitter", None)
     Path("book.txt").write_text("It rained and it rained. " * 100)
     with pytest.raises(DprobeError, match="1 document cannot be split into train, dev and test"):
         add_data("x", "book.txt")

@@ -1,17 +1,23 @@
-"""The builders. Each takes the documents of one split in turn, and then gives its examples."""
+"""From the documents of a corpus to examples. A builder takes those of one split in turn, and then gives its own."""
 
 import random
 from abc import ABC, abstractmethod
 from array import array
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
 from functools import cached_property, lru_cache
-from itertools import chain
+from itertools import chain, product
 
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.building.markers import MarkerFinder
+from discourse_probe.data.building.sentences import SentenceSplitter
 from discourse_probe.data.building.spool import Spool
+from discourse_probe.data.formats.contents import Document, is_blanked
+from discourse_probe.data.labels import with_rare_as_other
+from discourse_probe.files.digests import digest
 from discourse_probe.files.remarks import Remarks
+from discourse_probe.tasks import SPLITS
 from discourse_probe.tasks.choice import Choice
 from discourse_probe.tasks.examples import Example
 from discourse_probe.tasks.order import Order
@@ -23,14 +29,55 @@ _DRAWS = 200
 _FEW_DOCUMENTS = 20
 
 
+def build(
+    documents: Iterable[tuple[str, Document]],
+    tasks: Sequence[str],
+    lang: str,
+    reading: Reading,
+    remarks: Remarks,
+) -> Iterator[tuple[str, str, Example]]:
+    """Each example with its task and split, from each document with its split. One is in memory at a time."""
+    with ExitStack() as stack:
+        builders = {}
+        for task, split in product(tasks, SPLITS):
+            builder = _BUILDERS[task](task, split, lang, reading, remarks)
+            builders[task, split] = stack.enter_context(closing(builder))
+        splitter = None
+        seen = set()
+        for split, document in documents:
+            words = "".join(document.text.split())
+            key = digest(words)
+            if not words:
+                remarks.add("Skipped {} without text", "document")
+            elif is_blanked(document.text):
+                remarks.add("Skipped {} blanked with underscores", "document")
+            elif key in seen:
+                remarks.add("Skipped {} with the same text as an earlier one", "document")
+            else:
+                seen.add(key)
+                sentences = None if reading.spacy_model else document.sentences
+                if sentences is None:
+                    splitter = splitter or SentenceSplitter(lang, reading.spacy_model)
+                    sentences = splitter(document.text)
+                for task in tasks:
+                    builders[task, split].add(document.name, sentences)
+        for task in tasks:
+            train = builders[task, "train"]
+            markers = train.markers() if isinstance(train, Connectives) else None
+            for split in SPLITS:
+                examples = builders[task, split].examples()
+                if markers is not None:
+                    examples = with_rare_as_other(examples, markers, reading.rare)
+                yield from ((task, split, example) for example in examples)
+
+
 class Builder(ABC):
     """Builds the examples of one task and split, keeping its material in a temporary file."""
 
-    def __init__(self, task: str, split: str, reading: Reading, remarks: Remarks) -> None:
+    def __init__(self, task: str, split: str, lang: str, reading: Reading, remarks: Remarks) -> None:
         self._spool = Spool()
         self._random = random.Random(f"{reading.seed} {task} {split}")
-        self._max_examples = reading.max_examples
-        self._remarks = remarks
+        self._lang, self._reading, self._remarks = lang, reading, remarks
         self._task, self._split = task, split
         self._where = f"{task} {split}"
 
@@ -52,9 +99,9 @@ class _Runs(Builder):
 
     lengths: Sequence[int]
 
-    def __init__(self, task: str, split: str, reading: Reading, remarks: Remarks) -> None:
-        super().__init__(task, split, reading, remarks)
-        self._by_length = {length: array("q") for length in self.lengths}
+    @cached_property
+    def _by_length(self) -> Mapping[int, "array[int]"]:
+        return {length: array("q") for length in self.lengths}
 
     def add(self, doc: str, sentences: Sequence[str]) -> None:
         if len(sentences) < min(self.lengths):
@@ -76,7 +123,7 @@ class _Runs(Builder):
         if present and len(present) < len(self.lengths):
             self._remarks.add(f"The documents are too short for the longest examples of {self._where}")
         share = min(map(len, present), default=0)
-        total = min(share * len(present), self._max_examples or share * len(present))
+        total = min(share * len(present), self._reading.max_examples or share * len(present))
         counts = [(total + place) // len(present) for place in range(len(present))]
         drawn = []
         for indices, count in zip(present, counts, strict=True):
@@ -156,9 +203,9 @@ class Orderings(_Runs):
 class Connectives(Builder):
     """Builds connective: two clauses or sentences, labelled with the marker that joined them."""
 
-    def __init__(self, split: str, reading: Reading, remarks: Remarks, finder: MarkerFinder) -> None:
-        super().__init__("connective", split, reading, remarks)
-        self._finder = finder
+    @cached_property
+    def _finder(self) -> MarkerFinder:
+        return MarkerFinder(self._lang, self._reading.markers)
 
     def add(self, doc: str, sentences: Sequence[str]) -> None:
         for before, sentence in zip([None, *sentences], sentences, strict=False):
@@ -168,8 +215,8 @@ class Connectives(Builder):
     @cached_property
     def _drawn(self) -> Sequence[int]:
         indices = range(len(self._spool))
-        if self._max_examples and self._max_examples < len(indices):
-            return sorted(self._random.sample(indices, self._max_examples))
+        if self._reading.max_examples and self._reading.max_examples < len(indices):
+            return sorted(self._random.sample(indices, self._reading.max_examples))
         return indices
 
     def examples(self) -> Iterator[Pair]:
@@ -177,3 +224,6 @@ class Connectives(Builder):
 
     def markers(self) -> Counter[str]:
         return Counter(str(example.label) for example in self.examples())
+
+
+_BUILDERS: dict[str, type[Builder]] = {"nsp": NextSentences, "ordering": Orderings, "connective": Connectives}

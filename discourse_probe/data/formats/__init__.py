@@ -15,12 +15,11 @@ from discourse_probe.data.formats.contents import Contents, Document, document_n
 from discourse_probe.data.formats.dis import is_dis, read_dis
 from discourse_probe.data.formats.layouts import Layouts, labelled_layouts
 from discourse_probe.data.formats.rels import is_rels, read_rels
-from discourse_probe.data.formats.rows import RowReader, gather
+from discourse_probe.data.formats.rows import RowReader, accepted_rows, gather
 from discourse_probe.data.formats.rs3 import read_rs3
 from discourse_probe.data.formats.table_files import is_table, read_table, word_table_rows
 from discourse_probe.data.formats.token_files import is_tokens, read_tokens
 from discourse_probe.data.formats.trees import MAX_BYTES
-from discourse_probe.data.formats.verdicts import accepted_rows
 from discourse_probe.data.formats.word_rows import sentence_rows
 from discourse_probe.data.formats.xml_files import parse_xml
 from discourse_probe.errors import DprobeError

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.formats.contents import document_name
-from discourse_probe.data.formats.token_files import read_words
-from discourse_probe.data.formats.written import Word, as_written
+from discourse_probe.data.formats.token_files import Word, as_written, read_words
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.decoding import TextFile, without_gz
 from discourse_probe.files.remarks import Remarks

@@ -1,9 +1,10 @@
-"""Splitting the lines of a CSV or TSV file into rows of cells."""
+"""Splitting the lines of a CSV or TSV file into rows of cells, and taking off their quotes."""
 
 import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,7 +16,7 @@ Rows = list[tuple[int, list[str]]]
 """Each row's line number and cells."""
 
 DELIMITERS = "\t,;|"
-QUOTED = re.compile(r'"[^"]*+(?:""[^"]*+)*+"')
+_QUOTED = re.compile(r'"[^"]*+(?:""[^"]*+)*+"')
 """One quoted field of CSV."""
 
 
@@ -52,9 +53,13 @@ def split_rows(path: Path, lines: list[str], start: int, delimiter: str) -> Rows
 
 def without_quoting(rows: Rows) -> Rows:
     """Rows that were split at each delimiter, without the quotes that a CSV writer gave them, if one did."""
-    if not _was_quoted(rows):
+    cells = [cell for _, row in rows for cell in row if cell]
+    quoted = [cell for cell in cells if '"' in cell]
+    # A CSV writer quotes every field that has a quote, or every text.
+    is_telling = any(map(_has_doubled_quote, quoted)) or 2 * len(quoted) > len(cells)
+    if not is_telling or not all(map(_QUOTED.fullmatch, quoted)):
         return rows
-    return [(line, list(map(_unquoted, cells))) for line, cells in rows]
+    return [(line, list(map(unquoted, row))) for line, row in rows]
 
 
 def are_texts(cells: list[str]) -> bool:
@@ -107,18 +112,32 @@ def _is_regular(rows: Rows) -> bool:
     return len({len(cells) for _, cells in rows}) <= 1
 
 
-def _was_quoted(rows: Rows) -> bool:
-    """Whether a CSV writer made these quotes: it quotes every field that has one, or every text."""
-    cells = [cell for _, row in rows for cell in row if cell]
-    quoted = [cell for cell in cells if '"' in cell]
-    if not quoted or not all(QUOTED.fullmatch(cell) for cell in quoted):
-        return False
-    return any(map(has_doubled_quote, quoted)) or 2 * len(quoted) > len(cells)
-
-
-def has_doubled_quote(cell: str) -> bool:
+def _has_doubled_quote(cell: str) -> bool:
     return '""' in cell[1:-1]
 
 
-def _unquoted(cell: str) -> str:
-    return cell[1:-1].replace('""', '"') if cell.startswith('"') else cell
+def unquoted(cell: str) -> str:
+    """The value of a cell that is one quoted CSV field. Any other cell is its own value."""
+    return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell
+
+
+def without_csv_quoting(column: Sequence[str], is_header_quoted: bool) -> list[str]:
+    """The values of the cells in a column of a .rels file.
+
+    The format has no quoting, and a unit may well open and close with a quotation mark. But some corpora were
+    written by a CSV library, in some columns only. So a cell is unquoted only where something shows such a writer.
+    """
+    is_csv = _is_written_as_csv(column, is_header_quoted)
+    return [unquoted(cell).strip() if is_csv or _has_doubled_quote(cell) else cell for cell in column]
+
+
+def _is_written_as_csv(column: Sequence[str], is_header_quoted: bool) -> bool:
+    quoted = [cell for cell in column if '"' in cell]
+    if not all(map(_QUOTED.fullmatch, quoted)):
+        return False
+    if is_header_quoted or any(map(_has_doubled_quote, quoted)):
+        return True
+    if any(cell.startswith('" ') for cell in quoted):  # a quotation mark that is a token
+        return False
+    # A spreadsheet also quotes just those cells that hold its list separator.
+    return any(quoted == [cell for cell in column if separator in cell] for separator in ",;")

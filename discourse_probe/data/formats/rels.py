@@ -8,9 +8,9 @@ from discourse_probe.config.reading import Reading
 from discourse_probe.data.formats.columns import Columns, named_keys
 from discourse_probe.data.formats.companions import Companions
 from discourse_probe.data.formats.contents import PARAGRAPH_MARK, Contents, is_blanked
-from discourse_probe.data.formats.nuclearity import is_rst, multinuclear_among
+from discourse_probe.data.formats.delimited import unquoted, without_csv_quoting
 from discourse_probe.data.formats.relation_attributes import COARSE_LABEL, FINE_LABEL, rels_attributes
-from discourse_probe.data.formats.rels_cells import sense_named_by, senses, unquoted, without_csv_quoting
+from discourse_probe.data.formats.relations import is_rst, multinuclear_among, sense_named_by, senses
 from discourse_probe.data.formats.rels_places import find_places
 from discourse_probe.data.formats.rows import KEPT
 from discourse_probe.files.decoding import malformed
@@ -100,7 +100,7 @@ def _rows(path: Path, text: str, columns: Columns, remarks: Remarks) -> tuple[di
     start = next((index for index, (_, cells) in enumerate(lines[:20]) if is_rels("".join(cells))), 0)
     remarks.add("Skipped {} above the header", "line", path, start)
     header_cells = [cell.strip() for cell in "\t".join(lines[start][1]).rstrip().split("\t")]
-    header = [unquoted(cell).lower() for cell in header_cells]
+    header = [unquoted(cell).strip().lower() for cell in header_cells]
     try:
         source = _source_columns(header, columns)
     except Malformed as error:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
 from discourse_probe.data.formats.companions import Companions
-from discourse_probe.data.formats.written import Word
+from discourse_probe.data.formats.token_files import Word
 from discourse_probe.tasks.places import Place, Runs, document_text
 from discourse_probe.tasks.spacing import from_words
 

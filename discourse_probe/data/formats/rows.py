@@ -1,6 +1,7 @@
 """Gathering the rows of a table or a JSON file, and counting those that cannot be used."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from typing import Any
 from discourse_probe.data.formats.cells import parsed_cell, single_label
 from discourse_probe.data.formats.columns import (
     Columns,
+    NumberedRows,
     Row,
     candidate_columns,
     choice_advice,
@@ -19,9 +21,10 @@ from discourse_probe.data.formats.columns import (
 )
 from discourse_probe.data.formats.contents import Contents, Document, is_blanked
 from discourse_probe.data.formats.layouts import DOCUMENTS, Hidden, Item, Labelled, Layout, Layouts, Skipped
+from discourse_probe.errors import DprobeError
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.tasks.attributes import attribute_text, with_attributes
-from discourse_probe.tasks.fields import Malformed
+from discourse_probe.tasks.fields import Malformed, shown
 from discourse_probe.tasks.spacing import fused_words, look_trimmed, restore_spaces
 from discourse_probe.tasks.units import Units
 
@@ -30,6 +33,8 @@ _CUT_WORDS = "Kept {} whose span cuts through a word. Spans count characters fro
 _FUSED_UNITS = "Kept {} that no space parts from the word before"
 KEPT = "Kept as attributes the other columns or keys"
 _NOT_KEPT = "Did not use the columns or keys that hold lists or objects"
+_NOT_ACCEPTED = {"reject": "rejected", "rejected": "rejected", "ignore": "ignored", "ignored": "ignored"}
+_VERDICTS = {"accept", "accepted", *_NOT_ACCEPTED}
 
 
 @dataclass
@@ -179,3 +184,44 @@ def _contents(items: Sequence[Labelled | Document], hidden_rows: int, label_colu
         contents.treebank = item.treebank
         contents.add(item.task, item.example)
     return contents
+
+
+def accepted_rows(reader: RowReader, rows: NumberedRows) -> NumberedRows:
+    """The rows that were not rejected or ignored, if a column ``answer`` has verdicts, as from Prodigy."""
+    if not reader.layouts.needs_answers:
+        return rows
+    keys = next((list(row) for _, row in rows if "answer" in map(plain_name, row)), [])
+    key = _verdict_column(keys, reader.columns)
+    if key is None:
+        return rows
+    verdicts = [_verdict(row, key) for _, row in rows]
+    if 2 * sum(verdict in _VERDICTS for verdict in verdicts) <= sum(map(bool, verdicts)):
+        return rows
+    accepted = []
+    for (number, row), verdict in zip(rows, verdicts, strict=True):
+        if verdict in _NOT_ACCEPTED:
+            reader.remarks.add(
+                f"Skipped {{}} that the annotator {_NOT_ACCEPTED[verdict]}", "row", reader.path
+            )
+        elif verdict in _VERDICTS or not verdict:
+            accepted.append((number, row))
+        else:
+            raise DprobeError(
+                f"{reader.path}: the column {key!r} has {shown(row[key])} among accept, reject and ignore, so it is "
+                f"not known whether that row's label is true. Correct it, or rename the column to keep every row."
+            )
+    return accepted
+
+
+def _verdict_column(keys: Sequence[str], columns: Columns) -> str | None:
+    """The key ``answer``, unless ``--column`` makes it a field, such as the label."""
+    try:
+        unnamed = unused_columns(keys, columns, columns)
+    except Malformed:  # reading the row will say which column it lacks
+        return None
+    return next((key for key in unnamed if plain_name(key) == "answer"), None)
+
+
+def _verdict(row: Row, key: str) -> str:
+    value = row.get(key)
+    return "" if value is None else plain_name(unicodedata.normalize("NFKC", str(value)))

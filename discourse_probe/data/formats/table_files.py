@@ -24,8 +24,7 @@ from discourse_probe.data.formats.delimited import (
     split_rows,
 )
 from discourse_probe.data.formats.layouts import DOCUMENTS, Item, Layout, Layouts
-from discourse_probe.data.formats.rows import RowReader
-from discourse_probe.data.formats.verdicts import accepted_rows
+from discourse_probe.data.formats.rows import RowReader, accepted_rows
 from discourse_probe.data.formats.word_rows import word_and_tag_keys
 from discourse_probe.data.splits import SPLIT_VALUES
 from discourse_probe.files.decoding import malformed

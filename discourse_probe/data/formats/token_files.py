@@ -1,7 +1,9 @@
-"""The .tok and .conllu files of the DISRPT shared tasks: a token on each line."""
+"""The .tok and .conllu files of the DISRPT shared tasks: a token on each line, and whether a space followed it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 
 from discourse_probe.data.formats.contents import (
@@ -11,7 +13,6 @@ from discourse_probe.data.formats.contents import (
     document_name,
     is_blanked,
 )
-from discourse_probe.data.formats.written import Word, as_written
 from discourse_probe.files.decoding import malformed
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.tasks.spacing import from_words
@@ -19,6 +20,7 @@ from discourse_probe.tasks.span_tags import OUTSIDE
 from discourse_probe.tasks.tags import Tagged
 from discourse_probe.tasks.units import Units
 
+RESTORED = "Restored the spacing of {}"
 _NEW_DOCUMENT = re.compile(r"#\s*newdoc(?:[ _]id\s*=(.*)|\s*)$")
 _NO_SPACE = "spaceafter=no"
 _UNIT_MARKS = {"beginseg=yes", "seg=b-seg"}
@@ -28,6 +30,37 @@ _CONNECTIVE_TAGS = {
     "seg=i-conn": "I-Conn",
     "conn=i-conn": "I-Conn",
 }
+
+
+@dataclass
+class Word:
+    form: str
+    number: int
+    """The word's place among its document's tokens, from 1."""
+    space_after: bool
+
+
+def as_written(pieces: Sequence[str], words: Sequence[Word], path: Path, remarks: Remarks) -> list[str]:
+    """The pieces of a text, which concatenate to it, without the spaces that its writer did not have."""
+    forms = ["".join(form.split()) for form in from_words([word.form for word in words])]
+    if "".join(forms) != "".join("".join(pieces).split()):
+        remarks.add(
+            "Kept the spacing of {} for want of CoNLL-U with the same text", "document", path, warn=True
+        )
+        return list(pieces)
+    ends = accumulate(map(len, forms))
+    unspaced = {end for end, word in zip(ends, words, strict=True) if not word.space_after}
+    remarks.add(RESTORED, "document", count=int(bool(unspaced)))
+    written, characters = [], 0  # both count what is not white space
+    for piece in pieces:
+        kept = []
+        for part in re.findall(r"\s+|\S+", piece):
+            if not part.isspace():
+                characters += len(part)
+            if not (part.isspace() and characters in unspaced):
+                kept.append(part)
+        written.append("".join(kept))
+    return written
 
 
 def is_tokens(text: str) -> bool:
