@@ -1,7 +1,7 @@
 """Training a model together with its linear head, on the probes' own problems."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
@@ -14,7 +14,7 @@ from discourse_probe.config.training import Fit, SharedTraining
 from discourse_probe.experiments.cross_validation import TrainDevSplit
 from discourse_probe.finetuning.model import TunedModel
 from discourse_probe.parallel.devices import seeded
-from discourse_probe.probing.solvers.gradient_descent import Learner, descend
+from discourse_probe.probing.solvers.gradient_descent import Advance, Learner, descend
 from discourse_probe.probing.solvers.stack import forward, starting_weights
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.tasks.items import Addresses, Ints, Items
@@ -56,8 +56,7 @@ class FineTuner(Learner):
         self._dev: list[Any] | None = None
         self._best: dict[str, list[Any] | None] = {}
 
-    def train(self, settings: SharedTraining, fit: Fit, advance: Callable[[int], None]) -> Outcome:
-        """``advance`` is told of each epoch's runs as they pass."""
+    def train(self, settings: SharedTraining, fit: Fit, advance: Advance) -> Outcome:
         self._dropout = settings.dropout
         with torch.no_grad():
             trial = self._features(self._train_runs[:1])

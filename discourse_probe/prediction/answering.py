@@ -47,10 +47,8 @@ def answer_items(
     if not saved.fold_labels:
         logits, to_decode = by_fold_logits[0].astype(float), by_fold[0].logits_to_decode()[0]
     else:
-        if crf and not isinstance(crf, TagChain):
-            logits = (
-                np.mean([fold.logits_to_decode()[0] for fold in by_fold], axis=0) - 0.5
-            )  # a majority is above 0
+        if crf and not isinstance(crf, TagChain):  # a majority is above 0
+            logits = np.mean([fold.logits_to_decode()[0] for fold in by_fold], axis=0) - 0.5
         elif shape.items.loss == "softmax":
             logits = _mean_probabilities(by_fold_logits, saved.fold_labels, problem, items)
         elif shape.items.loss == "squared_error" and not shape.items.has_constituents:

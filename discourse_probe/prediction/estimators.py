@@ -1,6 +1,7 @@
-"""The probe of a stored result as a fitted scikit-learn pipeline."""
+"""The probe of a stored result as a fitted scikit-learn pipeline: from its file, or else fitted again."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,20 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from discourse_probe.config.framing import NONE
+from discourse_probe.config.options import POOLINGS, Options
+from discourse_probe.config.training import Fit, SharedTraining
+from discourse_probe.data.label_maps import ORIGINAL
 from discourse_probe.errors import DprobeError
+from discourse_probe.evidence import transforms_of
+from discourse_probe.experiments.joining import joined
+from discourse_probe.experiments.method import Batch
+from discourse_probe.experiments.reading_features import only_selection
+from discourse_probe.files.keys import from_stored
 from discourse_probe.log import log
 from discourse_probe.prediction.label_coding import CodedClassifier, StandardisedRegressor
-from discourse_probe.prediction.refitting import job_of
+from discourse_probe.probing.jobs import Job
+from discourse_probe.probing.method import probing_job
 from discourse_probe.probing.probes import get_probe
 from discourse_probe.probing.probes.base import Probe
 from discourse_probe.probing.probes.estimator import DEFINITIONS, EstimatorProbe
@@ -21,10 +32,17 @@ from discourse_probe.probing.transforms import Arrays, Transform, pop_transforms
 from discourse_probe.probing.worker import fit_in_this_process
 from discourse_probe.results.records import Result
 from discourse_probe.store.saved_probes import load_probe
+from discourse_probe.store.sources import training_sets
 
 _LINEAR = ("linear", "ridge", "logistic")
 _MOST_CHANGED = 0.02
 """The share of a refitted probe's answers that another machine's rounding may change."""
+_NO_STEPS = {
+    **dict.fromkeys(["epochs", "batch_size", "patience", "check_every"], 1),
+    **dict.fromkeys(["lr", "weight_decay", "dropout", "warmup", "clip"], 0.0),
+    "standardise": True,
+}
+"""Stands in for the settings that a probe without gradient steps neither stores nor reads."""
 
 
 def pipeline_of(result: Result, estimator: Any, cache: Path) -> Pipeline:
@@ -35,7 +53,7 @@ def pipeline_of(result: Result, estimator: Any, cache: Path) -> Pipeline:
     if result.probe_file:
         [(labels, arrays)] = load_probe(Path(result.probe_file)).folds()
         return _pipeline(pop_transforms(arrays), _linear_model(arrays, labels, has_classes))
-    job = job_of(result, probe, cache)
+    job = _job_of(result, probe, cache)
     fitted, transforms, dev = fit_in_this_process(job)
     _check_answers(dev, result.predictions("dev"))
     labels = list(job.problems.head(job.problems.cross_validation.roles()["train"]).labels)
@@ -76,6 +94,32 @@ def _probe_of(result: Result, estimator: Any) -> Probe:
             f"This is not the {result.probe} that was trained: its parameters, code or library have changed."
         )
     return probe
+
+
+def _job_of(result: Result, probe: Probe, cache: Path) -> Job:
+    """The job that fits just this result's probe. Its test split is that of the data that it trains on."""
+    assert result.layer is not None
+    [parts] = training_sets([result.data], cache)
+    options = _options_of(result) | {"cache": cache}
+    subject = joined([only_selection(Options.parse(options | {"data": part})) for part in parts])
+    subject = replace(subject, validation=result.validation)
+    settings = {**_NO_STEPS, **result.settings}
+    last_epoch = None if result.folds else result.epoch
+    fit = Fit(settings["lr"], settings["weight_decay"], result.seed, result.layer, last_epoch)
+    batch = Batch(subject=subject, trials={}, transforms=transforms_of(subject))
+    return probing_job(probe, cache, batch, from_stored(SharedTraining, settings), [fit])
+
+
+def _options_of(result: Result) -> dict[str, Any]:
+    """The keywords of ``load_features`` that give a result's features and labels."""
+    same = ("model", "task", "protocol", "precision", "context", "chat", "limit", "where", "max_tokens")
+    return {
+        **{name: getattr(result, name) for name in same},
+        "layers": [result.layer],
+        "pooling": result.pooling if result.pooling in POOLINGS else None,
+        "template": result.template or NONE,
+        "labels": result.label_map or result.labels or ORIGINAL,
+    }
 
 
 def _check_answers(answers: list[Any], stored: list[Any]) -> None:

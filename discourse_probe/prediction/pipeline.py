@@ -1,6 +1,6 @@
 """Applying a saved probe to new texts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,13 @@ from discourse_probe.data.formats import read_file, read_rows
 from discourse_probe.data.formats.layouts import unlabelled_layouts
 from discourse_probe.errors import DprobeError
 from discourse_probe.extraction.context_notes import context_notes
+from discourse_probe.extraction.document_pass import Output, WindowStates, bundles_of, pooled_spans
 from discourse_probe.extraction.encoder import Encoder
+from discourse_probe.extraction.host_copy import Vectors
 from discourse_probe.extraction.inputs import InputBuilder
 from discourse_probe.extraction.poolings import get_pooling
 from discourse_probe.extraction.preparation import address_of, examine, report_losses
-from discourse_probe.extraction.rows import Input
+from discourse_probe.extraction.rows import Input, Row, SpanRow
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.log import log, progress
 from discourse_probe.models.corrections import FAULTS, ONE_BOS
@@ -28,8 +30,8 @@ from discourse_probe.parallel.torch_state import running_model
 from discourse_probe.prediction.answering import answer_items
 from discourse_probe.prediction.checkpoints import checkpoints_of
 from discourse_probe.prediction.choosing import chosen_probe
-from discourse_probe.prediction.features import vectors_by_row
 from discourse_probe.store.saved_probes import SavedProbe
+from discourse_probe.store.shards import Floats
 from discourse_probe.tasks import shape_of
 from discourse_probe.tasks.attributes import attribute_rows
 from discourse_probe.tasks.examples import Example, to_json
@@ -131,9 +133,8 @@ def _read(place: Path, source: Path | Rows, saved: SavedProbe, reading: Reading)
     remarks.report()
     alike = [contents.examples[name] for name in contents.examples if shape_of(name).task == shape.task]
     examples = contents.examples.get(task) or next(iter(alike), [])
-    if (
-        not examples and contents.documents and len(shape.reading.fields) == 1
-    ):  # the answer is how a text is cut up
+    is_cutting = len(shape.reading.fields) == 1  # the answer is how a text is cut up
+    if not examples and contents.documents and is_cutting:
         examples = [
             shape.reading.parse({shape.reading.fields[0]: [text.text], "doc": text.name})
             for text in contents.documents()
@@ -177,7 +178,7 @@ def _apply(
     per_line = get_pooling(saved.pooling).vectors(shape.reading.texts_per_row or 1)
     heads = PROTOCOLS[saved.entry.protocol].heads
     problem = Problem(shape, {"new": examples}, {"new": addresses}, per_line, heads, labels=saved.labels)
-    items, by_row = problem.splits["new"], vectors_by_row(saved, encoder, inputs)
+    items, by_row = problem.splits["new"], _vectors_by_row(saved, encoder, inputs)
     stored = np.concatenate([by_row[row] for row in items.rows], axis=1)
     if get_pooling(saved.pooling).reads_attention:
         stored = np.hstack(list(stored))[None]
@@ -190,3 +191,26 @@ def _apply(
             shape.decoding.prediction_record(problem.head, example, address, answer, example_logits)
         )
     return records
+
+
+def _vectors_by_row(saved: SavedProbe, encoder: Encoder, inputs: Sequence[Input]) -> dict[str, Floats]:
+    """``[layers, vectors, width]`` for each row. They go into no cache."""
+    distinct = {row.key: row for model_input in inputs for row in model_input.rows}
+    pooling, by_row = get_pooling(saved.pooling), dict[str, Floats]()
+    for rows, vectors in _encoded(saved, encoder, list(distinct.values())):
+        stacked = np.stack([vectors[layer, pooling.name] for layer in saved.layers])
+        ends = np.cumsum([row.vectors(pooling) for row in rows])
+        by_row.update(zip((row.key for row in rows), np.split(stacked, ends[:-1], axis=1), strict=True))
+    return by_row
+
+
+def _encoded(saved: SavedProbe, encoder: Encoder, rows: Sequence[Row]) -> Iterator[tuple[list[Row], Vectors]]:
+    if isinstance(rows[0], SpanRow):
+        output = Output(Path(), tuple(saved.layers), saved.pooling)
+        bundles = bundles_of(((row, output) for row in rows), is_stored=lambda _: False)
+        for _, done, vectors in pooled_spans(bundles, WindowStates(bundles, saved.layers, encoder, None)):
+            yield done, vectors
+        return
+    batches, cls_position = encoder.batching.batches(rows), saved.entry.features["cls_position"]
+    for batch, vectors in encoder.encode(batches, saved.layers, [saved.pooling], cls_position):
+        yield batch.rows, vectors

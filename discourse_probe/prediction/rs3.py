@@ -17,13 +17,9 @@ _NOT_IN_A_NAME = re.compile("[:;,]")
 """rstWeb drops these from a declared relation, and then no longer finds the relation."""
 
 
-def is_tree(record: Mapping[str, Any]) -> bool:
-    return "units" in record and isinstance(record.get("prediction"), list)
-
-
 def rs3_files(records: Sequence[Mapping[str, Any]], path: Path) -> dict[Path, bytes]:
     """The files for some predicted trees. One goes to ``path``, and several beside it, under their documents' names."""
-    if not all(map(is_tree, records)):
+    if not all("units" in record and isinstance(record.get("prediction"), list) for record in records):
         raise DprobeError("Only the predictions of a probe for the task tree can be written as .rs3.")
     names = [slug(str(record.get("doc") or number)) for number, record in enumerate(records, 1)]
     if len({name.casefold() for name in names}) < len(names):

@@ -1,6 +1,6 @@
 """Storing the baselines of the text beside results. All models, probes and settings of the same examples share one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from discourse_probe.experiments.subject import Subject
@@ -18,11 +18,10 @@ def store_baselines(work: Sequence[tuple[Subject, Sequence[ResultFolder]]], file
             if not lacking:
                 continue
             key = _key(subject, lacking[0])
-            predictions = next(_stored(lacking[0], file, key), None) or _predictions(subject, file, trained)
+            predictions = _stored(lacking[0], file, key) or _predictions(subject, file, trained)
             for folder in lacking:
-                folder.keep(
-                    file, {"key": key, "scores": folder.scores(predictions), "predictions": predictions}
-                )
+                scores = folder.scores(predictions)
+                folder.keep(file, {"key": key, "scores": scores, "predictions": predictions})
 
 
 def _key(subject: Subject, folder: ResultFolder) -> str:
@@ -39,10 +38,11 @@ def _key(subject: Subject, folder: ResultFolder) -> str:
     return digest([experiment.data_digest, tokens, folds, experiment.used, heads, choices])
 
 
-def _stored(folder: ResultFolder, file: str, key: str) -> Iterator[Any]:
+def _stored(folder: ResultFolder, file: str, key: str) -> Any:
     for stored in stored_elsewhere(folder.path, file):
         if stored.get("key") == key:
-            yield stored["predictions"]
+            return stored["predictions"]
+    return None
 
 
 def _predictions(subject: Subject, file: str, trained: dict[object, Any]) -> Any:

@@ -14,8 +14,8 @@ import numpy as np
 from discourse_probe.probing.exact.backends import Backend, Matrix
 from discourse_probe.probing.exact.designs import Singles
 from discourse_probe.probing.exact.lines import Lines
+from discourse_probe.probing.exact.paths import PenaltySearch
 from discourse_probe.probing.exact.ridge import Ridge
-from discourse_probe.probing.exact.search import PenaltySearch
 from discourse_probe.probing.transforms import Arrays
 from discourse_probe.store.shards import Floats
 from discourse_probe.tasks import get_shape
@@ -110,13 +110,13 @@ def fit_labellers(
     nodes = {features: _GoldNodes(backend, features, everything) for features in set(units)}
     tables, problems = [nodes[features] for features in units], list(map(_labelling_problem, runs))
     penalties = Ridge.usual_penalties(len(runs[-1].splits["train"]), units[0].width)
-    paths, choosing = Ridge.on_tables(tables, problems, penalties), slice(max(1, len(runs) - 1))
-    search = PenaltySearch(tables[choosing], paths[choosing], problems[choosing], by_loss=False)
-    penalty, labellers = search.among(penalties).penalty, []
-    for problem, lines, path in zip(problems, tables, paths, strict=True):
+    paths, labellers = Ridge.on_tables(tables, problems, penalties), []
+    penalty = PenaltySearch(paths[:-1] or paths).among(penalties).penalty
+    for path in paths:
         solved = path.solve(penalty)
-        weight, bias = solved.weight, solved.bias - solved.weight @ lines.centre
-        labellers.append(Labeller(problem.head.labels, weight.astype(np.float32), bias.astype(np.float32)))
+        weight, bias = solved.weight, solved.bias - solved.weight @ path.lines.centre
+        labels = path.problem.head.labels
+        labellers.append(Labeller(labels, weight.astype(np.float32), bias.astype(np.float32)))
     return labellers
 
 

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -123,103 +122,99 @@ def fit_eraser(
     The covariance is shrunk towards its diagonal, by the oracle approximating estimate unless ``shrinkage`` is given.
     Without that, wide features of few examples would be erased well on train only.
     """
-    mean, spread, cross, solved = _whiten(layer, per_line, lines, concept, shrinkage)
+    mean, spread, cross, solved = _Whitener(layer, per_line, lines, shrinkage).whiten(concept)
     reader = solved @ np.linalg.pinv(cross.T @ solved, rtol=1e-10, hermitian=True)
     return Eraser(mean[None], (reader / spread[:, None])[None], (cross.T * spread)[None])
 
 
 def _explained_variance(layer: Layer, per_line: int, lines: Ints, columns: Doubles) -> Doubles:
     """For each column, the share of its variance that a linear model of some lines' features explains."""
-    whitening = _whiten(layer, per_line, lines, columns, None)
-    return np.asarray(
-        (whitening.cross * whitening.solved).sum(axis=0) / np.maximum(columns.var(axis=0), 1e-20)
-    )
+    *_, cross, solved = _Whitener(layer, per_line, lines, None).whiten(columns)
+    return np.asarray((cross * solved).sum(axis=0) / np.maximum(columns.var(axis=0), 1e-20))
 
 
-class _Whitening(NamedTuple):
-    mean: Doubles
-    spread: Doubles
-    cross: Doubles
-    """``[width, rank]``: the covariance of the standardised features with the concept."""
-    solved: Doubles
-    """``[width, rank]``: the inverse of the features' shrunk correlation matrix, times ``cross``."""
+class _Whitener:
+    """Some lines of a layer, and the shrinkage of their covariance unless that is to be estimated."""
 
+    def __init__(self, layer: Layer, per_line: int, lines: Ints, shrinkage: float | None) -> None:
+        self._layer, self._per_line, self._lines, self._shrinkage = layer, per_line, lines, shrinkage
+        self._count, self._width = len(lines), layer.shape[1] * per_line
 
-def _whiten(
-    layer: Layer, per_line: int, lines: Ints, concept: Doubles, shrinkage: float | None
-) -> _Whitening:
-    has_few_lines = len(lines) < layer.shape[1] * per_line
-    whiten = _whiten_among_lines if has_few_lines else _whiten_among_features
-    return whiten(layer, per_line, lines, concept - concept.mean(axis=0), shrinkage)
+    def whiten(self, concept: Doubles) -> tuple[Doubles, ...]:
+        """The features' mean and spread, then ``cross`` and ``solved``, which are ``[width, rank]``.
 
+        ``cross`` is the covariance of the standardised features with the concept. ``solved`` is the inverse of their
+        shrunk correlation matrix, times ``cross``.
+        """
+        whiten = self._among_lines if self._count < self._width else self._among_features
+        return whiten(concept - concept.mean(axis=0))
 
-def _whiten_among_features(
-    layer: Layer, per_line: int, lines: Ints, concept: Doubles, shrinkage: float | None
-) -> _Whitening:
-    """Through a matrix ``[width, width]``, with the lines streamed."""
-    width = layer.shape[1] * per_line
-    centre = next(_blocks(layer, per_line, lines))[1].mean(axis=0)
-    total, cross = np.zeros(width), np.zeros((width, concept.shape[1]))
-    second = np.zeros((width, width))
-    for part, block in _blocks(layer, per_line, lines):
-        block -= centre
-        total += block.sum(axis=0, dtype=float)
-        second += block.T @ block
-        cross += block.T @ concept[part]
-    mean = total / len(lines)
-    second /= len(lines)
-    second -= np.outer(mean, mean)
-    spread = _spread(second.diagonal())
-    correlation, cross = second, cross / len(lines) / spread[:, None]
-    correlation /= spread
-    correlation /= spread[:, None]
-    solved = _solve_shrunk(correlation, cross, len(lines), width, shrinkage)
-    return _Whitening(mean + centre, spread, cross, solved)
+    def _among_features(self, concept: Doubles) -> tuple[Doubles, ...]:
+        """Through a matrix ``[width, width]``, with the lines streamed."""
+        count, width = self._count, self._width
+        centre = next(self._blocks())[1].mean(axis=0)
+        total, cross = np.zeros(width), np.zeros((width, concept.shape[1]))
+        second = np.zeros((width, width))
+        for part, block in self._blocks():
+            block -= centre
+            total += block.sum(axis=0, dtype=float)
+            second += block.T @ block
+            cross += block.T @ concept[part]
+        mean = total / count
+        second /= count
+        second -= np.outer(mean, mean)
+        spread = _spread(second.diagonal())
+        correlation, cross = second, cross / count / spread[:, None]
+        correlation /= spread
+        correlation /= spread[:, None]
+        solved = self._solve_shrunk(correlation, cross)
+        return mean + centre, spread, cross, solved
 
+    def _among_lines(self, concept: Doubles) -> tuple[Doubles, ...]:
+        """Through a matrix ``[lines, lines]``, since ``(a Z'Z + b I)^-1 Z' = Z' (a ZZ' + b I)^-1``."""
+        count, width = self._count, self._width
+        features = np.empty((count, width), dtype=np.float32)
+        for part, block in self._blocks():
+            features[part] = block
+        step = max(1, _VALUES_AT_ONCE // 2 // count)
+        bands = [slice(start, start + step) for start in range(0, width, step)]
+        mean = features.mean(axis=0, dtype=float)
+        spread = _spread(np.concatenate([features[:, band].var(axis=0, dtype=float) for band in bands]))
 
-def _whiten_among_lines(
-    layer: Layer, per_line: int, lines: Ints, concept: Doubles, shrinkage: float | None
-) -> _Whitening:
-    """Through a matrix ``[lines, lines]``, since ``(a Z'Z + b I)^-1 Z' = Z' (a ZZ' + b I)^-1``."""
-    count, width = len(lines), layer.shape[1] * per_line
-    features = np.empty((count, width), dtype=np.float32)
-    for part, block in _blocks(layer, per_line, lines):
-        features[part] = block
-    step = max(1, _VALUES_AT_ONCE // 2 // count)
-    bands = [slice(start, start + step) for start in range(0, width, step)]
-    mean = features.mean(axis=0, dtype=float)
-    spread = _spread(np.concatenate([features[:, band].var(axis=0, dtype=float) for band in bands]))
+        def standardised(band: slice) -> Doubles:
+            return np.asarray((features[:, band] - mean[band]) / spread[band])
 
-    def standardised(band: slice) -> Doubles:
-        return np.asarray((features[:, band] - mean[band]) / spread[band])
+        gram = np.zeros((count, count))
+        for columns in map(standardised, bands):
+            gram += columns @ columns.T
+        gram /= count
+        solved = self._solve_shrunk(gram, concept)
+        by_line = np.hstack([concept, solved]) / count
+        cross, solved = np.hsplit(np.vstack([standardised(band).T @ by_line for band in bands]), 2)
+        return mean, spread, cross, solved
 
-    gram = np.zeros((count, count))
-    for columns in map(standardised, bands):
-        gram += columns @ columns.T
-    gram /= count
-    solved = _solve_shrunk(gram, concept, count, width, shrinkage)
-    by_line = np.hstack([concept, solved]) / count
-    cross, solved = np.hsplit(np.vstack([standardised(band).T @ by_line for band in bands]), 2)
-    return _Whitening(mean, spread, cross, solved)
+    def _solve_shrunk(self, products: Doubles, right_side: Doubles) -> Doubles:
+        """Solve with ``Z'Z / count`` or ``ZZ' / count``, shrunk towards the identity. The matrix is overwritten."""
+        from scipy.linalg import solve
+
+        shrinkage = self._shrinkage
+        if shrinkage is None:
+            shrinkage = max(_LEAST_SHRINKAGE, _oracle_shrinkage(products, self._count, self._width))
+        products *= 1 - shrinkage
+        products[np.diag_indices(len(products))] += shrinkage
+        return np.asarray(solve(products, right_side, assume_a="pos", overwrite_a=True, check_finite=False))
+
+    def _blocks(self) -> Iterator[tuple[slice, NDArray[np.float32]]]:
+        step = max(1, min(_LINES_AT_ONCE, _VALUES_AT_ONCE // self._width))
+        for start in range(0, self._count, step):
+            part = slice(start, start + step)
+            yield part, self._layer.take_lines(self._lines[part], self._per_line).astype(np.float32)
 
 
 def _spread(variance: Doubles) -> Doubles:
     """Standard deviations, with 1 for a constant feature."""
     spread = np.sqrt(np.maximum(variance, 0))
     return np.where(spread > 1e-6, spread, 1.0)
-
-
-def _solve_shrunk(
-    products: Doubles, right_side: Doubles, count: int, width: int, shrinkage: float | None
-) -> Doubles:
-    """Solve with ``Z'Z / count`` or ``ZZ' / count``, shrunk towards the identity. The matrix is overwritten."""
-    from scipy.linalg import solve
-
-    if shrinkage is None:
-        shrinkage = max(_LEAST_SHRINKAGE, _oracle_shrinkage(products, count, width))
-    products *= 1 - shrinkage
-    products[np.diag_indices(len(products))] += shrinkage
-    return np.asarray(solve(products, right_side, assume_a="pos", overwrite_a=True, check_finite=False))
 
 
 def _oracle_shrinkage(products: Doubles, count: int, width: int) -> float:
@@ -230,13 +225,6 @@ def _oracle_shrinkage(products: Doubles, count: int, width: int) -> float:
     mean_square, mean_variance = np.vdot(products, products) / width**2, np.trace(products) / width
     denominator = (count + 1) * (mean_square - mean_variance**2 / width)
     return float(min(1.0, (mean_square + mean_variance**2) / denominator)) if denominator > 0 else 1.0
-
-
-def _blocks(layer: Layer, per_line: int, lines: Ints) -> Iterator[tuple[slice, NDArray[np.float32]]]:
-    step = max(1, min(_LINES_AT_ONCE, _VALUES_AT_ONCE // (layer.shape[1] * per_line)))
-    for start in range(0, len(lines), step):
-        part = slice(start, start + step)
-        yield part, layer.take_lines(lines[part], per_line).astype(np.float32)
 
 
 class ErasedLayer(LayerView):

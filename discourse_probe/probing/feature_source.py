@@ -26,10 +26,6 @@ class FeatureSource:
     mixes: bool
     _fitted: WeakKeyDictionary[Problem, list[dict[int, Transform]]] = field(default_factory=WeakKeyDictionary)
 
-    @property
-    def depends_on_train(self) -> bool:
-        return bool(self.fitters)
-
     def layers(self, problem: Problem) -> dict[int, Layer]:
         """The layers, through transforms that are fitted on the problem's training split."""
         layers, self._fitted[problem] = dict(self.stored), []

@@ -87,9 +87,8 @@ class Table:
 
     def places_of(self, layers: Sequence[int | None]) -> Tensor:
         """Where some of the model's layers are in the table. A mix, which is None, reads them all."""
-        return send(
-            np.array([0 if layer is None else self.layers.index(layer) for layer in layers]), self.device
-        )
+        places = [0 if layer is None else self.layers.index(layer) for layer in layers]
+        return send(np.array(places), self.device)
 
     def layer_features(self, layer: int | None, lines: Tensor) -> Tensor:
         """``[items, width]`` from one layer and the items' lines, as a tensor of its own."""
@@ -122,9 +121,8 @@ class Table:
     def chunks(self, weights: Mapping[str, Tensor], start: int, end: int) -> Iterator[slice]:
         """Runs of items of about one length, each small enough to work on at once."""
         values = len(weights["bias"]) * self.width * (len(self.layers) if "mix" in weights else 1)
-        count = math.ceil(
-            (end - start) / max(_FEWEST_ITEMS, _CHUNK_VALUES.get(self.device.type, 2**27) // values)
-        )
+        most = max(_FEWEST_ITEMS, _CHUNK_VALUES.get(self.device.type, 2**27) // values)
+        count = math.ceil((end - start) / most)
         for index in range(count):
             yield slice(start + index * (end - start) // count, start + (index + 1) * (end - start) // count)
 

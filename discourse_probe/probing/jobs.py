@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from discourse_probe.config.training import Fit, SharedTraining
+from discourse_probe.errors import DprobeError
 from discourse_probe.experiments.run_problems import RunProblems
 from discourse_probe.extraction.poolings import Pooling
 from discourse_probe.probing.feature_source import FeatureSource
@@ -48,14 +49,17 @@ class Job:
     penalties: Mapping[Fit, Sequence[float]] = field(default_factory=dict)
     """For the control task of an exact probe: the penalty that dev chose on the real task, in each outer fold."""
 
+    def __post_init__(self) -> None:
+        if len({self.widths[layer] for layer in self.mix}) > 1:
+            widths = ", ".join(f"layer {layer} has {self.widths[layer]}" for layer in self.mix)
+            raise DprobeError(f"--mix needs layers of one width, but {widths}. Choose them with --layers.")
+
     def in_outer_fold(self, number: int) -> "Job":
         """The job with its one probe's penalty for that outer fold fixed, if it has ``penalties``."""
         penalties = self.penalties.get(self.fits[0])
-        return (
-            replace(self, settings=replace(self.settings, penalty=(penalties[number],)))
-            if penalties
-            else self
-        )
+        if not penalties:
+            return self
+        return replace(self, settings=replace(self.settings, penalty=(penalties[number],)))
 
     @property
     def problem(self) -> Problem:

@@ -1,7 +1,8 @@
 """The online code of Voita and Titov (2020): each block of labels is sent with a probe of those before it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from discourse_probe.config.training import Fit, SharedTraining
 from discourse_probe.probing.predictions import Predictions
 from discourse_probe.probing.randomness import coding_order
-from discourse_probe.probing.solvers import Features, Solver
+from discourse_probe.probing.solvers import Features, Fitted, Solver
 from discourse_probe.tasks.items import Doubles, Ints, Items
 from discourse_probe.tasks.problem import Problem
 
@@ -31,8 +32,12 @@ def online_code(
     ends = sorted({max(1, round(len(order) * percentage / 100)) for percentage in _PERCENTAGES})
     blocks = [[problem.uniform_bits(train.take(order[: ends[0]]))] * len(fits)]  # [blocks, probes]
     for sent, end in pairwise(ends):
-        known, block = problem.for_code(order[:sent]), train.take(order[sent:end])
-        blocks.append(_block_bits(solver, table, known, settings, fits, block))
+        known, recipes = problem.for_code(order[:sent]), [(settings, fits)]
+        if solver.takes_steps:
+            longer = settings.stretched_to(_LEAST_STEPS, len(known.batch_bounds()) - 1)
+            recipes.append((longer, list(map(_regularised, fits))))
+        trainings = [partial(solver.fit, table, known, *recipe) for recipe in recipes]
+        blocks.append(_block_bits(trainings, known.splits["dev"], train.take(order[sent:end])))
     table.check()
     uniform = problem.uniform_bits(train)
     codes: list[dict[str, Any] | None] = []
@@ -47,22 +52,11 @@ def online_code(
     return codes
 
 
-def _block_bits(
-    solver: Solver[Features],
-    table: Features,
-    known: Problem,
-    settings: SharedTraining,
-    fits: Sequence[Fit],
-    block: Items,
-) -> list[float]:
-    """What a block costs with each probe of the ``known`` examples, in the recipe that codes dev best."""
-    recipes = [(settings, fits)]
-    if solver.takes_steps:
-        longer = settings.stretched_to(_LEAST_STEPS, len(known.batch_bounds()) - 1)
-        recipes.append((longer, list(map(_regularised, fits))))
-    dev, dev_bits, block_bits = known.splits["dev"], [], []  # [recipes, probes]
-    for recipe in recipes:
-        fitted = solver.fit(table, known, *recipe, for_code=True)
+def _block_bits(trainings: Sequence[Callable[[], Fitted]], dev: Items, block: Items) -> list[float]:
+    """What a block costs with each probe, from the training that codes dev best."""
+    dev_bits, block_bits = [], []  # [trainings, probes]
+    for training in trainings:
+        fitted = training()
         scales, bits = _calibration(fitted.predict(dev), len(dev))
         dev_bits.append(np.where(np.isfinite(bits) & np.greater(fitted.epochs, 0), bits, math.inf))
         block_bits.append(np.where(fitted.epochs, fitted.predict(block).bits(scales.tolist()), math.nan))

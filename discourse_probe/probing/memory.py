@@ -64,12 +64,9 @@ def allowance(jobs: Sequence[Job], executor: Executor, limit: int | None) -> All
         )
         total = limit or host_memory() // 2
         # Streaming is slower, but not by so much as to leave most cores idle for.
-        holding = (total - command_bytes) // (
-            base + max(_smallest_stack(job, held=not executor.gpu) for job in jobs)
-        )
-        count = max(
-            1, min(count, holding if 2 * holding >= count else (total - command_bytes) // (base + least))
-        )
+        spare = total - command_bytes
+        holding = spare // (base + max(_smallest_stack(job, held=not executor.gpu) for job in jobs))
+        count = max(1, min(count, holding if 2 * holding >= count else spare // (base + least)))
     room = (total - command_bytes) // count - base
     if limit and room < least:
         raise DprobeError(
@@ -97,9 +94,8 @@ def _worker_bytes(job: Job) -> int:
     probe_bytes = job.probe.working_bytes(max(map(job.item_width, job.layers)), job.problem, folds)
     for transform in job.transforms:
         width = max(job.widths.values()) * job.problem.vectors_per_line
-        untrained = (
-            job.problem.splits["test"].lines if len(job.problems.cross_validation.outer_folds) == 1 else 0
-        )
+        is_nested = len(job.problems.cross_validation.outer_folds) > 1
+        untrained = 0 if is_nested else job.problem.splits["test"].lines
         probe_bytes = max(probe_bytes, transform.fitting_bytes(_lines(job) - untrained, width))
     if job.labels_trees:
         probe_bytes += _labeller_bytes(job, folds)

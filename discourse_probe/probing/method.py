@@ -18,14 +18,13 @@ from discourse_probe.log import progress
 from discourse_probe.parallel.resources import Resources
 from discourse_probe.probing.jobs import JOINED, Job
 from discourse_probe.probing.probes.base import Probe
-from discourse_probe.probing.saving import save_outcome
-from discourse_probe.probing.scheduling import check_mix, run_jobs
+from discourse_probe.probing.scheduling import run_jobs
 from discourse_probe.results.folders import HEADS, ResultFolder
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.sites import EMBEDDINGS, Site
 from discourse_probe.store.features import FeatureSet
 from discourse_probe.store.migrations import lacks_tree_labels
-from discourse_probe.store.saved_probes import is_saved
+from discourse_probe.store.saved_probes import SavedProbe, is_saved, save_probe
 from discourse_probe.tasks.protocols import PROTOCOLS
 
 
@@ -62,15 +61,12 @@ class Probing(Method):
         return [*super().sites(subject), *together]
 
     def baseline_sites(self, subject: Subject) -> list[Site]:
-        return (
-            [EMBEDDINGS] if 0 in subject.layers or _features(subject).has(subject.problem.rows, [0]) else []
-        )
+        has_embeddings = 0 in subject.layers or _features(subject).has(subject.problem.rows, [0])
+        return [EMBEDDINGS] if has_embeddings else []
 
     def is_stored(self, folder: ResultFolder, site: Site, seed: int) -> bool:
-        stored = folder.load(site, seed)
-        mixes_trees = (
-            site.layer is None and folder.experiment.shape and folder.experiment.shape.items.has_constituents
-        )
+        stored, shape = folder.load(site, seed), folder.experiment.shape
+        mixes_trees = site.layer is None and shape and shape.items.has_constituents
         if stored and mixes_trees and lacks_tree_labels(stored, folder.outlines("train")):
             return False
         if stored and stored["scores"] and self._options.probes.save_probe:
@@ -98,7 +94,7 @@ class Probing(Method):
 
     def keep(self, subject: Subject, folder: ResultFolder, site: Site, outcome: Outcome) -> dict[str, Any]:
         if outcome.weights:
-            save_outcome(outcome, site, subject, folder)
+            _save(outcome, site, subject, folder)
         if site.layer is not None:
             return {}
         joined = {"joined": True} if subject.pooling.reads_attention else {}
@@ -129,7 +125,7 @@ def probing_job(
     row, layers = subject.problem.splits["train"].rows[0], several or {fit.layer or 0 for fit in fits}
     widths = {layer: _features(subject).width(row, layer, subject.pooling) for layer in layers}
     joined = several if subject.pooling.reads_attention else ()
-    job = Job(
+    return Job(
         cache=cache.absolute(),
         features=subject.entry.features,
         pooling=subject.pooling,
@@ -143,8 +139,6 @@ def probing_job(
         transforms=batch.transforms,
         test_sizes=batch.test_sizes,
     )
-    check_mix(job)
-    return job
 
 
 def _features(subject: Subject) -> FeatureSet:
@@ -167,10 +161,30 @@ def _stacks(batch: Batch) -> dict[tuple[SharedTraining, tuple[int, ...]], dict[F
 def _head_scores(subject: Subject, layer: int, transforms: Sequence[Any]) -> list[float]:
     from discourse_probe.probing.heads import head_scores  # imports scikit-learn
 
-    features, problem = (
-        _features(subject).layer(subject.problem.rows, layer, subject.pooling),
-        subject.problems.plain(),
-    )
+    features = _features(subject).layer(subject.problem.rows, layer, subject.pooling)
+    problem = subject.problems.plain()
     for transform in transforms:
         features = transform.applied(features, problem)
     return head_scores(features, problem)
+
+
+def _save(outcome: Outcome, site: Site, subject: Subject, folder: ResultFolder) -> None:
+    assert outcome.weights
+    experiment, problems = folder.experiment, subject.problems
+    fold_labels = [
+        list(problems.head(fold.final.train).labels) for fold in problems.cross_validation.outer_folds
+    ]
+    probe = SavedProbe(
+        entry=subject.entry,
+        pooling=subject.pooling.name,
+        probe=experiment.probe,
+        layers=list(site.layers),
+        seed=outcome.fit.seed,
+        labels=list(problems.head(problems.cross_validation.roles()["train"]).labels),
+        signature=experiment.signature,
+        notes=list(experiment.notes),
+        weights=outcome.weights,
+        shape_name=subject.shape.name,
+        fold_labels=fold_labels if len(fold_labels) > 1 else None,
+    )
+    save_probe(folder.weights_file(site, outcome.fit.seed), probe)

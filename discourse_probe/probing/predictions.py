@@ -27,9 +27,9 @@ class Predictions:
             for logits, sound in zip(self.logits_to_decode(), self.is_sound, strict=True)
         ]
 
-    def scores(self, by_loss: bool = False) -> list[float]:
-        """Each probe's dev metric, or with ``by_loss`` its negative loss. It is NaN for one that has diverged."""
-        if by_loss:
+    def scores(self) -> list[float]:
+        """Each probe's dev metric, or for a code its negative loss. It is NaN for one that has diverged."""
+        if self._problem.is_for_code:
             return [-bits for bits in self.bits()]
         return [
             math.nan if answers is None else self._problem.score(self._items, answers)

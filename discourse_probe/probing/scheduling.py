@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
-from discourse_probe.errors import DprobeError
 from discourse_probe.log import log
 from discourse_probe.parallel.executor import Executor, Place
 from discourse_probe.probing.jobs import Job
@@ -35,15 +34,10 @@ def run_jobs(
         )
     for folder in {set_folder(job.cache, job.features) for job in jobs}:
         executor.check_sight(folder)
-    for job in jobs if not executor.in_this_process else ():
-        job.probe.check_portable()
+    for job in jobs:
+        if job.probe.definition and not executor.in_this_process:
+            job.probe.definition.check_portable()
     return executor.run([partial(_work, index, stack) for index, stack in stacks], allowed.workers)
-
-
-def check_mix(job: Job) -> None:
-    if len({job.widths[layer] for layer in job.mix}) > 1:
-        widths = ", ".join(f"layer {layer} has {job.widths[layer]}" for layer in job.mix)
-        raise DprobeError(f"--mix needs layers of one width, but {widths}. Choose them with --layers.")
 
 
 def divide(job: Job, allowed: Allowance, on_cpu: bool) -> list[Job]:

@@ -32,9 +32,8 @@ class TagChain(Crf):
             yield torch.nn.functional.pad(losses, (probes.start, len(logits) - probes.stop))
 
     def best(self, logits: Tensor, weights: Weights, sizes: Ints) -> Tensor:
-        return torch.cat(
-            [trellis.viterbi(logits.shape[2]) for _, trellis in _trellises(logits, weights, sizes)]
-        )
+        trellises = _trellises(logits, weights, sizes)
+        return torch.cat([trellis.viterbi(logits.shape[2]) for _, trellis in trellises])
 
     def best_as_logits(self, logits: Tensor, weights: Weights, sizes: Ints) -> NDArray[np.float32]:
         tags = self.best(logits, weights, sizes).cpu().numpy()[..., None]
@@ -43,10 +42,8 @@ class TagChain(Crf):
     def log_marginals(self, logits: Tensor, weights: Weights, sizes: Ints) -> Tensor:
         """``[probes, tags, items]``. The marginals are the gradient of the log of the partition function."""
         logits = logits.detach().requires_grad_()
-        total = torch.cat(
-            [trellis.log_partition() for _, trellis in _trellises(logits, weights, sizes)]
-        ).sum()
-        return torch.autograd.grad(total, logits)[0].clamp_min(1e-30).log()
+        totals = torch.cat([trellis.log_partition() for _, trellis in _trellises(logits, weights, sizes)])
+        return torch.autograd.grad(totals.sum(), logits)[0].clamp_min(1e-30).log()
 
 
 class _Trellis:
@@ -62,14 +59,12 @@ class _Trellis:
         remaining = send(lengths[:, examples] - positions, logits.device)  # [probes, slots], as are the next
         self._is_word, self._has_next = remaining > 0, remaining > 1
         self._items = send(starts[:, examples] + positions, logits.device) * self._is_word
-        transitions = (transitions - transitions.detach().amax((1, 2), keepdim=True)).clamp_min(
-            -_WIDEST_RANGE
-        )
+        highest = transitions.detach().amax((1, 2), keepdim=True)
+        transitions = (transitions - highest).clamp_min(-_WIDEST_RANGE)
         self._transitions = transitions[:, :-1, :-1]  # [probes, tag before, tag]
         scores = logits.mT.take_along_dim(self._items[..., None], dim=1).double()  # [probes, slots, tags]
-        scores = scores.addcmul(
-            send(positions == 0, logits.device)[:, None].double(), transitions[:, None, -1, :-1]
-        )
+        is_first = send(positions == 0, logits.device)[:, None]
+        scores = scores.addcmul(is_first.double(), transitions[:, None, -1, :-1])
         self._scores = scores.addcmul((remaining == 1)[..., None].double(), transitions[:, None, :-1, -1])
 
     def log_partition(self) -> Tensor:
@@ -88,9 +83,8 @@ class _Trellis:
         targets = targets.to(self._items.device)
         tags, next_tags = targets.gather(1, self._items), targets.gather(1, self._items + self._has_next)
         steps = self._transitions.flatten(1).gather(1, tags * self._scores.shape[2] + next_tags)
-        return (self._scores.gather(2, tags[..., None])[..., 0] * self._is_word + steps * self._has_next).sum(
-            1
-        )
+        emissions = self._scores.gather(2, tags[..., None])[..., 0]
+        return (emissions * self._is_word + steps * self._has_next).sum(1)
 
     def viterbi(self, item_count: int) -> Tensor:
         """The tag of each item. Only the back-pointers on the best path are worked out, which is much quicker."""

@@ -117,9 +117,8 @@ class _TextModel:
         # Every item gets one word and one cue in common, so that texts without any still give a vocabulary.
         words = TfidfVectorizer(analyzer=lambda item: ["", *item[0]], binary=True)
         cues = CountVectorizer(analyzer=lambda item: ["", *item[1]], binary=True)
-        self._vectoriser = make_union(words, cues).set_params(
-            transformer_weights={"countvectorizer": kind.cue_weight}
-        )
+        self._vectoriser = make_union(words, cues)
+        self._vectoriser.set_params(transformer_weights={"countvectorizer": kind.cue_weight})
         self._train, self._dev = self._vectoriser.fit_transform(train), self._vectors(dev)
 
     def dev_answers(self, strength: float) -> list[Any]:

@@ -60,7 +60,7 @@ def fit_in_this_process(job: Job) -> tuple[Fitted, list[Transform], list[Any]]:
     [outer_fold], [fit] = job.problems.cross_validation.outer_folds, job.fits
     with _solver(job, "cpu", threads=None) as solver:
         source, final = job.source("cpu"), job.problems.final(outer_fold)
-        dev_by_fold, fitted = _fit(job, solver, source, job.problems.folds(outer_fold), final)
+        dev_by_fold, fitted = _fit(job, solver, source, [*job.problems.folds(outer_fold), final])
     by_run = [answers for [answers] in dev_by_fold if answers is not None]
     dev = outer_fold.dev_in_order(by_run) if len(by_run) == len(dev_by_fold) else []
     return fitted, [*source.transforms(final, fit.layer), *fitted.transforms(0)], dev
@@ -92,10 +92,11 @@ def _run(job: Job, place: Place) -> list[Outcome]:
 
 def _outcomes(job: Job, solver: Solver[Any], source: FeatureSource, outer_fold: OuterFold) -> list[Outcome]:
     """What came of each probe in one outer fold."""
-    final, folds = job.problems.final(outer_fold), job.problems.folds(outer_fold)
-    dev_by_fold, fitted = _fit(job, solver, source, folds, final)
+    final = job.problems.final(outer_fold)
+    runs = [*job.problems.folds(outer_fold), final]
+    dev_by_fold, fitted = _fit(job, solver, source, runs)
     answers = [*dev_by_fold, _test_answers(job, fitted, final.splits["test"])]
-    labellers = _label_trees(job, source, fitted, folds, final, answers) if job.labels_trees else {}
+    labellers = _label_trees(job, source, fitted, runs, answers) if job.labels_trees else {}
     outcomes = []
     for index, fit in enumerate(job.fits):
         if any(by_fit[index] is None for by_fit in answers):
@@ -120,11 +121,12 @@ def _outcomes(job: Job, solver: Solver[Any], source: FeatureSource, outer_fold: 
 
 
 def _fit(
-    job: Job, solver: Solver[Any], source: FeatureSource, folds: Sequence[Problem], final: Problem
+    job: Job, solver: Solver[Any], source: FeatureSource, runs: Sequence[Problem]
 ) -> tuple[list[list[Answers]], Fitted]:
-    """The answers for each dev split, and the final probes."""
+    """The answers for each dev split, and the probes of the last run. Any runs before that are its folds."""
+    *folds, final = runs
     if folds:
-        return solver.cross_validate(source, folds, final, job.settings, job.fits)
+        return solver.cross_validate(source, runs, job.settings, job.fits)
     fitted = solver.fit(solver.table(source, final), final, job.settings, job.fits)
     return [fitted.answers(final.splits["dev"])], fitted
 
@@ -139,12 +141,7 @@ def _test_answers(job: Job, fitted: Fitted, test: Items) -> list[Answers]:
 
 
 def _label_trees(
-    job: Job,
-    source: FeatureSource,
-    fitted: Fitted,
-    folds: Sequence[Problem],
-    final: Problem,
-    answers: Sequence[list[Answers]],
+    job: Job, source: FeatureSource, fitted: Fitted, runs: Sequence[Problem], answers: Sequence[list[Answers]]
 ) -> dict[int, Arrays]:
     """Label the trees of each dev split and then of test, in place. Returns each probe's labeller, to save.
 
@@ -158,7 +155,7 @@ def _label_trees(
     for index, fit in enumerate(job.fits):
         if all(by_fit[index] is not None for by_fit in answers):
             sharing.setdefault(fit if job.mix else fit.layer, []).append(index)
-    runs, to_save = [*folds, final], {}
+    (*folds, final), to_save = runs, {}
     layers_by_run = list(map(source.layers, runs if job.mix or job.transforms else [final]))
     scored = [*(problem.splits["dev"] for problem in folds or [final]), final.splits["test"]]
     for indices in sharing.values():
@@ -192,9 +189,8 @@ def pooled_outcome(cross_validation: CrossValidation, by_fold: Sequence[Outcome]
         return Outcome(first.fit)
     predictions = {}
     for split in SCORED:
-        predictions[split] = cross_validation.pooled(
-            split, [outcome.predictions[split] for outcome in by_fold]
-        )
+        answers = [outcome.predictions[split] for outcome in by_fold]
+        predictions[split] = cross_validation.pooled(split, answers)
     edges = Counter(outcome.penalty_edge for outcome in by_fold)
     return Outcome(
         first.fit,

@@ -25,13 +25,15 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
 class LabelledReader(Reader):
     """Reads the texts that ``placeholders`` names, and a label that is a class or for a regression a number."""
 
-    def __init__(self, example_type: Callable[..., Example], *, is_regression: bool = False) -> None:
-        self._example_type, self.is_regression = example_type, is_regression
+    example_type: Callable[..., Example]
+
+    def __init__(self, *, is_regression: bool) -> None:
+        self.is_regression = is_regression
 
     def _example(self, row: Row, doc: str | None) -> Example:
         texts = [checked_text(row[name], name) for name in self.placeholders]
         label = checked_number(row["label"]) if self.is_regression else checked_label(row["label"])
-        return self._example_type(*texts, label, doc)
+        return self.example_type(*texts, label, doc)
 
     def obstacle(self, train: Sequence[Any]) -> str | None:
         labels = {example.label for example in train}

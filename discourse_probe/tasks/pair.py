@@ -1,11 +1,10 @@
 """The shape ``pair``: two texts, and the label of what joins them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from discourse_probe.tasks.examples import Example, without_case_or_space
-from discourse_probe.tasks.labelled import ClassDecoder, ClassItems, ClassMetrics, LabelledReader
-from discourse_probe.tasks.regression import CorrelationMetrics, NumberDecoder, NumberItems
-from discourse_probe.tasks.shape import Shape
+from discourse_probe.tasks.labelled import LabelledReader
+from discourse_probe.tasks.regression import labelled_shapes
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +28,7 @@ class Pair(Example):
 
 
 class PairReader(LabelledReader):
+    example_type = Pair
     fields = ("left", "right", "label")
     span_fields = ("left_span", "right_span")
     placeholders = ("left", "right")
@@ -37,14 +37,4 @@ class PairReader(LabelledReader):
 
 
 _CUES = "each text's first two words, last word, first and last character and length, and the pair's overlap"
-SHAPE = Shape(
-    "pair", "pair", PairReader(Pair), ClassItems(), ClassDecoder(), ClassMetrics(_CUES), "pair_regression"
-)
-REGRESSION_SHAPE = replace(
-    SHAPE,
-    name="pair_regression",
-    reading=PairReader(Pair, is_regression=True),
-    items=NumberItems(),
-    decoding=NumberDecoder(),
-    metrics=CorrelationMetrics(_CUES),
-)
+SHAPE, REGRESSION_SHAPE = labelled_shapes("pair", PairReader, _CUES)

@@ -22,6 +22,9 @@ ALL = "all"
 class Problem:
     """The items of each split, and how a probe's logits for them are decoded and scored."""
 
+    is_for_code = False
+    """Whether its probes send a block of an online code. Then dev's loss chooses among them, and not its metric."""
+
     def __init__(
         self,
         shape: Shape,
@@ -87,7 +90,7 @@ class Problem:
     def for_code(self, examples: Ints) -> Self:
         """This problem with only these training examples, and without the weights that would distort a code."""
         smaller = copy.copy(self)
-        smaller.balanced = False
+        smaller.balanced, smaller.is_for_code = False, True
         smaller.splits = {**self.splits, "train": self.splits["train"].take(examples)}
         return smaller
 

@@ -8,8 +8,15 @@ import numpy as np
 from discourse_probe.tasks.decoding import Decoder
 from discourse_probe.tasks.heads import Head
 from discourse_probe.tasks.items import Address, Doubles, Items, Logits
-from discourse_probe.tasks.labelled import LabelledItems
+from discourse_probe.tasks.labelled import (
+    ClassDecoder,
+    ClassItems,
+    ClassMetrics,
+    LabelledItems,
+    LabelledReader,
+)
 from discourse_probe.tasks.metrics import Metrics, Outlines, Scores, Sums, answers_of, whole_sample
+from discourse_probe.tasks.shape import Shape
 
 _NO_VARIANCE = 1e-6
 
@@ -73,6 +80,14 @@ class CorrelationMetrics(Metrics):
 
     def trivial_score(self, train: Sequence[Any], examples: Sequence[Any]) -> tuple[str, float]:
         return "a random number", 0.0
+
+
+def labelled_shapes(name: str, reader: type[LabelledReader], cues: str) -> tuple[Shape, Shape]:
+    """The shape whose label is a class, and its counterpart for numbers."""
+    regression = f"{name}_regression"
+    classes = reader(is_regression=False), ClassItems(), ClassDecoder(), ClassMetrics(cues)
+    numbers = reader(is_regression=True), NumberItems(), NumberDecoder(), CorrelationMetrics(cues)
+    return Shape(name, name, *classes, regression), Shape(regression, name, *numbers, regression)
 
 
 def _standardised(values: Doubles) -> Doubles:

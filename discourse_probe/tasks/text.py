@@ -1,11 +1,10 @@
 """The shape ``text``: one text and its label."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from discourse_probe.tasks.examples import Example
-from discourse_probe.tasks.labelled import ClassDecoder, ClassItems, ClassMetrics, LabelledReader
-from discourse_probe.tasks.regression import CorrelationMetrics, NumberDecoder, NumberItems
-from discourse_probe.tasks.shape import Shape
+from discourse_probe.tasks.labelled import LabelledReader
+from discourse_probe.tasks.regression import labelled_shapes
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +23,7 @@ class Text(Example):
 
 
 class TextReader(LabelledReader):
+    example_type = Text
     fields = ("text", "label")
     span_fields = ("span",)
     placeholders = ("text",)
@@ -31,14 +31,4 @@ class TextReader(LabelledReader):
 
 
 _CUES = "a text's first two words, last word, first and last character, and length"
-SHAPE = Shape(
-    "text", "text", TextReader(Text), ClassItems(), ClassDecoder(), ClassMetrics(_CUES), "text_regression"
-)
-REGRESSION_SHAPE = replace(
-    SHAPE,
-    name="text_regression",
-    reading=TextReader(Text, is_regression=True),
-    items=NumberItems(),
-    decoding=NumberDecoder(),
-    metrics=CorrelationMetrics(_CUES),
-)
+SHAPE, REGRESSION_SHAPE = labelled_shapes("text", TextReader, _CUES)

@@ -8,8 +8,8 @@ import transformers as hf
 from discourse_probe import compare, extract, finetune, probe
 from discourse_probe.extraction import encoder
 from discourse_probe.finetuning import model as tuning
-from discourse_probe.probing.losses import Softmax
 from discourse_probe.probing.randomness import draw_epoch, initial_weights
+from discourse_probe.probing.solvers import gradient_descent
 from tests import tiny as tiny_models
 from tests.planted_cache import LABELS, pair_rows
 from tests.rows import write_splits
@@ -29,9 +29,9 @@ def test_it_follows_a_plain_loop_over_a_model_of_k_layers(
     tiny_models.make_model("bert", **still).save_pretrained("model")
     tokenizer = tokenizer_of("wordpiece")
     tokenizer.save_pretrained("model")
-    rows, losses, loss_of = pair_rows((20, 10, 30)), [], Softmax.by_item
+    rows, losses, loss_of = pair_rows((20, 10, 30)), [], gradient_descent.item_losses
     monkeypatch.setattr(tuning, "_TOKENS_AT_ONCE", tokens_at_once)
-    monkeypatch.setattr(Softmax, "by_item", lambda *a: losses.append(loss_of(*a)) or losses[-1])
+    monkeypatch.setattr(gradient_descent, "item_losses", lambda *a: losses.append(loss_of(*a)) or losses[-1])
     options = {"layers": 2, "pooling": "cls", "seeds": 1, "lr": 0.003, "batch_size": 5, "dropout": 0}
     [result] = finetune(
         "model", data=write_splits(Path("pairs"), rows), device="cpu", class_weight=class_weight, **options

@@ -12,8 +12,9 @@ from discourse_probe.config.values import parse_memory
 from discourse_probe.extraction.encoder import Encoder
 from discourse_probe.extraction.poolings import get_pooling
 from discourse_probe.parallel.devices import host_memory
-from discourse_probe.probing import loader, scheduling
+from discourse_probe.probing import scheduling
 from discourse_probe.probing.memory import Allowance
+from discourse_probe.probing.solvers.on_tensors import StreamedTable
 from tests.rows import write_splits
 
 
@@ -50,8 +51,8 @@ def test_a_stack_that_runs_out_of_memory_is_halved_and_then_streamed(tiny, monke
     extract(tiny("bert"), task="cloze", limit=8)
     expected, sizes = probe(epochs=2, jobs=1, results="roomy"), []
 
-    def full(layers, *_):
-        sizes.append(len(layers))
+    def full(source, problem):
+        sizes.append(len(source.stored))
         raise torch.OutOfMemoryError
 
     monkeypatch.setattr("discourse_probe.probing.solvers.on_tensors.held_table", full)
@@ -62,7 +63,7 @@ def test_a_stack_that_runs_out_of_memory_is_halved_and_then_streamed(tiny, monke
 def test_a_shard_that_changes_while_it_is_streamed_gives_no_score(tiny, monkeypatch):
     extract(tiny("bert"), task="segmentation", layers=0, limit=5)
     [shard] = Path("cache").rglob("*.h5")
-    real = loader.StreamedTable._select
+    real = StreamedTable._select
 
     def select(self, *args):
         raw = bytearray(shard.read_bytes())
@@ -71,7 +72,7 @@ def test_a_shard_that_changes_while_it_is_streamed_gives_no_score(tiny, monkeypa
         return real(self, *args)
 
     no_room(monkeypatch)
-    monkeypatch.setattr(loader.StreamedTable, "_select", select)
+    monkeypatch.setattr(StreamedTable, "_select", select)
     with pytest.raises(DprobeError, match=f"{shard.name} is damaged"):
         probe(epochs=1, seeds=1)
     assert not list(Path("results").rglob("layer-*"))

@@ -1,11 +1,13 @@
 """Where the large products and the decompositions run: in NumPy on a CPU, and in torch on a GPU."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import get_lapack_funcs
+from scipy.linalg import get_lapack_funcs, solve_banded
+
+from discourse_probe.tasks.items import Doubles
 
 Matrix = Any
 """An array of a backend. Only what NumPy and torch both have is done to it."""
@@ -14,14 +16,8 @@ Matrix = Any
 _LAPACK_WORK = 65 * 64
 """Besides a block of columns, LAPACK's blocked routines need room for a block's own triangle."""
 
-
-class Tridiagonal(NamedTuple):
-    """A symmetric matrix as ``Q T Q'``, with an orthogonal Q and a tridiagonal T."""
-
-    diagonal: NDArray[Any]
-    beside: NDArray[Any]
-    rotate: Callable[[NDArray[Any], bool], NDArray[Any]]
-    """Some rows times Q, or with True times Q'."""
+Tridiagonal = tuple[NDArray[Any], NDArray[Any], Callable[[NDArray[Any], bool], NDArray[Any]]]
+"""A matrix as ``Q T Q'``: T's diagonal, the values beside that, and some rows times Q, or with True times Q'."""
 
 
 class Backend:
@@ -65,7 +61,7 @@ class Backend:
         """
         size, work = len(matrix), 64 * len(matrix) + _LAPACK_WORK
         if size == 1:
-            return Tridiagonal(matrix[0], matrix[0, :0], lambda rows, back: rows)
+            return matrix[0], matrix[0, :0], lambda rows, back: rows
         sytrd, orgqr, ormqr = get_lapack_funcs(("sytrd", "orgqr", "ormqr"), (matrix,))
         packed, diagonal, beside, factors, _ = sytrd(matrix.T, lower=1, lwork=work, overwrite_a=1)
         reflectors = np.asfortranarray(packed[1:, :-1])
@@ -80,7 +76,7 @@ class Backend:
                 rotated[:, 1:] = ormqr("L", "N" if back else "T", reflectors, factors, columns, most)[0].T
             return rotated
 
-        return Tridiagonal(diagonal, beside, rotate)
+        return diagonal, beside, rotate
 
 
 class TorchBackend(Backend):
@@ -116,9 +112,39 @@ class TorchBackend(Backend):
         def rotate(rows: NDArray[Any], back: bool) -> NDArray[Any]:
             return self.get(self.put(rows).double() @ (basis.T if back else basis))
 
-        return Tridiagonal(self.get(values), np.zeros(len(matrix) - 1), rotate)
+        return self.get(values), np.zeros(len(matrix) - 1), rotate
 
 
 def backend_for(device: str) -> Backend:
     """Apple's GPUs have neither float64 nor an eigensolver, so their CPU does the work."""
     return TorchBackend(device) if device.startswith("cuda") else Backend()
+
+
+class Decomposition:
+    """One decomposition of a Gram matrix, after which a system with any penalty is cheap to solve."""
+
+    def __init__(self, backend: Backend, gram: NDArray[Any], often_used: bool = False) -> None:
+        """The matrix is overwritten."""
+        diagonal, beside, self._rotate = backend.tridiagonal(gram, often_used)
+        self._bands = np.array([np.append(0, beside), diagonal, np.append(beside, 0)], dtype=float)
+        # Below this a penalty is lost in the rounding of the matrix, which might then seem not to be positive.
+        self._least_penalty = 10 * float(np.finfo(gram.dtype).eps) * self._bands[1].max()
+
+    def solve(self, targets: Doubles, penalties: Doubles) -> Doubles:
+        """The x with ``(gram + penalty * I) x = row``, for each row of ``targets`` ``[rows, width]``.
+
+        ``penalties`` is ``[cases, rows]`` or ``[cases, 1]``, and the solutions are ``[cases, rows, width]``.
+        """
+        rotated, solved = self._rotate(targets, False).astype(float), []
+        for row_penalties in np.maximum(penalties, self._least_penalty):
+            if len(row_penalties) == 1:
+                solved.append(self._solve_tridiagonal(row_penalties, rotated.T).T)
+            else:  # all rows' systems as one
+                solved.append(self._solve_tridiagonal(row_penalties, rotated.ravel()).reshape(targets.shape))
+        solutions = self._rotate(np.concatenate(solved), True).astype(float)
+        return solutions.reshape(len(penalties), *targets.shape)
+
+    def _solve_tridiagonal(self, penalties: Doubles, right_side: Doubles) -> Doubles:
+        bands = np.tile(self._bands, len(penalties))
+        bands[1] += np.repeat(penalties, self._bands.shape[1])
+        return np.asarray(solve_banded((1, 1), bands, right_side, overwrite_ab=True, check_finite=False))

@@ -6,8 +6,8 @@ unsure the model is of it. Sure items add next to nothing, so that matrix needs 
 
 import numpy as np
 
+from discourse_probe.probing.exact.backends import Decomposition
 from discourse_probe.probing.exact.coordinates import Standardised
-from discourse_probe.probing.exact.decompositions import Decomposition
 from discourse_probe.probing.exact.designs import Singles
 from discourse_probe.tasks.items import Doubles, Ints
 

@@ -10,12 +10,12 @@ from scipy.special import entr, expit, logit
 
 from discourse_probe.config.penalties import LEAST_LOGISTIC_PENALTY, half_decades
 from discourse_probe.errors import DprobeError
-from discourse_probe.probing.exact.coordinates import LinearMap, Standardised, coordinates_of
+from discourse_probe.probing.exact.coordinates import LinearMap, coordinates_of
 from discourse_probe.probing.exact.curvature import Curvature, sample_size
 from discourse_probe.probing.exact.designs import Design, Singles
 from discourse_probe.probing.exact.lines import Lines
 from discourse_probe.probing.exact.paths import Path
-from discourse_probe.tasks.items import Doubles, Ints, Items, Logits
+from discourse_probe.tasks.items import Doubles, Items, Logits
 from discourse_probe.tasks.problem import Problem
 
 TOLERANCE = 1e-6
@@ -36,7 +36,7 @@ class Logistic(Path):
     """A model with an output for each class that train has, but a single one for two classes."""
 
     def __init__(self, lines: Lines, problem: Problem) -> None:
-        self._lines, self._problem = lines, problem
+        super().__init__(lines, problem)
         self._classes, self._codes = np.unique(problem.splits["train"].targets, return_inverse=True)
 
     @classmethod
@@ -48,13 +48,12 @@ class Logistic(Path):
     def usual_penalties(items: int, width: int) -> list[float]:
         return half_decades(max(100 * width, 10_000), LEAST_LOGISTIC_PENALTY)
 
-    @staticmethod
-    def first_penalty(width: int) -> float:
-        return 2.0 * width
+    def first_penalty(self) -> float:
+        return 2.0 * self.lines.width * self.problem.reach
 
     def solve(self, penalty: float, roughly: bool = False) -> LinearMap:
-        problem, present = self._problem, len(self._classes)
-        fitted = LinearMap(np.zeros((1, self._lines.width * problem.reach)), np.zeros(1))
+        problem, present = self.problem, len(self._classes)
+        fitted = LinearMap(np.zeros((1, self.lines.width * problem.reach)), np.zeros(1))
         if present > 1:
             fitted = self._descent.solve(penalty, roughly)
         both = np.hstack([fitted.weight, fitted.bias[:, None]])
@@ -62,30 +61,24 @@ class Logistic(Path):
         logits = np.zeros((max(2, problem.outputs), both.shape[1]))
         logits[:, -1] = -math.log(2 * len(self._codes))
         logits[self._classes] = np.vstack([-both, both]) / 2 if present == 2 else both
-        logits = (
-            logits[1:] - logits[:1] if problem.shape.items.loss == "sigmoid" else logits[: problem.outputs]
-        )
+        is_binary = problem.shape.items.loss == "sigmoid"
+        logits = logits[1:] - logits[:1] if is_binary else logits[: problem.outputs]
         return LinearMap(logits[:, :-1], logits[:, -1])
 
     def loss(self, items: Items, logits: Logits) -> float:
-        return self._problem.nats(items, logits.astype(float))
+        return self.problem.nats(items, logits.astype(float))
 
     @cached_property
     def _descent(self) -> "_Descent":
-        problem = self._problem
-        coordinates = coordinates_of(Design(self._lines, problem.splits["train"].table_lines))
-        return _Descent(
-            coordinates, *self._targets_and_intercepts(), problem.item_weights(), problem.allowed_outputs()
-        )
+        return _Descent(self.lines, self.problem, *self._targets_and_intercepts())
 
     def _targets_and_intercepts(self) -> tuple[Singles, Doubles]:
         """The targets ``[outputs, items]``, and the best intercepts of a model without weights."""
-        counts = np.bincount(self._codes, self._problem.item_weights())
+        counts = np.bincount(self._codes, self.problem.item_weights())
         classes = np.arange(len(counts)) if len(counts) > 2 else np.ones(1, dtype=int)
         priors = np.log(counts) - np.log(counts).mean()
-        return (self._codes == classes[:, None]).astype(np.float32), priors if len(
-            classes
-        ) > 1 else 2 * priors[1:]
+        intercepts = priors if len(classes) > 1 else 2 * priors[1:]
+        return (self._codes == classes[:, None]).astype(np.float32), intercepts
 
 
 class FractionalLogistic(Logistic):
@@ -102,21 +95,16 @@ class FractionalLogistic(Logistic):
         return float((np.logaddexp(0, heights) - expit(items.targets) * heights).sum())
 
     def _targets_and_intercepts(self) -> tuple[Singles, Doubles]:
-        targets = expit(self._problem.splits["train"].targets[None])
+        targets = expit(self.problem.splits["train"].targets[None])
         return targets, logit(targets.mean(axis=1, dtype=float))
 
 
 class _Descent:
     """Scores, targets and probabilities are ``[outputs, items]``."""
 
-    def __init__(
-        self,
-        coordinates: Standardised,
-        targets: Singles,
-        intercepts: Doubles,
-        weights: Doubles | None,
-        allowed: Ints | None,
-    ) -> None:
+    def __init__(self, lines: Lines, problem: Problem, targets: Singles, intercepts: Doubles) -> None:
+        coordinates = coordinates_of(Design(lines, problem.splits["train"].table_lines))
+        weights, allowed = problem.item_weights(), problem.allowed_outputs()
         self._coordinates, self._targets, (outputs, items) = coordinates, targets, targets.shape
         self._weights = np.ones(items, np.float32) if weights is None else weights.astype(np.float32)
         self._least_loss = (self._weights * (entr(targets) + entr(1 - targets))).sum(dtype=float)
@@ -155,7 +143,8 @@ class _Descent:
             if gain <= tolerance or has_stalled:
                 self._solutions[penalty], self._last_penalty = self._coefficients.copy(), penalty
                 return self._coordinates.linear_map(self._solutions[penalty])
-            self._step(direction, penalty)
+            self._record(self._line_search(direction, penalty) * direction)
+            self._steps_on_curvature += 1
         raise DprobeError(
             f"The logistic probe did not converge with a penalty of {penalty:g}. Give a larger one."
         )
@@ -193,12 +182,6 @@ class _Descent:
             direction += (share - np.vdot(change, direction) / curvature) * step
         return direction
 
-    def _step(self, direction: Doubles, penalty: float) -> None:
-        change = self._coordinates.scores(direction)
-        length = self._line_search(change, direction, penalty)
-        self._record(length * direction)
-        self._steps_on_curvature += 1
-
     def _record(self, step: Doubles) -> None:
         """Take a step whose scores and probabilities are already in place."""
         self._coefficients += step
@@ -206,8 +189,9 @@ class _Descent:
         self._loss_gradient = self._coordinates.gradient(self._errors(self._probabilities))
         self._history.append((step, self._loss_gradient - before))
 
-    def _line_search(self, change: Singles, direction: Doubles, penalty: float) -> float:
-        """Move the scores to near the lowest point of a line, and return how far that is. It reads no features."""
+    def _line_search(self, direction: Doubles, penalty: float) -> float:
+        """Move the scores to near the lowest point of a line, and return how far that is. Features are read once."""
+        change = self._coordinates.scores(direction)
         penalised, start = penalty * self._penalised * direction, self._scores
 
         def slope(length: float) -> float:
@@ -227,9 +211,8 @@ class _Descent:
             else:
                 high, high_slope = length, new_slope
             if high < math.inf:  # the secant, kept off either end
-                length = low + (high - low) * min(
-                    0.9, max(0.1, low_slope / min(-1e-300, low_slope - high_slope))
-                )
+                share = low_slope / min(-1e-300, low_slope - high_slope)
+                length = low + (high - low) * min(0.9, max(0.1, share))
             else:
                 length *= 1 / max(0.25, 1 - new_slope / first_slope)
         return length

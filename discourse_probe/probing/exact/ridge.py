@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from discourse_probe.config.penalties import LEAST_RIDGE_PENALTY_PER_ITEM, half_decades
+from discourse_probe.probing.exact.backends import Decomposition
 from discourse_probe.probing.exact.coordinates import LinearMap, Standardised, coordinates_of
-from discourse_probe.probing.exact.decompositions import Decomposition
 from discourse_probe.probing.exact.designs import Design, Moments, Singles
 from discourse_probe.probing.exact.lines import Lines
 from discourse_probe.probing.exact.paths import Path
@@ -22,9 +22,10 @@ class Ridge(Path):
         problem: Problem,
         penalties: Sequence[float],
         precise: bool,
-        moments: Moments | None = None,
+        moments: Moments | None,
     ) -> None:
         """``moments`` are those of the training items, where they are known already."""
+        super().__init__(lines, problem)
         train, weights = problem.splits["train"], problem.item_weights()
         design, every_item = Design(lines, train.table_lines), np.arange(len(train))
         if weights is None and len(design) >= design.width:
@@ -33,7 +34,7 @@ class Ridge(Path):
         else:
             coordinates = coordinates_of(design)
             moments = coordinates.design.moments(every_item, weights, precise)
-        self._problem, self._coordinates = problem, coordinates
+        self._coordinates = coordinates
         decomposition = Decomposition(design.backend, moments.gram(coordinates.spread))
         self._feature_mean = (moments.mean - coordinates.mean) / coordinates.spread
         targets = self._targets(train)
@@ -50,7 +51,7 @@ class Ridge(Path):
         precise = min(penalties) < LEAST_RIDGE_PENALTY_PER_ITEM * size
         held_out = [Design(lines, fold.splits["dev"].table_lines) for fold in folds]
         if not can_subtract(folds, whole, lines.width * whole.reach):
-            return [cls(lines, problem, penalties, precise) for problem in problems]
+            return [cls(lines, problem, penalties, precise, None) for problem in problems]
         parts = [design.moments(np.arange(len(design)), precise=precise) for design in held_out]
         total = sum(parts[1:], parts[0])
         paths = [cls(lines, fold, penalties, precise, total - parts.pop(0)) for fold in folds]
@@ -70,7 +71,7 @@ class Ridge(Path):
 
     def _targets(self, items: Items) -> Singles:
         """``[outputs, items]``"""
-        loss, outputs = self._problem.shape.items.loss, self._problem.outputs
+        loss, outputs = self.problem.shape.items.loss, self.problem.outputs
         if loss == "squared_error":
             return items.targets[None]
         classes = np.arange(outputs) if loss == "softmax" else np.ones(1)

@@ -21,8 +21,6 @@ _COPIES_OF_A_WEIGHT = 7
 
 
 class Probe(ABC):
-    """A kind of probe."""
-
     name: str
     options: Collection[str] = tuple(name for name in TRAINING_OPTIONS if name not in ("hidden", "penalty"))
     """The training options that it takes."""
@@ -39,8 +37,7 @@ class Probe(ABC):
     """For a user's own probe, the object that they gave."""
 
     @abstractmethod
-    def solver(self) -> Solver[Any]:
-        """The solver that fits it."""
+    def solver(self) -> Solver[Any]: ...
 
     def seeds(self, options: ProbeOptions) -> Sequence[int]:
         return options.seed_numbers
@@ -57,11 +54,6 @@ class Probe(ABC):
         """All of the probe and its training that moves a score. It goes into a result's key."""
         settings = {"probe": self.name, **training.key()}
         return {**settings, "definition": self.definition.digest} if self.definition else settings
-
-    def check_portable(self) -> None:
-        """Fail unless it can be sent to a worker."""
-        if self.definition:
-            self.definition.check_portable()
 
     def for_code(self) -> "Probe":
         """The probe that sends the blocks of an online code, where it reads a single layer."""

@@ -63,7 +63,7 @@ class Solver(ABC, Generic[Features]):
     """Whether it trains by gradient steps, with a learning rate and a weight decay."""
 
     @abstractmethod
-    def working(self, problem: Problem, threads: int | None) -> AbstractContextManager[None]:
+    def working(self, problem: Problem, threads: int | None) -> AbstractContextManager[object]:
         """Set the threads and modes that it needs, for a while."""
 
     @abstractmethod
@@ -71,31 +71,17 @@ class Solver(ABC, Generic[Features]):
         """The source's layers. Whatever is fitted to them is fitted on the problem's training split."""
 
     @abstractmethod
-    def fit(
-        self,
-        table: Features,
-        problem: Problem,
-        settings: SharedTraining,
-        fits: Sequence[Fit],
-        for_code: bool = False,
-    ) -> Fitted:
-        """Fit a probe for each of the ``fits`` on the training split. Only a probe that ``stacks`` gets several.
-
-        Dev's metric picks the epoch. ``for_code`` is for a block of an online code, where dev's loss does.
-        """
+    def fit(self, table: Features, problem: Problem, settings: SharedTraining, fits: Sequence[Fit]) -> Fitted:
+        """Fit a probe for each of the ``fits`` on the training split. Only a probe that ``stacks`` gets several."""
 
     def cross_validate(
-        self,
-        source: FeatureSource,
-        folds: Sequence[Problem],
-        whole: Problem,
-        settings: SharedTraining,
-        fits: Sequence[Fit],
+        self, source: FeatureSource, runs: Sequence[Problem], settings: SharedTraining, fits: Sequence[Fit]
     ) -> tuple[list[list[Answers]], Fitted]:
-        """Each fold's answers for its dev split, and the probes that are then fitted on the whole.
+        """Each fold's answers for its dev split, and the probes of the last of the ``runs``, which is the whole.
 
         These train for the median of the folds' best epochs.
         """
+        *folds, whole = runs
         answers, epochs, transforms = [], [], []
         for fold in folds:
             fitted = self.fit(self.table(source, fold), fold, settings, fits)

@@ -26,20 +26,13 @@ class Autograd(TensorSolver):
     def __init__(self, name: str, build: Callable[[int, int], torch.nn.Module]) -> None:
         self._name, self._build = name, build
 
-    def fit(
-        self,
-        table: Table,
-        problem: Problem,
-        settings: SharedTraining,
-        fits: Sequence[Fit],
-        for_code: bool = False,
-    ) -> Fitted:
+    def fit(self, table: Table, problem: Problem, settings: SharedTraining, fits: Sequence[Fit]) -> Fitted:
         [fit] = fits
         with seeded(fit.seed, table.device), blaming(f"The probe {self._name}"):
             module = self._build(table.width, problem.outputs)
-            learner = _Module(module, table, fit.layer, problem, settings.dropout, for_code)
+            learner = _Module(module, table, fit.layer, problem, settings.dropout)
             learner.epochs = [descend(learner, problem, settings, fit)]
-        learner.restore_best()
+        learner.module.load_state_dict(learner.best)
         return learner
 
 
@@ -49,25 +42,18 @@ class _Module(Learner, Fitted):
     table: Table
 
     def __init__(
-        self,
-        module: torch.nn.Module,
-        table: Table,
-        layer: int | None,
-        problem: Problem,
-        dropout: float,
-        by_loss: bool,
+        self, module: torch.nn.Module, table: Table, layer: int | None, problem: Problem, dropout: float
     ) -> None:
         if not isinstance(module, torch.nn.Module):
             raise DprobeError(
                 f"A probe's function must return a torch.nn.Module, not a {type(module).__name__}."
             )
         # A copy, since a function may hand out the same module, or parts of one, again and again.
-        self._module = copy.deepcopy(module).to(table.device)
-        self.table, self._layer, self._problem = table, layer, problem
-        self._dropout, self._by_loss = dropout, by_loss
+        self.module = copy.deepcopy(module).to(table.device)
+        self.table, self._layer, self._problem, self._dropout = table, layer, problem, dropout
         self._train_lines = table.item_lines(problem.splits["train"])
         self.predict(problem.splits["dev"].take(torch.arange(1).numpy()))  # which sizes any lazy layers
-        self.parameters = [parameter for parameter in self._module.parameters() if parameter.requires_grad]
+        self.parameters = [parameter for parameter in self.module.parameters() if parameter.requires_grad]
         self.decaying = [parameter for parameter in self.parameters if parameter.dim() > 1]
         if not self.parameters:
             raise DprobeError("A probe's module must have weights to train.")
@@ -75,27 +61,24 @@ class _Module(Learner, Fitted):
 
     def training_logits(self, runs: Ints, items: Ints) -> Tensor:
         features = self.table.layer_features(self._layer, self._train_lines[send(items, self.table.device)])
-        self._module.train(len(features) > 1)  # a batch norm cannot learn from one item
+        self.module.train(len(features) > 1)  # a batch norm cannot learn from one item
         return self._forward(torch.nn.functional.dropout(features, self._dropout))
 
     def dev_score(self) -> float:
-        return self.predict(self._problem.splits["dev"]).scores(self._by_loss)[0]
+        return self.predict(self._problem.splits["dev"]).scores()[0]
 
     def keep(self) -> None:
-        self._best = copy.deepcopy(self._module.state_dict())
-
-    def restore_best(self) -> None:
-        self._module.load_state_dict(self._best)
+        self.best = copy.deepcopy(self.module.state_dict())
 
     @torch.no_grad()
     def predict(self, items: Items) -> TensorPredictions:
-        self._module.eval()
+        self.module.eval()
         blocks = [self._forward(features) for features in self.table.blocks(self._layer, items)]
         logits = torch.cat([torch.empty((0, self._problem.outputs), device=self.table.device), *blocks])
         return TensorPredictions(self._problem, items, logits.T[None])
 
     def _forward(self, features: Tensor) -> Tensor:
-        logits, expected = self._module(features), (len(features), self._problem.outputs)
+        logits, expected = self.module(features), (len(features), self._problem.outputs)
         if isinstance(logits, Tensor) and logits.dim() == 1:
             logits = logits[:, None]
         if not isinstance(logits, Tensor) or logits.shape != expected:

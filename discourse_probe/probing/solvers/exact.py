@@ -1,7 +1,7 @@
 """The solver for linear models that are solved over a path of penalties. It takes one layer at a time."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +13,7 @@ from discourse_probe.probing.exact.backends import backend_for
 from discourse_probe.probing.exact.coordinates import LinearMap
 from discourse_probe.probing.exact.designs import Design
 from discourse_probe.probing.exact.lines import HeldLines, Lines, StreamedLines
-from discourse_probe.probing.exact.paths import Path
-from discourse_probe.probing.exact.search import PenaltySearch, Trial
+from discourse_probe.probing.exact.paths import Path, PenaltySearch, Trial
 from discourse_probe.probing.feature_source import FeatureSource
 from discourse_probe.probing.predictions import Answers, Predictions
 from discourse_probe.probing.solvers import Fitted, Solver
@@ -59,56 +58,42 @@ class Exact(Solver[Lines]):
         self._path = path
         self._lines: Lines | None = None
 
-    @contextmanager
-    def working(self, problem: Problem, threads: int | None) -> Iterator[None]:
-        with limited_threads(threads, "blas"):
-            yield
+    def working(self, problem: Problem, threads: int | None) -> AbstractContextManager[object]:
+        return limited_threads(threads, "blas")
 
     def table(self, source: FeatureSource, problem: Problem) -> Lines:
         """Folds can share one table, since each model scales the features for itself."""
-        if self._lines is None or source.depends_on_train:
+        if self._lines is None or source.fitters:
             [layer] = source.layers(problem).values()
             read = StreamedLines if source.streamed else HeldLines.read
             self._lines = read(backend_for(source.device), layer, problem.vectors_per_line)
         return self._lines
 
-    def fit(
-        self,
-        table: Lines,
-        problem: Problem,
-        settings: SharedTraining,
-        fits: Sequence[Fit],
-        for_code: bool = False,
-    ) -> Solved:
+    def fit(self, table: Lines, problem: Problem, settings: SharedTraining, fits: Sequence[Fit]) -> Solved:
         penalties = self._penalties(table, problem, settings)
-        paths = self._path.of(table, [problem], penalties)
-        best = self._best(PenaltySearch([table], paths, [problem], for_code), table, problem, settings)
+        best = _best(self._path.of(table, [problem], penalties), penalties, settings)
         return Solved(table, problem, best.maps[0], best.penalty, edge_of(best.penalty, penalties))
 
     def cross_validate(
-        self,
-        source: FeatureSource,
-        folds: Sequence[Problem],
-        whole: Problem,
-        settings: SharedTraining,
-        fits: Sequence[Fit],
+        self, source: FeatureSource, runs: Sequence[Problem], settings: SharedTraining, fits: Sequence[Fit]
     ) -> tuple[list[list[Answers]], Solved]:
         """The folds choose one penalty together."""
+        *folds, whole = runs
         lines = self.table(source, whole)
         penalties = self._penalties(lines, whole, settings)
         tables = [self.table(source, fold) for fold in folds]
-        *paths, final = self._path.on_tables([*tables, lines], [*folds, whole], penalties)
-        best = self._best(PenaltySearch(tables, paths, folds, by_loss=False), lines, whole, settings)
+        *paths, final = self._path.on_tables([*tables, lines], runs, penalties)
+        best = _best(paths, penalties, settings)
         paths.clear()  # which frees their decompositions
         answers: list[list[Answers]] = [[fold_answers] for fold_answers in best.answers]
         edge = edge_of(best.penalty, penalties)
         return answers, Solved(lines, whole, final.solve(best.penalty), best.penalty, edge)
 
-    def _best(self, search: PenaltySearch, lines: Lines, problem: Problem, settings: SharedTraining) -> Trial:
-        penalties = self._penalties(lines, problem, settings)
-        first = self._path.first_penalty(lines.width * problem.reach)
-        return search.walking(penalties, first) if first and not settings.penalty else search.among(penalties)
-
     def _penalties(self, lines: Lines, problem: Problem, settings: SharedTraining) -> list[float]:
         usual = self._path.usual_penalties(len(problem.splits["train"]), lines.width * problem.reach)
         return sorted(settings.penalty or usual, reverse=True)
+
+
+def _best(paths: Sequence[Path], penalties: Sequence[float], settings: SharedTraining) -> Trial:
+    search, first = PenaltySearch(paths), paths[0].first_penalty()
+    return search.walking(penalties, first) if first and not settings.penalty else search.among(penalties)

@@ -10,11 +10,15 @@ import torch
 from torch import Tensor
 
 from discourse_probe.config.training import Fit, SharedTraining
-from discourse_probe.probing.losses import LOSSES
+from discourse_probe.parallel.devices import send
+from discourse_probe.probing.losses import item_losses
 from discourse_probe.probing.randomness import draw_epoch
 from discourse_probe.probing.solvers.early_stopping import EarlyStopping
 from discourse_probe.tasks.items import Ints
 from discourse_probe.tasks.problem import Problem
+
+Advance = Callable[[int], None]
+"""Is told of the runs that pass."""
 
 
 class Learner(ABC):
@@ -38,13 +42,9 @@ class Learner(ABC):
 
 
 def descend(
-    learner: Learner,
-    problem: Problem,
-    settings: SharedTraining,
-    fit: Fit,
-    advance: Callable[[int], None] | None = None,
+    learner: Learner, problem: Problem, settings: SharedTraining, fit: Fit, advance: Advance | None = None
 ) -> int:
-    """Train with AdamW. Returns the best dev epoch, or 0 on divergence. ``advance`` is told of the runs that pass."""
+    """Train with AdamW. Returns the best dev epoch, or 0 on divergence."""
     decaying = set(map(id, learner.decaying))
     others = [parameter for parameter in learner.parameters if id(parameter) not in decaying]
     groups: list[dict[str, Any]] = [{"params": learner.decaying}, {"params": others, "weight_decay": 0.0}]
@@ -63,9 +63,7 @@ def descend(
             if allowed is not None:
                 beyond = torch.arange(problem.outputs) >= torch.from_numpy(allowed[items])[:, None]
                 logits = logits.masked_fill(beyond.to(logits.device), -math.inf)
-            losses = LOSSES[problem.shape.items.loss].by_item(
-                logits, torch.from_numpy(targets[items]).to(logits.device)
-            )
+            losses = item_losses(problem.shape.items.loss, logits, send(targets[items], logits.device))
             if weights is not None:
                 losses = losses * torch.from_numpy(weights[items]).float().to(logits.device)
             summed = losses.sum()

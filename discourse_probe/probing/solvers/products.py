@@ -18,7 +18,8 @@ def product(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
         return torch.bmm(left, right, out=out)
     out = left.new_empty((*left.shape[:2], right.shape[2])) if out is None else out
     is_large = min(*left.shape[1:], right.shape[2]) >= _LARGE_SIDE
-    if is_large and right[0].T.is_contiguous() and _may_use_onednn():
+    suits_onednn = is_large and right[0].T.is_contiguous()
+    if suits_onednn and onednn.is_switched_on() and onednn.has_avx512_kernel(torch.float32):
         for probe in range(len(left)):
             out[probe] = onednn.linear(right[probe].T, None, None, left[probe])
     elif is_large and _is_intel():  # MKL, behind torch, uses AVX-512 only there
@@ -27,10 +28,6 @@ def product(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
         with np.errstate(all="ignore"):  # a probe that diverges is found by its scores
             np.matmul(left.numpy(), right.numpy(), out=out.numpy())
     return out
-
-
-def _may_use_onednn() -> bool:
-    return onednn.is_switched_on() and onednn.has_avx512_kernel(torch.float32)
 
 
 @cache

@@ -28,14 +28,7 @@ class ScikitLearn(TensorSolver):
     def __init__(self, name: str, estimator: Any) -> None:
         self._name, self._estimator = name, estimator
 
-    def fit(
-        self,
-        table: Table,
-        problem: Problem,
-        settings: SharedTraining,
-        fits: Sequence[Fit],
-        for_code: bool = False,
-    ) -> Fitted:
+    def fit(self, table: Table, problem: Problem, settings: SharedTraining, fits: Sequence[Fit]) -> Fitted:
         [fit] = fits
         features = _matrix(table, fit.layer, problem.splits["train"])
         with blaming(f"The probe {self._name}"), _global_seed(fit.seed):
@@ -43,7 +36,7 @@ class ScikitLearn(TensorSolver):
                 estimator = fit_estimator(self._seeded(fit.seed), features, problem)
                 logits_of(estimator, features[:1], problem)
             except ValueError:
-                if not for_code:
+                if not problem.is_for_code:
                     raise
                 # A code's first blocks may be too small for it, and are then sent uniformly.
                 estimator = None

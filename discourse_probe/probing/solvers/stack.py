@@ -3,6 +3,7 @@
 import copy
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Self, TypeVar
 
 import numpy as np
@@ -24,6 +25,9 @@ and too little for one that stands alone.
 Key = TypeVar("Key", bound=Hashable)
 
 _MAPS = (("hidden_weight", "hidden_bias"), ("weight", "bias"))
+_adam = partial(
+    adam, fused=True, amsgrad=False, beta1=0.9, beta2=0.999, weight_decay=0.0, eps=1e-8, maximize=False
+)
 
 
 def _maps(weights: Mapping[str, Tensor]) -> list[tuple[str, str]]:
@@ -63,23 +67,12 @@ def runs(fits: Sequence[Fit], key: Callable[[Fit], Key]) -> Iterator[tuple[Key, 
 class Stack:
     """Linear maps with ReLUs between them. The gradient is written out: autograd would take most of a step."""
 
-    def __init__(
-        self,
-        fits: Sequence[Fit],
-        sizes: list[int],
-        others: Mapping[str, tuple[int, int]],
-        centred: bool,
-        device: torch.device,
-    ) -> None:
-        """``others`` are the shapes of weights beside the maps. They start at zero; the caller adds their gradient."""
-        self.fits = list(fits)
-        self.weights = starting_weights([fit.seed for fit in fits], sizes, device)
-        for name, shape in others.items():
-            self.weights[name] = torch.zeros((len(fits), *shape), device=device)
+    def __init__(self, fits: Sequence[Fit], weights: dict[str, Tensor], scalars: set[str]) -> None:
+        """The caller adds the gradient of any weights beside the maps'. The ``scalars`` learn faster."""
+        self.fits, self.weights, self._scalars = list(fits), weights, scalars
         self._gradients, self._means, self._squares = (
             {name: torch.zeros_like(weight) for name, weight in self.weights.items()} for _ in range(3)
         )
-        self._scalars = {*others, "bias"} if centred else set(others)
         self._decays = any(fit.weight_decay for fit in fits)
         self._taken = 0
         self._group()
@@ -117,22 +110,7 @@ class Stack:
                 for weight, _ in _maps(self.weights):
                     self.weights[weight][probes].mul_(1 - lr_share * decay)
         for lr, (weights, gradients, means, squares, steps) in self._groups:
-            adam(
-                weights,
-                gradients,
-                means,
-                squares,
-                [],
-                steps,
-                fused=True,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                lr=lr_share * lr,
-                weight_decay=0.0,
-                eps=1e-8,
-                maximize=False,
-            )
+            _adam(weights, gradients, means, squares, [], steps, lr=lr_share * lr)
         self._taken += 1
 
     def part(self, probes: slice) -> Self:

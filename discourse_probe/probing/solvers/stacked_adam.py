@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import torch
 from torch import Tensor
 
 from discourse_probe.config.training import Fit, SharedTraining
@@ -14,7 +15,7 @@ from discourse_probe.probing.solvers import Fitted
 from discourse_probe.probing.solvers.early_stopping import EarlyStopping
 from discourse_probe.probing.solvers.epochs import EpochRunner
 from discourse_probe.probing.solvers.on_tensors import TensorSolver
-from discourse_probe.probing.solvers.stack import Stack, forward
+from discourse_probe.probing.solvers.stack import Stack, forward, starting_weights
 from discourse_probe.probing.transforms import Arrays, Transform
 from discourse_probe.probing.transforms.mixing import Mix, shares
 from discourse_probe.tasks.items import Items
@@ -81,16 +82,12 @@ class StackedAdam(TensorSolver):
         others = crf.field_weights(sizes[-1]) if crf else {}
         if fits[0].layer is None:
             others["mix"] = (1, len(table.layers))
-        return Stack(fits, sizes, others, table.scaling is not None, table.device)
+        weights = starting_weights([fit.seed for fit in fits], sizes, table.device)
+        for name, shape in others.items():
+            weights[name] = torch.zeros((len(fits), *shape), device=table.device)
+        return Stack(fits, weights, scalars={*others, "bias"} if table.scaling else set(others))
 
-    def fit(
-        self,
-        table: Table,
-        problem: Problem,
-        settings: SharedTraining,
-        fits: Sequence[Fit],
-        for_code: bool = False,
-    ) -> FittedStack:
+    def fit(self, table: Table, problem: Problem, settings: SharedTraining, fits: Sequence[Fit]) -> Fitted:
         stack, crf = self.new_stack(table, problem, settings, fits), self._probe.crf(problem.shape)
         best = {name: weight.clone() for name, weight in stack.weights.items()}
         stoppers = [EarlyStopping(settings.patience, fit.last_epoch) for fit in fits]
@@ -101,7 +98,7 @@ class StackedAdam(TensorSolver):
             if not settings.scores_dev_after(epoch):
                 continue
             current = FittedStack(table, problem, crf, stack.weights, [fit.layer for fit in stack.fits], [])
-            scores = current.predict(problem.splits["dev"]).scores(by_loss=for_code)
+            scores = current.predict(problem.splits["dev"]).scores()
             for place, index in enumerate(active):
                 if stoppers[index].is_best(epoch, scores[place]):
                     for name, weight in stack.weights.items():
