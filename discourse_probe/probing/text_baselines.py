@@ -138,6 +138,9 @@ class _TextModel:
             is_regression = problem.shape.items.loss == "squared_error"
             estimator = Ridge(alpha=1 / strength) if is_regression else self._kind.classifier(strength)
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                warnings.filterwarnings(
+                    "ignore", "The number of unique classes"
+                )  # a guess that they are numbers
                 self._estimators[strength] = fit_estimator(estimator, self._train, problem)
         estimator = self._estimators[strength]
         if not (isinstance(estimator, LogisticRegression) and vectors.shape[0]):

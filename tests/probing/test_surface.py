@@ -15,6 +15,11 @@ from tests.rows import write_splits
 RIDGE = {"probe": "ridge", "jobs": 1, "layers": 1}
 
 
+@pytest.fixture(autouse=True)
+def _no_text_baselines():
+    """Overrides the fixture that switches them off in this folder."""
+
+
 def some(rng, count=3):
     return " ".join(rng.choices(WORDS, k=count))
 
@@ -112,3 +117,13 @@ def test_a_result_without_it_says_so_and_gains_it_without_training(tiny, dprobe)
     assert any("surface baseline" in note and "not stored" in note for note in dp.load_results()[0].notes)
     done = dprobe("probe", "--probe", "ridge", "--layers", 1)
     assert ("Trained" in done.stderr, "surface  1.000" in done.stdout) == (False, True)
+
+
+def test_many_classes_in_few_examples_draw_no_warning_from_scikit_learn(tiny, recwarn):
+    def one_of_many(rng):
+        return {"text": some(rng, 5), "label": f"class {rng.randrange(60)}"}
+
+    dp.extract(tiny("bert"), data=dataset(one_of_many), layers=1)
+    [result] = dp.probe(control=True, **RIDGE)
+    assert "surface" in result.baselines
+    assert not [warning for warning in recwarn if "unique classes" in str(warning.message)]
