@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 from discourse_probe.config.objects import Rows
@@ -21,7 +22,7 @@ from discourse_probe.data.label_maps import ORIGINAL, LabelMap
 from discourse_probe.data.labels import tidy_labels
 from discourse_probe.data.languages import guess_language
 from discourse_probe.data.paths import Files, task_by_path
-from discourse_probe.data.source_files import read_sources, sources_name
+from discourse_probe.data.source_files import read_sources
 from discourse_probe.data.splits import group_of
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.remarks import Remarks
@@ -56,12 +57,13 @@ class Corpus:
         """
         self.remarks = Remarks()
         self._reading = reading or Reading()
-        self._place = sources_name(sources)
+        self._place = Path("The data")
+        if not isinstance(sources, Rows):
+            first_path, _ = sources[0]
+            self._place = first_path if len(sources) == 1 else first_path.parent
         self._labels = labels
         self._split_by_row: set[str] = set()
         """The tasks read so far whose test split was drawn with no documents to go by."""
-        self._drawn_dev: set[str] = set()
-        """The tasks read so far whose dev split was drawn."""
         in_memory = isinstance(sources, Rows)
         self._assigner = SplitAssigner(self._place, document_splits, self.remarks, in_memory, needs_train)
         self._shapes = {**(stored_shapes or {}), **{task: shape_of(task) for task in TASKS}}
@@ -92,7 +94,8 @@ class Corpus:
         """What a dataset records of how a task's examples were read. Ask once they have been."""
         plain = shape_of(self._shapes[task].task)
         shape = get_shape(plain.regression) if self._reading.regression and plain.regression else plain
-        by_row, drawn_dev = task in self._split_by_row, task in self._drawn_dev
+        files = [file for file, _ in self._labelled.get(self._source_tasks[task], ())] or self._text_files
+        by_row, drawn_dev = task in self._split_by_row, "dev" in self._assigner.drawn_splits(files)
         return {"shape_name": shape.name, "split_by_row": by_row, "drawn_dev": drawn_dev}
 
     def label_map_for(self, task: str) -> LabelMap | None:
@@ -151,8 +154,6 @@ class Corpus:
         task_by_source = {self._source_tasks[task]: task for task in self.built_tasks}
         files = self._text_files
         choose_split = self._assigner.assign(self.built_tasks[0], files, self._document_sizes, self._joined)
-        if self._assigner.drawn_splits(files):
-            self._drawn_dev.update(self.built_tasks)
         attributes: dict[str | None, Attributes] = {}
 
         def documents() -> Iterator[tuple[str, Document]]:
@@ -265,8 +266,6 @@ class Corpus:
         """Leave out the copies that joining their documents has not brought into one of the ``drawn`` splits."""
         if "test" in drawn and not all(example.doc for example in chain(*splits.values())):
             self._split_by_row.add(task)
-        if "dev" in drawn:
-            self._drawn_dev.add(task)
         kept = without_stray_copies(splits, drawn)
         count = sum(len(splits[split]) - len(kept[split]) for split in drawn)
         text = f"Left out {{}} of {task} with a copy in a document of another split"

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
+from typing import TypedDict
 
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.label_maps import ORIGINAL_LABEL
@@ -19,6 +20,14 @@ from discourse_probe.tasks.shape import Shape
 SAMPLE = "sample"
 READER_VERSION = 6
 """Raise this when the same files would give other examples."""
+
+
+class Receipt(TypedDict):
+    """What a reading of some files gave, so that the same reading need not be done again."""
+
+    key: str
+    """A digest of the files, their splits, the options and the tasks that were asked for."""
+    tasks: list[str]
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,8 @@ class Dataset:
     """Whether dprobe drew its test split, and had no documents to go by."""
     drawn_dev: bool = field(default=False, compare=False)
     """Whether dprobe drew its dev split."""
+    receipt: Receipt | None = field(default=None, compare=False)
+    """For a dataset from a path whose files gave no cause for a remark."""
 
     @property
     def shape(self) -> Shape:

@@ -12,6 +12,7 @@ from discourse_probe.data.formats.contents import SourceFile, document_name
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.digests import digest
 from discourse_probe.files.remarks import Remarks
+from discourse_probe.grouping import grouped
 from discourse_probe.tasks import SPLITS
 from discourse_probe.tasks.examples import Example
 
@@ -80,11 +81,8 @@ def _document_column(examples: Sequence[Example], path: Path) -> str | None:
 
 
 def _groups(examples: Sequence[Example], column: str) -> list[list[Example]]:
-    members: dict[str, list[Example]] = {}
-    for example in examples:
-        if column in example.attributes:
-            members.setdefault(example.attributes[column], []).append(example)
-    return list(members.values())
+    with_column = (example for example in examples if column in example.attributes)
+    return list(grouped(with_column, lambda example: example.attributes[column]).values())
 
 
 def _holds(outer: str, inner: str, examples: Sequence[Example]) -> bool:

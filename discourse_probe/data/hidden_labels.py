@@ -4,7 +4,6 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 from discourse_probe.data.formats.contents import SourceFile
 from discourse_probe.errors import DprobeError
@@ -35,12 +34,19 @@ def drop_hidden_labels(files: Sequence[SourceFile], regression: bool, remarks: R
         for file in task_files:
             counts.setdefault(file.split, Counter()).update(map(_label, file.contents.examples[task]))
         is_tagging = any(isinstance(file.contents.examples[task][0], Tagged) for file in task_files)
-        hidden = _hidden_numbers(counts) | (set() if is_tagging else _hidden_marks(counts))
+        totals = sum(counts.values(), Counter[str]())
+        hidden = _hidden_numbers(counts, totals) | (set() if is_tagging else _hidden_marks(counts, totals))
         for split, split_counts in counts.items():
             if _is_all_hidden(split, counts, regression) or hidden.issuperset(split_counts):
                 raise _all_hidden(task_files, split, split_counts.total(), next(iter(split_counts)))
         for file in task_files if is_tagging else ():
-            _check_no_ignored_tags(file.path, file.contents.examples[task])
+            if any(
+                "-100" in example.classes and not _label(example) for example in file.contents.examples[task]
+            ):
+                raise DprobeError(
+                    f"{file.path}: some tags are -100, which stands for a token that training ignores. Give whole "
+                    f"words, each with its own tag, as they were before tokenising."
+                )
         for file in task_files if hidden else ():
             examples = file.contents.examples[task]
             file.contents.examples[task] = [example for example in examples if _label(example) not in hidden]
@@ -68,14 +74,6 @@ def _label(example: Example) -> str:
     return example.classes[0] if len(set(example.classes)) == 1 else ""
 
 
-def _check_no_ignored_tags(path: Path, examples: Sequence[Example]) -> None:
-    if any("-100" in example.classes and not _label(example) for example in examples):
-        raise DprobeError(
-            f"{path}: some tags are -100, which stands for a token that training ignores. Give whole words, each "
-            f"with its own tag, as they were before tokenising."
-        )
-
-
 def _is_all_hidden(split: str | None, counts: _Counts, regression: bool) -> bool:
     """Whether a split has one stand-in throughout. A few examples of a real class -1 may be alike by chance."""
     (label, count), *other_labels = counts[split].items()
@@ -90,9 +88,8 @@ def _train_lacks(label: str, counts: _Counts) -> bool:
     return "train" in counts and label not in counts["train"]
 
 
-def _hidden_numbers(counts: _Counts) -> set[str]:
+def _hidden_numbers(counts: _Counts, totals: Counter[str]) -> set[str]:
     """The negative stand-ins that fit no scale with the other labels, as -1 does with 1, or with 0 and 1."""
-    totals = sum(counts.values(), Counter[str]())
     stand_ins = {label for label in totals if _NEGATIVE.fullmatch(label) and _STAND_IN.fullmatch(label)}
     others = totals.keys() - stand_ins - {""}
     if len(others) < 2:
@@ -113,9 +110,8 @@ def _hidden_numbers(counts: _Counts) -> set[str]:
     return hidden
 
 
-def _hidden_marks(counts: _Counts) -> set[str]:
+def _hidden_marks(counts: _Counts, totals: Counter[str]) -> set[str]:
     """A spreadsheet's error, and a mark among words that is rare or not in train, as SNLI's "-" for no majority."""
-    totals = sum(counts.values(), Counter[str]())
     hidden = {"#N/A"} & totals.keys()
     if all(re.search(r"\w", label) for label in totals.keys() - _MARKS):
         for mark in _MARKS & totals.keys():

@@ -16,6 +16,7 @@ from discourse_probe.data.formats.relation_attributes import FINE_LABEL
 from discourse_probe.data.formats.relations import is_rst_dt_document, rst_dt_class
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.remarks import Remarks
+from discourse_probe.grouping import grouped
 from discourse_probe.tasks.attributes import with_attributes
 from discourse_probe.tasks.constituents import UNATTACHED
 from discourse_probe.tasks.examples import Example, Splits
@@ -112,9 +113,7 @@ def _nuclearity(label: str) -> str:
 
 def usual_spellings(counts: Counter[str]) -> dict[str, str]:
     """For each label that has a commoner spelling, that spelling."""
-    variants: dict[str, list[str]] = {}
-    for label in sorted(counts, key=lambda label: (-counts[label], label)):
-        variants.setdefault(_loose(label), []).append(label)
+    variants = grouped(sorted(counts, key=lambda label: (-counts[label], label)), _loose)
     if len(variants) == 1:  # case is all that there is to learn
         return {}
     usual = {}

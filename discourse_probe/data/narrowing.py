@@ -65,9 +65,13 @@ def checked_values(name: str, task: str, examples: Sequence[Example], attribute:
 
 
 def no_such_attribute(name: str, examples: Sequence[Example], attribute: str) -> str:
-    """The end of a message on the dataset of that name."""
+    """The end of a message on the dataset of that name. A release may not have stored the attribute."""
     cause = f"no attribute {attribute!r}, only {', '.join(attribute_names(examples))}"
-    return cause if name == SAMPLE else cause + _how_to_get(name, examples, attribute)
+    is_newer = attribute == "marker_words" and "marker" in attribute_names(examples)
+    if name == SAMPLE or (any(example.attributes for example in examples) and not is_newer):
+        return cause
+    again = f"dprobe data fetch {name} --replace" if name in CORPORA else "reading its files again"
+    return f"{cause}. If an earlier dprobe stored it, {again} adds those that the files have"
 
 
 def meeting(condition: Condition, values: Values, place: str) -> list[bool]:
@@ -125,12 +129,3 @@ def _check_range(condition: str, ends: tuple[float, float], not_numbers: set[str
             f"--where {condition} needs plain numbers, and {place} has {some_labels(unread)}. Write those with a "
             f"decimal point, and without a unit or a mark between thousands."
         )
-
-
-def _how_to_get(data: str, examples: Sequence[Example], attribute: str) -> str:
-    """How to get an attribute that a release may not have stored, as the end of a message. Else empty."""
-    is_newer = attribute == "marker_words" and "marker" in attribute_names(examples)
-    if any(example.attributes for example in examples) and not is_newer:
-        return ""
-    again = f"dprobe data fetch {data} --replace" if data in CORPORA else "reading its files again"
-    return f". If an earlier dprobe stored it, {again} adds those that the files have"

@@ -53,16 +53,12 @@ def task_by_path(path: Path, task: str) -> str:
     """The task of a file of plain pairs or choices, where its name or a folder's has one of that shape."""
     if task != TASKS[task]:
         return task
-    words = re.findall("[a-z]+", _stem(path).lower()) if _split_in_name(path) else []
+    words = _name_words(path) if _split_in_name(path) else []
     for name in [*words, *(folder.name for folder in path.resolve().parents[:3])]:
         named = _FOLDER_TASKS.get(name, name)
         if TASKS.get(named) == task:
             return named
     return task
-
-
-def _stem(file: Path) -> str:
-    return without_gz(file).stem
 
 
 def _suffix(file: Path) -> str:
@@ -71,7 +67,7 @@ def _suffix(file: Path) -> str:
 
 def _name_words(file: Path) -> list[str]:
     """The words of a file's name, without the hash that the Hugging Face Hub gives each part of a split."""
-    return re.findall("[a-z]+", re.sub("-[0-9a-f]{16}$", "", _stem(file).lower()))
+    return re.findall("[a-z]+", re.sub("-[0-9a-f]{16}$", "", without_gz(file).stem.lower()))
 
 
 def _check_one_each(files: Files) -> None:
@@ -153,7 +149,7 @@ def _is_passed_over(path: Path) -> bool:
     if path.name in _SAVED_DATASET_FILES and any(path.parent.rglob("*.arrow")):
         return True
     is_hidden = path.name.startswith((".", "~$", "__"))
-    return is_hidden or path.match("cache-*.arrow") or _stem(path).lower() in _NOT_DATA
+    return is_hidden or path.match("cache-*.arrow") or without_gz(path).stem.lower() in _NOT_DATA
 
 
 def _with_splits_by_name(files: Files) -> Files:
@@ -171,7 +167,7 @@ def _with_splits_by_name(files: Files) -> Files:
 
 def _split_in_name(file: Path) -> str | None:
     """The split that a file's name gives. In ``cloze_test_val`` it is the last word that counts."""
-    words = [word for word in re.findall("[a-z]+", _stem(file).lower()) if word in SPLIT_WORDS]
+    words = [word for word in _name_words(file) if word in SPLIT_WORDS]
     return SPLIT_WORDS[words[-1]] if words else None
 
 

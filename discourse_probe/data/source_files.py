@@ -23,14 +23,6 @@ _SENTENCE_BREAK = re.compile(r"[.!?…؟।][\"'”’»)]*\s+\S|[。！？]\S|\
 _SHORT_TEXT = 300
 
 
-def sources_name(sources: Files | Rows) -> Path:
-    """What messages call the sources as a whole."""
-    if isinstance(sources, Rows):
-        return Path("The data")
-    first_path, _ = sources[0]
-    return first_path if len(sources) == 1 else first_path.parent
-
-
 def read_sources(
     sources: Files | Rows, reading: Reading, remarks: Remarks, layouts: Layouts
 ) -> list[SourceFile]:

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from discourse_probe.extraction.rows import Row
+
+Item = TypeVar("Item")
 
 OUTPUT_BYTES = 128 * 2**20
 """A batch's features go into one shard, and a large card would otherwise fill it with gigabytes."""
@@ -108,3 +111,16 @@ class Batching:
         yield from growing.values()
         for readers in by_window.values():
             yield Pack(tuple(readers), shared=len(readers[0]))
+
+
+def chunks(items: Iterable[Item], size_of: Callable[[Item], int], enough: float) -> Iterator[list[Item]]:
+    """Runs of neighbouring items, each of which ends once its size is enough."""
+    chunk, size = [], 0
+    for item in items:
+        chunk.append(item)
+        size += size_of(item)
+        if size >= enough:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from discourse_probe.errors import DprobeError
-from discourse_probe.extraction.batching import Batch, Batching
+from discourse_probe.extraction.batching import Batch, Batching, chunks
 from discourse_probe.extraction.document_pass import Bundle, Output, bundles_of, token_folder
-from discourse_probe.extraction.planning import RunProblems, Todo
+from discourse_probe.extraction.planning import Plan, Todo
 from discourse_probe.extraction.rows import Row, SpanRow
 from discourse_probe.extraction.worker import BatchGroup, DocumentGroup, Model, NotFinite, try_out, unload
 from discourse_probe.log import counted, duration, log, size
@@ -37,7 +37,7 @@ def sequences_of(rows: Sequence[Row]) -> list[Row]:
     return list({row.window or row.key: row for row in rows if not isinstance(row, SpanRow)}.values())
 
 
-def windows_to_encode(plans: Sequence[RunProblems], cache: Path) -> list[Row]:
+def windows_to_encode(plans: Sequence[Plan], cache: Path) -> list[Row]:
     """The windows that the spans of some plans will lack, once the other plans have stored theirs."""
     todo = {plan: plan.todo for plan in plans if plan.pools_spans and plan.todo}
     if not todo:
@@ -48,7 +48,7 @@ def windows_to_encode(plans: Sequence[RunProblems], cache: Path) -> list[Row]:
 
 
 def _document_group(
-    todo: Mapping[RunProblems, Todo], cache: Path, coming: Collection[str] = (), check: Check = "changed"
+    todo: Mapping[Plan, Todo], cache: Path, coming: Collection[str] = (), check: Check = "changed"
 ) -> DocumentGroup:
     """All the work for the spans of some plans. The windows that are ``coming`` count as stored."""
     spans, lacking = [], set[int]()
@@ -66,7 +66,7 @@ class Dispatcher:
     """One model on some workers."""
 
     def __init__(
-        self, plans: Sequence[RunProblems], family: Family, tokens: Tokenizer, workers: Executor, cache: Path
+        self, plans: Sequence[Plan], family: Family, tokens: Tokenizer, workers: Executor, cache: Path
     ) -> None:
         request = plans[0].work.request
         deepest = max(layers[-1] for plan in plans for layers in plan.todo)
@@ -106,11 +106,11 @@ class Dispatcher:
         if large and confirm and not confirm("This is a large job. Go on?"):
             raise DprobeError("Stopped before encoding. --limit, --task and --layers make the job smaller.")
 
-    def carry_out(self, plans: Sequence[RunProblems], advance: Callable[[int], None]) -> None:
+    def carry_out(self, plans: Sequence[Plan], advance: Callable[[int], None]) -> None:
         """Encode the rows that no other run has claimed, and wait for the rest or for that run's death."""
         waiting = {plan: plan.rows for plan in plans}
         claims = {plan: Claims(plan.features.folder) for plan in plans}
-        encoded: dict[RunProblems, set[str]] = {plan: set() for plan in plans}
+        encoded: dict[Plan, set[str]] = {plan: set() for plan in plans}
         told = False
         while any(waiting.values()):
             with ExitStack() as held:
@@ -133,7 +133,7 @@ class Dispatcher:
             plan.work.encoded = plan.examples_among(encoded[plan])
 
     def _claim(
-        self, plan: RunProblems, rows: Sequence[Row], claims: Claims, held: ExitStack
+        self, plan: Plan, rows: Sequence[Row], claims: Claims, held: ExitStack
     ) -> tuple[list[Row], list[Row]]:
         """Of the rows that are still lacking, those that are now this run's, and those that are another's."""
         with exclusively(plan.features.folder):
@@ -146,7 +146,7 @@ class Dispatcher:
             self._workers.check_sight(witness)
         return mine, [row for row in lacking if row.key in taken]
 
-    def _encode(self, todo: Mapping[RunProblems, Todo], advance: Callable[[int], None]) -> None:
+    def _encode(self, todo: Mapping[Plan, Todo], advance: Callable[[int], None]) -> None:
         """A pass that several plans share counts as the first one's."""
         first, here = next(iter(todo)), self._workers.in_this_process
         tasks = [partial(group.store, self._model, advance if here else None) for group in self._groups(todo)]
@@ -166,7 +166,7 @@ class Dispatcher:
                 raise plan.features.damaged[0]
             plan.work.bytes += sum(path.stat().st_size for path in plan_shards)
 
-    def _groups(self, todo: Mapping[RunProblems, Todo]) -> Iterator[BatchGroup | DocumentGroup]:
+    def _groups(self, todo: Mapping[Plan, Todo]) -> Iterator[BatchGroup | DocumentGroup]:
         plan = next(iter(todo))
         if plan.pools_spans:
             whole = _document_group(todo, self._cache)
@@ -178,21 +178,15 @@ class Dispatcher:
             for batches in self._divided(batching.batches(rows)):
                 yield BatchGroup(plan.features.folder, batches, layers, poolings, cls_position)
 
-    def _divided(self, batches: list[_Whole]) -> Iterator[list[_Whole]]:
+    def _divided(self, batches: list[_Whole]) -> list[list[_Whole]]:
         """Groups of whole batches or bundles, so that any number of workers gives the same features."""
         if self._workers.in_this_process:
-            yield batches
-            return
+            return [batches]
         even = sum(batch.tokens for batch in batches) / (_GROUPS_PER_WORKER * self._workers.processes)
-        start = held = 0
-        for end, batch in enumerate(batches, 1):
-            held += batch.tokens
-            if held >= min(even, self._rate * SHARD_SECONDS) or end == len(batches):
-                yield batches[start:end]
-                start, held = end, 0
+        return list(chunks(batches, lambda batch: batch.tokens, min(even, self._rate * SHARD_SECONDS)))
 
 
-def _not_finite(plans: Sequence[RunProblems], layer: int, key: str) -> DprobeError:
+def _not_finite(plans: Sequence[Plan], layer: int, key: str) -> DprobeError:
     plan = next(plan for plan in plans if plan.examples_among({key}))
     entry = plan.work.entry
     has_row = [model_input.has_row_among({key}) for model_input in plan.inputs]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from discourse_probe.extraction.batching import OUTPUT_BYTES, Batch
+from discourse_probe.extraction.batching import OUTPUT_BYTES, Batch, chunks
 from discourse_probe.extraction.encoder import Encoder
 from discourse_probe.extraction.host_copy import Vectors
 from discourse_probe.extraction.poolings import get_pooling
@@ -69,18 +69,11 @@ def bundles_of(spans: Iterable[tuple[Row, Output]], is_stored: Callable[[Row], b
     for row, output in spans:
         assert isinstance(row, SpanRow)
         jobs.setdefault(row.document.key, DocumentJob(row.document)).spans.append((row, output))
-    bundles: list[Bundle] = []
-    held = _BUNDLE_TOKENS
     for job in jobs.values():
         for number in needed_windows(job.document, [row for row, _ in job.spans]):
             window = job.document.rows[number]
             (job.stored if is_stored(window) else job.to_encode).append(window)
-        if held >= _BUNDLE_TOKENS:
-            bundles.append(Bundle([]))
-            held = 0
-        bundles[-1].jobs.append(job)
-        held += sum(map(len, job.to_encode))
-    return bundles
+    return list(map(Bundle, chunks(jobs.values(), lambda job: sum(map(len, job.to_encode)), _BUNDLE_TOKENS)))
 
 
 class WindowStates:
@@ -98,7 +91,11 @@ class WindowStates:
         self._ready: dict[Row, States] = {}
         self._encoded: Iterator[tuple[Batch, Vectors]] = iter(())
         if encoder:
-            batches = [batch for bundle in bundles for batch in self._batches(bundle.to_encode, encoder)]
+            token_bytes, batches = 2 * encoder.width * len(layers), []
+            for bundle in bundles:
+                # Windows are sorted by length only among neighbours, so that few wait for their turn.
+                for neighbours in chunks(bundle.to_encode, len, OUTPUT_BYTES / token_bytes):
+                    batches += encoder.batching.batches(neighbours)
             self._encoded = encoder.encode(batches, layers, [_TOKENS], None)
         stored = [window for bundle in bundles for job in bundle.jobs for window in job.stored]
         bounds = np.cumsum([0, *(window.vectors(get_pooling(_TOKENS)) for window in stored)])
@@ -121,16 +118,6 @@ class WindowStates:
             if self._advance:
                 self._advance(batch.tokens)
         return self._ready.pop(window)
-
-    def _batches(self, windows: Sequence[Row], encoder: Encoder) -> Iterator[Batch]:
-        """Windows are sorted by length only among neighbours, so that few wait for their turn."""
-        token_bytes = 2 * encoder.width * len(self.layers)
-        start = held = 0
-        for end, window in enumerate(windows, 1):
-            held += len(window) * token_bytes
-            if held >= OUTPUT_BYTES or end == len(windows):
-                yield from encoder.batching.batches(windows[start:end])
-                start, held = end, 0
 
 
 def pooled_spans(bundles: Sequence[Bundle], states: WindowStates) -> Iterator[PooledSpans]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from discourse_probe.extraction.dispatch import Dispatcher, sequences_of, windows_to_encode
 from discourse_probe.extraction.outdated import has_checked_weights
-from discourse_probe.extraction.planning import RunProblems, check_space, plan_all
+from discourse_probe.extraction.planning import Plan, check_space, plan_all
 from discourse_probe.extraction.preparation import address_of, examine
 from discourse_probe.extraction.requests import Request, Work
 from discourse_probe.files.atomic import check_writable
@@ -76,7 +76,7 @@ def encode(
     return [plan.work for plan in plans]
 
 
-def _enter(plan: RunProblems, cache: Path) -> None:
+def _enter(plan: Plan, cache: Path) -> None:
     """Record the work before it runs, so that older features are never taken for its own.
 
     Its names are settled here, under a lock, because the jobs of an array all start with the same.

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache
 from itertools import chain, islice, pairwise
+
+import numpy as np
 
 from discourse_probe.config.framing import PLAIN, Framing
 from discourse_probe.errors import DprobeError
-from discourse_probe.extraction.earlier_text import EarlierText
 from discourse_probe.extraction.poolings import RowForm, applying_poolings, get_pooling, poolings_for
 from discourse_probe.extraction.prompts import Prompt
 from discourse_probe.extraction.rows import Input, Row, Windows, fit, make_row
@@ -17,6 +18,8 @@ from discourse_probe.models.corrections import FIRST_TOKEN, ONE_BOS
 from discourse_probe.models.families import Family
 from discourse_probe.models.tokenizer import Span, Template, Tokenizer
 from discourse_probe.tasks.examples import Example
+from discourse_probe.tasks.items import Ints
+from discourse_probe.tasks.places import Place
 from discourse_probe.tasks.protocols import BOUNDARY_LEAK, Protocol
 from discourse_probe.tasks.shape import Shape
 
@@ -89,11 +92,6 @@ class InputBuilder:
         return after.index(self._tokens.cls) - len(after) if self._tokens.cls in after else None
 
     @property
-    def stored_cls_position(self) -> int | None:
-        """The ``cls_position`` where this pass stores [CLS], which is part of a feature set's key."""
-        return self.cls_position if _AT_CLS in self.poolings else None
-
-    @property
     def corrections(self) -> list[str]:
         """The corrections that change the rows, or which of their tokens are read."""
         corrections = []
@@ -153,11 +151,13 @@ class InputBuilder:
             self._tokens.require_offsets(self._task, "choose other tasks, without --context document")
         inputs = self._inputs(examples)
         if self._reads_earlier:
-            earlier = EarlierText(self._tokens, self.window)
+            token_starts = cache(self._token_starts)
             for number, (example, alone) in enumerate(zip(examples, inputs, strict=True)):
                 if example.place and not alone.cut:
-                    rows = earlier.prepend(example.place, alone.rows, partial(self._rows_after, example))
-                    inputs[number] = replace(alone, rows=rows)
+                    starts = token_starts(example.place.document.text)
+                    inputs[number] = replace(
+                        alone, rows=self._filled_up(example, example.place, starts, alone.rows)
+                    )
         if self._passes_spaces:
             for number, model_input in enumerate(inputs):
                 rows = [row.past_spaces(self._tokens.bare_spaces) for row in model_input.rows]
@@ -170,12 +170,34 @@ class InputBuilder:
             for_attention = get_pooling(self.poolings[0]).reads_attention
             return span_inputs(places, self._tokens, self._template, self._window_text, for_attention)
         if self.prompt:
-            return [self._prompted(self.prompt, example) for example in examples]
+            return [self.prompt.input(self._texts(example), self._limits) for example in examples]
         inputs: list[Input] = []
         for start in range(0, len(examples), _EXAMPLES_AT_ONCE):
             block = examples[start : start + _EXAMPLES_AT_ONCE]
             inputs += map(self._document, block) if self._reading.per_token else self._sequences(block)
         return inputs
+
+    def _token_starts(self, text: str) -> Ints:
+        [(_, offsets)] = self._tokens.ids_with_offsets([text])
+        return np.array([start for start, _ in offsets], np.int64)
+
+    def _filled_up(self, example: Example, place: Place, token_starts: Ints, alone: list[Row]) -> list[Row]:
+        """An example's rows after as much of its document's earlier text as the window holds, and no later text.
+
+        All of its rows get the same text, so that a candidate's length does not change what it sees.
+        """
+        text, end = place.document.text, min(runs[0][0] for runs in place.spans)
+        while text[end : end + 1].isspace():
+            end += 1
+        starts = token_starts[token_starts < end]
+        room = min(len(starts), self.window - max(map(len, alone)))
+        while room > 0:
+            rows = self._rows_after(example, text[starts[-room] : end])
+            excess = max(map(len, rows)) - self.window  # a text can take more tokens where it is cut
+            if excess <= 0:
+                return rows
+            room -= excess
+        return alone
 
     def _rows_after(self, example: Example, earlier: str) -> list[Row]:
         """An example's rows where it follows an ``earlier`` text. Without a template, it is a choice."""
@@ -188,11 +210,6 @@ class InputBuilder:
         else:
             groups = self._tokens.running([[earlier.strip(), *texts] for texts in sequences])
         return [make_row(self._template, texts, self._tokens.pad, earlier=ids) for ids, *texts in groups]
-
-    def _prompted(self, prompt: Prompt, example: Example) -> Input:
-        rows, cuts = zip(*(prompt.row(texts, self._limits) for texts in self._texts(example)), strict=True)
-        is_empty = any(start == end for row in rows for start, end in row.spans)
-        return Input(list(rows), any(cuts), is_empty)
 
     def _sequences(self, examples: Sequence[Example]) -> list[Input]:
         sequences = [self._texts(example) for example in examples]

@@ -220,6 +220,4 @@ def _stored_json(name: str, source: str, commit: str) -> dict[str, Any] | None:
 def _stored_path(name: str, source: str, commit: str) -> Path | None:
     spec = parse_model(source)
     revision = commit if len(commit) == hub.COMMIT_LENGTH else spec.revision
-    with suppress(ValueError):
-        return Path(spec.source, name) if spec.local else hub.downloaded(name, spec.source, revision)
-    return None
+    return Path(spec.source, name) if spec.local else hub.downloaded(name, spec.source, revision)

@@ -190,18 +190,12 @@ def _precisions(
             preferred.setdefault((entry.data, entry.task), entry.precision)
     cached = [preferred.get((dataset.name, dataset.task)) for dataset in datasets]
     usual = next((precision for precision in PRECISIONS if precision in cached and precision != "int8"), None)
-    usual = usual or ("" if all(cached) else _safe_precision(model, resources))
-    return [precision or usual for precision in cached]
+    if not (usual or all(cached)) and (gpu := resources.gpu()):
+        from discourse_probe.models.families import safe_precision
+        from discourse_probe.models.loading import load_config
 
-
-def _safe_precision(checkpoint: Checkpoint, resources: Resources) -> str:
-    gpu = resources.gpu()
-    if not gpu:
-        return "fp32"
-    from discourse_probe.models.families import safe_precision
-    from discourse_probe.models.loading import load_config
-
-    return safe_precision(load_config(checkpoint), gpu.bf16)
+        usual = safe_precision(load_config(model), gpu.bf16)
+    return [precision or usual or "fp32" for precision in cached]
 
 
 def _serve(requests: list[Request], cache: Path, resources: Resources, confirm: Confirm | None) -> list[Work]:

@@ -24,7 +24,7 @@ Todo = dict[tuple[int, ...], list[Row]]
 
 
 @dataclass(eq=False)
-class RunProblems:
+class Plan:
     work: Work
     inputs: list[Input]
     features: FeatureSet
@@ -66,7 +66,7 @@ class RunProblems:
 
 def plan_all(
     requests: Sequence[Request], family: Family, tokens: Tokenizer, cache: Path, check: Check = "changed"
-) -> list[RunProblems]:
+) -> list[Plan]:
     """A plan for each of one model's requests."""
     sets: dict[str, tuple[FeatureSet, set[str]]] = {}
     plans = []
@@ -78,7 +78,7 @@ def plan_all(
         if key not in sets:
             sets[key] = FeatureSet(set_folder(cache, entry.features), check), set()
         features, planned = sets[key]
-        plan = RunProblems(Work(request, entry, layers), inputs, features, {})
+        plan = Plan(Work(request, entry, layers), inputs, features, {})
         rows = {}
         for model_input in inputs:
             rows.update({row.key: row for row in model_input.rows if row.key not in planned})

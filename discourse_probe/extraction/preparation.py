@@ -69,7 +69,8 @@ def address_of(model_input: Input) -> Address:
 def _entry(request: Request, builder: InputBuilder, family: Family, inputs: Sequence[Input]) -> Entry:
     model, tokenizer = request.model, request.tokenizer
     leaks = builder.leaks(request.examples)
-    states, cls_position = request.protocol.states.key(), builder.stored_cls_position
+    states = request.protocol.states.key()
+    cls_position = builder.cls_position if "cls" in builder.poolings else None
     corrections = family.corrections
     if family.rotary_limit:
         rows = (row for model_input in inputs for row in (model_input.document or model_input).rows)

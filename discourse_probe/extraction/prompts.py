@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from discourse_probe.config.framing import PLACEHOLDER, Framing
 from discourse_probe.errors import DprobeError
-from discourse_probe.extraction.rows import Row, fit, row_of
+from discourse_probe.extraction.rows import Input, Row, fit, row_of
 from discourse_probe.models.tokenizer import Span, Template, TokenFinder, Tokenizer
 from discourse_probe.tasks.spacing import separator
 
@@ -38,7 +38,13 @@ class Prompt:
     def text(self) -> str:
         return "".join(f"{{{part}}}" if number % 2 else part for number, part in enumerate(self._parts))
 
-    def row(self, texts: Sequence[str], limits: Sequence[int]) -> tuple[Row, bool]:
+    def input(self, sequences: Sequence[Sequence[str]], limits: Sequence[int]) -> Input:
+        rows, cuts = zip(*(self._row(texts, limits) for texts in sequences), strict=True)
+        return Input(
+            list(rows), any(cuts), empty=any(start == end for row in rows for start, end in row.spans)
+        )
+
+    def _row(self, texts: Sequence[str], limits: Sequence[int]) -> tuple[Row, bool]:
         """The row of some texts, and whether they were cut. The template itself is never cut."""
         offsets = [text_offsets for _, text_offsets in self._tokens.ids_with_offsets(texts)]
         wanted = [min(len(text_offsets), limit) for text_offsets, limit in zip(offsets, limits, strict=True)]

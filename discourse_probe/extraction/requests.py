@@ -45,7 +45,7 @@ class Request:
 
     @property
     def lowest_layer(self) -> int:
-        return get_pooling(self.pooling).lowest_layer if self.pooling else 0
+        return int(self.reads_attention)
 
     def layers_of(self, depth: int) -> tuple[int, ...]:
         check_layers(self.model.spec.name, self.layers or (), depth, self.lowest_layer)

@@ -7,19 +7,17 @@ from itertools import chain
 
 from discourse_probe.extraction.rows import Input, Row, SpanRow, Windows, run_length
 from discourse_probe.files.digests import digest
+from discourse_probe.grouping import grouped
 from discourse_probe.models.tokenizer import Span, Template, TokenFinder, Tokenizer
-from discourse_probe.tasks.places import DocumentText, Place, Runs
+from discourse_probe.tasks.places import Place, Runs
 
 
 def span_inputs(
     places: Sequence[Place], tokens: Tokenizer, template: Template, size: int, for_attention: bool
 ) -> list[Input]:
     """``size`` is the number of a document's tokens in a window. Attention takes one window for a whole pair."""
-    by_document: dict[DocumentText, list[int]] = {}
-    for number, place in enumerate(places):
-        by_document.setdefault(place.document, []).append(number)
     inputs = {}
-    for document, numbers in by_document.items():
+    for document, numbers in grouped(range(len(places)), lambda number: places[number].document).items():
         [(ids, offsets)] = tokens.ids_with_offsets([document.text])
         windows, finder = Windows.over(ids, size, template, tokens.pad), TokenFinder(offsets)
         for number in numbers:

@@ -131,13 +131,9 @@ def _encoder(model: Model, place: Place) -> Encoder:
 
 
 def _write(writer: ShardWriter, rows: Sequence[Row], vectors: Vectors) -> None:
-    _check_finite(rows, vectors)
-    _, pooling = next(iter(vectors))  # the poolings of one pass agree on a row's count
-    writer.add([row.key for row in rows], [get_pooling(pooling).count(row.spans) for row in rows], vectors)
-
-
-def _check_finite(rows: Sequence[Row], vectors: Vectors) -> None:
     for (layer, pooling), array in vectors.items():
         if array.dtype != np.float16 and not np.isfinite(array).all():
             owners = np.repeat(np.arange(len(rows)), [row.vectors(get_pooling(pooling)) for row in rows])
             raise NotFinite(layer, rows[owners[np.isfinite(array).all(axis=1).argmin()]].key)
+    _, pooling = next(iter(vectors))  # the poolings of one pass agree on a row's count
+    writer.add([row.key for row in rows], [get_pooling(pooling).count(row.spans) for row in rows], vectors)

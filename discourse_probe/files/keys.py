@@ -1,7 +1,7 @@
 """Settings as they are stored and hashed, such that a new field orphans nothing that users have stored."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import MISSING, Field, fields
+from dataclasses import MISSING, fields
 from typing import Any, TypeVar
 
 Settings = TypeVar("Settings")
@@ -16,7 +16,8 @@ def key_fields(settings: Any, always: Collection[str]) -> dict[str, Any]:
     stored = {}
     for field in fields(settings):
         value = getattr(settings, field.name)
-        if field.name in always or value != _default(field):
+        default = field.default if field.default_factory is MISSING else field.default_factory()
+        if field.name in always or value != default:
             stored[field.name] = value
     return stored
 
@@ -25,7 +26,3 @@ def from_stored(kind: type[Settings], stored: Mapping[str, Any]) -> Settings:
     """A dataclass from its stored fields. Keys that it does not have are ignored."""
     known = {field.name for field in fields(kind)}  # type: ignore[arg-type]
     return kind(**{name: value for name, value in stored.items() if name in known})
-
-
-def _default(field: Field[Any]) -> object:
-    return field.default if field.default_factory is MISSING else field.default_factory()

@@ -33,7 +33,7 @@ def import_peft(adapter: Checkpoint) -> Any:
 def merge_adapter(body: Any, adapter: Checkpoint) -> Any:
     """``body`` is the model without a head. The adapter's weights for a head are left out, and no others."""
     with _applying(adapter) as peft:
-        config = peft.PeftConfig.from_pretrained(adapter.spec.source, **_revision(adapter))
+        config = peft.PeftConfig.from_pretrained(adapter.spec.source, revision=adapter.revision)
         effect = wrapper_effect(config)
         if effect:
             raise ValueError(f"it {effect}")
@@ -60,12 +60,8 @@ def _applying(adapter: Checkpoint) -> Iterator[Any]:
         ) from error
 
 
-def _revision(adapter: Checkpoint) -> dict[str, str]:
-    return {"revision": adapter.revision} if adapter.revision else {}
-
-
 def _saved_weights(peft: Any, adapter: Checkpoint) -> dict[str, Tensor]:
-    return dict(peft.load_peft_weights(adapter.spec.source, device="cpu", **_revision(adapter)))
+    return dict(peft.load_peft_weights(adapter.spec.source, device="cpu", revision=adapter.revision))
 
 
 def _saved_vocabulary(body: Any, weights: Mapping[str, Tensor]) -> int | None:

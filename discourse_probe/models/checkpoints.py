@@ -160,10 +160,11 @@ def resolve_model(spec: ModelSpec, cache: Path | None, trusted: bool = False) ->
     try:
         checkpoint = _pinned(spec, cache, trusted, CONFIG)
     except DprobeError as error:
-        try:
-            adapter = _pinned(spec, cache, trusted, ADAPTER_CONFIG) if _may_be_adapter(spec, error) else None
-        except DprobeError:
-            adapter = None
+        adapter = None
+        was_answered = spec.local or isinstance(error, hub.NoSuchFile)  # or else the Hub is not asked again
+        if was_answered or hub.downloaded(ADAPTER_CONFIG, spec.source, spec.revision):
+            with suppress(DprobeError):
+                adapter = _pinned(spec, cache, trusted, ADAPTER_CONFIG)
         if adapter is None:
             raise
         return _on_named_base(adapter, cache)
@@ -186,15 +187,6 @@ def is_model_folder(folder: Path) -> bool:
 def newest_download(spec: ModelSpec) -> str | None:
     """The commit that a Hub model's branch had when this machine last asked. It needs no network."""
     return hub.last_seen_commit(spec.source, spec.revision)
-
-
-def _may_be_adapter(spec: ModelSpec, error: DprobeError) -> bool:
-    """For a model without a config. The Hub is not asked again where it did not answer."""
-    if spec.local or isinstance(error, hub.NoSuchFile):
-        return True
-    with suppress(ValueError):
-        return hub.downloaded(ADAPTER_CONFIG, spec.source, spec.revision) is not None
-    return False
 
 
 def _on_named_base(adapter: Checkpoint, cache: Path | None) -> Checkpoint:

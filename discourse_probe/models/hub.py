@@ -1,6 +1,7 @@
 """Single files from the Hugging Face Hub, and plain messages for those that cannot be had."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 from discourse_probe.errors import DprobeError, first_line
@@ -16,8 +17,10 @@ def downloaded(name: str, repository: str, revision: str | None) -> Path | None:
     """A file as this machine last saw it. It needs no network."""
     from huggingface_hub import try_to_load_from_cache
 
-    path = try_to_load_from_cache(repository, name, revision=revision)
-    return Path(path) if isinstance(path, str) else None
+    with suppress(ValueError):  # it is no Hub id
+        path = try_to_load_from_cache(repository, name, revision=revision)
+        return Path(path) if isinstance(path, str) else None
+    return None
 
 
 def last_seen_commit(repository: str, revision: str | None) -> str | None:

@@ -125,6 +125,7 @@ class HiddenStates:
     ) -> None:
         self._model = model
         self._family = family
+        self.encoder_depth = family.encoder_depth
         self._dtype = model.dtype
         self._aligned = settings.aligned_decoder
         self._start = decoder_start(model.config)
@@ -147,10 +148,6 @@ class HiddenStates:
     def stacks(self) -> list[torch.nn.Module]:
         """The modules that it calls: the model or its encoder, and then perhaps its decoder."""
         return [stack.module for stack in (self._encoder, self._decoder) if stack]
-
-    @property
-    def encoder_depth(self) -> int:
-        return self._family.encoder_depth
 
     def __call__(self, ids: Tensor, mask: Tensor, segments: Tensor | None = None) -> list[Tensor]:
         """``[rows, tokens, width]`` for each layer from 0, given ``[rows, tokens]`` padded on the right."""

@@ -188,9 +188,7 @@ def _on_worker(
         _check_sight(path, SIGHT_SECONDS)
     try:
         return task(Place(resolve_devices(device), threads, get_worker().state.nthreads))
-    except (
-        OSError
-    ) as error:  # Dask raises one too when it loses a connection, and the two must not be confused
+    except OSError as error:  # not to be confused with the one that Dask raises on losing a connection
         raise DprobeError(
             f"A task failed on {socket.gethostname()}: {first_line(error)}. Finished work is kept."
         ) from error

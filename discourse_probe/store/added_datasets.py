@@ -104,8 +104,12 @@ class AddedDatasets:
         try:
             sizes, formats = _write_examples(examples, staging / "new")
             for task in sizes:
+                folder = staging / "new" / task
                 about = {"format": formats[task], **describe(task), "sizes": sizes[task]}
-                _write_about(staging / "new" / task, {**about, "reader_version": READER_VERSION})
+                about["reader_version"] = READER_VERSION
+                # The digests will show an edit.
+                about["files"] = {path.name: file_digest(path) for path in sorted(folder.iterdir())}
+                write_json(folder / ABOUT, {**about, "digest": digest(about)})
             write_json(staging / _READY, name)
             self._move_in(staging, name)
         except OSError as error:
@@ -130,9 +134,17 @@ class AddedDatasets:
     def _move_in(self, staging: Path, name: str) -> None:
         for new in sorted(staging.glob("new/*")):
             (self.root / name).mkdir(exist_ok=True)
-            if (self.root / name / new.name).is_dir():
-                _carry_over(self.root / name / new.name, new)
-            _swap(new, self.root / name / new.name, staging / new.name)
+            target, aside = self.root / name / new.name, staging / new.name
+            if target.is_dir():
+                _carry_over(target, new)
+            if target.exists():
+                target.rename(aside)
+            try:
+                new.rename(target)
+            except BaseException:
+                if aside.exists() and not target.exists():
+                    aside.rename(target)
+                raise
 
 
 def _write_examples(examples: Iterable[TaskExample], folder: Path) -> tuple[Sizes, dict[str, int]]:
@@ -165,17 +177,6 @@ def _line(row: Mapping[str, Any]) -> bytes:
     return json.dumps(row, ensure_ascii=False).encode() + b"\n"
 
 
-def _swap(new: Path, target: Path, aside: Path) -> None:
-    if target.exists():
-        target.rename(aside)
-    try:
-        new.rename(target)
-    except BaseException:
-        if aside.exists() and not target.exists():
-            aside.rename(target)
-        raise
-
-
 def _document(row: dict[str, Any]) -> tuple[str, DocumentText]:
     return checked_text(row.get("document"), "document"), document_text(checked_text(row.get("text"), "text"))
 
@@ -193,12 +194,6 @@ def _read_lines(path: Path, parse: Callable[[dict[str, Any]], Parsed]) -> list[P
         except (ValueError, TypeError, RecursionError) as error:
             raise malformed(path, number, error) from None
     return parsed
-
-
-def _write_about(folder: Path, about: Mapping[str, Any]) -> None:
-    """Describe a task whose examples are written, with the digests that will show an edit."""
-    described = {**about, "files": {path.name: file_digest(path) for path in sorted(folder.iterdir())}}
-    write_json(folder / ABOUT, {**described, "digest": digest(described)})
 
 
 def _remove_task(folder: Path) -> None:

@@ -1,7 +1,6 @@
 """Which shards have been read whole and found sound, so that only a file that has changed is read again."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,33 +12,16 @@ from discourse_probe.store.shards import DamagedShard
 CHECKED = "checked.json"
 
 
-class Checked:
-    """The memory of one feature set. If it is lost, or two writers race, some shards are only checked again."""
+def read_stamps(folder: Path) -> dict[str, list[int]]:
+    """The ``stamp`` of each sound shard. If they are lost, or two writers race, some shards are only checked again."""
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads((folder / CHECKED).read_bytes()))
+    return {}
 
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / CHECKED
-        self._stamps: dict[str, list[int]] = {}
-        with suppress(OSError, ValueError, TypeError):
-            self._stamps = dict(json.loads(self._path.read_bytes()))
-        self._saved = dict(self._stamps)
 
-    @property
-    def writable(self) -> bool:
-        return os.access(self._path.parent, os.W_OK)
-
-    def unchanged(self, shard: Path) -> bool:
-        return self._stamps.get(shard.name, ()) == _stamp(shard)
-
-    def remember(self, shard: Path) -> None:
-        self._stamps[shard.name] = _stamp(shard)
-
-    def forget(self, shard: Path) -> None:
-        self._stamps.pop(shard.name, None)
-
-    def save(self) -> None:
-        if self._stamps != self._saved:
-            with suppress(DprobeError):
-                write_json(self._path, self._stamps)
+def save_stamps(folder: Path, stamps: dict[str, list[int]]) -> None:
+    with suppress(DprobeError):
+        write_json(folder / CHECKED, stamps)
 
 
 @contextmanager
@@ -48,13 +30,13 @@ def distrusting() -> Iterator[None]:
     try:
         yield
     except DamagedShard as error:
-        checked = Checked(error.path.parent)
-        checked.forget(error.path)
-        checked.save()
+        stamps = read_stamps(error.path.parent)
+        if stamps.pop(error.path.name, None) is not None:
+            save_stamps(error.path.parent, stamps)
         raise
 
 
-def _stamp(path: Path) -> list[int]:
+def stamp(path: Path) -> list[int]:
     with suppress(OSError):
         stat = path.stat()
         return [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]

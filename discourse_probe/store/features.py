@@ -1,6 +1,7 @@
 """A feature set: the shards that one model made under one set of settings, addressed by row."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -15,7 +16,7 @@ from discourse_probe.files.atomic import write_json
 from discourse_probe.files.digests import digest
 from discourse_probe.files.versions import FORMAT, check_format
 from discourse_probe.log import counted, log, size
-from discourse_probe.store.checked import Checked, distrusting
+from discourse_probe.store.checked import distrusting, read_stamps, save_stamps, stamp
 from discourse_probe.store.claims import exclusively
 from discourse_probe.store.layers import Layer
 from discourse_probe.store.row_index import RowIndex
@@ -102,14 +103,14 @@ class FeatureSet(RowIndex):
 
     def refresh(self, written: Sequence[Path] = ()) -> None:
         """Take in the shards that have come since. The shards that this command has ``written`` need no check."""
-        checked = Checked(self.folder)
-        for path in written:
-            checked.remember(path)
+        saved = read_stamps(self.folder)
+        stamps = saved | {path.name: stamp(path) for path in written}
         known = {shard.path.name for shard in self.shards}
         new = sorted(path for path in {*shard_files(self.folder), *written} if path.name not in known)
         # Where the outcome cannot be remembered, every command would read the whole set again.
-        changed = self._check == "changed" and checked.writable
-        doubted = {path for path in new if self._check == "all" or (changed and not checked.unchanged(path))}
+        may_remember = self._check == "changed" and os.access(self.folder, os.W_OK)
+        changed = {path for path in new if may_remember and stamps.get(path.name) != stamp(path)}
+        doubted = set(new) if self._check == "all" else changed
         total = sum(path.stat().st_size for path in doubted if path.exists())
         if total > _QUIET_BYTES:
             log.info(f"Checking {counted(len(doubted), 'shard')}, {size(total)}, in {self.folder}.")
@@ -119,11 +120,12 @@ class FeatureSet(RowIndex):
                 self.add(check_shard(path) if path in doubted else open_shard(path))
             except DamagedShard as error:
                 self.damaged.append(error)
-                checked.forget(path)
+                stamps.pop(path.name, None)
             else:
                 if path in doubted:
-                    checked.remember(path)
-        checked.save()
+                    stamps[path.name] = stamp(path)
+        if stamps != saved:
+            save_stamps(self.folder, stamps)
 
     def prepare(self, model: str, settings: Mapping[str, Any]) -> None:
         """Make the set ready for new shards: give it a manifest, and delete the shards that are damaged."""

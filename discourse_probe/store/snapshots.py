@@ -3,10 +3,9 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.datasets import Dataset
@@ -30,25 +29,6 @@ _FLAGS = ("user_named", "split_by_row", "drawn_dev")
 """The fields of a dataset that a header has only where they are true."""
 
 
-class Receipt(TypedDict):
-    """What a reading of some files gave, so that the same reading need not be done again."""
-
-    key: str
-    """A digest of the files, their splits, the options and the tasks that were asked for."""
-    tasks: list[str]
-
-
-@dataclass(frozen=True)
-class ReceiptedDataset(Dataset):
-    """A dataset that came from a path whose files gave no cause for a remark."""
-
-    receipt: Receipt | None = field(default=None, compare=False)
-
-
-def receipt_of(dataset: Dataset) -> Receipt | None:
-    return dataset.receipt if isinstance(dataset, ReceiptedDataset) else None
-
-
 class Snapshots:
     """A snapshot for each dataset and task. Every model shares it, so all are scored on the same labels."""
 
@@ -56,7 +36,12 @@ class Snapshots:
         self._folder = cache / "snapshots"
 
     def save(self, dataset: Dataset) -> None:
-        path, body = self.path(dataset.name, dataset.task), _body(dataset)
+        path, examples = self.path(dataset.name, dataset.task), list(chain(*dataset.splits.values()))
+        body: dict[str, Any] = {
+            split: list(map(to_stored, dataset.splits[split])) for split in dataset.splits
+        }
+        if documents := documents_of(example.place for example in examples):
+            body["documents"] = documents
         header: dict[str, Any] = {"data": dataset.name, "task": dataset.task, "origin": dataset.origin}
         header |= {"files": dataset.files, "reading": dataset.reading.key()}
         if dataset.shape_name and dataset.shape_name != BUILT_IN_TASKS.get(dataset.task):
@@ -69,11 +54,11 @@ class Snapshots:
                 has_same_examples = stored_body in (body, earliest_snapshot_body(dataset.splits))
                 if has_same_examples and header.items() <= stored.items():
                     return  # a read-only cache keeps the version that it has
-        header["format"] = max(map(example_format, chain(*dataset.splits.values())), default=FORMAT)
+        header["format"] = max(map(example_format, examples), default=FORMAT)
         header["reader_version"] = dataset.reader_version
         header |= {name: True for name in _FLAGS if getattr(dataset, name)}
-        if receipt_of(dataset):
-            header["receipt"] = receipt_of(dataset)
+        if dataset.receipt:
+            header["receipt"] = dataset.receipt
         write_checksummed(path, header, body)
 
     @collector_paused()
@@ -97,17 +82,9 @@ class Snapshots:
         return self._folder / f"{slug(name)}-{task}-{digest(name)[:8]}.jsonl"
 
 
-def _body(dataset: Dataset) -> dict[str, Any]:
-    body: dict[str, Any] = {
-        split: list(map(to_stored, examples)) for split, examples in dataset.splits.items()
-    }
-    documents = documents_of(example.place for examples in dataset.splits.values() for example in examples)
-    return {**body, "documents": documents} if documents else body
-
-
 def _dataset(header: Mapping[str, Any], splits: Splits) -> Dataset:
     version = current_snapshot(header)["reader_version"]
-    return ReceiptedDataset(
+    return Dataset(
         header["data"],
         header["task"],
         with_our_names_marked(splits, version, "labels" in header),

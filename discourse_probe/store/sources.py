@@ -11,7 +11,7 @@ from discourse_probe.config.objects import Rows
 from discourse_probe.config.reading import Reading
 from discourse_probe.config.values import split_name
 from discourse_probe.data.corpus import Corpus
-from discourse_probe.data.datasets import READER_VERSION, SAMPLE, Dataset, check_path_name
+from discourse_probe.data.datasets import READER_VERSION, SAMPLE, Dataset, Receipt, check_path_name
 from discourse_probe.data.fetching.corpora import DISRPT, expanded
 from discourse_probe.data.paths import Files, find_files
 from discourse_probe.data.sample import SAMPLE_TASKS, load_sample
@@ -21,18 +21,17 @@ from discourse_probe.files.digests import digest, file_digest
 from discourse_probe.log import log, muted
 from discourse_probe.store.added_datasets import AddedDatasets
 from discourse_probe.store.naming import dataset_name, is_named
-from discourse_probe.store.snapshots import Receipt, ReceiptedDataset, Snapshots, receipt_of
+from discourse_probe.store.snapshots import Snapshots
 from discourse_probe.tasks import TASKS, check_tasks
 
 
 def default_data(cache: Path, lang: str) -> list[str]:
     """Every added dataset in a language, or else the sample."""
     added = AddedDatasets(cache)
-    chosen = [
-        name
-        for name in added.names()
-        if any(added.about(name, task).get("lang") == lang for task in added.tasks(name))
-    ]
+    chosen = []
+    for name in added.names():
+        if any(added.about(name, task).get("lang") == lang for task in added.tasks(name)):
+            chosen.append(name)
     if chosen:
         log.info(f"No --data given: using {', '.join(chosen)}.")
     else:
@@ -151,9 +150,8 @@ def _read_earlier(key: str, outlines: Sequence[Dataset], cache: Path) -> list[Da
     """The snapshots that the reading with this ``key`` gave, if all of them are still there."""
     names, tasks = {}, []
     for outline in outlines:
-        receipt = receipt_of(outline)
-        if receipt and receipt["key"] == key:
-            names[outline.task], tasks = outline.name, receipt["tasks"]
+        if outline.receipt and outline.receipt["key"] == key:
+            names[outline.task], tasks = outline.name, outline.receipt["tasks"]
     if names.keys() != set(tasks):
         return []
     try:
@@ -161,9 +159,7 @@ def _read_earlier(key: str, outlines: Sequence[Dataset], cache: Path) -> list[Da
     except DamagedFile:
         return []
     # Another command may have replaced one since its header was read.
-    return (
-        datasets if all(receipt_of(dataset) == Receipt(key=key, tasks=tasks) for dataset in datasets) else []
-    )
+    return datasets if all(dataset.receipt == Receipt(key=key, tasks=tasks) for dataset in datasets) else []
 
 
 def _datasets(corpus: Corpus, name: str, reading: Reading, key: str | None = None) -> list[Dataset]:
@@ -173,7 +169,7 @@ def _datasets(corpus: Corpus, name: str, reading: Reading, key: str | None = Non
     if key and not (corpus.built_tasks or corpus.has_companions or corpus.remarks.lines()):
         receipt = Receipt(key=key, tasks=list(by_task))
     return [
-        ReceiptedDataset(name, task, splits, reading=reading, receipt=receipt, **corpus.dataset_fields(task))
+        Dataset(name, task, splits, reading=reading, receipt=receipt, **corpus.dataset_fields(task))
         for task, splits in by_task.items()
     ]
 

@@ -22,7 +22,7 @@ from discourse_probe import (
     remove_cached,
     verify_cache,
 )
-from discourse_probe.store import checked, writer
+from discourse_probe.store import writer
 from discourse_probe.store.claims import Claims
 from discourse_probe.store.features import FeatureSet
 from discourse_probe.store.shards import open_shard
@@ -105,7 +105,7 @@ def test_a_flip_of_any_byte_is_found(encode):
 
 
 def test_a_disk_that_changes_bytes_and_no_times(encode, monkeypatch):
-    monkeypatch.setattr(checked, "_stamp", lambda path: [1])
+    monkeypatch.setattr("discourse_probe.store.features.stamp", lambda path: [1])
     features()
     victim = shards()[0]
     flip(victim, open_shard(victim).array(2, "mean").offset)

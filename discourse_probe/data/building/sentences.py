@@ -72,7 +72,8 @@ def _with_fragments_joined(parts: list[str], cased: bool) -> list[str]:
     sentences = parts[:1]
     for part in parts[1:]:
         before = sentences[-1]
-        if not _has_letters(part) or not _has_letters(before) or (cased and _runs_on(before, part)):
+        runs_on = cased and part.lstrip()[:1].islower() and not before.rstrip().endswith(".")
+        if runs_on or not _has_letters(part) or not _has_letters(before):
             sentences[-1] += part
         else:
             sentences.append(part)
@@ -81,10 +82,6 @@ def _with_fragments_joined(parts: list[str], cased: bool) -> list[str]:
 
 def _has_letters(text: str) -> bool:
     return any(character.isalpha() for character in text)
-
-
-def _runs_on(before: str, part: str) -> bool:
-    return part.lstrip()[:1].islower() and not before.rstrip().endswith(".")
 
 
 def paragraphs(text: str) -> Iterator[str]:

@@ -8,6 +8,7 @@ from importlib import resources
 from itertools import chain
 
 from discourse_probe.errors import unknown
+from discourse_probe.grouping import grouped
 from discourse_probe.tasks import BUILT_IN_TASKS
 
 DISRPT = "disrpt"
@@ -77,10 +78,7 @@ class PublicCorpus:
 @cache
 def _rows_by_corpus() -> dict[str, list[dict[str, str]]]:
     lines = resources.files(__package__).joinpath("files.tsv").read_text("utf-8").splitlines()
-    rows: dict[str, list[dict[str, str]]] = {}
-    for row in csv.DictReader(lines, delimiter="\t"):
-        rows.setdefault(row["corpus"], []).append(row)
-    return rows
+    return grouped(csv.DictReader(lines, delimiter="\t"), lambda row: row["corpus"])
 
 
 _TASK_GROUPS = {"trees": ("nuclearity", "relation", "segmentation", "tree"), "text": ("nsp", "ordering")}

@@ -4,7 +4,7 @@ import hashlib
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
@@ -121,7 +121,7 @@ class _Downloader:
         while self._may_ask():
             try:
                 with atomic(self._folder / file.address) as temporary:
-                    self._save(self._chunks(file), temporary, file)
+                    self._save(file, temporary)
                 self._unanswered = 0
                 return None
             except _TooManyRequests as rate_limit:
@@ -153,9 +153,9 @@ class _Downloader:
             log.info(f"The server has had too many requests. Waiting {duration(seconds)}.")
         self._quiet_until = max(self._quiet_until, time.monotonic() + seconds)
 
-    def _save(self, chunks: Iterable[bytes], path: Path, file: RemoteFile) -> None:
+    def _save(self, file: RemoteFile, path: Path) -> None:
         with path.open("wb") as out:
-            for chunk in chunks:
+            for chunk in self._chunks(file):
                 out.write(chunk)
                 if out.tell() > (file.size or _LARGEST) or self._stopped.is_set():
                     break

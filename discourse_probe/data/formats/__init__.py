@@ -7,7 +7,7 @@ from pathlib import Path
 
 from discourse_probe.config.objects import Row
 from discourse_probe.config.reading import Reading
-from discourse_probe.data.formats import binary_tables, json_files, tagged_words, workbooks
+from discourse_probe.data.formats import binary_tables, json_files, tagged_words
 from discourse_probe.data.formats.cdtb import read_cdtb
 from discourse_probe.data.formats.columns import NumberedRows
 from discourse_probe.data.formats.companions import Companions
@@ -41,7 +41,7 @@ def read_file(path: Path, reading: Reading, remarks: Remarks, layouts: Layouts |
     if binary_tables.is_arrow(path):
         return read_rows(path, binary_tables.read_arrow(path), reading, remarks, layouts)
     reader = RowReader(path, reading.columns, remarks, layouts)
-    return _read_workbook(reader) if workbooks.is_workbook(path) else _read_text(reader, reading)
+    return _read_workbook(reader) if binary_tables.is_workbook(path) else _read_text(reader, reading)
 
 
 def read_rows(
@@ -104,13 +104,13 @@ def _read_table(reader: RowReader, text: str) -> Contents:
 
 
 def _read_workbook(reader: RowReader) -> Contents:
-    sheets = workbooks.read_sheets(reader.path, reader.remarks)
+    sheets = binary_tables.read_sheets(reader.path, reader.remarks)
     parts = {}
     for name, text in sheets.items():
         try:
             parts[name] = _read_table(replace(reader), text)  # each sheet has columns of its own
         except DprobeError as error:
-            if len(sheets) == 1 and not reader.remarks.has(workbooks.UNREAD_SHEETS):
+            if len(sheets) == 1 and not reader.remarks.has(binary_tables.UNREAD_SHEETS):
                 raise
             advice = (
                 " Only the first sheet is read: move the data's to the front." if len(sheets) == 1 else ""

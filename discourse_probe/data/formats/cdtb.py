@@ -3,12 +3,11 @@
 from pathlib import Path
 
 from discourse_probe.data.formats.contents import Contents, Document, document_name
-from discourse_probe.data.formats.tree_examples import add_relations, add_units
+from discourse_probe.data.formats.tree_examples import add_tree
 from discourse_probe.data.formats.trees import Node, Tree
 from discourse_probe.data.formats.xml_files import Element, attribute, direct_text
 from discourse_probe.files.decoding import malformed
 from discourse_probe.files.remarks import Remarks
-from discourse_probe.tasks.pair import Pair
 
 _RELATIONS_BY_CLASS = {
     "因果类": "因果 推断 假设 目的 条件 背景",
@@ -25,15 +24,12 @@ def read_cdtb(path: Path, root: Element, fine: bool, remarks: Remarks) -> Conten
     docs = list(root.iter("doc"))
     for number, doc in enumerate(docs, 1):
         name = document_name(path) if len(docs) == 1 else f"{document_name(path)}-{number}"
-        paragraphs = list(doc.iter("paragraph"))
-        for paragraph in paragraphs:
+        texts = []
+        for paragraph in doc.iter("paragraph"):
             _add_paragraph(contents, path, name, paragraph, fine, remarks)
-        documents.append(Document(name, "\n\n".join(map(_running_text, paragraphs))))
+            texts.append("".join(_text(edu, "text", "connective") for edu in paragraph.iter("edu")))
+        documents.append(Document(name, "\n\n".join(texts)))
     return contents
-
-
-def _running_text(paragraph: Element) -> str:
-    return "".join(_text(edu, "text", "connective") for edu in paragraph.iter("edu"))
 
 
 def _text(edu: Element, *tags: str) -> str:
@@ -84,10 +80,7 @@ def _add_paragraph(
             child.markers = [connectives[marker_id] for marker_id in ids]
 
     tree = Tree(path, units, [nodes[child] for child in _child_nodes(paragraph)])
-    for link in add_relations(contents, tree, doc, path, remarks):
-        if marker := "-".join(link.node.markers or ()):
-            contents.add("connective", Pair(link.left, link.right, marker, doc, place=link.place))
-    add_units(contents, tree, doc, path, remarks)
+    add_tree(contents, tree, doc, remarks, connectives=True)
 
 
 def _child_nodes(element: Element) -> list[Element]:

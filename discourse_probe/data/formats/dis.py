@@ -63,4 +63,4 @@ def read_dis(path: Path, text: str, spacing: Spacing, remarks: Remarks) -> Conte
         line += token[0].count("\n")
     if len(stack) > 1:
         raise malformed(path, stack[-1].line, "a parenthesis is never closed; the file may be cut short")
-    return tree_contents(path, Tree(path, units, top.nuclei, spacing), remarks, breaks)
+    return tree_contents(Tree(path, units, top.nuclei, spacing), remarks, breaks)

@@ -66,10 +66,6 @@ class Layout:
         """All that is read of a row."""
         return {*self.columns, *self.optional, "split"}
 
-    def takes(self, named: set[str]) -> bool:
-        """Whether it has the fields that the user named."""
-        return named <= (self.fields if self.has_spans else set(self.columns))
-
     def items(self, row: Row) -> Iterator[Item]:
         named: dict[str, Any] = {}
         for key, value in row.items():
@@ -255,8 +251,11 @@ def labelled_layouts(regression: bool = False, as_running_text: bool = False) ->
         has_two_spans = not as_running_text and not present.isdisjoint(pair_shape.reading.span_fields)
         if ("text" in wanted or not present & halves) and not has_two_spans:
             layouts += [*(with_spans(layout, text_shape) for layout in single), *single, DOCUMENTS]
-        fitting = (layout for layout in layouts if present >= set(layout.columns) and layout.takes(wanted))
-        return next(fitting, None)
+        for layout in layouts:
+            may_be_named = layout.fields if layout.has_spans else set(layout.columns)
+            if present >= set(layout.columns) and wanted <= may_be_named:
+                return layout
+        return None
 
     def nearest(columns: Sequence[str]) -> Layout | None:
         present = set(map(canonical, columns))

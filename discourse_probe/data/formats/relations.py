@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from typing import NamedTuple
 
 # The 18 classes of Carlson and Marcu (2001).
 _RST_DT = {
@@ -39,8 +39,7 @@ def is_rst_dt_document(name: str | None) -> bool:
     return re.fullmatch(r"wsj_\d+|file[1-5]", name or "", re.IGNORECASE) is not None
 
 
-@dataclass(frozen=True)
-class _Inventory:
+class _Inventory(NamedTuple):
     """All the relations of one annotation scheme."""
 
     file_names: tuple[str, ...]

@@ -23,6 +23,7 @@ from discourse_probe.data.formats.contents import Contents, Document, is_blanked
 from discourse_probe.data.formats.layouts import DOCUMENTS, Hidden, Item, Labelled, Layout, Layouts, Skipped
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.remarks import Remarks
+from discourse_probe.grouping import grouped
 from discourse_probe.tasks.attributes import attribute_text, with_attributes
 from discourse_probe.tasks.fields import Malformed, shown
 from discourse_probe.tasks.spacing import fused_words, look_trimmed, restore_spaces
@@ -137,13 +138,12 @@ def gather(reader: RowReader, items: Iterable[Item]) -> Contents:
         kept.pop()
         remarks.add("Skipped {} with the total or mean of the labels", "row", path, warn=True)
     _restore_spaces(path, kept, remarks)
-    by_split: dict[str | None, list[Labelled | Document]] = {split: [] for split in hidden_by_split}
-    for item in kept:
-        by_split.setdefault(item.split, []).append(item)
+    by_split = grouped(kept, lambda item: item.split)
     contents = _contents(kept, hidden_by_split.total(), reader.label_column)
-    if any(by_split):
-        for split, part in by_split.items():
-            contents.parts[split or ""] = _contents(part, hidden_by_split[split], reader.label_column)
+    splits = dict.fromkeys([*hidden_by_split, *by_split])
+    for split in splits if any(splits) else ():
+        part = _contents(by_split.get(split, []), hidden_by_split[split], reader.label_column)
+        contents.parts[split or ""] = part
     return contents
 
 
@@ -191,10 +191,15 @@ def accepted_rows(reader: RowReader, rows: NumberedRows) -> NumberedRows:
     if not reader.layouts.needs_answers:
         return rows
     keys = next((list(row) for _, row in rows if "answer" in map(plain_name, row)), [])
-    key = _verdict_column(keys, reader.columns)
+    try:  # --column may make it a field, such as the label
+        unnamed = unused_columns(keys, reader.columns, reader.columns)
+    except Malformed:  # reading the row will say which column it lacks
+        return rows
+    key = next((key for key in unnamed if plain_name(key) == "answer"), None)
     if key is None:
         return rows
-    verdicts = [_verdict(row, key) for _, row in rows]
+    cells = ["" if row.get(key) is None else str(row[key]) for _, row in rows]
+    verdicts = [plain_name(unicodedata.normalize("NFKC", cell)) for cell in cells]
     if 2 * sum(verdict in _VERDICTS for verdict in verdicts) <= sum(map(bool, verdicts)):
         return rows
     accepted = []
@@ -211,17 +216,3 @@ def accepted_rows(reader: RowReader, rows: NumberedRows) -> NumberedRows:
                 f"not known whether that row's label is true. Correct it, or rename the column to keep every row."
             )
     return accepted
-
-
-def _verdict_column(keys: Sequence[str], columns: Columns) -> str | None:
-    """The key ``answer``, unless ``--column`` makes it a field, such as the label."""
-    try:
-        unnamed = unused_columns(keys, columns, columns)
-    except Malformed:  # reading the row will say which column it lacks
-        return None
-    return next((key for key in unnamed if plain_name(key) == "answer"), None)
-
-
-def _verdict(row: Row, key: str) -> str:
-    value = row.get(key)
-    return "" if value is None else plain_name(unicodedata.normalize("NFKC", str(value)))

@@ -64,7 +64,7 @@ def read_rs3(path: Path, root: Element, spacing: Spacing, remarks: Remarks) -> C
     for node_id, node in nodes.items():
         if node not in reached:
             raise _cycle_above(path, node_id, elements)
-    return tree_contents(path, tree, remarks, breaks)
+    return tree_contents(tree, remarks, breaks)
 
 
 def _markers_by_node(root: Element) -> dict[str, list[str]]:

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 from discourse_probe.data.formats.columns import (
     Columns,
@@ -42,18 +41,13 @@ _TEXT_ADVICE = f"{_ADVICE}: --column text=COLUMN, and for a label --column label
 _PAIR_ADVICE = f"{_ADVICE}: --column left=COLUMN --column right=COLUMN --column label=COLUMN"
 
 
-class _Header(NamedTuple):
-    place: int
-    delimiter: str
-    layout: Layout
-
-
 def is_table(reader: RowReader, head: str) -> bool:
     """Whether a file starts like a table, where its suffix does not tell one from prose."""
     lines = [line.strip() for line in head.split("\n", 200)[:200] if line.strip()]
-    header = _find_header(reader, lines)
-    if header and (header.layout is not DOCUMENTS or header.delimiter in lines[header.place]):
-        return True
+    if header := _find_header(reader, lines):
+        index, delimiter, layout = header
+        if layout is not DOCUMENTS or delimiter in lines[index]:
+            return True
     tabbed = sum("\t" in line for line in lines)
     return 2 * tabbed > len(lines) or _has_label_column(lines)
 
@@ -143,8 +137,8 @@ def _header_and_rows(
     return unique, rows
 
 
-def _find_header(reader: RowReader, lines: list[str]) -> _Header | None:
-    """The first line that has the names of a layout, with its delimiter."""
+def _find_header(reader: RowReader, lines: list[str]) -> tuple[int, str, Layout] | None:
+    """The index of the first line that has the names of a layout, its delimiter, and that layout."""
     columns = reader.columns
     all_by_number = all(map(str.isdigit, chain.from_iterable(columns.values())))
     if columns and all_by_number and reader.layout(columns):
@@ -160,7 +154,7 @@ def _find_header(reader: RowReader, lines: list[str]) -> _Header | None:
             is_first = not any(map(str.strip, lines[:index])) and len(line) < 200
             looks_like_header = is_first and all(map(_is_a_name, filter(None, cells)))
             if layout and (len(layout.columns) > 1 or columns or looks_like_header):
-                return _Header(index, delimiter, layout)
+                return index, delimiter, layout
     return None
 
 

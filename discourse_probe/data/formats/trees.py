@@ -1,6 +1,5 @@
 """Discourse trees, whatever their file format. Nothing here recurses."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain
@@ -13,6 +12,7 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.files.decoding import malformed
 from discourse_probe.tasks.constituents import UNATTACHED, Constituent
 from discourse_probe.tasks.examples import Attributes
+from discourse_probe.tasks.pair import Pair
 from discourse_probe.tasks.places import Place, Runs, document_text
 from discourse_probe.tasks.spacing import ends_sentence, from_words
 
@@ -45,19 +45,6 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Link:
-    """A relation between two stretches of text."""
-
-    left: str
-    right: str
-    nuclearity: str
-    node: Node
-    """The satellite or the first nucleus, which names the relation."""
-    place: Place
-    attributes: Attributes
-
-
-@dataclass(frozen=True)
 class _Extent:
     """Some units: their range in the order of the walk, and the first and last of them in the text."""
 
@@ -79,7 +66,7 @@ class Tree:
     def __init__(
         self, path: Path, units: Sequence[str], roots: Sequence[Node], spacing: Spacing = list
     ) -> None:
-        self.units = spacing(from_words(units))
+        self.path, self.units = path, spacing(from_words(units))
         self._document = document_text("".join(self.units))
         self._bounds = list(accumulate(map(len, self.units), initial=0))
         self.nodes: list[Node] = []
@@ -112,17 +99,18 @@ class Tree:
         are_last = (number in ends or ends_sentence(unit) for number, unit in enumerate(self.units))
         self._sentence_numbers = list(accumulate(are_last, initial=0))
 
-    def links(self) -> Iterator[Link | None]:
+    def pairs(self, doc: str) -> Iterator[tuple[Pair | None, Node]]:
         """Each satellite with its bare nucleus, and each first nucleus with the others, in the text's order.
 
-        A relation that has no text on one side is None.
+        A pair's label is its nuclearity. With it comes the satellite or first nucleus, which names the relation.
+        There is no pair where one side has no text.
         """
         joined_sides: list[tuple[_Extent, _Extent, str, Node, Sequence[Node]]] = []
         for node in self.nodes:
             for satellite in node.satellites:
                 nucleus, dependent = self._bare[node], self._whole[satellite]
                 if not nucleus or not dependent:
-                    yield None
+                    yield None, satellite
                 elif dependent.first < nucleus.first:
                     joined_sides.append((dependent, nucleus, "SN", satellite, [satellite]))
                 else:
@@ -135,7 +123,7 @@ class Tree:
                 assert others
                 joined_sides.append((first, others, "NN", child, node.nuclei))
             elif len(node.nuclei) > 1:
-                yield None
+                yield None, node
         joined_sides.sort(key=lambda sides: (sides[1].first, sides[0].first, sides[1].last))
         for left, right, nuclearity, node, signalled in joined_sides:
             left_ranges, right_ranges = self._unit_ranges(left, right), self._unit_ranges(right, left)
@@ -143,7 +131,8 @@ class Tree:
             after = self._side(chain.from_iterable(right_ranges))
             place = Place(self._document, (self._runs(left_ranges), self._runs(right_ranges)))
             texts = "".join(reversed(before)).strip(), "".join(after).strip()
-            yield Link(*texts, nuclearity, node, place, self._attributes(left, right, nuclearity, signalled))
+            attributes = self._attributes(left, right, nuclearity, signalled)
+            yield Pair(*texts, nuclearity, doc, place=place, attributes=attributes), node
 
     def _attributes(
         self, left: _Extent, right: _Extent, nuclearity: str, signalled: Sequence[Node]
@@ -168,20 +157,11 @@ class Tree:
         Several nuclei are joined from the right. Satellites attach from the nucleus outwards, the later ones first.
         """
         for node in self.nodes:
-            nuclei = sorted(self._extents(node.nuclei).items(), key=lambda child: child[1].first)
-            joined = _Range()
-            for number, (child, extent) in enumerate(reversed(nuclei)):
-                joined.add(extent)
-                if number:
-                    yield joined.constituent("NN", child)
-            core, satellites = self._bare[node], self._extents(node.satellites)
-            if not core:
-                continue
-            joined = _Range()
-            joined.add(core)
-            for child in _in_order_of_attaching(satellites, core):
-                joined.add(satellites[child])
-                yield joined.constituent("SN" if satellites[child].first < core.first else "NS", child)
+            nuclei = sorted(self._extents(node.nuclei).items(), key=lambda child: -child[1].first)
+            if nuclei:
+                yield from _joined(nuclei[0][1], [(child, extent, "NN") for child, extent in nuclei[1:]])
+            if core := self._bare[node]:
+                yield from _joined(core, _in_order_of_attaching(self._extents(node.satellites), core))
 
     def paragraph_ends(self) -> set[int]:
         """The last units of headings and of separate trees. No sentence runs on past them."""
@@ -190,12 +170,7 @@ class Tree:
 
     def _extents(self, nodes: Iterable[Node]) -> dict[Node, _Extent]:
         """The whole extent of each of these nodes that has any text."""
-        extents = {}
-        for node in nodes:
-            extent = self._whole[node]
-            if extent:
-                extents[node] = extent
-        return extents
+        return {node: extent for node in nodes if (extent := self._whole[node])}
 
     def _unit_ranges(self, side: _Extent, other: _Extent) -> list[range]:
         """The numbers of a side's units."""
@@ -239,22 +214,19 @@ def _union(extents: Iterable[_Extent | None]) -> _Extent | None:
     )
 
 
-def _in_order_of_attaching(satellites: dict[Node, _Extent], nucleus: _Extent) -> list[Node]:
+def _in_order_of_attaching(
+    satellites: dict[Node, _Extent], nucleus: _Extent
+) -> list[tuple[Node, _Extent, str]]:
     offsets = {node: extent.first - nucleus.first for node, extent in satellites.items()}
-    return sorted(offsets, key=lambda node: (offsets[node] < 0, abs(offsets[node])))
+    in_order = sorted(offsets, key=lambda node: (offsets[node] < 0, abs(offsets[node])))
+    return [(node, satellites[node], "SN" if offsets[node] < 0 else "NS") for node in in_order]
 
 
-class _Range:
-    """The units from the first to the last of some extents."""
-
-    def __init__(self) -> None:
-        self._start, self._end, self._held = sys.maxsize, 0, 0
-
-    def add(self, extent: _Extent) -> None:
-        self._start, self._end = min(self._start, extent.first), max(self._end, extent.last + 1)
-        self._held += extent.end - extent.start
-
-    def constituent(self, nuclearity: str, named_by: Node) -> Constituent | None:
-        if self._held < self._end - self._start:
-            return None
-        return self._start, self._end, nuclearity, named_by.relation if named_by.has_name else UNATTACHED[1]
+def _joined(core: _Extent, others: Iterable[tuple[Node, _Extent, str]]) -> Iterator[Constituent | None]:
+    """The constituents that grow from a core as other nodes join it in turn, each with its nuclearity."""
+    start, end, held = core.first, core.last + 1, core.end - core.start
+    for node, extent, nuclearity in others:
+        start, end = min(start, extent.first), max(end, extent.last + 1)
+        held += extent.end - extent.start
+        relation = node.relation if node.has_name else UNATTACHED[1]
+        yield None if held < end - start else (start, end, nuclearity, relation)

@@ -42,10 +42,6 @@ class Pooling(ABC):
     reads_first_token: ClassVar[bool] = False
     """Whether a run of only a text's first token moves past a bare space token, which says nothing of the text."""
 
-    @property
-    def lowest_layer(self) -> int:
-        return int(self.reads_attention)
-
     @abstractmethod
     def applies_to(self, form: RowForm) -> bool: ...
 
