@@ -252,6 +252,11 @@ class ExperimentSpec(
         return "solver" in self.settings
 
     @property
+    def is_estimator(self) -> bool:
+        """Whether its probe is a user's scikit-learn estimator, for which dprobe chooses no epoch or penalty."""
+        return "definition" in self.settings and "epochs" not in self.settings
+
+    @property
     def grid_point(self) -> dict[str, Any]:
         """The settings among which dev may choose."""
         return {name: self.settings.get(name) for name in GRID_AXES}

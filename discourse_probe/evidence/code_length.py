@@ -72,7 +72,9 @@ class CodeLength(Companion):
         if not curve.has(_BITS):
             return ""
         code = r"we measure the online code length \citep{voita2020}, with"
-        if self.was_made_otherwise(curve):
+        if curve.experiment.is_nested:
+            code = r"on the original splits, we measure the online code length \citep{voita2020}, with"
+        if self.was_made_otherwise(curve) or curve.experiment.is_estimator:
             return f"{code} each block's logits rescaled on development data"
         if curve.experiment.probe == "linear":
             code += " $L_2$-penalised logistic regression for each block, and"

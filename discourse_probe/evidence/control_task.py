@@ -97,7 +97,7 @@ class ControlTask(Companion):
     def clause(self, curve: Curve) -> str:
         if not curve.has(_SELECTIVITY):
             return ""
-        choice = "its own epoch"
+        choice = "the same parameters" if curve.experiment.is_estimator else "its own epoch"
         if curve.experiment.is_exact:
             choice = "a penalty of its own" if self.was_made_otherwise(curve) else "the real task's penalty"
         return (

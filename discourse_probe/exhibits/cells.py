@@ -11,15 +11,22 @@ from discourse_probe.results.records import Result
 from discourse_probe.statistics.baselines import baseline_title
 from discourse_probe.statistics.table import Estimate
 
-ABOVE_BASELINE = "† above that baseline (paired, Holm over the groups, 0.05)   ‡ too little data to test"
+_ABOVE_BASELINE = "† above that baseline (paired, Holm over the groups, 0.05)   ‡ too little data to test"
 
 
 def significance_mark(is_gain: bool, documents_needed: int | None) -> str:
     return "†" if is_gain else "‡" if documents_needed else ""
 
 
+def group_legend(best: Iterable[Result]) -> list[str]:
+    """The lines that explain the marks beside the groups of some results at their best layers."""
+    if any(result.nested and len(set(result.nested["layers"])) > 1 for result in best):
+        return [_ABOVE_BASELINE, "The marks test each fold at its own layer. The report has those scores."]
+    return [_ABOVE_BASELINE]
+
+
 def against_baseline(gain: Mapping[str, Any] | None) -> list[str]:
-    """Two cells for a record's ``gain``: the strongest baseline, and the mark that ``ABOVE_BASELINE`` explains."""
+    """Two cells for a record's ``gain``: the strongest baseline, and the mark that ``group_legend`` explains."""
     if not gain:
         return ["", ""]
     mark = significance_mark(gain["significant"], gain["documents_needed"])

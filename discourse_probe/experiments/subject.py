@@ -129,13 +129,16 @@ class Subject:
     def narrowed(self, labels: LabelMap | None, where: Sequence[Condition]) -> Self:
         """With other labels, if they apply, and only the examples that meet the conditions."""
         if not (labels or self.labels or where):
-            return self
+            return self._with_map(None)
         narrowing = narrow(self.entry.data, self.entry.task, self.examples, self.labels, labels, where)
         kept, examples, notes = narrowing.kept, narrowing.examples, narrowing.notes
         addresses = {split: [self.addresses[split][index] for index in kept[split]] for split in kept}
-        return replace(
-            self, examples=examples, addresses=addresses, labels=narrowing.labels, where=where, notes=notes
-        )
+        narrowed = replace(self, examples=examples, addresses=addresses, where=where, notes=notes)
+        return narrowed._with_map(narrowing.labels)
+
+    def _with_map(self, labels: LabelMap | None) -> Self:
+        sources = [replace(source, is_mapped=labels is not None) for source in self.sources]
+        return replace(self, labels=labels, sources=sources)
 
     @property
     def vectors_per_line(self) -> int:

@@ -11,10 +11,10 @@ from discourse_probe.config.metric_titles import METRIC_TITLES, metric_title
 from discourse_probe.config.training import GRID_AXES
 from discourse_probe.evidence import MEASURES
 from discourse_probe.exhibits.cells import (
-    ABOVE_BASELINE,
     against_baseline,
     bracketed,
     estimate,
+    group_legend,
     group_scores,
     interval_of,
     layer_mark,
@@ -179,7 +179,7 @@ def _groups(by_layer: ByLayer) -> Iterator[RenderableType]:
         yield table_of(
             (), [attribute, "examples", "documents", "test", "its strongest baseline", ""], at_best
         )
-        yield ABOVE_BASELINE
+        yield from group_legend(scored[best])
         if len(scored) > 1:
             yield ""
             yield table_of((), ["by layer", *scored], at_every)

@@ -8,6 +8,7 @@ from discourse_probe.config.spec import values_tried
 from discourse_probe.config.values import format_max_tokens, layers_in_words
 from discourse_probe.data.label_maps import LEFT_OUT, UNIFIED
 from discourse_probe.evidence import EVIDENCE
+from discourse_probe.exhibits.citing import listed, unbroken
 from discourse_probe.exhibits.latex import escaped
 from discourse_probe.statistics.curves import Curve
 from discourse_probe.tasks.protocols import STANDARD
@@ -109,8 +110,9 @@ def _labels(curve: Curve) -> str:
         return (
             f"relations are mapped to {labels}, which have no same-unit, so that any such pairs are dropped"
         )
-    if not curve.experiment.labels:
-        return ""
+    if not curve.experiment.labels:  # although a part of joined data, or the test data, may have a map
+        mapped = [unbroken(dataset.name) for dataset in curve.provenance.datasets if dataset.is_mapped]
+        return f"the labels of {listed(mapped)} are merged or renamed by a map" if mapped else ""
     dropped = [old for old, new in (curve.experiment.label_map or {}).items() if new == LEFT_OUT]
     dropping = f", which drops the examples of {escaped(', '.join(dropped))}" if dropped else ""
     return f"the labels are merged or renamed by a map of our own{dropping}"
@@ -226,9 +228,11 @@ def _selection(curve: Curve) -> str:
         choosing = ", which also chooses the best layer," if curve.has_choice else ""
         return (
             f"the development {by}{choosing} comes from {folds}-fold cross-validation over the training "
-            f"and development documents, on all of which {refit}"
+            f"and development documents, on {'a subset' if experiment.train_size else 'all'} of which {refit}"
         )
-    return f"the best layer is the one with the highest development {by}" if curve.has_choice else ""
+    if curve.has_choice:
+        return f"the best layer is the one with the highest development {by}"
+    return f"any choice on development data is made by {by}" if experiment.select else ""
 
 
 def _mix(curve: Curve) -> str:

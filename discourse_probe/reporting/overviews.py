@@ -8,10 +8,10 @@ from typing import NamedTuple
 from discourse_probe.config.metric_titles import metric_title
 from discourse_probe.config.spec import FILTERS
 from discourse_probe.exhibits.cells import (
-    ABOVE_BASELINE,
     against_baseline,
     bracketed,
     estimate,
+    group_legend,
     group_scores,
     interval_of,
     layer_mark,
@@ -72,7 +72,7 @@ def _groups(best: Sequence[Result]) -> Iterator[Overview]:
                 test = estimate(group_scores(seeds, attribute, value), group["interval"])
                 cells = [value, f"{group['examples']:,}", test, *against_baseline(group["gain"])]
                 rows.append([*_named(seeds[0], names), *cells])
-        yield Overview([*names, attribute], numbers, rows, [ABOVE_BASELINE])
+        yield Overview([*names, attribute], numbers, rows, group_legend(best))
 
 
 def best_layers(results: Sequence[Result]) -> Overview:

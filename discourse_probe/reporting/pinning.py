@@ -112,14 +112,21 @@ def _subject(folder: ResultFolder, datasets: dict[tuple[str, str], Table]) -> Ta
     if readings and is_direct:
         table |= _reading(readings[0])
 
-    is_unified = any(source.is_corpus and CORPORA[source.name].labels != ORIGINAL for source in made.datasets)
+    is_undone = any(map(_lacks_usual_map, made.datasets))
     shape = experiment.shape
     has_labels = experiment.majority is not None and shape and shape.reading.texts_per_row
-    labels = experiment.label_map or experiment.labels or (ORIGINAL if is_unified and has_labels else None)
+    labels = experiment.label_map or experiment.labels or (ORIGINAL if is_undone and has_labels else None)
     if all(not dataset.is_corpus and dataset.labels == labels for dataset in made.trained_on(experiment)):
         labels = None  # they are added with that map, which is not for the test data
     limit = max(filter(None, [experiment.limit, *(dataset.limit for dataset in made.datasets)]), default=None)
     return table | _without_empty({"labels": labels, "where": experiment.where, "limit": limit})
+
+
+def _lacks_usual_map(dataset: DataSource) -> bool:
+    """Whether it was used without the map of labels that a study would store it with."""
+    if dataset.is_corpus:
+        return CORPORA[dataset.name].labels != ORIGINAL and not dataset.is_mapped
+    return dataset.labels not in (None, ORIGINAL) and dataset.is_mapped is False
 
 
 def _path_spec(dataset: DataSource, is_joined: bool) -> str | None:

@@ -119,7 +119,7 @@ def _in_reading_order(curve: Curve) -> tuple[object, ...]:
 def _summary(curves: Sequence[Curve]) -> str:
     models = counted(len({curve.experiment.model for curve in curves}), "model")
     tasks = counted(len({curve.experiment.task for curve in curves}), "task")
-    names = {name for curve in curves for name in (curve.experiment.data, curve.experiment.tested_on)}
+    names = {dataset.name for curve in curves for dataset in curve.provenance.datasets}
     datasets = counted(len(names), "dataset")
     return f"{models}, {tasks} and {datasets}. Only dev scores choose a layer or a setting."
 

@@ -43,6 +43,8 @@ class DataSource:
     """The suffixes of the files that it was read from, where they are known."""
     labels: str | Mapping[str, str] | None = None
     """The map that its examples are stored with."""
+    is_mapped: bool | None = None
+    """Whether its examples were used with that map or another, where that was recorded."""
     attributes: Mapping[str, str] | None = None
     """The digest of each attribute's values, where they were recorded."""
     places: str | None = None

@@ -144,8 +144,14 @@ def _grid_notes(name: str, side: Grid, compared: Sequence[Runs]) -> list[str]:
     if not axes:
         return []
     for runs in compared:
-        values = [f"{axis} {runs.experiment.grid_point[axis]:g}" for axis in axes]
-        choices.append(f"layer {runs.site.layer} has {' and '.join(values)}")
+        by_fold = []
+        for chosen in runs.by_fold():
+            values = [f"{axis} {chosen.experiment.grid_point[axis]:g}" for axis in axes]
+            by_fold.append(f"layer {chosen.site.layer} has {' and '.join(values)}")
+        if len(set(by_fold)) == 1:
+            choices.append(by_fold[0])
+        else:
+            choices += [f"{choice} in test fold {fold}" for fold, choice in enumerate(by_fold, 1)]
     uneven = [f"{name}: {note}" for note in uneven_grid_notes(side, winning_layers(side))]
     return [f"For {name}, dev chose among the stored settings: {', '.join(choices)}.", *uneven]
 
