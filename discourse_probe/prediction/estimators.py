@@ -19,6 +19,8 @@ from discourse_probe.evidence import transforms_of
 from discourse_probe.experiments.joining import joined
 from discourse_probe.experiments.method import Batch
 from discourse_probe.experiments.reading_features import only_selection
+from discourse_probe.experiments.subject import Subject
+from discourse_probe.files.digests import digest
 from discourse_probe.files.keys import from_stored
 from discourse_probe.log import log
 from discourse_probe.prediction.label_coding import CodedClassifier, StandardisedRegressor
@@ -30,9 +32,12 @@ from discourse_probe.probing.probes.estimator import DEFINITIONS, EstimatorProbe
 from discourse_probe.probing.solvers.scikit_learn import FittedEstimator
 from discourse_probe.probing.transforms import Arrays, Transform, pop_transforms
 from discourse_probe.probing.worker import fit_in_this_process
+from discourse_probe.results.folders import stored_provenance
+from discourse_probe.results.provenance import DataSource
 from discourse_probe.results.records import Result
 from discourse_probe.store.saved_probes import load_probe
 from discourse_probe.store.sources import training_sets
+from discourse_probe.tasks.examples import to_json
 
 _LINEAR = ("linear", "ridge", "logistic")
 _MOST_CHANGED = 0.02
@@ -64,10 +69,9 @@ def pipeline_of(result: Result, estimator: Any, cache: Path) -> Pipeline:
 
 
 def _obstacle(result: Result) -> str | None:
-    is_estimator = "definition" in result.settings and "epochs" not in result.settings
     if result.failed:
         return "its training diverged"
-    if result.probe not in _LINEAR and not is_estimator:
+    if result.probe not in _LINEAR and not result.is_estimator:
         return f"its probe is {result.probe}, and only {', '.join(_LINEAR)} and your own estimators can"
     if not isinstance(result.predictions()[0], str | float):
         return f"an answer for {result.task} is not one class or number. dprobe predict gives those"
@@ -100,14 +104,26 @@ def _job_of(result: Result, probe: Probe, cache: Path) -> Job:
     """The job that fits just this result's probe. Its test split is that of the data that it trains on."""
     assert result.layer is not None
     [parts] = training_sets([result.data], cache)
-    options = _options_of(result) | {"cache": cache}
-    subject = joined([only_selection(Options.parse(options | {"data": part})) for part in parts])
+    made = stored_provenance(Path(result.path).parent)
+    sources = {source.name: source for source in made.datasets} if made else {}
+    subject = joined([_subject_of(result, str(part), sources.get(str(part)), cache) for part in parts])
+    examples = {split: list(map(to_json, examples)) for split, examples in subject.examples.items()}
+    if not result.is_transfer and digest(examples) != result.data_digest:
+        raise DprobeError(f"The examples of {result.data} have changed since this result. Probe them again.")
     subject = replace(subject, validation=result.validation)
     settings = {**_NO_STEPS, **result.settings}
     last_epoch = None if result.folds else result.epoch
     fit = Fit(settings["lr"], settings["weight_decay"], result.seed, result.layer, last_epoch)
     batch = Batch(subject=subject, trials={}, transforms=transforms_of(subject))
     return probing_job(probe, cache, batch, from_stored(SharedTraining, settings), [fit])
+
+
+def _subject_of(result: Result, data: str, source: DataSource | None, cache: Path) -> Subject:
+    """One of a result's training datasets. A part of joined data may have had a map that the others lacked."""
+    options = _options_of(result) | {"cache": cache, "data": data}
+    if source and source.is_mapped and not result.labels:
+        del options["labels"]
+    return only_selection(Options.parse(options))
 
 
 def _options_of(result: Result) -> dict[str, Any]:

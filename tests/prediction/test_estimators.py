@@ -127,3 +127,25 @@ def test_other_tasks_and_mistakes_are_refused(tiny):
             dp.fitted_estimator(mistake)
     with pytest.raises(dp.DprobeError, match="Leave out probe="):
         dp.fitted_estimator(result_of(probe="ridge"), probe=FOREST)
+
+
+def test_a_part_of_joined_data_keeps_the_map_that_it_was_added_with(tiny):
+    dp.add_data("mapped", **pair_rows((30, 15, 15), seed=3), labels={"x": "y"})
+    dp.add_data("plain", **pair_rows((30, 15, 15), seed=4))
+    dp.extract(f"m={tiny('bert')}", data=["mapped", "plain"], layers=1, jobs=1)
+    result = result_of(data="mapped+plain", probe="ridge")
+    features = [
+        dp.load_features("m", "pair", data=name, split="test", layer=1) for name in ("mapped", "plain")
+    ]
+    assert list(dp.fitted_estimator(result).predict(np.concatenate(features))) == result.predictions()
+
+
+def test_a_probe_is_not_refitted_on_examples_that_have_changed(tiny):
+    rows = pair_rows((90, 15, 15), seed=3)
+    dp.add_data("edited", **rows)
+    dp.extract(f"m={tiny('bert')}", data="edited", layers=1, jobs=1)
+    result = result_of(data="edited", probe="ridge")
+    rows["test"].pop()
+    dp.add_data("edited", **rows, replace=True)
+    with pytest.raises(dp.DprobeError, match="have changed since this result"):
+        dp.fitted_estimator(result)
