@@ -98,12 +98,12 @@ def copy_of_tokenizer(tokenizer: Any) -> Any:
     return copy.deepcopy(tokenizer)
 
 
-def copy_of_model(model: Any, dtype: torch.dtype, copy_weights: bool) -> Any:
+def copy_of_model(model: Any, dtype: torch.dtype, copy_weights: bool, with_head: bool = False) -> Any:
     """A copy of a model's body that computes in ``dtype``, without the caller's hooks and replaced methods.
 
     It shares the weights' memory where it can, unless it is to change them and so must ``copy_weights``.
     """
-    body = unwrapped(model).base_model
+    body = unwrapped(model) if with_head else unwrapped(model).base_model
     # deepcopy takes these in place of the objects with those ids.
     substitutes: dict[int, Any] = {}
     for weight in body.parameters():

@@ -20,7 +20,7 @@ from discourse_probe.models.in_memory import copy_of_model, copy_of_tokenizer, u
 from discourse_probe.models.placement import Placement
 from discourse_probe.parallel.devices import gpu_failure, is_out_of_memory
 
-_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int8": torch.float32}
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int8": torch.float32}
 
 
 @contextmanager
@@ -42,7 +42,7 @@ def load_config(checkpoint: Checkpoint) -> Any:
         return copy.deepcopy(unwrapped(checkpoint.spec.loaded).config)
     if checkpoint.base and not checkpoint.spec.random_seed:
         import_peft(checkpoint)
-    return _load(transformers.AutoConfig, checkpoint.base or checkpoint, "config", "")
+    return load_pretrained(transformers.AutoConfig, checkpoint.base or checkpoint, "config", "")
 
 
 def load_tokenizer(checkpoint: Checkpoint) -> Any:
@@ -50,7 +50,7 @@ def load_tokenizer(checkpoint: Checkpoint) -> Any:
         return copy_of_tokenizer(checkpoint.spec.loaded)
     cure = " Name its tokenizer with --tokenizer."
     checkpoint = checkpoint.with_tokenizer
-    tokenizer = _load(transformers.AutoTokenizer, checkpoint, "tokenizer", cure)
+    tokenizer = load_pretrained(transformers.AutoTokenizer, checkpoint, "tokenizer", cure)
     # Given a folder without a vocabulary, transformers builds a tokenizer that knows only special tokens.
     if len(set(tokenizer.get_vocab()) - set(tokenizer.all_special_tokens)) < 5:
         raise DprobeError(f"{checkpoint.spec.name} has no tokenizer files.{cure}")
@@ -58,7 +58,7 @@ def load_tokenizer(checkpoint: Checkpoint) -> Any:
 
 
 def weight_bytes(parameters: int, precision: str) -> int:
-    return parameters * _DTYPES[precision].itemsize
+    return parameters * DTYPES[precision].itemsize
 
 
 def auto_class(config: Any) -> Any:
@@ -104,7 +104,7 @@ def from_config(checkpoint: Checkpoint, config: Any, **options: Any) -> Any:
 
 def load_weights(checkpoint: Checkpoint, precision: str, placement: Placement, to_train: bool = False) -> Any:
     """A model's frozen body on its devices. With ``to_train`` its weights are its own to change."""
-    config, dtype = load_config(checkpoint), _DTYPES[precision]
+    config, dtype = load_config(checkpoint), DTYPES[precision]
     if checkpoint.spec.random_seed:
         body = placement.place(_untrained(checkpoint, config, dtype).base_model)
     elif checkpoint.spec.loaded is not None:
@@ -137,11 +137,11 @@ def _trained(checkpoint: Checkpoint, config: Any, **options: Any) -> Any:
         checkpoint = checkpoint.base
         # transformers would load an adapter beside the weights too, and miss those of one that had a head.
         options["adapter_kwargs"] = {"subfolder": "no-adapter"}
-    model, report = _load(auto_class(config), checkpoint, "weights", "", **options)
+    model, report = load_pretrained(auto_class(config), checkpoint, "weights", "", **options)
     saved = getattr(transformers, (config.architectures or ["absent"])[0], None)
     if saved and len(report["missing_keys"]) == len(model.state_dict()):
         # Some task classes keep their body under a name that only they know.
-        model, report = _load(saved, checkpoint, "weights", "", **options)
+        model, report = load_pretrained(saved, checkpoint, "weights", "", **options)
         model = model.base_model
     check_complete(checkpoint.spec.name, model, report)
     return model.base_model
@@ -159,7 +159,7 @@ def _untrained(checkpoint: Checkpoint, config: Any, dtype: torch.dtype) -> Any:
     return model
 
 
-def _load(loader: Any, checkpoint: Checkpoint, part: str, cure: str, **options: Any) -> Any:
+def load_pretrained(loader: Any, checkpoint: Checkpoint, part: str, cure: str, **options: Any) -> Any:
     spec = checkpoint.spec
     try:
         with quietly():
