@@ -26,6 +26,7 @@ ORDER = [
         "experiments",
         "probing",
         "finetuning",
+        "likelihood",
         "exhibits",
         "evidence",
         "prediction",

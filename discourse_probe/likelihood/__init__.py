@@ -1,0 +1,1 @@
+"""What a model itself predicts: the log-probabilities of tokens, and the surprisal of words."""

@@ -1,0 +1,189 @@
+"""Running passes through a model. Its head runs only where it is read, on a bounded number of states at once."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from discourse_probe.errors import DprobeError, debugging, first_line
+from discourse_probe.likelihood.objectives import Objective
+from discourse_probe.likelihood.passes import Packing, Pass, Prediction, Tree
+from discourse_probe.models import kernels
+from discourse_probe.models.checkpoints import Checkpoint
+from discourse_probe.models.families import Family
+from discourse_probe.models.head_loading import head_kind, load_with_head
+from discourse_probe.models.heads import Inputs, SplitModel
+from discourse_probe.models.loading import quietly
+from discourse_probe.models.states import agree
+from discourse_probe.parallel.devices import gpu_failure, is_out_of_memory
+
+MOST_LOGITS = 2**24
+"""The head gives at most this many at once: 64 MB."""
+_TRIAL_TEXT = "A short trial shows how a model behaves, and it takes almost no time to run."
+_TRIAL_TOKENS = 8
+
+
+class Runner:
+    """A model with its head, on a device. Short trials show which short cuts leave its states as they are."""
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        config: Any,
+        family: Family,
+        objective: Objective,
+        precision: str,
+        device: str,
+    ) -> None:
+        self._name, self._pad, self._device = checkpoint.spec.name, objective.tokens.pad, device
+        self._head = head_kind(family)
+        trial = tuple(objective.tokens.ids([_TRIAL_TEXT])[0][:_TRIAL_TOKENS])
+        with self._explaining_failures():
+            model, placement = load_with_head(checkpoint, config, family, precision, device)
+            self._dtype = model.dtype
+            with torch.no_grad():
+                inputs = self._inputs([self._trial_tree(trial)])
+                kernels.use_single_gelus(model)
+                self._model = SplitModel(model, inputs)
+                if device == "cpu":
+                    kernels.use_onednn(model, lambda: [self._model.logits(self._model.states(inputs)[0])])
+                self._packing = self._try_packing(
+                    trial, family, placement.token_budget(family.width, family.depth)
+                )
+                self._classes = self._token_classes(objective) if objective.spaced else None
+
+    def run(self, passes: Sequence[Pass]) -> Iterator[int]:
+        """Give each pass its predictions. After each batch, this yields how many passes that had."""
+        for batch in self._packing.batches(passes):
+            with self._explaining_failures(), torch.inference_mode():
+                self._run_batch(batch)
+            yield sum(len(tree.members) for tree in batch)
+
+    def _run_batch(self, batch: Sequence[Tree]) -> None:
+        states = self._model.states(self._inputs(batch))
+        places, tokens = [], []
+        for row, tree in enumerate(batch):
+            for member, member_places in tree.members:
+                places += [row * states.shape[1] + place for place in member_places]
+                tokens += [token for _, token in member.reads]
+        distinct, rows = self._tensor(places).unique(return_inverse=True)
+        values = self._read(states.flatten(0, 1)[distinct], rows, self._tensor(tokens))
+        if not values.isfinite().all():
+            raise DprobeError(
+                f"{self._name} gave a probability of zero, or one that is not a number. If you chose a "
+                f"--precision, try fp32."
+            )
+        predictions = iter(values.tolist())
+        for tree in batch:
+            for member, _ in tree.members:
+                member.predictions = [Prediction(*next(predictions)) for _ in member.reads]
+
+    def _read(self, states: Tensor, rows: Tensor, tokens: Tensor) -> Tensor:
+        """``[reads, 3]``: the ``Prediction`` of each token, from its row of the states."""
+        values = torch.zeros(len(rows), 3, device=self._device)
+        step = max(1, MOST_LOGITS // self._model.vocabulary)
+        for start in range(0, len(states), step):
+            logprobs = self._model.logits(states[start : start + step]).float().log_softmax(-1)
+            reads = ((rows >= start) & (rows < start + step)).nonzero()[:, 0]
+            values[reads, 0] = logprobs[rows[reads] - start, tokens[reads]]
+            if self._classes is not None:
+                values[reads, 1:] = (logprobs.exp_() @ self._classes).log()[rows[reads] - start]
+        return values
+
+    def _token_classes(self, objective: Objective) -> Tensor:
+        """``[vocabulary, 2]``: which tokens count for ``word_start``, and which for ``unspaced``."""
+        vocabulary = torch.arange(self._model.vocabulary)
+        spaced = torch.isin(vocabulary, torch.tensor(list(objective.spaced)))
+        ending = torch.isin(vocabulary, torch.tensor(list(objective.end_tokens), dtype=torch.long))
+        return torch.stack([spaced | ending, ~spaced], dim=1).float().to(self._device)
+
+    def _inputs(self, batch: Sequence[Tree]) -> Inputs:
+        ids = self._padded([tree.ids for tree in batch], self._pad)
+        if self._head == "seq2seq":
+            sources = [tree.source for tree in batch]
+            source_ids = self._padded(sources, self._pad)
+            return {"input_ids": source_ids, "attention_mask": self._mask(sources), "decoder_input_ids": ids}
+        if not batch[0].is_branched:
+            return {"input_ids": ids, "attention_mask": self._mask([tree.ids for tree in batch])}
+        order = torch.arange(ids.shape[1], device=self._device)
+        last = self._padded([tree.last_descendants for tree in batch], 0).maximum(
+            order
+        )  # padding sees itself
+        visible = (order[:, None] <= last[:, None, None]).tril()  # [trees, 1, queries, keys]
+        mask = torch.zeros_like(visible, dtype=self._dtype).masked_fill_(
+            ~visible, torch.finfo(self._dtype).min
+        )
+        positions = self._padded([tree.positions for tree in batch], 0)
+        return {"input_ids": ids, "attention_mask": mask, "position_ids": positions}
+
+    def _mask(self, rows: Sequence[Sequence[int]]) -> Tensor:
+        return self._padded([[1] * len(row) for row in rows], 0)
+
+    def _padded(self, rows: Sequence[Sequence[int]], filler: int) -> Tensor:
+        length = max(map(len, rows))
+        return self._tensor([[*row, *[filler] * (length - len(row))] for row in rows])
+
+    def _tensor(self, values: Sequence[Any]) -> Tensor:
+        return torch.tensor(values, dtype=torch.long, device=self._device)
+
+    def _try_packing(self, trial: tuple[int, ...], family: Family, budget: int) -> Packing:
+        half = len(trial) // 2
+        rival = (*trial[:half], *trial[:half])
+        alone = self._trial_states(self._trial_tree(trial))
+        same_positions = family.rotary_limit or math.inf
+        if self._head == "causal" and not agree(
+            [alone[:half]], [self._trial_states(self._trial_tree(rival))[:half]]
+        ):
+            raise ValueError("it does not read from left to right")
+        padded = self._trial_states(self._trial_tree(trial[:half]), self._trial_tree(trial))[:half]
+        may_pad = agree([self._trial_states(self._trial_tree(trial[:half]))], [padded])
+        return Packing(
+            budget,
+            longest_padded=same_positions if may_pad else 0,
+            longest_extended=same_positions if self._head == "causal" else 0,
+            largest_branched=family.branching if family.branching and self._may_branch(trial, alone) else 0,
+        )
+
+    def _may_branch(self, trial: tuple[int, ...], alone: Tensor) -> bool:
+        """Whether a text's second half has its usual states, whichever other continuation stands before it."""
+        half, beside_rivals = len(trial) // 2, []
+        for filler in [token for token in dict.fromkeys(trial) if token != trial[half]][:2]:
+            try:
+                states = self._trial_states(self._trial_tree((*trial[:half], *[filler] * half), trial))
+            except Exception as error:  # a model that takes no such mask may fail in any way
+                if is_out_of_memory(error):
+                    raise
+                return False
+            beside_rivals.append(states[2 * half :])
+        first, second = beside_rivals
+        # Two runs of one shape round alike, so they are held to float32's tolerance in any precision.
+        return agree([first.float()], [second]) and agree([alone[half:]], [first])
+
+    def _trial_tree(self, *sequences: tuple[int, ...]) -> Tree:
+        tree = Tree(sequences[0] if self._head == "seq2seq" else ())
+        for ids in sequences:
+            tree.add(Pass(ids, []))
+        return tree
+
+    def _trial_states(self, *batch: Tree) -> Tensor:
+        """The states of a batch's first tree."""
+        return self._model.states(self._inputs(batch))[0]
+
+    @contextmanager
+    def _explaining_failures(self) -> Iterator[None]:
+        try:
+            with quietly():
+                yield
+        except Exception as error:  # a model's code may fail in any way
+            if isinstance(error, DprobeError) or debugging():
+                raise
+            if is_out_of_memory(error):
+                raise DprobeError(
+                    f"{self._name} ran out of memory on {self._device}. Try --precision bf16 or a lower "
+                    f"--max-tokens. What was scored is kept."
+                ) from error
+            unfit = DprobeError(f"Cannot score text with {self._name}: {first_line(error)}.")
+            raise gpu_failure(error, self._device) or unfit from error
