@@ -12,6 +12,7 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.files.atomic import check_writable
 from discourse_probe.files.checksummed import DamagedFile, read_checksummed
 from discourse_probe.log import counted, log, progress, size
+from discourse_probe.management.logprobs import damaged_logprobs, logprob_record, logprobs_of
 from discourse_probe.models.checkpoints import model_text, parse_model
 from discourse_probe.models.matching import entries_meant
 from discourse_probe.store.added_datasets import AddedDatasets
@@ -19,6 +20,7 @@ from discourse_probe.store.catalog import Catalog, Entry, rows_of
 from discourse_probe.store.checked import CHECKED
 from discourse_probe.store.claims import Claims, exclusively
 from discourse_probe.store.features import MANIFEST, FeatureSet, read_manifest, set_folder, shard_files
+from discourse_probe.store.logprobs import LOGPROBS, LogprobSet
 from discourse_probe.store.snapshots import Snapshots
 from discourse_probe.store.upkeep import tidy
 from discourse_probe.tasks import check_tasks
@@ -35,6 +37,7 @@ class Chosen:
     others: list[Entry]
     unused: list[Path]
     """Feature sets that no entry refers to, as after a model's weights were replaced."""
+    logprobs: list[LogprobSet]
 
 
 def choose(options: Options) -> Chosen:
@@ -60,7 +63,8 @@ def choose(options: Options) -> Chosen:
         unused = [folder for folder in sorted(cache.glob(_SET_FOLDERS)) if folder not in used]
     if models:
         unused = [folder for folder in unused if (read_manifest(folder) or {}).get("model") in model_names]
-    return Chosen(entries, [entry for entry in everything if entry not in entries], unused)
+    logprobs = [] if datasets or tasks else logprobs_of(models, cache)
+    return Chosen(entries, [entry for entry in everything if entry not in entries], unused, logprobs)
 
 
 def _with_names_of_paths(datasets: list[str], cache: Path) -> list[str]:
@@ -103,16 +107,19 @@ def listing(chosen: Chosen, cache: Path) -> list[dict[str, Any]]:
             | {"layers": [], "limit": None, "bytes": _bytes_of(shard_files(folder))}
             | {"status": "unused", "folder": str(folder)}
         )
+    for logprobs in chosen.logprobs:
+        blank = dict.fromkeys((*_LISTED, *FRAMING_OPTIONS))
+        records.append(blank | logprob_record(logprobs) | {"bytes": _bytes_of(logprobs.files())})
     return records
 
 
 def verify(options: Options) -> list[dict[str, Any]]:
     cache = options.cache
-    if not any((cache / name).is_dir() for name in ("catalog", "features", "datasets")):
+    if not any((cache / name).is_dir() for name in ("catalog", "features", "datasets", LOGPROBS)):
         raise DprobeError(f"There is no cache in {cache}. Name it with --cache.")
     chosen = choose(options)
-    problems = dict(_damaged_records(cache))
-    if _is_narrowed(options) and not (chosen.entries or chosen.unused or problems):
+    problems = dict(_damaged_records(cache)) | dict(damaged_logprobs(chosen.logprobs))
+    if _is_narrowed(options) and not (chosen.entries or chosen.unused or chosen.logprobs or problems):
         raise _nothing_chosen(cache)
     sets: dict[Path, list[Entry]] = {folder: [] for folder in chosen.unused}
     for entry in chosen.entries:
@@ -186,7 +193,7 @@ def remove_features(
         raise DprobeError("Say what to remove, with --model, --data, --task or --unused.")
     catalog, chosen = Catalog(cache), choose(options)
     if unused:
-        chosen = replace(chosen, entries=[], others=[*chosen.entries, *chosen.others])
+        chosen = replace(chosen, entries=[], others=[*chosen.entries, *chosen.others], logprobs=[])
     known = {catalog.path(entry) for entry in (*chosen.entries, *chosen.others)}
     damaged = sorted(set(cache.glob("catalog/*-????????????.jsonl")) - known)
     if damaged:
@@ -218,7 +225,7 @@ def remove_features(
             raise DprobeError("The cache has changed meanwhile. Nothing was removed; run this again.")
         for path in files:
             path.unlink(missing_ok=True)
-    for folder in sets:
+    for folder in (*sets, *(logprobs.folder for logprobs in chosen.logprobs)):
         with suppress(OSError):
             folder.rmdir()
     log.info(f"Removed {counted(len(files), 'file')}, and freed {size(freed)}.")
@@ -237,6 +244,7 @@ def _files(chosen: Chosen, sets: list[Path], cache: Path) -> list[Path]:
         files += [path for path in shard_files(folder) if path not in needed]
         if not users:
             files += [folder / MANIFEST, folder / CHECKED]
+    files += [path for logprobs in chosen.logprobs for path in logprobs.files()]
     still_read = {(entry.data, entry.task) for entry in chosen.others}
     for data, task in {(entry.data, entry.task) for entry in chosen.entries} - still_read:
         files.append(Snapshots(cache).path(data, task))
