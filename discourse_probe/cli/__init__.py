@@ -11,6 +11,7 @@ import click
 from discourse_probe import __version__
 from discourse_probe.cli.cache import cache
 from discourse_probe.cli.data import data
+from discourse_probe.cli.likelihood import surprisal
 from discourse_probe.cli.results import compare, errors, report, results
 from discourse_probe.cli.stages import extract, finetune, predict, probe, run
 from discourse_probe.errors import DprobeError, debugging, unexpected
@@ -61,7 +62,20 @@ def _message_for(error: DprobeError | OSError | MemoryError) -> str:
 
 @click.group(
     cls=_Group,
-    commands=[run, extract, probe, report, compare, errors, finetune, predict, data, cache, results],
+    commands=[
+        run,
+        extract,
+        probe,
+        report,
+        compare,
+        errors,
+        finetune,
+        predict,
+        surprisal,
+        data,
+        cache,
+        results,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="dprobe")

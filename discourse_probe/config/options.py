@@ -193,6 +193,19 @@ class ProbeOptions(Group):
 
 
 @dataclass(frozen=True)
+class LikelihoodOptions(Group):
+    """How a model's own probabilities are read."""
+
+    bits: bool = option(FLAG, "Give surprisal in bits, not nats.", False, study=None)
+    no_bos: bool = option(FLAG, "Put no start token before a causal model's text.", False)
+    pll: str | None = option(
+        TEXT,
+        "A masked model's pseudo-likelihood: mask the rest of a token's word too, or only the token. [word]",
+        choices=("word", "original"),
+    )
+
+
+@dataclass(frozen=True)
 class ChoiceOptions(Group):
     """What chooses among stored results, besides the options that made them."""
 
@@ -297,6 +310,7 @@ class Options:
     probes: ProbeOptions
     training: TrainingOptions
     validation: ValidationOptions
+    likelihood: LikelihoodOptions
     choice: ChoiceOptions
     display: DisplayOptions
     compute: ComputeOptions

@@ -29,8 +29,8 @@ def span_fields() -> list[str]:
     return [name for shape in SHAPES for name in get_shape(shape).reading.span_fields]
 
 
-def parse_columns(raw: Columns) -> dict[str, list[str]]:
-    """The columns of each field, from ``FIELD=COLUMN`` texts or a mapping."""
+def parse_columns(raw: Columns, fields: Iterable[str] | None = None) -> dict[str, list[str]]:
+    """The columns of each field, from ``FIELD=COLUMN`` texts or a mapping. The usual ``fields`` are a dataset's."""
     pairs: list[tuple[str, str]] = []
     if isinstance(raw, Mapping):
         for name, columns in raw.items():
@@ -44,7 +44,7 @@ def parse_columns(raw: Columns) -> dict[str, list[str]]:
                 raise DprobeError(f"Cannot read --column {text}. Give FIELD=COLUMN, such as label=marker.")
             pairs.append((name.strip(), column.strip()))
     shape_fields = [name for shape in SHAPES for name in get_shape(shape).reading.fields]
-    known = dict.fromkeys([*shape_fields, *span_fields(), *LABEL_COLUMNS, "doc", "split"])
+    known = dict.fromkeys(fields or [*shape_fields, *span_fields(), *LABEL_COLUMNS, "doc", "split"])
     parsed: dict[str, list[str]] = {}
     for name, column in pairs:
         if name not in known:

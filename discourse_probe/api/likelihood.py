@@ -1,0 +1,68 @@
+"""``surprisal``."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from discourse_probe.api.keywords import takes_options
+from discourse_probe.config.objects import is_table, rows_of
+from discourse_probe.config.options import Options
+from discourse_probe.config.reading import Columns, parse_columns
+from discourse_probe.config.values import Data, Models, PathLike
+from discourse_probe.errors import DprobeError
+
+
+@takes_options(
+    single=["model"],
+    column="Which column holds text; doc or word; or context, target or after. As in text=sentence.",
+    chat="The context is the user's turn, and the target begins the answer.",
+    max_tokens="The window through which long texts slide. [the model's]",
+    precision="What the model computes in. It cannot be int8. [fp32]",
+    device="cpu, cuda, cuda:N or mps. [a CUDA GPU if there is one]",
+)
+def surprisal(
+    model: Models,
+    rows: Data,
+    *,
+    tokenizer: PathLike | Any = None,
+    trust_remote_code: bool = False,
+    column: Columns | None = None,
+    encoding: str | None = None,
+    bits: bool = False,
+    no_bos: bool = False,
+    pll: str | None = None,
+    chat: bool = False,
+    max_tokens: int | None = None,
+    precision: str | None = None,
+    device: str | None = None,
+    jobs: int | None = None,
+    cache: PathLike | None = None,
+) -> list[dict[str, Any]]:
+    """Return the rows with a model's ``surprisal``, ``surprisal_plain`` and ``context_tokens`` added.
+
+    Rows with ``text``, or with ``doc`` and ``word``, give a row a word. Rows with ``target``, and perhaps
+    ``context`` and ``after``, give one row each. Only what the cache lacks is computed.
+
+    >>> surprisal("gpt2", [{"text": "It rained, so we stayed in."}])
+    >>> surprisal("roberta-base", [{"context": "Ann thanked Bob because", "target": "he", "after": "helped."}])
+
+    Args:
+        rows: A file, a list of dicts, a DataFrame or a Dataset. A list of strings is a list of texts.
+    """
+    options = Options.parse({**locals(), "column": None})
+    from discourse_probe.likelihood.surprisal import FIELDS, surprisal_table
+    from discourse_probe.likelihood.tables import read_rows
+
+    columns = {field: names[0] for field, names in parse_columns(column or (), FIELDS).items()}
+    if isinstance(rows, str | os.PathLike):
+        table = read_rows(Path(rows).expanduser(), options.reading.encoding)
+    elif encoding:
+        raise DprobeError("encoding is for a file, and these rows are in memory. Leave it out.")
+    elif is_table(rows):
+        table = rows_of(rows)
+    elif isinstance(rows, Iterable):
+        table = rows_of([{"text": row} if isinstance(row, str) else row for row in rows])
+    else:
+        raise DprobeError(f"Expected a file, a table or a list of texts, but got a {type(rows).__name__}.")
+    return surprisal_table(table, columns, options)
