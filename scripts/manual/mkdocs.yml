@@ -26,6 +26,7 @@ nav:
       - transfer.md
       - results.md
       - predict.md
+      - surprisal.md
       - report.md
       - python.md
       - cache.md
