@@ -86,10 +86,19 @@ class Objective(ABC):
         return Plan(passage, ids, range(first, stop), target_ends, [], [])
 
     def _target_words(self, plan: Plan) -> list[range]:
-        """The tokens of each word that the target overlaps, as the tokenizer parts words."""
-        encoded = self._tokenizer(plan.passage.text, add_special_tokens=False, verbose=False)
+        """The tokens of each word that the target overlaps, as the tokenizer parts words.
+
+        Most tokenizers take a whole clause of Chinese for one word, so in such scripts each token begins one.
+        """
+        text = plan.passage.text
+        encoded = self._tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+        labels, last_unspaced = [], -1
+        for word, (left, right) in zip(encoded.word_ids(), encoded["offset_mapping"], strict=True):
+            if not separator([text[left:right]]):
+                last_unspaced = left  # the bytes of one character stay together
+            labels.append((word, last_unspaced))
         words, start = [], 0
-        for _, tokens in groupby(encoded.word_ids()):
+        for _, tokens in groupby(labels):
             stop = start + len(list(tokens))
             if start < plan.target.stop and stop > plan.target.start:
                 words.append(range(start, stop))

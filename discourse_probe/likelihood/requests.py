@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property
+from itertools import filterfalse
 
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.digests import digest
@@ -72,14 +73,24 @@ class Passage:
 
 def running_text(regions: Sequence[str]) -> tuple[str, list[int]]:
     """Regions joined as text is written, and where each one's last visible character ends."""
-    space, text, ends = separator(regions), "", [0]
+    space, text, ends = _usual_space(regions), "", [0]
     for region in regions:
         if not region.strip():
             ends.append(ends[-1])
             continue
         is_spaced = text[-1:].isspace() or region[0].isspace()
         if text and not is_spaced and not _CLOSING_PUNCTUATION.match(region):
-            text += space
+            text += " " if _is_spaced_word(text[-1]) and _is_spaced_word(region[0]) else space
         ends.append(len(text) + len(region.rstrip()))
         text += region
     return text.rstrip(), ends[1:]
+
+
+def _usual_space(regions: Sequence[str]) -> str:
+    """The language's ``separator``. Single words hold no spaces, so those that they would have are counted."""
+    return separator([" ".join(filter(_is_spaced_word, regions)), *filterfalse(_is_spaced_word, regions)])
+
+
+def _is_spaced_word(text: str) -> bool:
+    """Whether a text has letters, and none of a script that is written without spaces."""
+    return any(map(str.isalpha, text)) and bool(separator(text.split()))

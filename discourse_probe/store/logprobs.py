@@ -13,7 +13,7 @@ from discourse_probe.files.keys import from_stored
 from discourse_probe.log import log
 
 LOGPROBS = "logprobs"
-SCORING_VERSION = 1
+SCORING_VERSION = 2
 """Raise this with any change to the values that a text gets."""
 _DIGEST = "[0-9a-f]" * 32
 

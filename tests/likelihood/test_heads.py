@@ -242,3 +242,14 @@ def test_a_masked_models_window_is_centred(language_model):
 def test_a_word_longer_than_the_window_is_scored_whole(family, language_model):
     [short, long] = dp.surprisal(language_model(family)[0], ["a " + "qzx" * 9], max_tokens=8)
     assert long["surprisal"] > 10 * short["surprisal"] > 0
+
+
+def test_a_clause_without_spaces_is_not_masked_as_one_word(language_model):
+    folder, model, tokenizer = language_model("roberta")
+    [row] = dp.surprisal(folder, [{"context": "今", "target": "天", "after": "下雨"}])
+    ids, expected = tokenizer("今天下雨")["input_ids"], 0.0
+    assert len(ids) == 2 + 4 * 3
+    for place in range(4, 7):
+        masked = [*ids[:place], *[tokenizer.mask_token_id] * (7 - place), *ids[7:]]
+        expected -= logprobs(model, masked)[place, ids[place]].item()
+    assert row["surprisal"] == pytest.approx(expected, abs=2e-4)

@@ -29,6 +29,8 @@ def column(table, name="surprisal"):
         (["", "It rained", ", so", "we left", "."], "It rained, so we left."),
         (["Q:\n", "yes ", "and", ".5"], "Q:\nyes and .5"),
         (["今天", "下雨", "。"], "今天下雨。"),
+        (["The", "word", "猫", "means", "cat", "."], "The word 猫 means cat."),
+        (["我们", "在", "New", "York", "工作", "，", "很", "忙"], "我们在New York工作，很忙"),
     ],
 )
 def test_regions_are_joined_as_text_is_written(regions, text):
