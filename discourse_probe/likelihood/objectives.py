@@ -54,6 +54,8 @@ class Objective(ABC):
                 f"The tokenizer of {name} gives no character offsets, which are needed to find a target in its "
                 f"text. Give a fast one with --tokenizer."
             )
+        added = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
+        self.special_tokens: list[str] = sorted({*added, *tokenizer.all_special_tokens})
         longest = self.tokens.longest
         self._window = scoring.window or longest or _USUAL_WINDOW
         if not _SMALLEST_WINDOW <= self._window <= (longest or math.inf):
@@ -73,7 +75,13 @@ class Objective(ABC):
     def scores(self, plan: Plan) -> TokenScores:
         """The outcome of a plan whose passes have run."""
         logprobs: list[float | None] = [prediction.token for prediction in plan.predictions]
-        return TokenScores(plan.ends, logprobs, [0.0] * (len(logprobs) + 1), plan.context_tokens)
+        boundaries = [0.0] * (len(logprobs) + 1)
+        return TokenScores(plan.ends, logprobs, boundaries, plan.context_tokens, self._unknown(plan))
+
+    def _unknown(self, plan: Plan) -> list[int]:
+        if self.tokens.unknown == self._tokenizer.eos_token_id:  # GPT-2 has a token for every byte
+            return []
+        return [index for index, place in enumerate(plan.target) if plan.ids[place] == self.tokens.unknown]
 
     def _tokenised(self, passage: Passage, prefix: str = "") -> Plan:
         """A plan without passes. A token that straddles a border of the target counts with the target."""
@@ -169,7 +177,7 @@ class NextToken(Objective):
             boundaries.append(
                 self._boundary(plan, place, prediction) if prediction and has_boundaries else 0.0
             )
-        return TokenScores(plan.ends, logprobs[:-1], boundaries, plan.context_tokens)
+        return TokenScores(plan.ends, logprobs[:-1], boundaries, plan.context_tokens, self._unknown(plan))
 
     def _boundary(self, plan: Plan, place: int, prediction: Prediction) -> float:
         if place == len(plan.ids) or plan.ids[place] in self.spaced:

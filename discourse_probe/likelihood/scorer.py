@@ -10,7 +10,7 @@ from discourse_probe.files.atomic import check_writable
 from discourse_probe.files.digests import digest
 from discourse_probe.files.versions import installed_versions
 from discourse_probe.likelihood.requests import Passage, Request, Scoring
-from discourse_probe.log import progress
+from discourse_probe.log import log, progress
 from discourse_probe.models.checkpoints import Checkpoint
 from discourse_probe.parallel.devices import parse_devices, resolve_device
 from discourse_probe.parallel.torch_state import running_model
@@ -53,14 +53,24 @@ class Scorer:
             with running_model(self._threads):
                 # In this order, those that share a context are in one block.
                 scores |= self._compute(sorted(missing, key=_text_order))
+        self._warn_of_special_tokens(passages)
         return [scores[passage.key] for passage in passages]
+
+    def _warn_of_special_tokens(self, passages: Sequence[Passage]) -> None:
+        texts = "\n".join(f"{passage.prompt or ''}\n{passage.text}" for passage in passages)
+        spelled = [token for token in self._stored.description().get("special_tokens", ()) if token in texts]
+        if spelled:
+            log.warning(
+                f"The texts spell {', '.join(spelled[:5])}, which {self._model.spec.name} reads as its special "
+                f"token and not as text. Unless you mean that, write it another way."
+            )
 
     def _compute(self, passages: Sequence[Passage]) -> dict[str, TokenScores]:
         head, objective, runner = self._loaded
         spec = self._model.spec
         scores: dict[str, TokenScores] = {}
         description = {"model": spec.name, "source": spec.location, "head": head, "settings": self._settings}
-        description["versions"] = installed_versions()
+        description |= {"versions": installed_versions(), "special_tokens": objective.special_tokens}
         check_writable(self._stored.folder)
         with progress(f"Scoring with {spec.name}", sum(map(_size, passages)), "characters") as advance:
             for block in _blocks(passages):

@@ -52,7 +52,7 @@ def surprisal_table(rows: Sequence[Row], columns: Mapping[str, str], options: Op
     if layout == "text":
         table = [row for question in questions for row in question.rows]
     if empty := sum(row["surprisal"] is None for row in table):
-        cause = "the model has no token of their own for them"
+        cause = "the model has no token of their own for them, or does not know one of their characters"
         if options.likelihood.no_bos:
             cause = f"nothing predicts a text's first token under --no-bos, or {cause}"
         log.warning(f"Left {counted(empty, 'row')} without a surprisal: {cause}.")
@@ -63,7 +63,8 @@ def _measures(scores: TokenScores, start: int, stop: int, unit: float) -> tuple[
     """The ``_NEW_COLUMNS`` for a run of tokens."""
     logprobs = [logprob for logprob in scores.logprobs[start:stop] if logprob is not None]
     context_tokens = scores.context_tokens[start] if start < stop else None
-    if not logprobs or len(logprobs) < stop - start:
+    has_unknown = bisect_left(scores.unknown, start) < bisect_left(scores.unknown, stop)
+    if not logprobs or len(logprobs) < stop - start or has_unknown:
         return None, None, context_tokens
     plain = -math.fsum(logprobs)
     return (plain + scores.boundaries[start] - scores.boundaries[stop]) / unit, plain / unit, context_tokens

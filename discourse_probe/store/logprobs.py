@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,8 @@ class TokenScores:
     """Before each token and after the last, the log-probability of the word boundary there, or 0."""
     context_tokens: list[int]
     """For each token, how many before it the model saw, without special tokens."""
+    unknown: list[int] = field(default_factory=list)
+    """Which of the tokens are the unknown token, whose probability is not that of the text."""
 
 
 class LogprobSet:

@@ -133,3 +133,22 @@ def test_the_cache_commands_know_log_probabilities(gpt2, dprobe):
     assert dp.verify_cache() == []
     assert dprobe("cache", "rm", "--model", "mine", "--yes").exit_code == 0
     assert not path.parent.exists()
+
+
+@pytest.mark.parametrize("family", ["bert", "t5"])
+def test_a_word_with_the_unknown_token_has_no_surprisal(family, language_model, capsys):
+    folder, _, tokenizer = language_model(family)
+    assert tokenizer.unk_token_id in tokenizer("😀")["input_ids"]
+    for _ in ("computed", "cached"):
+        table = dp.surprisal(folder, ["it 😀 was"])
+        assert [value is None for value in column(table, "surprisal_plain")] == [False, True, False]
+        assert "Left 1 row without a surprisal" in capsys.readouterr().err
+
+
+def test_a_text_that_spells_a_special_token_is_pointed_out(language_model, capsys):
+    folder, _, tokenizer = language_model("gpt2")
+    for _ in ("computed", "cached"):
+        assert None not in column(dp.surprisal(folder, [f"it {tokenizer.eos_token} was"]))
+        assert f"spell {tokenizer.eos_token}" in capsys.readouterr().err
+    dp.surprisal(folder, ["it was"])
+    assert "spell" not in capsys.readouterr().err
