@@ -41,6 +41,8 @@ class Scorer:
         self._device, self._threads = device, threads
         self._settings = _settings(model, self._tokenizer, scoring)
         self._stored = LogprobSet.for_settings(cache, self._settings)
+        if model.spec.loaded is not None:
+            _warn_if_patched(model.spec.loaded)
 
     def score(self, requests: Sequence[Request]) -> list[TokenScores]:
         """The scores of each request's target, in order."""
@@ -125,22 +127,43 @@ def _settings(model: Checkpoint, tokenizer: Checkpoint, scoring: Scoring) -> dic
             "bos_token_id",
             "eos_token_id",
             "mask_token_id",
+            "unk_token_id",
+            "split_special_tokens",
             *(["chat_template"] if scoring.chat else []),
         ]
         settings["tokenizer_roles"] = digest([getattr(tokenizer.spec.loaded, name, None) for name in names])
     return settings
 
 
+def _warn_if_patched(loaded: Any) -> None:
+    from discourse_probe.models.in_memory import is_patched
+
+    if is_patched(loaded):
+        log.warning(
+            "The loaded model has forward hooks or replaced forward methods. Its probabilities are those of "
+            "its weights, without them."
+        )
+
+
 def _head_digest(loaded: Any) -> str:
+    """Covers the head's weights, and what a caller can change beside weights: modules, their numbers, buffers."""
     import torch
 
     from discourse_probe.models.in_memory import unwrapped
 
     model, sha = unwrapped(loaded), hashlib.sha256()
+    for name, module in model.named_modules():
+        sha.update(f"{name} {type(module).__qualname__}\n".encode())
+        for attribute, value in sorted(vars(module).items()):
+            if isinstance(value, int | float) and attribute != "training" and not attribute.startswith("_"):
+                sha.update(f"{attribute} {value}\n".encode())
+    tensors = dict(model.named_buffers())
     for name, tensor in model.state_dict().items():
         if model.base_model is not model and not name.startswith(f"{model.base_model_prefix}."):
-            sha.update(f"{name} {tensor.dtype} {list(tensor.shape)}\n".encode())
-            sha.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)
+            tensors[name] = tensor
+    for name, tensor in tensors.items():
+        sha.update(f"{name} {tensor.dtype} {list(tensor.shape)}\n".encode())
+        sha.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)
     return sha.hexdigest()
 
 

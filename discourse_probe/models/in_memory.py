@@ -117,18 +117,23 @@ def copy_of_model(model: Any, dtype: torch.dtype, copy_weights: bool, with_head:
     for module in duplicate.modules():
         if _has_callers_forward(module):
             del module.forward
-    for caveat in patch_caveats(model):
-        log.warning(caveat)
+    if not with_head:  # a scorer warns itself, since its cache may answer without a copy
+        for caveat in patch_caveats(model):
+            log.warning(caveat)
     return duplicate.float() if dtype == torch.float32 else duplicate
 
 
 def patch_caveats(model: Any) -> list[str]:
     """What must be said beside the scores of a model whose body has the caller's hooks or replaced methods."""
-    for module in unwrapped(model).base_model.modules():
+    return [UNPATCHED] if is_patched(unwrapped(model).base_model) else []
+
+
+def is_patched(model: torch.nn.Module) -> bool:
+    for module in model.modules():
         hooks = [*module._forward_pre_hooks.values(), *module._forward_hooks.values()]
         if _has_callers_forward(module) or not all(map(_is_library_hook, hooks)):
-            return [UNPATCHED]
-    return []
+            return True
+    return False
 
 
 def _has_callers_forward(module: torch.nn.Module) -> bool:

@@ -253,3 +253,27 @@ def test_a_clause_without_spaces_is_not_masked_as_one_word(language_model):
         masked = [*ids[:place], *[tokenizer.mask_token_id] * (7 - place), *ids[7:]]
         expected -= logprobs(model, masked)[place, ids[place]].item()
     assert row["surprisal"] == pytest.approx(expected, abs=2e-4)
+
+
+def test_changes_beside_a_loaded_models_weights_are_in_the_key(language_model):
+    _, model, tokenizer = language_model("llama")
+    model = copy.deepcopy(model)
+    block = model.model.layers[0]
+    for change in (
+        lambda: None,
+        lambda: setattr(block.mlp, "act_fn", torch.nn.Identity()),
+        lambda: setattr(block.self_attn, "scaling", 9.0),
+        lambda: model.model.rotary_emb.inv_freq.zero_(),
+    ):
+        change()
+        table = dp.surprisal(model, ROWS[:1], tokenizer=tokenizer)
+        assert both_columns(table) == [causal_row(model.eval(), tokenizer, ROWS[0])]
+
+
+@pytest.mark.parametrize("path", ["", "lm_head", "transformer.h.0"])
+def test_hooks_are_never_dropped_in_silence(path, language_model, capsys):
+    _, model, tokenizer = language_model("gpt2")
+    with model.get_submodule(path).register_forward_hook(lambda *_: None):
+        for _ in ("computed", "cached"):
+            dp.surprisal(model, ROWS[:1], tokenizer=tokenizer)
+            assert capsys.readouterr().err.count("forward hooks") == 1
