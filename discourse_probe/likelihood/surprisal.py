@@ -96,7 +96,8 @@ def _find_layout(rows: Sequence[Row], named: Mapping[str, str]) -> tuple[str, di
     for name in named.values():
         if name not in names:
             raise unknown("column", name, names)
-    available = {name.lower(): name for name in names if name not in named.values()} | dict(named)
+    # Of Word and word, the second sorts last and so is taken.
+    available = {name.lower(): name for name in sorted(names) if name not in named.values()} | dict(named)
     for layout, fields in _LAYOUTS.items():
         required = fields[:1] if layout == "target" else fields
         if set(required) <= available.keys() and named.keys() <= set(fields):
@@ -169,7 +170,8 @@ def _cell(rows: Sequence[Row], index: int, column: str | None, may_be_empty: boo
         raise DprobeError(f"Row {index + 1} has a list or an object as its {column}. Give one text.")
     text = "" if value is None else str(value)
     if not (may_be_empty or text.strip()):
-        raise DprobeError(f"Row {index + 1} has no {column}. Fill it in, or remove the row.")
+        hint = " pandas reads NA and null as missing, unless keep_default_na=False." if value is None else ""
+        raise DprobeError(f"Row {index + 1} has no {column}. Fill it in, or remove the row.{hint}")
     if re.search("[\ud800-\udfff]", text):
         raise DprobeError(f"The {column} of row {index + 1} is not valid Unicode. Check how it was decoded.")
     return text

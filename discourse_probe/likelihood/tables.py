@@ -2,15 +2,21 @@
 
 import csv
 import io
+import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from discourse_probe.config.objects import Row, rows_of
 from discourse_probe.data.formats import binary_tables, json_files
-from discourse_probe.data.formats.delimited import DELIMITERS, split_rows
+from discourse_probe.data.formats.delimited import DELIMITERS, Rows, split_rows
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.decoding import TextFile, malformed, without_gz
 from discourse_probe.files.remarks import Remarks
+from discourse_probe.log import counted, log
+
+_FORMULA = re.compile(r"\s*(=+[^=]|[-+@].*?(\w ?\(|\|[^|]*!|!\$?[A-Za-z]+\$?\d))", re.DOTALL)
+"""After a sign, only a call or a link to a program or a sheet counts, so ``-0.5`` and ``+animate`` stay."""
 
 
 def read_rows(path: Path, encoding: str | None) -> list[Row]:
@@ -32,29 +38,74 @@ def read_rows(path: Path, encoding: str | None) -> list[Row]:
 
 
 def _table_rows(path: Path, text: str) -> list[Row]:
-    header_line = text.lstrip("\n").partition("\n")[0]
-    delimiter = max(DELIMITERS, key=header_line.count)
-    if delimiter not in header_line and without_gz(path).suffix.lower() == ".csv":
-        delimiter = ","
-    table = split_rows(path, text.split("\n"), 0, delimiter)
+    table = _cells(path, text)
     if not table:
         return []
-    header, rows = [name.strip() for name in table[0][1]], []
-    for name in header:
-        if header.count(name) > 1:
-            raise DprobeError(f"{path} has the column {name!r} twice. Rename or remove one.")
+    header = [name.strip() for name in table[0][1]]
     for line, cells in table[1:]:
         if len(cells) != len(header):
-            raise malformed(path, line, f"expected {len(header)} fields, but found {len(cells)}")
-        rows.append(dict(zip(header, cells, strict=True)))
+            cause = f"expected {len(header)} fields, as in the first row, but found {len(cells)}"
+            raise malformed(path, line, f"{cause}. The first row must name the columns")
+    # Spreadsheets write empty columns beside a table.
+    columns: dict[str, int] = {}
+    for place, name in enumerate(header):
+        if name or any(cells[place] for _, cells in table):
+            if name in columns:
+                raise DprobeError(f"{path} has the column {name!r} twice. Rename or remove one.")
+            columns[name] = place
+    return [{name: cells[place] for name, place in columns.items()} for _, cells in table[1:]]
+
+
+def _cells(path: Path, text: str) -> Rows:
+    """Only the header tells how cells are quoted and padded, since words may well begin with an apostrophe."""
+    lines = text.split("\n")
+    start = next((number for number, line in enumerate(lines) if line.strip()), 0)
+    declared = re.fullmatch("sep=(.)", lines[start])  # Excel's way to name the delimiter
+    start += bool(declared)
+    header = "".join(lines[start : start + 1])
+    unquoted = re.sub('"[^"]*"', "", header)
+    delimiter = declared[1] if declared else max(DELIMITERS, key=unquoted.count)
+    if delimiter not in unquoted and without_gz(path).suffix.lower() == ".csv":
+        delimiter = ","
+    if delimiter == "\t" and not header.startswith('"'):
+        return split_rows(path, lines, start, delimiter)
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    reader = csv.reader(
+        io.StringIO("\n".join(lines[start:])),
+        delimiter=delimiter,
+        quotechar="'" if header.startswith("'") else '"',
+        skipinitialspace=f"{delimiter} " in unquoted,
+        strict=True,
+    )
+    rows, line = [], start + 1
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                rows.append((line, cells))
+            line = start + reader.line_num + 1
+    except csv.Error:
+        cause = 'a quoted field is not closed where it ends. Inside one, write a quote as ""'
+        raise malformed(path, line, cause) from None
     return rows
 
 
 def as_delimited(rows: Sequence[Row], delimiter: str) -> bytes:
-    """For R and pandas: no byte order mark, and no apostrophe before a cell such as ``-0.5``."""
-    text = io.StringIO()
+    """For R and pandas: no byte order mark, and an apostrophe only before a cell that a spreadsheet would run."""
     columns = list(dict.fromkeys(name for row in rows for name in row))
-    writer = csv.DictWriter(text, columns, delimiter=delimiter, lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue().encode()
+    text, formulas = io.StringIO(), set()
+    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
+    for values in (columns, *(map(row.get, columns) for row in rows)):
+        cells = []
+        for value in values:
+            cell = json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
+            if isinstance(cell, str) and _FORMULA.match(cell):
+                formulas.add(cell)
+                cell = f"'{cell}"
+            cells.append(cell)
+        writer.writerow(cells)
+    if formulas:
+        log.warning(
+            f"Put an apostrophe before {counted(len(formulas), 'text')} that a spreadsheet would run, such as "
+            f"{min(formulas)[:40]!r}. JSON keeps every cell as it is."
+        )
+    return text.getvalue().encode(errors="backslashreplace")

@@ -152,3 +152,7 @@ def test_a_text_that_spells_a_special_token_is_pointed_out(language_model, capsy
         assert f"spell {tokenizer.eos_token}" in capsys.readouterr().err
     dp.surprisal(folder, ["it was"])
     assert "spell" not in capsys.readouterr().err
+
+
+def test_of_two_columns_that_differ_in_case_the_exact_one_is_read(gpt2):
+    assert column(dp.surprisal(gpt2, [{"text": "a b", "Text": "first"}]), "word") == ["a", "b"]
