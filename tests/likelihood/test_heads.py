@@ -4,6 +4,7 @@ import copy
 from pathlib import Path
 
 import pytest
+import tokenizers
 import torch
 import transformers as hf
 
@@ -245,13 +246,13 @@ def test_a_word_longer_than_the_window_is_scored_whole(family, language_model):
 
 
 def test_a_clause_without_spaces_is_not_masked_as_one_word(language_model):
-    folder, model, tokenizer = language_model("roberta")
-    [row] = dp.surprisal(folder, [{"context": "今", "target": "天", "after": "下雨"}])
-    ids, expected = tokenizer("今天下雨")["input_ids"], 0.0
-    assert len(ids) == 2 + 4 * 3
-    for place in range(4, 7):
-        masked = [*ids[:place], *[tokenizer.mask_token_id] * (7 - place), *ids[7:]]
-        expected -= logprobs(model, masked)[place, ids[place]].item()
+    folder, model, _ = language_model("bert")
+    vocabulary = {token: id_ for id_, token in enumerate(["<mask>", *"ab今天下雨"], 5)}
+    backend = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, []))
+    backend.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    tokenizer = hf.PreTrainedTokenizerFast(tokenizer_object=backend, mask_token="<mask>")
+    [row] = dp.surprisal(folder, [{"context": "今", "target": "天", "after": "下雨"}], tokenizer=tokenizer)
+    expected = -logprobs(model, ids_of(tokenizer, "今<mask>下雨"))[1, vocabulary["天"]].item()
     assert row["surprisal"] == pytest.approx(expected, abs=2e-4)
 
 
