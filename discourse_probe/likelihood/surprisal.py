@@ -140,7 +140,7 @@ def _targets(rows: Sequence[Row], table: Sequence[Row], columns: Mapping[str, st
 def _documents(rows: Sequence[Row], table: Sequence[Row], columns: Mapping[str, str]) -> list[_Question]:
     by_document: dict[str, list[int]] = {}
     for index in range(len(rows)):
-        by_document.setdefault(_cell(rows, index, columns["doc"]), []).append(index)
+        by_document.setdefault(_cell(rows, index, columns["doc"]).strip(), []).append(index)
     questions = []
     for indices in by_document.values():
         text, ends = running_text([_cell(rows, index, columns["word"]).strip() for index in indices])

@@ -50,6 +50,8 @@ def _table_rows(path: Path, text: str) -> list[Row]:
     columns: dict[str, int] = {}
     for place, name in enumerate(header):
         if name or any(cells[place] for _, cells in table):
+            if name in columns and not name:
+                raise DprobeError(f"{path} has columns without a name. Its first row must name the columns.")
             if name in columns:
                 raise DprobeError(f"{path} has the column {name!r} twice. Rename or remove one.")
             columns[name] = place
@@ -68,7 +70,10 @@ def _cells(path: Path, text: str) -> Rows:
     if delimiter not in unquoted and without_gz(path).suffix.lower() == ".csv":
         delimiter = ","
     if delimiter == "\t" and not header.startswith('"'):
-        return split_rows(path, lines, start, delimiter)
+        bare = split_rows(path, lines, start, delimiter)
+        # Only quoting can put a tab or a line break into a cell.
+        if not any("\t" in cell or "\n" in cell for _, cells in bare for cell in cells):
+            return bare
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     reader = csv.reader(
         io.StringIO("\n".join(lines[start:])),

@@ -158,3 +158,8 @@ def test_a_text_that_spells_a_special_token_is_pointed_out(language_model, capsy
 
 def test_of_two_columns_that_differ_in_case_the_exact_one_is_read(gpt2):
     assert column(dp.surprisal(gpt2, [{"text": "a b", "Text": "first"}]), "word") == ["a", "b"]
+
+
+def test_spaces_around_its_name_do_not_part_a_document(gpt2):
+    table = dp.surprisal(gpt2, [{"doc": " 1 ", "word": "a"}, {"doc": "1", "word": "b"}])
+    assert column(table, "context_tokens") == [0, 1]
