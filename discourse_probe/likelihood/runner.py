@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from discourse_probe.errors import DprobeError, debugging, first_line
+from discourse_probe.likelihood.lens import reading_layer
 from discourse_probe.likelihood.objectives import Objective
 from discourse_probe.likelihood.passes import Packing, Pass, Prediction, Tree
 from discourse_probe.models import kernels
@@ -44,6 +46,7 @@ class Runner:
         with self._explaining_failures():
             model, placement = load_with_head(checkpoint, config, family, precision, device)
             self._dtype = model.dtype
+            self._reading_layer = partial(reading_layer, model, family.depth)
             with torch.no_grad():
                 inputs = self._inputs([self._trial_tree(trial)])
                 kernels.use_single_gelus(model)
@@ -55,10 +58,10 @@ class Runner:
                 )
                 self._classes = self._token_classes(objective) if objective.spaced else None
 
-    def run(self, passes: Sequence[Pass]) -> Iterator[int]:
+    def run(self, passes: Sequence[Pass], layer: int | None = None) -> Iterator[int]:
         """Give each pass its predictions. After each batch, this yields how many passes that had."""
         for batch in self._packing.batches(passes):
-            with self._explaining_failures(), torch.inference_mode():
+            with self._explaining_failures(), torch.inference_mode(), self._reading_layer(layer):
                 self._run_batch(batch)
             yield sum(len(tree.members) for tree in batch)
 

@@ -39,51 +39,55 @@ class Scorer:
         parse_devices(device)
         self._model, self._tokenizer, self._scoring = model, tokenizer or model, scoring
         self._device, self._threads = device, threads
-        self._settings = _settings(model, self._tokenizer, scoring)
-        self._stored = LogprobSet.for_settings(cache, self._settings)
+        self.settings = _settings(model, self._tokenizer, scoring)
+        self._cache = cache
         if model.spec.loaded is not None:
             _warn_if_patched(model.spec.loaded)
 
-    def score(self, requests: Sequence[Request]) -> list[TokenScores]:
-        """The scores of each request's target, in order."""
+    def score(self, requests: Sequence[Request], layer: int | None = None) -> list[TokenScores]:
+        """The scores of each request's target, in order. A ``layer`` is read by the logit lens."""
+        settings = self.settings if layer is None else {**self.settings, "layer": layer}
+        stored = LogprobSet.for_settings(self._cache, settings)
         passages = [Passage.of(request, self._scoring.chat) for request in requests]
-        if description := self._stored.description():
+        if description := stored.description():
             self._scoring.check_applies(self._model.spec.name, description["head"])
-        scores = self._stored.read({passage.key for passage in passages})
+        scores = stored.read({passage.key for passage in passages})
         missing = {passage for passage in passages if passage.key not in scores}
         if missing:
             with running_model(self._threads):
                 # In this order, those that share a context are in one block.
-                scores |= self._compute(sorted(missing, key=_text_order))
-        self._warn_of_special_tokens(passages)
+                scores |= self._compute(sorted(missing, key=_text_order), stored, settings)
+        self._warn_of_special_tokens(passages, stored)
         return [scores[passage.key] for passage in passages]
 
-    def _warn_of_special_tokens(self, passages: Sequence[Passage]) -> None:
+    def _warn_of_special_tokens(self, passages: Sequence[Passage], stored: LogprobSet) -> None:
         texts = "\n".join(f"{passage.prompt or ''}\n{passage.text}" for passage in passages)
-        spelled = [token for token in self._stored.description().get("special_tokens", ()) if token in texts]
+        spelled = [token for token in stored.description().get("special_tokens", ()) if token in texts]
         if spelled:
             log.warning(
                 f"The texts spell {', '.join(spelled[:5])}, which {self._model.spec.name} reads as its special "
                 f"token and not as text. Unless you mean that, write it another way."
             )
 
-    def _compute(self, passages: Sequence[Passage]) -> dict[str, TokenScores]:
+    def _compute(
+        self, passages: Sequence[Passage], stored: LogprobSet, settings: dict[str, Any]
+    ) -> dict[str, TokenScores]:
         head, objective, runner = self._loaded
         spec = self._model.spec
         scores: dict[str, TokenScores] = {}
-        description = {"model": spec.name, "source": spec.location, "head": head, "settings": self._settings}
+        description = {"model": spec.name, "source": spec.location, "head": head, "settings": settings}
         description |= {"versions": installed_versions(), "special_tokens": objective.special_tokens}
-        check_writable(self._stored.folder)
+        check_writable(stored.folder)
         with progress(f"Scoring with {spec.name}", sum(map(_size, passages)), "characters") as advance:
             for block in _blocks(passages):
                 plans = list(map(objective.plan, block))
                 passes = [member for plan in plans for member in plan.passes]
                 characters, done = sum(map(_size, block)), 0
-                for count in runner.run(passes):
+                for count in runner.run(passes, settings.get("layer")):
                     advance(characters * (done + count) // len(passes) - characters * done // len(passes))
                     done += count
                 block_scores = {plan.passage.key: objective.scores(plan) for plan in plans}
-                self._stored.write(block_scores, description)
+                stored.write(block_scores, description)
                 scores |= block_scores
         return scores
 
