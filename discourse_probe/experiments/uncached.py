@@ -1,0 +1,79 @@
+"""From options to subjects, for a method that runs the model itself and reads no cached features."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+from discourse_probe.config.objects import Rows
+from discourse_probe.config.options import Options
+from discourse_probe.data.datasets import Dataset
+from discourse_probe.data.label_maps import label_map
+from discourse_probe.errors import DprobeError
+from discourse_probe.experiments.joining import joined
+from discourse_probe.experiments.sources import check_labels_apply, report_left_out
+from discourse_probe.experiments.subject import Subject
+from discourse_probe.extraction.pipeline import BySource, read_datasets, resolve_checkpoints
+from discourse_probe.extraction.preparation import examine
+from discourse_probe.models.checkpoints import ModelSpec
+from discourse_probe.store.sources import training_sets
+
+
+class UncachedSubjects(ABC):
+    """One model's subjects. One that cannot be had is an error if it is all there is, and otherwise left out."""
+
+    def __init__(self, spec: ModelSpec, datasets: BySource, options: Options) -> None:
+        self._datasets, self._options = datasets, options
+        self._targets = (
+            read_datasets(options.data.eval_data, options, datasets) if options.data.eval_data else {}
+        )
+        self.model, self._tokenizer = resolve_checkpoints(spec, options.models, None)
+        self.family, self.tokens = examine(self.model, self._tokenizer)
+        self._subjects: dict[tuple[str, str], Subject] = {}
+        self.left_out: list[tuple[str, DprobeError]] = []
+        """The test sets that could not be had."""
+
+    def sources(self) -> list[Subject]:
+        """The subjects to train on, with their labels and conditions."""
+        options, labels = self._options, label_map(self._options.data.labels)
+        subjects, left_out = {}, []
+        for sources in training_sets(options.data.data or list(self._datasets), options.cache):
+            for task in dict.fromkeys(
+                dataset.task for source in sources for dataset in self._datasets[source]
+            ):
+                try:
+                    datasets = [_dataset(self._datasets, source, task) for source in sources]
+                except DprobeError as error:
+                    left_out.append((f"{task} on {'+'.join(map(str, sources))}", error))
+                    continue
+                parts = [self._subject(dataset).narrowed(labels, options.data.where) for dataset in datasets]
+                subject = joined(parts)
+                subjects[subject.title] = subject
+        report_left_out(left_out, list(subjects))
+        check_labels_apply(labels, list(subjects.values()) if options.data.task else [])
+        return list(subjects.values())
+
+    def test_sets(self, source: Subject) -> Iterator[Subject]:
+        """A source's task in each ``--eval-data``. Its own dataset counts only where ``--data`` names it too."""
+        for name in self._targets if source.examples["train"] or self._options.data.data else ():
+            try:
+                dataset = _dataset(self._targets, name, source.entry.task)
+            except DprobeError as error:
+                self.left_out.append((f"{source.title}, tested on {name}", error))
+                continue
+            if self._options.data.data or dataset.name != source.entry.data:
+                yield self._subject(dataset)
+
+    @abstractmethod
+    def _new_subject(self, dataset: Dataset) -> Subject: ...
+
+    def _subject(self, dataset: Dataset) -> Subject:
+        key = dataset.name, dataset.task
+        if key not in self._subjects:
+            self._subjects[key] = self._new_subject(dataset)
+        return self._subjects[key]
+
+
+def _dataset(datasets: BySource, source: str | Rows, task: str) -> Dataset:
+    for dataset in datasets[source]:
+        if dataset.task == task:
+            return dataset
+    raise DprobeError(f"There are no examples of {task} in {source} that can be read in this way.")
