@@ -6,7 +6,7 @@ The names in ``__all__`` are the public interface. Importing them loads no NumPy
 from discourse_probe.api.cache import list_cache, remove_cached, verify_cache
 from discourse_probe.api.data import add_data, fetch_data, list_data, register_task, remove_data, show_data
 from discourse_probe.api.features import fitted_estimator, load_examples, load_features
-from discourse_probe.api.likelihood import surprisal
+from discourse_probe.api.likelihood import score, surprisal
 from discourse_probe.api.results import (
     compare,
     list_errors,
@@ -63,6 +63,7 @@ __all__ = [
     "remove_results",
     "report",
     "run",
+    "score",
     "show_data",
     "surprisal",
     "to_pandas",

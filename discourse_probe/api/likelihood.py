@@ -1,4 +1,4 @@
-"""``surprisal``."""
+"""``score`` and ``surprisal``."""
 
 import os
 from collections.abc import Iterable
@@ -9,8 +9,55 @@ from discourse_probe.api.keywords import takes_options
 from discourse_probe.config.objects import is_table, rows_of
 from discourse_probe.config.options import Options
 from discourse_probe.config.reading import Columns, parse_columns
-from discourse_probe.config.values import Data, Models, PathLike
+from discourse_probe.config.values import Conditions, Data, Labels, Models, Names, Numbers, PathLike
 from discourse_probe.errors import DprobeError
+from discourse_probe.reporting.notebook import Results
+
+
+@takes_options(
+    task="nsp, cloze or another choice; connective; ordering. [each of these that the data has]",
+    layers="Read these through the model's final norm and head: the logit lens. [the output layer]",
+    all_layers="Read every layer so.",
+    max_tokens="The window through which long texts slide. [the model's]",
+    precision="What the model computes in. It cannot be int8. [fp32]",
+    device="cpu, cuda, cuda:N or mps. [a CUDA GPU if there is one]",
+)
+def score(
+    model: Models,
+    *,
+    tokenizer: PathLike | Any = None,
+    trust_remote_code: bool = False,
+    data: Data | None = None,
+    task: Names | None = None,
+    lang: str | None = None,
+    column: Columns | None = None,
+    encoding: str | None = None,
+    layers: Numbers | None = None,
+    all_layers: bool = False,
+    normalize: Names | None = None,
+    pll: str | None = None,
+    max_tokens: int | None = None,
+    precision: str | None = None,
+    labels: Labels | None = None,
+    where: Conditions | None = None,
+    by: Names | None = None,
+    limit: int | None = None,
+    device: str | None = None,
+    jobs: int | None = None,
+    cache: PathLike | None = None,
+    results: PathLike | None = None,
+) -> Results:
+    """Answer a task by the model's own likelihood, with no probe, and store the results.
+
+    The records are those of ``probe``, with ``method`` set to ``likelihood``. A stored one is returned as it is.
+
+    >>> score("gpt2", data="gum", task="nsp")
+    >>> score("roberta-base", data="gum", task="connective", all_layers=True)
+    """
+    options = Options.parse(locals())
+    from discourse_probe.studies.stages import score_models
+
+    return Results(score_models(options))
 
 
 @takes_options(

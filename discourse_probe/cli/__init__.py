@@ -11,7 +11,7 @@ import click
 from discourse_probe import __version__
 from discourse_probe.cli.cache import cache
 from discourse_probe.cli.data import data
-from discourse_probe.cli.likelihood import surprisal
+from discourse_probe.cli.likelihood import score, surprisal
 from discourse_probe.cli.results import compare, errors, report, results
 from discourse_probe.cli.stages import extract, finetune, predict, probe, run
 from discourse_probe.errors import DprobeError, debugging, unexpected
@@ -71,6 +71,7 @@ def _message_for(error: DprobeError | OSError | MemoryError) -> str:
         errors,
         finetune,
         predict,
+        score,
         surprisal,
         data,
         cache,

@@ -1,4 +1,4 @@
-"""``dprobe surprisal``."""
+"""``dprobe score`` and ``dprobe surprisal``."""
 
 from pathlib import Path
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import discourse_probe
-from discourse_probe.cli import flags
+from discourse_probe.cli import flags, printing
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.atomic import check_writable
 from discourse_probe.files.outputs import check_output, write_outputs
@@ -14,6 +14,14 @@ from discourse_probe.log import counted, log
 from discourse_probe.parallel.allocator import reuse_memory
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
+
+
+@click.command()
+@flags.of(discourse_probe.score, flags.breakdown)
+def score(as_json: bool, breakdown: bool, **options: Any) -> None:
+    """Answer a task by the model's own likelihood, with no probe."""
+    reuse_memory()
+    printing.print_results(discourse_probe.score(**options), as_json, breakdown)
 
 
 @click.command()

@@ -26,13 +26,22 @@ class MethodProfile:
     """What one run trains."""
     verb: str
     """As in "it cannot be probed"."""
+    studied: str = "probed"
+    """As in "only layer 6 was probed"."""
+    finished: str = "Trained"
+    """As in "Trained 13 probes"."""
     procedure: str = ""
     """For a paper's methods, where that does not depend on the probe."""
-    recipe: Callable[[Protocol, str, "Shape"], Recipe]
-    """The usual training under a protocol, for a task of a shape."""
+    recipe: Callable[[Protocol, str, "Shape"], Recipe] | None
+    """The usual training under a protocol, for a task of a shape. None for a method that trains nothing."""
     trains_model: bool = False
     study_obstacle: str = ""
     """Why a study cannot make its results, if it cannot."""
+
+    @property
+    def is_trained(self) -> bool:
+        """Whether its answers come from something that is fitted on train."""
+        return self.recipe is not None
 
     def label_for(self, probe: str) -> str:
         return self.special_labels.get(probe, self.label.format(probe))
@@ -60,4 +69,16 @@ FINETUNING = MethodProfile(
     trains_model=True,
     study_obstacle="a study does not fine-tune",
 )
-METHOD_PROFILES = {profile.name: profile for profile in (PROBING, FINETUNING)}
+LIKELIHOOD = MethodProfile(
+    name="likelihood",
+    activity="scoring by likelihood",
+    label="own likelihood",
+    noun="model's own likelihood",
+    unit="layer",
+    verb="scored",
+    studied="read through the model's own head",
+    finished="Scored",
+    recipe=None,
+    study_obstacle="a study does not run dprobe score",
+)
+METHOD_PROFILES = {profile.name: profile for profile in (PROBING, FINETUNING, LIKELIHOOD)}

@@ -2,6 +2,7 @@
 
 METRIC_TITLES = {
     "accuracy": "accuracy",
+    "shuffle_accuracy": "accuracy against shuffles",
     "macro_f1": "macro F1",
     "spearman": "Spearman's rho",
     "pearson": "Pearson's r",

@@ -40,6 +40,7 @@ POOLINGS = ("cls", "mean", "last", "edges", "attention")
 PROBES = ("linear", "ridge", "logistic", "mlp", "crf")
 """Each is a module of ``probing.probes``."""
 PRECISIONS = ("fp32", "bf16", "fp16", "int8")
+NORMALISATIONS = ("sum", "mean", "pmi")
 USUAL_SEEDS = 3
 MOST_SEEDS = 10_000
 
@@ -202,6 +203,12 @@ class LikelihoodOptions(Group):
         TEXT,
         "A masked model's pseudo-likelihood: mask the rest of a token's word too, or only the token. [word]",
         choices=("word", "original"),
+    )
+    normalize: tuple[str, ...] = option(
+        NAMES,
+        "How a choice's candidates compare: by the sum or mean over tokens, or by PMI. Dev picks among several. [all]",
+        (),
+        choices=NORMALISATIONS,
     )
 
 

@@ -175,7 +175,7 @@ class MethodSettings:
     method: str = setting(PROBING.name, in_records=True)
     probe: str = setting(
         label=lambda spec: spec.profile.label_for(spec.probe),
-        filter_help="Only the results of this probe. finetune is one.",
+        filter_help="Only the results of this probe. finetune and likelihood count too.",
     )
     settings: Settings = setting(in_records=True)
     metric: str = setting(in_records=True)
@@ -250,6 +250,10 @@ class ExperimentSpec(
     def is_exact(self) -> bool:
         """Whether its probes are solved, and so have no seeds."""
         return "solver" in self.settings
+
+    @property
+    def has_seeds(self) -> bool:
+        return self.profile.is_trained and not self.is_exact
 
     @property
     def is_estimator(self) -> bool:

@@ -69,7 +69,8 @@ def differing(curves: Iterable[Noted], names: Iterable[str]) -> list[str]:
 
 
 def task_title(curve: Curve) -> str:
-    return task_name_title(curve.experiment.task)
+    shape = curve.experiment.shape
+    return f"{task_name_title(curve.experiment.task)} {shape.variant if shape else ''}".strip()
 
 
 def task_name_title(task: str) -> str:
@@ -95,6 +96,8 @@ def settings_sentence(curves: Sequence[Curve], without: Sequence[str] = ()) -> s
     means = f"Scores are means over {' or '.join(map(str, seeds))} seeds" if seeds else ""
     if seeds and any(curve.experiment.is_exact for curve in curves):
         means += ", but for the exact probes"
+    if seeds and not all(curve.experiment.profile.is_trained for curve in curves):
+        means += "; a model's own likelihood has none"
     return " ".join(f"{sentence}." for sentence in (shared and f"Settings: {shared}", means) if sentence)
 
 

@@ -81,7 +81,8 @@ def _confusion(curve: Curve, remark: str) -> Iterator[tuple[Chart, Sheet]]:
         unit="% of the gold label",
         cell_format=".0f" if len(labels) <= _MOST_NUMBERED else "",
     )
-    where = f"on test at {_layer(curve)}, summed over seeds, from the commonest label"
+    summed = ", summed over seeds" if curve.experiment.profile.is_trained else ""
+    where = f"on test at {_layer(curve)}{summed}, from the commonest label"
     title, settings = _title(curve), settings_sentence([curve])
     caption = f"What each gold label is taken for {where}.{_cut_short(labels)} {settings}{remark}"
     chart = Chart(CONFUSIONS, ["confusion", title], title, caption, notes_on([curve]), panels=[panel])

@@ -40,9 +40,7 @@ def findings_of(curves: Sequence[Curve], every_curve: Sequence[Curve]) -> list[F
             for curve, row in identities_of(task_curves).items():
                 settings = f" ({row['settings']})" if row["settings"] else ""
                 sentences.append(f"{curve.experiment.model} on {row['data']}{settings}: {_in_words(curve)}")
-        whole_task = [
-            curve for curve in every_curve if curve.experiment.task == task_curves[0].experiment.task
-        ]
+        whole_task = [curve for curve in every_curve if curve.facets["task"] == task_curves[0].facets["task"]]
         for evidence in EVIDENCE:
             sentences += evidence.task_findings(whole_task)
         findings.append(Finding(task_title(task_curves[0]), sentences, table, notes_on(task_curves)))
@@ -115,7 +113,7 @@ def _in_words(curve: Curve) -> str:
         return "every probe failed."
     layer = f"layer {curve.best} is best on dev"
     if not curve.has_choice:
-        layer = f"only layer {curve.best} was probed"
+        layer = f"only layer {curve.best} was {curve.experiment.profile.studied}"
     elif len(set(curve.chosen_layers)) > 1:
         layer = f"the folds choose the layers {', '.join(map(str, curve.chosen_layers))}, each for itself"
     elif curve.experiment.is_nested:
@@ -159,7 +157,7 @@ def _against_layers(curve: Curve, verdict: Verdict) -> Iterator[str]:
     if verdict.documents_needed:
         yield f"Between the layers, {too_little(next(iter(verdict.others.values())))}."
     elif not (verdict.like_best or verdict.better):
-        yield "Every other layer that was probed is worse on test."
+        yield f"Every other layer that was {curve.experiment.profile.studied} is worse on test."
     if like_best := [layer for layer in verdict.like_best if layer]:
         yield f"{layers_in_words(like_best).capitalize()} cannot be told from it on test."
     if better := [layer for layer in verdict.better if layer]:

@@ -70,6 +70,8 @@ def _heading(result: Result, seed_count: int) -> Iterator[RenderableType]:
     seeds = f"mean ± standard deviation of {seed_count} seeds" if seed_count > 1 else counted(1, "seed")
     if result.is_exact:
         seeds = "solved exactly"
+    elif not result.profile.is_trained:
+        seeds = "with no training"
     sizes = ", ".join(f"{count:,} {split}" for split, count in result.examples.items())
     yield f"{metric_title(result.metric)} of the {trained}, {seeds} [95% interval]; {sizes}"
     if headings := result.words("heading"):
@@ -203,7 +205,7 @@ def _breakdowns(layer: str, seeds: Sequence[Result]) -> Iterator[RenderableType]
     if not metrics and not any(result.breakdown for result in seeds):
         yield "These scores have no breakdown."
         return
-    yield f"\nLayer {layer} on test, as a mean over seeds"
+    yield f"\nLayer {layer} on test" + (", as a mean over seeds" if seeds[0].profile.is_trained else "")
     for metric in metrics:
         yield f"{metric_title(metric)}: {_test_score(seeds, metric)}"
     for name in _BREAKDOWNS:
@@ -236,5 +238,6 @@ def _confusion(seeds: Sequence[Result]) -> Iterator[RenderableType]:
     for number, gold in enumerate(labels, 1):
         lines.append([f"{gold} {number:2}", *(f"{counts[gold, predicted]:d}" for predicted in labels)])
     if lines:
-        yield "\nConfusion, summed over seeds: a row for each right label, and a column for each predicted one"
+        summed = ", summed over seeds" if seeds[0].profile.is_trained else ""
+        yield f"\nConfusion{summed}: a row for each right label, and a column for each predicted one"
         yield table_of((), ["", *map(str, range(1, len(labels) + 1))], lines)

@@ -10,6 +10,7 @@ from discourse_probe.data.label_maps import LEFT_OUT, UNIFIED
 from discourse_probe.evidence import EVIDENCE
 from discourse_probe.exhibits.citing import listed, unbroken
 from discourse_probe.exhibits.latex import escaped
+from discourse_probe.reporting import likelihood_clauses
 from discourse_probe.statistics.curves import Curve
 from discourse_probe.tasks.protocols import STANDARD
 
@@ -126,6 +127,8 @@ def _protocol(curve: Curve) -> str:
 
 
 def _reading(curve: Curve) -> str:
+    if not curve.experiment.profile.is_trained:
+        return likelihood_clauses.reading(curve)
     experiment, shape, made = curve.experiment, curve.experiment.shape, curve.provenance
     limits = format_max_tokens(experiment.max_tokens)
     model = "the model" if experiment.profile.trains_model else "the frozen model"
@@ -159,7 +162,7 @@ def _leak(curve: Curve) -> str:
 
 def _pooling(curve: Curve) -> str:
     pooling = curve.experiment.pooling
-    return _POOLINGS.get(pooling, f"texts are represented by the {escaped(pooling)} pooling")
+    return pooling and _POOLINGS.get(pooling, f"texts are represented by the {escaped(pooling)} pooling")
 
 
 def _layers(curve: Curve) -> str:
@@ -172,6 +175,8 @@ def _layers(curve: Curve) -> str:
 
 
 def _probe(curve: Curve) -> str:
+    if not curve.experiment.profile.is_trained:
+        return likelihood_clauses.answering(curve)
     experiment, settings = curve.experiment, curve.experiment.settings
     kind = _PROBES.get(experiment.probe) if "definition" not in settings else None
     if (
@@ -260,4 +265,13 @@ _DATA_CLAUSES = (_pairs, _same_unit, _scope, _built, _shared_candidates, _split)
 
 
 INPUT_CLAUSES: tuple[Clause, ...] = (*_DATA_CLAUSES, _labels, _protocol, _reading, _leak, _pooling)
-PROBE_CLAUSES = (_layers, _probe, _seeds, _selection, *(kind.clause for kind in EVIDENCE), _mix, _scoring)
+PROBE_CLAUSES = (
+    _layers,
+    likelihood_clauses.lens,
+    _probe,
+    _seeds,
+    _selection,
+    *(kind.clause for kind in EVIDENCE),
+    _mix,
+    _scoring,
+)

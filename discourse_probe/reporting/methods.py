@@ -114,8 +114,13 @@ def _models(curves: Sequence[Curve]) -> str:
         models.append(f"{unbroken(_without_folders(experiment.model))} ({', '.join(details)})")
     by_layer = " layer by layer" if any(curve.has_choice for curve in curves) else ""
     dprobe, torch = _library("dprobe", "dprobe", curves), _library("torch", "PyTorch", curves)
+    are_trained = {curve.experiment.profile.is_trained for curve in curves}
+    verb = " and ".join(
+        verb for verb, is_trained in (("probe", True), ("score", False)) if is_trained in are_trained
+    )
+    source = "after" if True in are_trained else "on tasks after"
     return (
-        f"We probe {listed(models)}{by_layer}, after \\citet{{koto2021}}, using {dprobe} with {torch} "
+        f"We {verb} {listed(models)}{by_layer}, {source} \\citet{{koto2021}}, using {dprobe} with {torch} "
         f"\\citep{{paszke2019}} and {_library('transformers', 'Transformers', curves)} \\citep{{wolf2020}}."
     )
 
@@ -140,7 +145,7 @@ def _datasets(curves: Sequence[Curve]) -> list[str]:
             details += ["before it was edited"] if curve.grid[0].superseded and curve.edited else []
             trained_on = curve.provenance.trained_on(experiment)
             sizes.append(f"{' together with '.join(map(cited, trained_on))} ({', '.join(details)})")
-        sentences.append(f"The {escaped(task_curves[0].experiment.task)} task is on {listed(sizes)}.")
+        sentences.append(f"The {escaped(task_curves[0].facets['task'])} task is on {listed(sizes)}.")
     return sentences
 
 

@@ -51,6 +51,7 @@ def records_of(
                 seed=seed,
                 epoch=stored["epoch"],
                 penalty=stored.get("penalty"),
+                normalize=stored.get("normalize"),
                 scores=stored["scores"],
                 failed=not stored["scores"],
                 by_fold=list(_fold_choices(runs, stored)),

@@ -93,5 +93,7 @@ class Experiment(ExperimentSpec):
 
     @property
     def has_usual_pooling(self) -> bool:
-        """Whether it has its shape's own pooling, which labels need not name."""
+        """Whether it has its shape's own pooling or none, which labels need not name."""
+        if not self.pooling:
+            return True
         return self.shape is not None and self.pooling == self.shape.reading.pooling

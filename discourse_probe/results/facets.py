@@ -37,6 +37,8 @@ def facets_of(grid: Grid) -> dict[str, str]:
     key = grid[0].id if len(grid) == 1 else digest([folder.path.name for folder in grid])[:8]
     facets = dict.fromkeys(SETTINGS, "") | experiment.words("label")
     facets["max_tokens"] = facets["max_tokens"] if "max_tokens" in changed else ""
+    if experiment.shape and experiment.shape.variant:
+        facets["task"] += f" {experiment.shape.variant}"
     for name in TRAINING_OPTIONS:
         facets[name] = _setting_in_words(grid, name) if name in changed else ""
     others = {"trainer": f"trainer {experiment.trainer}", "other_settings": _other_settings(experiment)}
@@ -49,6 +51,8 @@ def departures(experiment: Experiment) -> list[str]:
     stored = {name: settings[name] for name in TRAINING_OPTIONS if settings.get(name) is not None}
     if not shape:
         return list(stored)
+    if not experiment.profile.recipe:
+        return ["max_tokens"] if experiment.max_tokens else []
     protocol = PROTOCOLS.get(experiment.protocol, STANDARD)
     recipe = experiment.profile.recipe(protocol, experiment.task, shape)
     size = sum(outline.get("candidates", 1) for outline in experiment.outlines("train"))
@@ -73,5 +77,7 @@ def _other_settings(experiment: Experiment) -> str:
     words = []
     for name, value in experiment.settings.items():
         if value is not None and name not in ("probe", "solver", *TRAINING_OPTIONS, *PROTOCOL_SETTINGS):
+            if isinstance(value, list):
+                value = "/".join(map(str, value)) + (" by dev" if value[1:] else "")
             words.append(f"{name.replace('_', ' ')} {value}")
     return ", ".join(words)

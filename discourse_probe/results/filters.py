@@ -132,7 +132,7 @@ def _has(folder: ResultFolder, name: str, value: Any) -> bool:
     if name == "commit":
         return bool(value.lstrip("#")) and spec.commit.startswith(value.lstrip("#"))
     if name == "max_tokens":  # one limit stands for all of a task's
-        return list(spec.max_tokens) in (value, value * len(spec.max_tokens))
+        return bool(spec.max_tokens) and list(spec.max_tokens) in (value, value * len(spec.max_tokens))
     return bool(_value(folder, name) == (value.name if isinstance(value, Rows) else value))
 
 

@@ -20,7 +20,7 @@ from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.provenance import PROVENANCE, Provenance
 from discourse_probe.results.sites import EMBEDDINGS, Site
-from discourse_probe.store.migrations import current_probe, inferred_provenance
+from discourse_probe.store.migrations import current_probe, experiment_format, inferred_provenance
 from discourse_probe.tasks import task_order
 from discourse_probe.tasks.attributes import Values
 from discourse_probe.tasks.metrics import Outline
@@ -52,6 +52,7 @@ class StoredRun(TypedDict):
     penalty: NotRequired[float]
     penalty_edge: NotRequired[Edge | None]
     """The end of the tried penalties at which it lies, if it does."""
+    normalize: NotRequired[str]
     folds: NotRequired[list[dict[str, Any]]]
     """For each test fold, the ``epoch`` and ``penalty`` that its dev chose, and its ``dev`` score."""
     mix: NotRequired[dict[str, Any]]
@@ -117,6 +118,8 @@ class ResultFolder:
         stored = {"epoch": outcome.epoch, "scores": scores, "predictions": predictions}
         if outcome.penalty:
             stored |= {"penalty": outcome.penalty, "penalty_edge": outcome.penalty_edge}
+        if outcome.normalize:
+            stored["normalize"] = outcome.normalize
         if outcome.folds:
             by_fold = zip(outcome.folds, self._dev_by_fold(predictions["dev"], kind), strict=True)
             stored["folds"] = [{**choices, "dev": score} for choices, score in by_fold]
@@ -201,7 +204,7 @@ class ResultFolder:
         if not self._described:
             clear_leftovers(self.path)
             if not _read(self.path / _EXPERIMENT):
-                _write(self.path / _EXPERIMENT, self.experiment.to_json())
+                _write(self.path / _EXPERIMENT, self.experiment.to_json(), experiment_format(self.experiment))
         self._described = True
 
 
@@ -276,8 +279,8 @@ def _experiment_files(results: Path) -> list[Path]:
     return []
 
 
-def _write(path: Path, contents: Mapping[str, Any]) -> dict[str, Any]:
-    stored = {"format": FORMAT, "file": path.name, **contents}
+def _write(path: Path, contents: Mapping[str, Any], version: int = FORMAT) -> dict[str, Any]:
+    stored = {"format": version, "file": path.name, **contents}
     write_json(path, {**stored, "digest": digest(stored)})
     return stored
 

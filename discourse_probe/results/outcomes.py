@@ -20,6 +20,8 @@ class Outcome:
     """The answers for dev and test."""
     penalty: float | None = None
     penalty_edge: Edge | None = None
+    normalize: str | None = None
+    """How the likelihoods of a choice's candidates were compared."""
     folds: Sequence[Mapping[str, Any]] = ()
     """For each test fold, its epoch and penalty."""
     shares: list[float] | None = None

@@ -81,6 +81,8 @@ class Result(ExperimentSpec, _Record):
     """The file that holds its weights, if they were saved."""
     penalty: float | None = None
     """The penalty that dev chose for an exact probe. With test folds, it and ``epoch`` are the medians of theirs."""
+    normalize: str | None = None
+    """How ``score`` compared a choice's candidates: the one of ``settings["normalize"]`` that dev chose."""
     by_fold: list[dict[str, Any]] = field(default_factory=list)
     """For each test fold: the ``settings``, ``epoch`` and ``penalty`` that it chose, its ``dev`` score and ``path``."""
     nested: dict[str, Any] | None = None

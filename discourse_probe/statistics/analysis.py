@@ -132,6 +132,7 @@ class Analysis:
         """What must be said beside the scores, apart from the ``baseline_notes``."""
         said = notes.notes_of(self.grid[0])
         said += [*notes.gap_notes(self.layers), *notes.uneven_grid_notes(self.grid, self.layers)]
+        said += notes.likelihood_notes(self.layers)
         if not (self.at_best and self.gain):
             return said
         sample = self._samples["test"]

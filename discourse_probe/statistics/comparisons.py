@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from discourse_probe.config.declaring import flag
 from discourse_probe.config.framing import FRAMING_OPTIONS
+from discourse_probe.config.metric_titles import metric_title
 from discourse_probe.config.spec import SETTINGS, DatasetNames
 from discourse_probe.config.values import format_layers
 from discourse_probe.errors import DprobeError
@@ -76,7 +77,7 @@ def compare_grids(sides: Sequence[Grid], layers: Sequence[int] | None, all_layer
         if (index, None) in compared:
             doubts = choice_notes(compared[index, None], winners[index])
             notes += [f"{names[index]}: {note}" for note in doubts]
-    counts = {len(runs.seeds) for runs in compared.values() if not runs.experiment.is_exact}
+    counts = {len(runs.seeds) for runs in compared.values() if runs.experiment.has_seeds}
     if len(counts) > 1:
         notes.append(f"These are means of different numbers of seeds, from {min(counts)} to {max(counts)}.")
     baselines, notes = Baselines(Sample(compared[pairs[0][0]].folder)), list(dict.fromkeys(notes))
@@ -181,6 +182,11 @@ def check_same_data(first: ResultFolder, second: ResultFolder) -> None:
     same_task = (ours.task, ours.metric) == (theirs.task, theirs.metric)
     if same_task and (ours.data_digest == theirs.data_digest or same_test):
         return
+    if ours.task == theirs.task and ours.metric != theirs.metric and ours.method != theirs.method:
+        raise DprobeError(
+            f"Cannot compare {metric_title(ours.metric)} with {metric_title(theirs.metric)}: on {ours.task}, these "
+            f"methods answer different questions. Choose another --task."
+        )
     cause = "its texts or labels were changed"
     for name in (*reversed(NARROWING), TESTED_ON, "data", "task"):
         if getattr(ours, name) != getattr(theirs, name):
@@ -195,6 +201,7 @@ def names_of(sides: Sequence[Grid]) -> list[str]:
     """What tells the sides apart."""
     words = [_words(side) for side in sides]
     differing = [name for name in words[0] if len({side[name] for side in words}) > 1]
+    differing = [name for name in differing if all(side[name] for side in words)]
     names = [" ".join(side[name] for name in differing or ["model"]) for side in words]
     return names if len(set(names)) == len(names) else [side[0].path.name for side in sides]
 

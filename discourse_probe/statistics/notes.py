@@ -42,7 +42,7 @@ def notes_of(folder: ResultFolder) -> list[str]:
         notes = [note for note in notes if not note.endswith(_NEAR_COPIES)]
     elif experiment.fold_of:
         notes += _repeats_across_folds(experiment, experiment.fold_of["test"])
-    elif not experiment.is_transfer:  # which has its own note
+    elif experiment.profile.is_trained and not experiment.is_transfer:  # which has its own note
         notes += overlaps({split: [row["id"] for row in experiment.splits[split]] for split in SPLITS})
     notes += [*_row_split_notes(folder), *_truncation_notes(folder)]
     notes += stand_in_labels(label for split in SPLITS for label in experiment.label_counts(split))
@@ -69,7 +69,7 @@ def _row_split_notes(folder: ResultFolder) -> Iterator[str]:
     is_by_row = not experiment.is_transfer and any(source.split_by_row for source in datasets)
     if experiment.is_nested:
         is_by_row = not all(outline["doc"] for outline in experiment.outlines("test"))
-    if is_by_row:
+    if is_by_row and experiment.profile.is_trained:
         yield (
             f"The rows of {experiment.data} name no document, so they were split one by one. If several come from one "
             f"text, speaker or item, the score may be too high: name that column with --column doc=COLUMN."
@@ -127,7 +127,8 @@ def choice_notes(best: Runs, layers: Mapping[int, Runs]) -> Iterator[str]:
     if len(rivals) > 1 and best.experiment.folds:
         yield f"Even the folds have too few examples {choosing}."
     elif len(rivals) > 1:
-        yield f"Dev is too small {choosing}. --folds 5 chooses on train and dev together."
+        cure = " --folds 5 chooses on train and dev together." if best.experiment.profile.is_trained else ""
+        yield f"Dev is too small {choosing}.{cure}"
 
 
 def rare_label_notes(test: Sample) -> Iterator[str]:
@@ -161,6 +162,20 @@ def penalty_edge_notes(asked: Sequence[Runs]) -> Iterator[str]:
                 f"Dev chose the {edge} penalty that was tried for {layers_in_words(at_edge)}, so a {beyond} "
                 f"--penalty may score better."
             )
+
+
+def likelihood_notes(layers: Mapping[int, Runs]) -> Iterator[str]:
+    """Which normalisation dev chose, and what the logit lens cannot show."""
+    chosen: dict[str, list[int]] = {}
+    is_lens = False
+    for layer, runs in layers.items():
+        is_lens |= not runs.experiment.profile.is_trained and layer < runs.experiment.depth
+        if len(runs.experiment.settings.get("normalize", ())) > 1:
+            chosen.setdefault(runs.stored[0]["normalize"], []).append(layer)
+    if choices := [f"{name} for {layers_in_words(at)}" for name, at in chosen.items()]:
+        yield f"Dev chose --normalize {'; '.join(choices)}."
+    if is_lens:
+        yield "The head was trained on the last layer alone, so a low score of the logit lens below it says little."
 
 
 def gap_notes(layers: Mapping[int, Runs]) -> Iterator[str]:

@@ -110,6 +110,11 @@ def earliest_snapshot_body(splits: Splits) -> dict[str, Any]:
     return {split: list(map(to_json, examples)) for split, examples in splits.items()}
 
 
+def experiment_format(spec: ExperimentSpec) -> int:
+    """The version to store an experiment with. A reader of version 1 would describe any as a trained one."""
+    return FORMAT if spec.profile.is_trained else 2
+
+
 def current_experiment(stored: Mapping[str, Any]) -> dict[str, Any]:
     """An ``experiment.json`` with the keys that the first two releases kept only within its texts, or not at all."""
     _, has_tokenizer, rest = stored.get("subject", "").partition("|tokenizer:")

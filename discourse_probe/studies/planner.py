@@ -56,7 +56,10 @@ def carry_out(subjects: Sequence[Subject], method: Method, options: Options) -> 
     if reused := sum(sweep.reused for sweep in sweeps):
         log.info(f"Reused {counted(reused, 'stored result')}.")
     if trained:
-        log.info(f"Trained {counted(trained, method.profile.unit)}. The results are in {options.results}.")
+        profile = method.profile
+        log.info(
+            f"{profile.finished} {counted(trained, profile.unit)}. The results are in {options.results}."
+        )
     results = [result for sweep in sweeps for result in sweep.results()]
     _warn_of_failures(results)
     return results

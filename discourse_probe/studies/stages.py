@@ -1,4 +1,4 @@
-"""``probe`` and ``finetune``: each finds its subjects, and hands them to the planner with its method."""
+"""``probe``, ``finetune`` and ``score``: each finds its subjects, and hands them to the planner with its method."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ from discourse_probe.experiments.method import Method
 from discourse_probe.experiments.sources import CachedSubjects, report_left_out
 from discourse_probe.experiments.subject import Subject
 from discourse_probe.experiments.validation import check_groups, check_options_apply
-from discourse_probe.extraction.pipeline import datasets_by_model, model_specs
+from discourse_probe.extraction.pipeline import BySource, datasets_by_model, model_specs
 from discourse_probe.extraction.poolings import get_pooling
 from discourse_probe.log import log
 from discourse_probe.parallel.devices import resolve_device
@@ -59,6 +59,40 @@ def finetune_models(options: Options) -> list[Result]:
         subjects = _usable(tokenised.sources(), method, options, tokenised.test_sets, tokenised.left_out)
         results += carry_out(subjects, method, options)
     return results
+
+
+def score_models(options: Options) -> list[Result]:
+    """The results of each model's own likelihood, for each dataset and layer."""
+    from discourse_probe.likelihood.method import Likelihood
+    from discourse_probe.likelihood.subjects import ScoredSubjects  # imports torch
+
+    options, results = replace(options, validation=replace(options.validation, folds=0)), []
+    for spec, datasets in datasets_by_model(model_specs(options.models), options).items():
+        scored = ScoredSubjects(spec, _scorable(datasets, options), options)
+        method = Likelihood(scored.scorer, options.likelihood)
+        subjects = _usable(scored.sources(), method, options, scored.test_sets, scored.left_out)
+        results += carry_out(subjects, method, options)
+    return results
+
+
+def _scorable(datasets: BySource, options: Options) -> BySource:
+    """The datasets whose tasks a likelihood can answer. Another is an error if it was asked for, or is all there is."""
+    from discourse_probe.likelihood.questions import SCORABLE, scored_shape
+
+    kept = {}
+    other_tasks = []
+    for source, read in datasets.items():
+        kept[source] = [dataset for dataset in read if scored_shape(dataset.task, dataset.shape)]
+        other_tasks += [dataset.task for dataset in read if not scored_shape(dataset.task, dataset.shape)]
+    shapes = [dataset.shape for read in kept.values() for dataset in read]
+    if other_tasks:
+        message = f"A model's likelihood answers {SCORABLE}, and not {', '.join(dict.fromkeys(other_tasks))}."
+        if options.data.task or not shapes:
+            raise DprobeError(f"{message} Use dprobe probe for that.")
+        log.info(message)
+    if options.likelihood.normalize and not any(shape.reading.has_candidates for shape in shapes):
+        raise DprobeError("--normalize is for choices, such as nsp and cloze. Leave it out.")
+    return kept
 
 
 def _usable(

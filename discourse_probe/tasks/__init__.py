@@ -32,6 +32,8 @@ TASKS = dict(BUILT_IN_TASKS)
 
 SHAPES = tuple(dict.fromkeys(TASKS.values()))
 _REGRESSION_SHAPES = ("text_regression", "pair_regression")
+_VARIANTS = ("order_choice",)
+"""The shapes that no file has, and that a method puts in the place of another."""
 
 
 def get_shape(name: str) -> "Shape":
@@ -39,12 +41,12 @@ def get_shape(name: str) -> "Shape":
     if not is_shape(name):
         raise unknown("shape", name, SHAPES)
     module = import_module(f"{__name__}.{name.removesuffix('_regression')}")
-    shape: Shape = module.SHAPE if name in SHAPES else module.REGRESSION_SHAPE
+    shape: Shape = module.REGRESSION_SHAPE if name in _REGRESSION_SHAPES else module.SHAPE
     return shape
 
 
 def is_shape(name: str | None) -> bool:
-    return name in (*SHAPES, *_REGRESSION_SHAPES)
+    return name in (*SHAPES, *_REGRESSION_SHAPES, *_VARIANTS)
 
 
 def shape_of(task: str, shape_name: str | None = None) -> "Shape":

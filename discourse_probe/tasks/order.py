@@ -107,7 +107,7 @@ class OrderDecoder(Decoder):
         from scipy.special import softmax
 
         # Every order uses each sentence once, so the largest sum of logits has the largest probability.
-        gains = _for_all_places(items, logits.astype(np.float64))
+        gains = for_all_places(items, logits.astype(np.float64))
         if not head.settings.order_likelihood:
             beyond = np.arange(gains.shape[1]) >= np.repeat(items.sizes, items.sizes)[:, None]
             gains = softmax(np.where(beyond, -np.inf, gains), axis=1)
@@ -120,7 +120,7 @@ class OrderDecoder(Decoder):
 
     def nats(self, items: Items, logits: Doubles) -> float:
         """Sentence after sentence, each among the places that are still free."""
-        logits = _for_all_places(items, logits)
+        logits = for_all_places(items, logits)
         taken_by = np.full((len(items.gold), logits.shape[1]), -1)
         taken_by[items.example_numbers, items.targets] = np.arange(len(items))
         free = taken_by[items.example_numbers] >= np.arange(len(items))[:, None]
@@ -160,7 +160,7 @@ class OrderMetrics(Metrics):
         return "a random order", 0.0
 
 
-def _for_all_places(items: Items, logits: Doubles) -> Doubles:
+def for_all_places(items: Items, logits: Doubles) -> Doubles:
     """Add logits for the places beyond the longest training example. They are the same for every sentence."""
     return np.pad(logits, [(0, 0), (0, max(0, int(items.sizes.max()) - logits.shape[1]))])
 

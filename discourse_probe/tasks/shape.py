@@ -21,3 +21,5 @@ class Shape:
     metrics: Metrics
     regression: str | None = None
     """The name of the shape that such examples take under ``--regression``."""
+    variant: str = ""
+    """Where it asks another question of a task's examples: the words that follow the task's name."""

@@ -22,7 +22,7 @@ from discourse_probe.exhibits.views import View, commonest_depth
 from discourse_probe.reporting.figures.average import average_panel
 from discourse_probe.reporting.published import CREDIT, Published, is_bert, paper_model, published_by_curve
 from discourse_probe.results.facets import DATA, METHOD, MODEL
-from discourse_probe.statistics.curves import Curve
+from discourse_probe.statistics.curves import Curve, without_grid_members
 from discourse_probe.statistics.table import Estimate
 
 # The label and the dashes of a published line.
@@ -131,7 +131,10 @@ def _objections(counterparts: Sequence[Published]) -> str:
 def contrasts(curves: Sequence[Curve], palette: Palette) -> Iterator[Chart]:
     """The paper's Figures 9 and 11, and the like for every other setting."""
     for model_curves in by_facets(curves, "model", "commit"):
-        plain = [curve for curve in model_curves if not curve.tuned]
+        alike = by_data(filter(_is_frozen, without_grid_members(model_curves)))
+        mixed = [group for group in alike if len(set(map(_is_trained, group))) > 1]
+        yield from _contrast("Probes against the model's own likelihood", "likelihood", mixed, palette)
+        plain = [curve for curve in model_curves if _is_trained(curve) and not curve.tuned]
         alike = by_facets(plain, "task", *DATA, "protocol", "pooling")
         mixed = [group for group in alike if len(set(map(_is_frozen, group))) > 1]
         yield from _contrast("Frozen against fine-tuned", "finetuning", mixed, palette)
@@ -153,6 +156,10 @@ def _contrast(section: str, name: str, groups: Sequence[View], palette: Palette)
         title = ", ".join(filter(None, [model, shared_method(curves)]))
         caption = " ".join(filter(None, [ERRORS, key_to(panels), settings_sentence(curves)]))
         yield Chart(section, [name, model], title, caption, notes_on(curves), panels=panels)
+
+
+def _is_trained(curve: Curve) -> bool:
+    return curve.experiment.profile.is_trained
 
 
 def _is_frozen(curve: Curve) -> bool:

@@ -1,0 +1,101 @@
+"""Likelihood as a ``Method``: the answer is the candidate that the model finds likeliest. Nothing is trained."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import chain
+
+from discourse_probe.config.methods import LIKELIHOOD
+from discourse_probe.config.options import NORMALISATIONS, LikelihoodOptions
+from discourse_probe.config.spec import Settings
+from discourse_probe.config.training import NO_TRAINING, Training
+from discourse_probe.experiments.method import Batch, Method, Store, Trial
+from discourse_probe.experiments.subject import Subject
+from discourse_probe.files.digests import digest
+from discourse_probe.likelihood.questions import Candidate, candidates_of
+from discourse_probe.likelihood.requests import Request
+from discourse_probe.likelihood.scorer import Scorer
+from discourse_probe.results.outcomes import Outcome
+from discourse_probe.results.records import SCORED
+
+_Logprobs = Mapping[Request, list[float]]
+"""For each request, the log-probabilities of its target's tokens."""
+
+
+class Likelihood(Method):
+    profile = LIKELIHOOD
+    seeds = (1,)
+
+    def __init__(self, scorer: Scorer, options: LikelihoodOptions) -> None:
+        self._scorer, self._options = scorer, options
+
+    def grid(self, subject: Subject) -> list[tuple[Settings, Training]]:
+        """One trial tries every normalisation, as an exact probe tries every penalty."""
+        settings: dict[str, object] = {"probe": LIKELIHOOD.name}
+        if subject.shape.reading.has_candidates:
+            settings["normalize"] = self._normalisations(subject)
+        if self._options.pll == "original":
+            settings["pll"] = self._options.pll
+        return [(settings, NO_TRAINING)]
+
+    def run(self, label: str, batches: Sequence[Batch], store: Store) -> None:
+        for index, batch in enumerate(batches):
+            subject, questions = batch.subject, {}
+            labels, is_causal = subject.problem.head.labels, subject.entry.features["head"] == "causal"
+            for split in SCORED:
+                questions[split] = [
+                    candidates_of(example, labels, is_causal) for example in subject.examples[split]
+                ]
+            for trial in batch.trials:
+                store(index, trial, self._outcome(subject, questions, trial))
+
+    def _normalisations(self, subject: Subject) -> list[str]:
+        """Orders and connectives differ in no other words, so their sums are compared."""
+        if not subject.shape.reading.has_candidates:
+            return ["sum"]
+        return [name for name in NORMALISATIONS if name in (self._options.normalize or NORMALISATIONS)]
+
+    def _outcome(
+        self, subject: Subject, questions: Mapping[str, list[list[Candidate]]], trial: Trial
+    ) -> Outcome:
+        normalisations, layer = self._normalisations(subject), trial.site.layer
+        requests = [candidate.request for candidate in chain(*chain(*questions.values()))]
+        if "pmi" in normalisations:
+            requests += [_without_context(request) for request in requests]
+        scores = self._scorer.score(requests, None if layer == subject.entry.depth else layer)
+        logprobs = {}
+        for request, token_scores in zip(requests, scores, strict=True):
+            logprobs[request] = [logprob for logprob in token_scores.logprobs if logprob is not None]
+
+        def answers(split: str, normalisation: str) -> list[object]:
+            return [_likeliest(candidates, logprobs, normalisation) for candidates in questions[split]]
+
+        problem = subject.problem
+        best = max(
+            normalisations, key=lambda name: problem.score(problem.splits["dev"], answers("dev", name))
+        )
+        return Outcome(
+            trial.training.fit(layer, trial.seed),
+            predictions={split: answers(split, best) for split in SCORED},
+            normalize=best if subject.shape.reading.has_candidates else None,
+        )
+
+
+def _likeliest(candidates: Sequence[Candidate], logprobs: _Logprobs, normalisation: str) -> object:
+    """A tie is broken by a hash, so that it favours no position."""
+    ranks = []
+    for answer, request in candidates:
+        ranks.append((_normalised(request, logprobs, normalisation), digest([answer, vars(request)])))
+    return candidates[ranks.index(max(ranks))].answer
+
+
+def _normalised(request: Request, logprobs: _Logprobs, normalisation: str) -> float:
+    tokens = logprobs[request]
+    if not tokens:  # the tokenizer dropped the whole text, whose empty sum would beat any other
+        return -math.inf
+    if normalisation == "pmi":
+        return math.fsum(tokens) - math.fsum(logprobs[_without_context(request)])
+    return math.fsum(tokens) / (len(tokens) if normalisation == "mean" else 1)
+
+
+def _without_context(request: Request) -> Request:
+    return Request("", request.target)
