@@ -26,6 +26,7 @@ nav:
       - transfer.md
       - results.md
       - predict.md
+      - score.md
       - surprisal.md
       - report.md
       - python.md
