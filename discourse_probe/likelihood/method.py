@@ -14,6 +14,7 @@ from discourse_probe.files.digests import digest
 from discourse_probe.likelihood.questions import Candidate, candidates_of
 from discourse_probe.likelihood.requests import Request
 from discourse_probe.likelihood.scorer import Scorer
+from discourse_probe.log import log
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.records import SCORED
 
@@ -62,6 +63,11 @@ class Likelihood(Method):
         if "pmi" in normalisations:
             requests += [_without_context(request) for request in requests]
         scores = self._scorer.score(requests, None if layer == subject.entry.depth else layer)
+        if trial.site.layer == subject.layers[-1] and any(token_scores.unknown for token_scores in scores):
+            log.warning(
+                f"{subject.title}: {subject.entry.model} reads parts of some candidates as its unknown token, "
+                f"whose probability is not that of their text."
+            )
         logprobs = {}
         for request, token_scores in zip(requests, scores, strict=True):
             logprobs[request] = [logprob for logprob in token_scores.logprobs if logprob is not None]

@@ -41,6 +41,8 @@ def answering(curve: Curve) -> str:
         )
     else:
         answer = "the training split's label that is likeliest between the two texts"
+    if experiment.task == "connective":
+        answer += " (a lower-case label joins them into one sentence)"
     return f"the model is not trained, and its answer is {answer}"
 
 
