@@ -2,7 +2,7 @@
 
 METRIC_TITLES = {
     "accuracy": "accuracy",
-    "shuffle_accuracy": "accuracy against shuffles",
+    "shuffle_accuracy": "true-order accuracy",
     "macro_f1": "macro F1",
     "spearman": "Spearman's rho",
     "pearson": "Pearson's r",

@@ -149,7 +149,10 @@ def _subjects(about: Sequence[Noted], curves: Sequence[Noted]) -> list[str]:
     for name in _NOTE_SUBJECTS:
         values = dict.fromkeys(curve.facets[name] for curve in about)
         narrower = [curve for curve in fitting if curve.facets[name] in values]
-        if len(narrower) < len(fitting):
+        is_unpooled = (
+            name == "pooling" and "" in values
+        )  # which is no choice of an option, but another method
+        if len(narrower) < len(fitting) and not is_unpooled:
             fitting = narrower
             subjects.append(", ".join(value or f"without {flag(name)}" for value in values))
     if len(fitting) == len(about):

@@ -28,7 +28,7 @@ def answering(curve: Curve) -> str:
     experiment = curve.experiment
     if names := experiment.settings.get("normalize"):
         ways = [_NORMALISATIONS[name] for name in names]
-        by = f"whichever is best on development data of {listed(ways)}" if ways[1:] else ways[0]
+        by = f"one of these, chosen on development data: {listed(ways)}" if ways[1:] else ways[0]
         answer = f"the candidate that ranks highest by {by}"
     elif experiment.shape is order_choice.SHAPE:
         answer = (

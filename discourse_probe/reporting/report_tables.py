@@ -6,7 +6,6 @@ from statistics import fmean
 from discourse_probe.config.metric_titles import metric_title
 from discourse_probe.exhibits.labels import (
     by_facets,
-    data_title,
     differing,
     notes_on,
     settings_sentence,
@@ -83,7 +82,7 @@ def _layer_sheet(title: str, curves: Sequence[Curve]) -> Sheet:
         for layer, difference in ({0: verdict.over_layer_0, **verdict.others} if verdict else {}).items():
             if difference and not difference.is_significant:
                 marks[layers.index(layer), column] = "=" if difference.is_tie else "?"
-        caption += f" {name}: {metric_title(curve.metric)} on {data_title(curve)}, {curve.facets['pooling']}."
+        caption += f" {name}: {metric_title(curve.metric)} on {words(curve, (*DATA, 'pooling'))}."
     footer: list[list[Cell]] = []
     for name in dict.fromkeys(name for curve in curves for name in curve.baselines):
         footer.append([baseline_title(name), *(curve.baselines.get(name) for curve in curves)])

@@ -207,7 +207,9 @@ def test_results_stand_beside_a_probes(language_model):
     assert comparison.difference == pytest.approx(result.test - probed.test)
     dp.report()
     assert "Probes against the model" in Path("report/report.html").read_text()
-    assert len(dp.remove_results(probe="likelihood")) == 1
+    [other] = dp.score(language_model("llama")[0], data="mine", normalize="sum")
+    assert dp.compare(model=[result.model, other.model], probe="likelihood")[0].second["test"] == other.test
+    assert len(dp.remove_results(probe="likelihood")) == 2
 
 
 @pytest.mark.parametrize(
