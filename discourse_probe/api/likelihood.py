@@ -107,6 +107,9 @@ def surprisal(
     elif encoding:
         raise DprobeError("encoding is for a file, and these rows are in memory. Leave it out.")
     elif is_table(rows):
+        if hasattr(rows, "iloc"):  # a DataFrame's named index is the user's data too
+            levels = [name for name in rows.index.names if name is not None and name not in rows.columns]
+            rows = rows.reset_index(levels) if levels else rows
         table = rows_of(rows)
     elif isinstance(rows, Iterable):
         table = rows_of([{"text": row} if isinstance(row, str) else row for row in rows])

@@ -5,6 +5,7 @@ import json
 import math
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import discourse_probe as dp
@@ -163,3 +164,8 @@ def test_of_two_columns_that_differ_in_case_the_exact_one_is_read(gpt2):
 def test_spaces_around_its_name_do_not_part_a_document(gpt2):
     table = dp.surprisal(gpt2, [{"doc": " 1 ", "word": "a"}, {"doc": "1", "word": "b"}])
     assert column(table, "context_tokens") == [0, 1]
+
+
+def test_a_data_frames_named_index_is_kept(gpt2):
+    frame = pd.DataFrame({"item": [5], "text": ["It rained."]}).set_index("item")
+    assert {row["item"] for row in dp.surprisal(gpt2, frame)} == {5}
