@@ -107,12 +107,17 @@ def surprisal(
     elif encoding:
         raise DprobeError("encoding is for a file, and these rows are in memory. Leave it out.")
     elif is_table(rows):
-        if hasattr(rows, "iloc"):  # a DataFrame's named index is the user's data too
-            levels = [name for name in rows.index.names if name is not None and name not in rows.columns]
-            rows = rows.reset_index(levels) if levels else rows
-        table = rows_of(rows)
+        table = rows_of(_with_named_index(rows))
     elif isinstance(rows, Iterable):
         table = rows_of([{"text": row} if isinstance(row, str) else row for row in rows])
     else:
         raise DprobeError(f"Expected a file, a table or a list of texts, but got a {type(rows).__name__}.")
     return surprisal_table(table, columns, options)
+
+
+def _with_named_index(table: Any) -> Any:
+    """A DataFrame's named index is the user's data too."""
+    if not hasattr(table, "iloc"):
+        return table
+    levels = [name for name in table.index.names if name is not None and name not in table.columns]
+    return table.reset_index(levels) if levels else table
