@@ -149,9 +149,7 @@ def _subjects(about: Sequence[Noted], curves: Sequence[Noted]) -> list[str]:
     for name in _NOTE_SUBJECTS:
         values = dict.fromkeys(curve.facets[name] for curve in about)
         narrower = [curve for curve in fitting if curve.facets[name] in values]
-        is_unpooled = (
-            name == "pooling" and "" in values
-        )  # which is no choice of an option, but another method
+        is_unpooled = name == "pooling" and "" in values  # another method, and no choice of an option
         if len(narrower) < len(fitting) and not is_unpooled:
             fitting = narrower
             subjects.append(", ".join(value or f"without {flag(name)}" for value in values))

@@ -25,9 +25,7 @@ def dependencies_of(experiment: Experiment, made: Provenance) -> Iterator[tuple[
     examples, paths = experiment.examples_named, [dataset.naming_path for dataset in made.datasets]
     words = f"the scoring rules of {experiment.task}"
     name: object = [examples, experiment.data_digest, experiment.protocol]
-    if (
-        not experiment.profile.is_trained
-    ):  # its metric may be another than a probe's, and does not replace that
+    if not experiment.profile.is_trained:  # its metric may not be a probe's, and does not replace that
         name = [name, experiment.method]
     yield _dependency("scoring", name, [experiment.metric, experiment.trainer], words), True
     # A result that recorded none of this shows a change only to a probe that is given the same options.

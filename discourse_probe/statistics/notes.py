@@ -127,8 +127,8 @@ def choice_notes(best: Runs, layers: Mapping[int, Runs]) -> Iterator[str]:
     if len(rivals) > 1 and best.experiment.folds:
         yield f"Even the folds have too few examples {choosing}."
     elif len(rivals) > 1:
-        cure = " --folds 5 chooses on train and dev together." if best.experiment.profile.is_trained else ""
-        yield f"Dev is too small {choosing}.{cure}"
+        advice = " --folds 5 chooses on train and dev together." if best.experiment.profile.is_trained else ""
+        yield f"Dev is too small {choosing}.{advice}"
 
 
 def rare_label_notes(test: Sample) -> Iterator[str]:

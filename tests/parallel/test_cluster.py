@@ -35,7 +35,7 @@ def noting(module, name):
     setattr(module, name, call)
 
 noting(encoder, "load_weights")
-noting(encoding, "_check_finite")
+noting(encoding, "_write")
 noting(running, "_outcomes")
 """
 
@@ -82,10 +82,10 @@ def test_a_cluster_that_loses_workers_gives_what_a_local_run_does(scheduler, tin
             stack.enter_context(
                 worker(address, "--preload=preload.py", CALLS=os.path.abspath("calls"), DIE_IN=function)
             )
-            for function in ("_check_finite", "")
+            for function in ("_write", "")
         ]
         client = stack.enter_context(Client(address, set_as_default=False))
-        client.wait_for_workers(2)
+        client.wait_for_workers(2, timeout=120)
         there = extract(model, task=["nsp", "ordering"], scheduler=address)
         assert mortal[0].wait(30) == -9
         loads = [line for line in Path("calls").read_text().splitlines() if line.startswith("load_weights")]
@@ -94,7 +94,7 @@ def test_a_cluster_that_loses_workers_gives_what_a_local_run_does(scheduler, tin
         third = stack.enter_context(
             worker(address, "--preload=preload.py", CALLS=os.path.abspath("calls"), DIE_IN="_outcomes")
         )
-        client.wait_for_workers(2)
+        client.wait_for_workers(2, timeout=120)
         scores = probe(epochs=3, scheduler=address)
         assert third.wait(30) == -9
         scores += probe(probe="logistic", folds=2, scheduler=address)
