@@ -197,10 +197,10 @@ def test_disrpt_connectives_against_their_lines(mirror):
     for path in paths:
         lines = path.read_text("utf-8").split("\n")
         expected = [(line.split("\t")[1], line.split("Seg=")[1][:6]) for line in lines if "-Conn" in line]
-        tagged = []
+        connectives = []
         for words, tags in tagged(read_saved(path)):
-            tagged += [(word, tag) for word, tag in zip(words, tags, strict=True) if tag != "O"]
-        assert tagged == expected, path
+            connectives += [(word, tag) for word, tag in zip(words, tags, strict=True) if tag != "O"]
+        assert connectives == expected, path
 
 
 def test_discoeval_sections(mirror):

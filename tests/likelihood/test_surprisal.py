@@ -112,7 +112,9 @@ def test_mistakes_are_explained(rows, options, message, gpt2):
 def test_only_what_the_cache_lacks_is_computed(gpt2, monkeypatch):
     computed, compute = [], Scorer._compute
     monkeypatch.setattr(
-        Scorer, "_compute", lambda self, texts: computed.append(len(texts)) or compute(self, texts)
+        Scorer,
+        "_compute",
+        lambda self, texts, *rest: computed.append(len(texts)) or compute(self, texts, *rest),
     )
     first = dp.surprisal(gpt2, ["a b", "c d", "a b"])
     assert dp.surprisal(gpt2, ["a b", "c d", "a b"], jobs=1) == first
