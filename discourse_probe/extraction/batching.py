@@ -45,7 +45,7 @@ class Batch:
         return self.packs[0].branched
 
     def smaller(self) -> list["Batch"]:
-        """These rows in batches that take less memory. There are none for a single row."""
+        """Smaller batches of the same rows, which take less memory. There are none for a single row."""
         middle = len(self.packs) // 2
         if middle:
             return [Batch(self.packs[:middle]), Batch(self.packs[middle:])]

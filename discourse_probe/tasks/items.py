@@ -79,7 +79,7 @@ class Items:
         return cls(rows, len(flat_targets), np.arange(len(flat_targets))[:, None], flat_targets, bounds, gold)
 
     def on_lines(self, line_counts: Sequence[int], *sides: ArrayLike) -> Self:
-        """These items, of examples with so many lines. A side has a line for each item, counted within its example."""
+        """The items on other lines. A side has a line for each item, counted within its example of ``line_counts``."""
         starts = np.cumsum([0, *line_counts])
         item_lines = np.column_stack(sides).astype(np.int64) + starts[self.example_numbers, None]
         return replace(self, lines=int(starts[-1]), item_lines=item_lines)
