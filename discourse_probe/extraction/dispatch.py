@@ -15,11 +15,12 @@ from discourse_probe.extraction.batching import Batch, Batching, chunks
 from discourse_probe.extraction.document_pass import Bundle, Output, bundles_of, token_folder
 from discourse_probe.extraction.planning import Plan, Todo
 from discourse_probe.extraction.rows import Row, SpanRow
-from discourse_probe.extraction.worker import BatchGroup, DocumentGroup, Model, NotFinite, try_out, unload
+from discourse_probe.extraction.worker import BatchGroup, DocumentGroup, Model, NotFinite, try_out
 from discourse_probe.log import counted, duration, log, size
 from discourse_probe.models.families import Family
 from discourse_probe.models.tokenizer import Tokenizer
 from discourse_probe.parallel.executor import Executor
+from discourse_probe.parallel.resident import unload
 from discourse_probe.store.claims import Claims, exclusively
 from discourse_probe.store.features import Check, FeatureSet
 from discourse_probe.store.writer import SHARD_SECONDS

@@ -18,8 +18,8 @@ from discourse_probe.extraction.rows import Row
 from discourse_probe.models.checkpoints import Checkpoint
 from discourse_probe.models.families import Family
 from discourse_probe.models.tokenizer import Tokenizer
-from discourse_probe.parallel.devices import TORCH_LOCK, release_gpu_memory
 from discourse_probe.parallel.executor import Place
+from discourse_probe.parallel.resident import resident_model
 from discourse_probe.parallel.torch_state import running_model
 from discourse_probe.store.writer import ShardWriter
 from discourse_probe.tasks.protocols import StateSettings
@@ -89,9 +89,6 @@ class NotFinite(DprobeError):
     """A model gave NaN or infinity. The arguments are the layer and the row's key."""
 
 
-_loaded: dict[tuple[Model, tuple[str, ...]], Encoder] = {}
-
-
 def try_out(model: Model, row: Row, place: Place) -> tuple[Batching, float]:
     """How the model batches, and about how many tokens it encodes in a second."""
     with running_model(place.all_threads):
@@ -99,25 +96,12 @@ def try_out(model: Model, row: Row, place: Place) -> tuple[Batching, float]:
         return encoder.batching, encoder.tokens_per_second(row)
 
 
-def unload() -> None:
-    """Free the model, unless another thread is at work. Waiting for that one would stall a Dask worker."""
-    if not TORCH_LOCK.acquire(blocking=False):
-        return
-    try:
-        if _loaded:
-            [(_, devices)] = _loaded
-            _loaded.clear()
-            release_gpu_memory(devices[0])
-    finally:
-        TORCH_LOCK.release()
-
-
 def _encoder(model: Model, place: Place) -> Encoder:
     """This process's one copy of the model. The caller must be within ``running_model``."""
-    if (model, place.devices) not in _loaded:
-        unload()
+
+    def load() -> Encoder:
         family, tokens = model.examined or examine(model.checkpoint, model.tokenizer)
-        _loaded[model, place.devices] = Encoder(
+        return Encoder(
             model.checkpoint,
             family,
             tokens,
@@ -127,7 +111,8 @@ def _encoder(model: Model, place: Place) -> Encoder:
             model.precision,
             with_attention=model.with_attention,
         )
-    return _loaded[model, place.devices]
+
+    return resident_model(model, place.devices, load)
 
 
 def _write(writer: ShardWriter, rows: Sequence[Row], vectors: Vectors) -> None:
