@@ -35,6 +35,8 @@ _TRIAL_TEXT = (
     "letter in 1998, she did not believe it. But the company said that prices would rise by 4 percent, because "
     "the winter had been cold. Why were they waiting? We walked home."
 )
+_LONGEST_PACK = 1024
+"""Beyond this, attention between a context's candidates may cost more than sharing it saves."""
 _MOST_AT_ONCE = 8
 """The most batches that run side by side on a CPU. Each holds all its layers' states."""
 _SMALLER_UNPADDED = 4
@@ -87,7 +89,7 @@ class Encoder:
             if is_out_of_memory(error):
                 raise self._out_of_memory() from error
             raise gpu_failure(error, self._device) or not_a_text_model(self._name, error) from error
-        branching = family.branching if shares_contexts else 0
+        branching = min(family.branching, _LONGEST_PACK) if shares_contexts else 0
         if self._end_to_end:
             self.batching = Batching(max(1, budget // _SMALLER_UNPADDED), 0, branching, end_to_end=True)
         else:

@@ -1,62 +1,58 @@
 """The logit lens: a layer's states go through the model's final norm and head, in place of the last layer's."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import partial
-from typing import Any
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from discourse_probe.models.blocks import find_blocks
+from discourse_probe.config.values import format_layers
+from discourse_probe.errors import DprobeError
+from discourse_probe.extraction.requests import check_layers
+from discourse_probe.log import log
+from discourse_probe.models.families import Family
+from discourse_probe.models.heads import Inputs, SplitModel
+from discourse_probe.models.stepping import Block
 
 
-class _Bypass:
-    """Stands in for the ``forward`` of every block. Those above a layer give back what they are given."""
-
-    def __init__(self, layer: int) -> None:
-        self._layer = layer
-        self.calls = 0
-        self._output: Any = None
-
-    def __call__(self, forward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        states = kwargs["hidden_states"] if "hidden_states" in kwargs else args[0]
-        if self.calls and not torch.equal(states, _states_in(self._output).to(states)):
-            raise ValueError("it changes its states between blocks, so the logit lens cannot read them")
-        self.calls += 1
-        # The first block runs even for layer 0, to show whether a block returns its states alone or in a tuple.
-        if self.calls <= max(self._layer, 1):
-            self._output = forward(*args, **kwargs) if self._layer else forward(*_copies(args), **kwargs)
-        if self.calls > self._layer:
-            self._output = states if isinstance(self._output, Tensor) else (states, *self._output[1:])
-        return self._output
+def lens_layers(
+    model: str, family: Family, layers: Sequence[int] | None, all_layers: bool
+) -> tuple[int, ...]:
+    """The layers that ``--layers`` and ``--all-layers`` mean. Without either, that is the output layer."""
+    readable = range(family.encoder_depth + 1 if family.decoder_depth else 0, family.depth + 1)
+    limit = f"The logit lens reads only the decoder of {model}, which is layers {format_layers(readable)}."
+    if all_layers:
+        if family.decoder_depth:
+            log.info(limit)
+        return tuple(readable)
+    layers = layers or [family.depth]
+    check_layers(model, layers, family.depth)
+    if min(layers) < readable.start:
+        raise DprobeError(f"{limit} Its head never sees the encoder's states. Choose among those layers.")
+    return tuple(layers)
 
 
-@contextmanager
-def reading_layer(model: Any, depth: int, layer: int | None) -> Iterator[None]:
-    """For one run of a model, skip the blocks above a layer. All that follows its last block stays its own."""
-    if layer is None:
-        yield
-        return
-    bypass = _Bypass(layer)
-    with ExitStack() as restoring:
-        for block in dict.fromkeys(find_blocks(model.base_model, depth)):
-            attributes = vars(block)
-            if "forward" in attributes:  # accelerate sets one
-                restoring.callback(attributes.update, forward=attributes["forward"])
-            else:
-                restoring.callback(attributes.pop, "forward")
-            attributes["forward"] = partial(bypass, block.forward)
-        yield
-    if bypass.calls != depth:
-        raise ValueError("its blocks cannot be told apart, which the logit lens needs")
+def states_for_head(model: SplitModel, inputs: Inputs, layers: Sequence[int]) -> list[Tensor]:
+    """For each layer, ``[sequences, length, width]`` after the final norm. The model runs once, to the deepest."""
+    top, deepest = model.layers[-1], max(layers)
+    if list(layers) == [top]:
+        return [model.states(inputs)]
+    kept: dict[int, Tensor] = {}
 
+    def keep_layers(layer: int, states: Tensor, block: Block) -> Tensor:
+        if layer == 1 and 0 in layers:
+            kept[0] = states.clone()
+        if layer <= deepest:
+            states = block(states)
+        if layer in layers:
+            kept[layer] = states.clone()
+        if layer < top:
+            return states
+        # To the final norm, the layers are only more sequences.
+        return torch.cat([kept.pop(number).to(states.device) for number in layers])
 
-def _states_in(output: Any) -> Tensor:
-    states: Tensor = output if isinstance(output, Tensor) else output[0]
-    return states
-
-
-def _copies(args: tuple[Any, ...]) -> list[Any]:
-    """A block may add to its input in place."""
-    return [args[0].clone(), *args[1:]] if args else []
+    normed, sequences = model.states(inputs, keep_layers), len(inputs["attention_mask"])
+    if len(normed) != len(layers) * sequences:
+        raise ValueError(
+            "its blocks do not take a batch as sequences of tokens, so its layers cannot be read"
+        )
+    return list(torch.split(normed, sequences))

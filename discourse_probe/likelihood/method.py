@@ -18,6 +18,8 @@ from discourse_probe.log import log
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.records import SCORED
 
+_Questions = Mapping[str, list[list[Candidate]]]
+"""For each split, the candidates of each of its examples."""
 _Logprobs = Mapping[Request, list[float]]
 """For each request, the log-probabilities of its target's tokens."""
 
@@ -39,15 +41,14 @@ class Likelihood(Method):
         return [(settings, NO_TRAINING)]
 
     def run(self, label: str, batches: Sequence[Batch], store: Store) -> None:
-        for index, batch in enumerate(batches):
-            subject, questions = batch.subject, {}
-            labels, is_causal = subject.problem.head.labels, subject.entry.features["head"] == "causal"
-            for split in SCORED:
-                questions[split] = [
-                    candidates_of(example, labels, is_causal) for example in subject.examples[split]
-                ]
-            for trial in batch.trials:
-                store(index, trial, self._outcome(subject, questions, trial))
+        with self._scorer:
+            for index, batch in enumerate(batches):
+                subject, questions = batch.subject, _questions(batch.subject)
+                requests = self._requests(subject, questions)
+                self._scorer.cache_layers(requests, [_lens_layer(subject, trial) for trial in batch.trials])
+                for trial in batch.trials:
+                    logprobs = self._logprobs(subject, requests, trial)
+                    store(index, trial, self._outcome(subject, questions, logprobs, trial))
 
     def _normalisations(self, subject: Subject) -> list[str]:
         """Orders and connectives differ in no other words, so their sums are compared."""
@@ -55,14 +56,14 @@ class Likelihood(Method):
             return ["sum"]
         return [name for name in NORMALISATIONS if name in (self._options.normalize or NORMALISATIONS)]
 
-    def _outcome(
-        self, subject: Subject, questions: Mapping[str, list[list[Candidate]]], trial: Trial
-    ) -> Outcome:
-        normalisations, layer = self._normalisations(subject), trial.site.layer
+    def _requests(self, subject: Subject, questions: _Questions) -> list[Request]:
         requests = [candidate.request for candidate in chain(*chain(*questions.values()))]
-        if "pmi" in normalisations:
+        if "pmi" in self._normalisations(subject):
             requests += [_without_context(request) for request in requests]
-        scores = self._scorer.score(requests, None if layer == subject.entry.depth else layer)
+        return requests
+
+    def _logprobs(self, subject: Subject, requests: Sequence[Request], trial: Trial) -> _Logprobs:
+        scores = self._scorer.score(requests, _lens_layer(subject, trial))
         if trial.site.layer == subject.layers[-1] and any(token_scores.unknown for token_scores in scores):
             log.warning(
                 f"{subject.title}: {subject.entry.model} reads parts of some candidates as its unknown token, "
@@ -71,19 +72,34 @@ class Likelihood(Method):
         logprobs = {}
         for request, token_scores in zip(requests, scores, strict=True):
             logprobs[request] = [logprob for logprob in token_scores.logprobs if logprob is not None]
+        return logprobs
 
+    def _outcome(self, subject: Subject, questions: _Questions, logprobs: _Logprobs, trial: Trial) -> Outcome:
         def answers(split: str, normalisation: str) -> list[object]:
             return [_likeliest(candidates, logprobs, normalisation) for candidates in questions[split]]
 
-        problem = subject.problem
+        problem, normalisations = subject.problem, self._normalisations(subject)
         best = max(
             normalisations, key=lambda name: problem.score(problem.splits["dev"], answers("dev", name))
         )
         return Outcome(
-            trial.training.fit(layer, trial.seed),
+            trial.training.fit(trial.site.layer, trial.seed),
             predictions={split: answers(split, best) for split in SCORED},
             normalize=best if subject.shape.reading.has_candidates else None,
         )
+
+
+def _questions(subject: Subject) -> _Questions:
+    labels, is_causal = subject.problem.head.labels, subject.entry.features["head"] == "causal"
+    questions = {}
+    for split in SCORED:
+        questions[split] = [candidates_of(example, labels, is_causal) for example in subject.examples[split]]
+    return questions
+
+
+def _lens_layer(subject: Subject, trial: Trial) -> int | None:
+    """The output layer needs no lens, and shares its cache with ``surprisal``."""
+    return None if trial.site.layer == subject.entry.depth else trial.site.layer
 
 
 def _likeliest(candidates: Sequence[Candidate], logprobs: _Logprobs, normalisation: str) -> object:

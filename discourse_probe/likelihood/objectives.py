@@ -35,9 +35,8 @@ class Plan:
     passes: list[Pass]
     context_tokens: list[int]
 
-    @property
-    def predictions(self) -> list[Prediction]:
-        return [prediction for member in self.passes for prediction in member.predictions]
+    def predictions(self, layer: int) -> list[Prediction]:
+        return [prediction for member in self.passes for prediction in member.predictions[layer]]
 
 
 class Objective(ABC):
@@ -72,9 +71,9 @@ class Objective(ABC):
     @abstractmethod
     def plan(self, passage: Passage) -> Plan: ...
 
-    def scores(self, plan: Plan) -> TokenScores:
-        """The outcome of a plan whose passes have run."""
-        logprobs: list[float | None] = [prediction.token for prediction in plan.predictions]
+    def scores(self, plan: Plan, layer: int) -> TokenScores:
+        """The outcome of a plan whose passes have been read at this layer."""
+        logprobs: list[float | None] = [prediction.token for prediction in plan.predictions(layer)]
         boundaries = [0.0] * (len(logprobs) + 1)
         return TokenScores(plan.ends, logprobs, boundaries, plan.context_tokens, self._unknown(plan))
 
@@ -166,8 +165,8 @@ class NextToken(Objective):
             plan.passes.append(Pass((*self._opening, *plan.ids[start : read_places[-1]]), reads))
         return plan
 
-    def scores(self, plan: Plan) -> TokenScores:
-        predictions = iter(plan.predictions)
+    def scores(self, plan: Plan, layer: int) -> TokenScores:
+        predictions = iter(plan.predictions(layer))
         has_boundaries = bool(self.spaced and separator([plan.passage.text]))
         logprobs: list[float | None] = []
         boundaries = []

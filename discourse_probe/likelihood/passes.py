@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 _SMALL_TREE = 256
 """Up to this many tokens, attention between a tree's branches costs next to nothing."""
+_MOST_BESIDE_CONTEXT = 1024
+"""With more tokens in the branches of a long context, attention between them costs more than another tree."""
 _GROUP_TOKENS = 2**19
 """Trees are built for about this many tokens at a time. A masked model has a pass for each token of a text."""
 
@@ -28,8 +30,8 @@ class Pass:
     reads: list[tuple[int, int]]
     source: tuple[int, ...] = ()
     """What the encoder of an encoder-decoder reads."""
-    predictions: list[Prediction] = field(default_factory=list)
-    """One for each read, once the pass has run."""
+    predictions: dict[int, list[Prediction]] = field(default_factory=dict)
+    """By layer, one for each read, once the pass has run."""
 
 
 @dataclass
@@ -83,7 +85,7 @@ class Packing:
         for trees in self._tree_groups(passes):
             batch: list[Tree] = []
             longest = 0
-            for tree in sorted(trees, key=_shape, reverse=True):
+            for tree in _longest_first(trees):
                 if batch and not self._fits(batch, tree, max(longest, len(tree.ids))):
                     yield batch
                     batch, longest = [], 0
@@ -114,8 +116,9 @@ class Packing:
         size = len(tree.ids) + len(member.ids) - shared
         if shared == len(tree.ids):
             return size <= self.longest_extended
+        worthwhile = max(_SMALL_TREE, min(8 * shared, shared + _MOST_BESIDE_CONTEXT))
         # Nearly all passes share a start token, which is not worth a mask.
-        return shared > 1 and size <= min(self.largest_branched, max(_SMALL_TREE, 8 * shared))
+        return shared > 1 and size <= min(self.largest_branched, worthwhile)
 
     def _fits(self, batch: Sequence[Tree], tree: Tree, longest: int) -> bool:
         first = batch[0]
@@ -124,6 +127,18 @@ class Packing:
             return False
         is_mostly_text = 8 * (len(tree.source) + len(tree.ids)) >= 7 * length
         return _shape(first) == _shape(tree) or (is_mostly_text and length <= self.longest_padded)
+
+
+def _longest_first(trees: Sequence[Tree]) -> list[Tree]:
+    """Trees with one source stay together, so that an encoder reads it once."""
+    longest: dict[tuple[int, ...], int] = {}
+    for tree in trees:
+        longest[tree.source] = max(longest.get(tree.source, 0), len(tree.ids))
+
+    def order(tree: Tree) -> tuple[bool, int, int, tuple[int, ...], int]:
+        return tree.is_branched, len(tree.source), longest[tree.source], tree.source, len(tree.ids)
+
+    return sorted(trees, key=order, reverse=True)
 
 
 def _shape(tree: Tree) -> tuple[bool, int, int]:

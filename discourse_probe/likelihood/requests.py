@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import filterfalse
 
+from discourse_probe.config.options import Options
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.digests import digest
 from discourse_probe.tasks.spacing import separator
@@ -40,6 +41,19 @@ class Scoring:
         if self.chat and not self.bos:
             raise DprobeError("A chat template decides on the start token. Leave out --no-bos or --chat.")
 
+    @classmethod
+    def of(cls, options: Options) -> "Scoring":
+        features = options.features
+        if len(features.max_tokens or ()) > 1:
+            raise DprobeError("--max-tokens takes one number here: the length of the window.")
+        return cls(
+            precision=features.precision or "fp32",
+            bos=not options.likelihood.no_bos,
+            pll=options.likelihood.pll,
+            chat=features.chat,
+            window=features.max_tokens[0] if features.max_tokens else None,
+        )
+
     def check_applies(self, model: str, head: str) -> None:
         if self.pll and head != "masked":
             raise DprobeError(f"--pll is for masked models, and {model} is not one. Leave it out.")
@@ -68,7 +82,16 @@ class Passage:
 
     @cached_property
     def key(self) -> str:
-        return digest(astuple(self))
+        return digest([self.prompt, self.text, self.start, self.end])
+
+    @property
+    def size(self) -> int:
+        """In characters."""
+        return len(self.prompt or "") + len(self.text)
+
+    @property
+    def context(self) -> str:
+        return (self.prompt or "") + self.text[: self.start]
 
 
 def running_text(regions: Sequence[str]) -> tuple[str, list[int]]:

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from discourse_probe.errors import DprobeError, debugging, first_line
-from discourse_probe.likelihood.lens import reading_layer
+from discourse_probe.likelihood.lens import states_for_head
 from discourse_probe.likelihood.objectives import Objective
 from discourse_probe.likelihood.passes import Packing, Pass, Prediction, Tree
 from discourse_probe.models import kernels
@@ -29,7 +29,7 @@ _TRIAL_TOKENS = 8
 
 
 class Runner:
-    """A model with its head, on a device. Short trials show which short cuts leave its states as they are."""
+    """A model with its head, on its devices. Short trials show which short cuts leave its states as they are."""
 
     def __init__(
         self,
@@ -38,42 +38,46 @@ class Runner:
         family: Family,
         objective: Objective,
         precision: str,
-        device: str,
+        devices: Sequence[str],
     ) -> None:
-        self._name, self._pad, self._device = checkpoint.spec.name, objective.tokens.pad, device
+        self.objective = objective
+        self._name, self._pad, self._device = checkpoint.spec.name, objective.tokens.pad, devices[0]
         self._head = head_kind(family)
+        self._encoded: dict[tuple[int, ...], Tensor] = {}
+        """The encoder's output for each source of the last batch."""
         trial = tuple(objective.tokens.ids([_TRIAL_TEXT])[0][:_TRIAL_TOKENS])
         with self._explaining_failures():
-            model, placement = load_with_head(checkpoint, config, family, precision, device)
+            model, placement = load_with_head(checkpoint, config, family, precision, devices)
             self._dtype = model.dtype
-            self._reading_layer = partial(reading_layer, model, family.depth)
             with torch.no_grad():
-                inputs = self._inputs([self._trial_tree(trial)])
+                trial_ids = self._tensor([trial])
                 kernels.use_single_gelus(model)
-                self._model = SplitModel(model, inputs)
-                if device == "cpu":
-                    kernels.use_onednn(model, lambda: [self._model.logits(self._model.states(inputs)[0])])
+                self.model = SplitModel(model, family, trial_ids)
+                if self._device == "cpu":
+                    kernels.use_onednn(model, lambda: [self.model.plain_logits(trial_ids)])
                 self._packing = self._try_packing(
                     trial, family, placement.token_budget(family.width, family.depth)
                 )
-                self._classes = self._token_classes(objective) if objective.spaced else None
+                self._classes = self._token_classes(objective)
 
-    def run(self, passes: Sequence[Pass], layer: int | None = None) -> Iterator[int]:
-        """Give each pass its predictions. After each batch, this yields how many passes that had."""
+    def run(self, passes: Sequence[Pass], layers: Sequence[int]) -> Iterator[int]:
+        """Give each pass its predictions at these layers. After each batch, this yields how many passes that had."""
         for batch in self._packing.batches(passes):
-            with self._explaining_failures(), torch.inference_mode(), self._reading_layer(layer):
-                self._run_batch(batch)
+            with self._explaining_failures(), torch.inference_mode():
+                by_layer = states_for_head(self.model, self._inputs(batch), layers)
+                for layer, states in zip(layers, by_layer, strict=True):
+                    self._predict(batch, layer, states)
             yield sum(len(tree.members) for tree in batch)
 
-    def _run_batch(self, batch: Sequence[Tree]) -> None:
-        states = self._model.states(self._inputs(batch))
+    def _predict(self, batch: Sequence[Tree], layer: int, states: Tensor) -> None:
+        """Give a batch's passes their predictions, from the ``[trees, length, width]`` that the head reads."""
         places, tokens = [], []
         for row, tree in enumerate(batch):
             for member, member_places in tree.members:
                 places += [row * states.shape[1] + place for place in member_places]
                 tokens += [token for _, token in member.reads]
         distinct, rows = self._tensor(places).unique(return_inverse=True)
-        values = self._read(states.flatten(0, 1)[distinct], rows, self._tensor(tokens))
+        values = self._read(states.to(self._device).flatten(0, 1)[distinct], rows, self._tensor(tokens))
         if not values.isfinite().all():
             raise DprobeError(
                 f"{self._name} gave a probability of zero, or one that is not a number. If you chose a "
@@ -82,45 +86,66 @@ class Runner:
         predictions = iter(values.tolist())
         for tree in batch:
             for member, _ in tree.members:
-                member.predictions = [Prediction(*next(predictions)) for _ in member.reads]
+                member.predictions[layer] = [Prediction(*next(predictions)) for _ in member.reads]
 
     def _read(self, states: Tensor, rows: Tensor, tokens: Tensor) -> Tensor:
         """``[reads, 3]``: the ``Prediction`` of each token, from its row of the states."""
-        values = torch.zeros(len(rows), 3, device=self._device)
-        step = max(1, MOST_LOGITS // self._model.vocabulary)
+        values = torch.empty(len(rows), 3, device=self._device)
+        step = max(1, MOST_LOGITS // self.model.vocabulary)
         for start in range(0, len(states), step):
-            logprobs = self._model.logits(states[start : start + step]).float().log_softmax(-1)
             reads = ((rows >= start) & (rows < start + step)).nonzero()[:, 0]
-            values[reads, 0] = logprobs[rows[reads] - start, tokens[reads]]
-            if self._classes is not None:
-                values[reads, 1:] = (logprobs.exp_() @ self._classes).log()[rows[reads] - start]
+            values[reads] = self._log_softmax(
+                states[start : start + step], rows[reads] - start, tokens[reads]
+            )
         return values
 
+    def _log_softmax(self, states: Tensor, rows: Tensor, tokens: Tensor) -> Tensor:
+        """``_read`` for a few states. It works in place, since a second table of logits would double its time."""
+        logits = self.model.logits(states).to(self._device, torch.float32)
+        logits -= logits.amax(-1, keepdim=True)
+        token_logits = logits[rows, tokens]
+        # Under the lens, a whole class can be less likely than float32 can tell.
+        sums = (logits.exp_() @ self._classes.T).clamp(min=torch.finfo(torch.float32).tiny).log()[rows]
+        return torch.column_stack([token_logits, sums[:, 1:]]) - sums[:, :1]
+
     def _token_classes(self, objective: Objective) -> Tensor:
-        """``[vocabulary, 2]``: which tokens count for ``word_start``, and which for ``unspaced``."""
-        vocabulary = torch.arange(self._model.vocabulary)
-        spaced = torch.isin(vocabulary, torch.tensor(list(objective.spaced)))
+        """``[3, vocabulary]``: all tokens, those that count for ``word_start``, and those for ``unspaced``."""
+        vocabulary = torch.arange(self.model.vocabulary)
+        spaced = torch.isin(vocabulary, torch.tensor(list(objective.spaced), dtype=torch.long))
         ending = torch.isin(vocabulary, torch.tensor(list(objective.end_tokens), dtype=torch.long))
-        return torch.stack([spaced | ending, ~spaced], dim=1).float().to(self._device)
+        return torch.stack([torch.ones_like(spaced), spaced | ending, ~spaced]).float().to(self._device)
 
     def _inputs(self, batch: Sequence[Tree]) -> Inputs:
         ids = self._padded([tree.ids for tree in batch], self._pad)
         if self._head == "seq2seq":
             sources = [tree.source for tree in batch]
-            source_ids = self._padded(sources, self._pad)
-            return {"input_ids": source_ids, "attention_mask": self._mask(sources), "decoder_input_ids": ids}
+            encoded = self._encode(sources)
+            return {
+                "encoder_outputs": encoded,
+                "attention_mask": self._mask(sources),
+                "decoder_input_ids": ids,
+            }
         if not batch[0].is_branched:
             return {"input_ids": ids, "attention_mask": self._mask([tree.ids for tree in batch])}
         order = torch.arange(ids.shape[1], device=self._device)
-        last = self._padded([tree.last_descendants for tree in batch], 0).maximum(
-            order
-        )  # padding sees itself
+        # Padding sees itself.
+        last = self._padded([tree.last_descendants for tree in batch], 0).maximum(order)
         visible = (order[:, None] <= last[:, None, None]).tril()  # [trees, 1, queries, keys]
         mask = torch.zeros_like(visible, dtype=self._dtype).masked_fill_(
             ~visible, torch.finfo(self._dtype).min
         )
         positions = self._padded([tree.positions for tree in batch], 0)
         return {"input_ids": ids, "attention_mask": mask, "position_ids": positions}
+
+    def _encode(self, sources: Sequence[tuple[int, ...]]) -> Tensor:
+        """The encoder's padded outputs. It reads only the sources that the last batch did not have, once each."""
+        new_sources = [source for source in dict.fromkeys(sources) if source not in self._encoded]
+        if new_sources:
+            outputs = self.model.encode(self._padded(new_sources, self._pad), self._mask(new_sources))
+            for source, output in zip(new_sources, outputs, strict=True):
+                self._encoded[source] = output[: len(source)]
+        self._encoded = {source: self._encoded[source] for source in sources}
+        return pad_sequence([self._encoded[source] for source in sources], batch_first=True)
 
     def _mask(self, rows: Sequence[Sequence[int]]) -> Tensor:
         return self._padded([[1] * len(row) for row in rows], 0)
@@ -173,7 +198,7 @@ class Runner:
 
     def _trial_states(self, *batch: Tree) -> Tensor:
         """The states of a batch's first tree."""
-        return self._model.states(self._inputs(batch))[0]
+        return self.model.states(self._inputs(batch))[0]
 
     @contextmanager
     def _explaining_failures(self) -> Iterator[None]:

@@ -1,31 +1,41 @@
 """From requests to the log-probabilities of their targets' tokens. Only what the cache lacks goes to the model."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
+from discourse_probe.config.options import ComputeOptions
 from discourse_probe.files.atomic import check_writable
 from discourse_probe.files.digests import digest
 from discourse_probe.files.versions import installed_versions
+from discourse_probe.grouping import grouped
 from discourse_probe.likelihood.requests import Passage, Request, Scoring
 from discourse_probe.log import log, progress
 from discourse_probe.models.checkpoints import Checkpoint
-from discourse_probe.parallel.devices import parse_devices, resolve_device
+from discourse_probe.parallel.executor import Executor
+from discourse_probe.parallel.resident import unload
+from discourse_probe.parallel.resources import Resources
 from discourse_probe.parallel.torch_state import running_model
-from discourse_probe.store.logprobs import SCORING_VERSION, LogprobSet, TokenScores
+from discourse_probe.store.logprobs import LOGPROBS, SCORING_VERSION, LogprobSet, TokenScores
 
 if TYPE_CHECKING:
-    from discourse_probe.likelihood.objectives import Objective
-    from discourse_probe.likelihood.runner import Runner
+    from discourse_probe.likelihood.worker import LanguageModel, ScoresByLayer
 
 BLOCK_CHARACTERS = 50_000
 """Texts are scored and stored in blocks of about this size, which bounds memory and what an interruption loses."""
+_LARGEST_BLOCK = 20 * BLOCK_CHARACTERS
+"""A block grows up to this size rather than part the targets of one context."""
+_BLOCKS_PER_WORKER = 4
+
+_Lacking = Mapping[Passage, Sequence[int | None]]
+"""Passages, each with the layers that the cache lacks for it. The output layer is None."""
 
 
 class Scorer:
-    """One model with one way of scoring. The model is loaded when it is first needed, and then kept."""
+    """One model with one way of scoring. Within ``with scorer:``, its workers keep the model from call to call."""
 
     def __init__(
         self,
@@ -33,83 +43,127 @@ class Scorer:
         tokenizer: Checkpoint | None,
         scoring: Scoring,
         cache: Path,
-        device: str | None = None,
+        compute: ComputeOptions | str | None = None,
         threads: int | None = None,
     ) -> None:
-        parse_devices(device)
+        if not isinstance(compute, ComputeOptions):
+            compute = ComputeOptions(device=compute, jobs=threads)
+        self._resources = Resources.of(compute)
         self._model, self._tokenizer, self._scoring = model, tokenizer or model, scoring
-        self._device, self._threads = device, threads
         self.settings = _settings(model, self._tokenizer, scoring)
         self._cache = cache
+        self._workers: Executor | None = None
+        self._entered = 0
+        self._spelled_tokens: set[str] = set()
         if model.spec.loaded is not None:
             _warn_if_patched(model.spec.loaded)
 
+    def __enter__(self) -> Self:
+        self._entered += 1
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._entered -= 1
+        if self._workers and not self._entered:
+            self._workers.close()
+            self._workers = None
+
     def score(self, requests: Sequence[Request], layer: int | None = None) -> list[TokenScores]:
         """The scores of each request's target, in order. A ``layer`` is read by the logit lens."""
-        settings = self.settings if layer is None else {**self.settings, "layer": layer}
-        stored = LogprobSet.for_settings(self._cache, settings)
-        passages = [Passage.of(request, self._scoring.chat) for request in requests]
+        stored, passages = self._stored(layer), self._passages(requests)
         if description := stored.description():
             self._scoring.check_applies(self._model.spec.name, description["head"])
         scores = stored.read({passage.key for passage in passages})
-        missing = {passage for passage in passages if passage.key not in scores}
-        if missing:
-            with running_model(self._threads):
-                # In this order, those that share a context are in one block.
-                scores |= self._compute(sorted(missing, key=_text_order), stored, settings)
+        if lacking := {passage: [layer] for passage in passages if passage.key not in scores}:
+            with self:
+                for block_scores in self._compute(lacking):
+                    scores |= block_scores[layer]
         self._warn_of_special_tokens(passages, stored)
         return [scores[passage.key] for passage in passages]
+
+    def cache_layers(self, requests: Sequence[Request], layers: Sequence[int | None]) -> None:
+        """Store what ``score`` would lack at any of these layers, with one run of the model for them all."""
+        passages = set(self._passages(requests))
+        lacking: dict[Passage, list[int | None]] = {}
+        for layer in dict.fromkeys(layers):
+            stored_keys = self._stored(layer).stored_keys()
+            for passage in passages:
+                if passage.key not in stored_keys:
+                    lacking.setdefault(passage, []).append(layer)
+        if lacking:
+            with self:
+                for _ in self._compute(lacking):
+                    pass  # all the layers together would not fit in memory
+
+    def _passages(self, requests: Sequence[Request]) -> list[Passage]:
+        return [Passage.of(request, self._scoring.chat) for request in requests]
+
+    def _settings_at(self, layer: int | None) -> dict[str, Any]:
+        return self.settings if layer is None else {**self.settings, "layer": layer}
+
+    def _stored(self, layer: int | None) -> LogprobSet:
+        return LogprobSet.for_settings(self._cache, self._settings_at(layer))
 
     def _warn_of_special_tokens(self, passages: Sequence[Passage], stored: LogprobSet) -> None:
         texts = "\n".join(f"{passage.prompt or ''}\n{passage.text}" for passage in passages)
         spelled = [token for token in stored.description().get("special_tokens", ()) if token in texts]
-        if spelled:
+        if not self._spelled_tokens.issuperset(spelled):
+            self._spelled_tokens.update(spelled)
             log.warning(
                 f"The texts spell {', '.join(spelled[:5])}, which {self._model.spec.name} reads as its special "
                 f"token and not as text. Unless you mean that, write it another way."
             )
 
-    def _compute(
-        self, passages: Sequence[Passage], stored: LogprobSet, settings: dict[str, Any]
-    ) -> dict[str, TokenScores]:
-        head, objective, runner = self._loaded
-        spec = self._model.spec
-        scores: dict[str, TokenScores] = {}
-        description = {"model": spec.name, "source": spec.location, "head": head, "settings": settings}
-        description |= {"versions": installed_versions(), "special_tokens": objective.special_tokens}
-        check_writable(stored.folder)
-        with progress(f"Scoring with {spec.name}", sum(map(_size, passages)), "characters") as advance:
-            for block in _blocks(passages):
-                plans = list(map(objective.plan, block))
-                passes = [member for plan in plans for member in plan.passes]
-                characters, done = sum(map(_size, block)), 0
-                for count in runner.run(passes, settings.get("layer")):
-                    advance(characters * (done + count) // len(passes) - characters * done // len(passes))
-                    done += count
-                block_scores = {plan.passage.key: objective.scores(plan) for plan in plans}
-                stored.write(block_scores, description)
-                scores |= block_scores
-        return scores
+    def _compute(self, lacking: _Lacking) -> Iterator["ScoresByLayer"]:
+        """Have the workers score blocks of passages, and store and yield each block as it comes back."""
+        from discourse_probe.likelihood.worker import score_block
+
+        model, description = self._examined
+        check_writable(self._cache / LOGPROBS)
+        workers, characters = self._started_workers(model), sum(passage.size for passage in lacking)
+        block_size, is_here = BLOCK_CHARACTERS, workers.in_this_process
+        if not is_here:
+            model = replace(model)  # without the tokenizer and config that it has loaded here
+            block_size = min(block_size, characters // (_BLOCKS_PER_WORKER * workers.processes))
+        with progress(f"Scoring with {self._model.spec.name}", characters, "characters") as advance:
+            tasks = []
+            for layers, passages in grouped(lacking, lambda passage: tuple(lacking[passage])).items():
+                for block in _blocks(passages, block_size):
+                    tasks.append(partial(score_block, model, block, layers, advance if is_here else None))
+            for block_scores, block_characters in workers.run(tasks):
+                for layer, scores in block_scores.items():
+                    self._stored(layer).write(scores, {**description, "settings": self._settings_at(layer)})
+                advance(0 if is_here else block_characters)
+                yield block_scores
 
     @cached_property
-    def _loaded(self) -> tuple[str, "Objective", "Runner"]:
-        """The kind of head, and what asks and runs the model. All that can be is refused before the weights load."""
-        from discourse_probe.likelihood.objectives import objective_for
-        from discourse_probe.likelihood.runner import Runner
-        from discourse_probe.models.families import describe
-        from discourse_probe.models.head_loading import check_made_for_language, head_kind
-        from discourse_probe.models.loading import load_config, load_tokenizer
+    def _examined(self) -> tuple["LanguageModel", dict[str, Any]]:
+        """The model, and what the cache records of it. All that can be is refused here, before the weights load."""
+        from discourse_probe.likelihood.worker import LanguageModel
+        from discourse_probe.models import head_loading
 
-        model, scoring, device = self._model, self._scoring, resolve_device(self._device)
-        config = load_config(model)
-        check_made_for_language(model, config)
-        family = describe(model, config)
-        objective = objective_for(model.spec.name, load_tokenizer(self._tokenizer), config, family, scoring)
-        return (
-            head_kind(family),
-            objective,
-            Runner(model, config, family, objective, scoring.precision, device),
-        )
+        spec = self._model.spec
+        model = LanguageModel(self._model, self._tokenizer, self._scoring, digest(self.settings))
+        with running_model(None):
+            head_loading.check_made_for_language(self._model, model.config)
+            description = {
+                "model": spec.name,
+                "source": spec.location,
+                "head": head_loading.head_kind(model.family),
+                "versions": installed_versions(),
+                "special_tokens": model.objective.special_tokens,
+            }
+        head_loading.warn_if_saved_without_head(self._model, model.config, model.family)
+        return model, description
+
+    def _started_workers(self, model: "LanguageModel") -> Executor:
+        from discourse_probe.models.loading import weight_bytes
+
+        if self._workers is None:
+            weights = weight_bytes(model.family.parameters, self._scoring.precision)
+            self._workers = self._resources.for_model(weights, self._model.spec.loaded is not None)
+            self._workers.tidy = unload
+        return self._workers
 
 
 def _settings(model: Checkpoint, tokenizer: Checkpoint, scoring: Scoring) -> dict[str, Any]:
@@ -175,17 +229,15 @@ def _text_order(passage: Passage) -> tuple[str, str, int, int]:
     return passage.prompt or "", passage.text, passage.start, passage.end
 
 
-def _size(passage: Passage) -> int:
-    return len(passage.prompt or "") + len(passage.text)
-
-
-def _blocks(passages: Sequence[Passage]) -> Iterator[list[Passage]]:
+def _blocks(passages: Sequence[Passage], size: int) -> Iterator[list[Passage]]:
+    """Blocks of about ``size`` characters, in an order that brings the passages of one context together."""
     block: list[Passage] = []
     characters = 0
-    for passage in passages:
-        if characters >= BLOCK_CHARACTERS:
+    for passage in sorted(passages, key=_text_order):
+        shares_context = block and passage.context and passage.context == block[-1].context
+        if characters > (_LARGEST_BLOCK if shares_context else size):
             yield block
             block, characters = [], 0
         block.append(passage)
-        characters += _size(passage)
+        characters += passage.size
     yield block

@@ -71,23 +71,15 @@ def _measures(scores: TokenScores, start: int, stop: int, unit: float) -> tuple[
 
 
 def _scorer(options: Options) -> Scorer:
-    models, features, cache = options.models, options.features, options.cache
+    models, cache = options.models, options.cache
     if len(models.model) != 1:
         raise DprobeError("Give one model. To compare several, make a table with each.")
-    if len(features.max_tokens or ()) > 1:
-        raise DprobeError("--max-tokens takes one number here: the length of the window.")
-    scoring = Scoring(
-        precision=features.precision or "fp32",
-        bos=not options.likelihood.no_bos,
-        pll=options.likelihood.pll,
-        chat=features.chat,
-        window=features.max_tokens[0] if features.max_tokens else None,
-    )
+    scoring = Scoring.of(options)
     trusted, tokenizer = models.trust_remote_code, None
     if models.tokenizer:
         tokenizer = resolve_tokenizer(parse_model(models.tokenizer), cache, trusted)
     model = resolve_model(parse_model(models.model[0]), cache, trusted)
-    return Scorer(model, tokenizer, scoring, cache, options.compute.device, options.compute.jobs)
+    return Scorer(model, tokenizer, scoring, cache, options.compute)
 
 
 def _find_layout(rows: Sequence[Row], named: Mapping[str, str]) -> tuple[str, dict[str, str]]:

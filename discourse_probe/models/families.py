@@ -19,8 +19,11 @@ from discourse_probe.models.loading import auto_class, from_config, quietly, tex
 # Where the decoder is not aligned with the text, these read it rotated right by one. Others read it as it is.
 _ROTATING_DECODERS = ("bart", "mbart", "mvp", "plbart")
 _DECODER_DEPTH_NAMES = ("decoder_layers", "num_decoder_layers")
-_WINDOW_NAMES = ("sliding_window", "sliding_window_size", "window_size", "attention_chunk_size")
-_LONGEST_BRANCHING = 1024  # beyond this, attention between branches costs more than sharing saves
+_WINDOW_NAMES = (
+    *("sliding_window", "sliding_window_size", "window_size", "attention_window_size"),
+    *("attention_chunk_size", "keep_window_size", "index_topk"),
+)
+_LONGEST_BRANCHING = 8192  # its mask takes 270 MB
 _BERT_AND_GPT2 = ("bert", "roberta", "xlm-roberta", "distilbert", "albert", "electra", "gpt2")
 # Their states stay far below float16's largest value. T5's do not.
 _FLOAT16_FAMILIES = (*_BERT_AND_GPT2, "bart")

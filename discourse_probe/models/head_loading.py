@@ -1,6 +1,7 @@
 """Loading a model with its language-model head. transformers would give a missing head random weights."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -45,12 +46,22 @@ def check_made_for_language(checkpoint: Checkpoint, config: Any) -> None:
         raise _no_head(checkpoint, "it is a sentence-transformers model")
 
 
+def warn_if_saved_without_head(checkpoint: Checkpoint, config: Any, family: Family) -> None:
+    """BART was released without its head, which is its embeddings. A head that is not tied is refused as it loads."""
+    is_tied = getattr(config.get_text_config(), "tie_word_embeddings", True)
+    if head_kind(family) == "causal" and is_tied and _BODY_ALONE.search(_saved_as(config)):
+        log.warning(
+            f"{checkpoint.spec.name} was saved without a head, so its embeddings serve as one. That is right "
+            f"only if it was last trained as a language model."
+        )
+
+
 def load_with_head(
-    checkpoint: Checkpoint, config: Any, family: Family, precision: str, device: str
+    checkpoint: Checkpoint, config: Any, family: Family, precision: str, devices: Sequence[str]
 ) -> tuple[Any, Placement]:
-    """The whole model, frozen, on its device."""
+    """The whole model, frozen, on its devices."""
     kind = head_kind(family)
-    placement = Placement.choose(weight_bytes(family.parameters, precision), [device])
+    placement = Placement.choose(weight_bytes(family.parameters, precision), devices)
     if checkpoint.spec.loaded is None:
         model = _saved_model(checkpoint, kind, dtype=DTYPES[precision], **placement.loading_options())
     else:
@@ -59,12 +70,6 @@ def load_with_head(
             checkpoint.spec.loaded, DTYPES[precision], bool(family.corrections), with_head=True
         )
         model = placement.place(model)
-    # BART was released without its head, which is its embeddings.
-    if kind == "causal" and _BODY_ALONE.search(_saved_as(config)):
-        log.warning(
-            f"{checkpoint.spec.name} was saved without a head, so its embeddings serve as one. That is right "
-            f"only if it was last trained as a language model."
-        )
     return model.eval().requires_grad_(False), placement
 
 

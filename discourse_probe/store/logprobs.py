@@ -52,6 +52,14 @@ class LogprobSet:
                 return read_header(path)
         return {}
 
+    def stored_keys(self) -> set[str]:
+        """The keys that the files' headers list. Only ``read`` finds a damaged body."""
+        keys: set[str] = set()
+        for path in self.files():
+            with suppress(DamagedFile):
+                keys.update(read_header(path)["texts"])
+        return keys
+
     def read(self, keys: Collection[str]) -> dict[str, TokenScores]:
         """The scores that are stored under any of these keys. A damaged file is removed."""
         scores, missing = {}, set(keys)

@@ -9,7 +9,8 @@ import torch
 import transformers as hf
 
 import discourse_probe as dp
-from discourse_probe.likelihood import runner
+from discourse_probe.likelihood import runner, scorer
+from discourse_probe.models import placement
 from discourse_probe.models.heads import SplitModel
 from tests.likelihood.conftest import CAUSAL, MASKED, SEQ2SEQ, make_language_model
 
@@ -103,16 +104,18 @@ def test_encoder_decoders_fill_in_each_word(family, language_model, device):
         assert row["surprisal"] == pytest.approx(expected, abs=2e-4)
 
 
+def answer_surprisal(model, tokenizer, row):
+    labels = tokenizer(row["target"])["input_ids"]
+    table = logprobs(model, tokenizer(row["context"])["input_ids"], labels=labels)
+    places = range(model.config.model_type == "bart", len(labels) - 1)
+    return pytest.approx(-sum(table[at, labels[at]].item() for at in places), abs=2e-4)
+
+
 @pytest.mark.parametrize("family", SEQ2SEQ)
 def test_encoder_decoders_answer_in_a_chat(family, language_model):
     folder, model, tokenizer = language_model(family)
     for row in dp.surprisal(folder, ROWS, chat=True):
-        labels = tokenizer(row["target"])["input_ids"]
-        table = logprobs(model, tokenizer(row["context"])["input_ids"], labels=labels)
-        places = range(family == "bart", len(labels) - 1)
-        assert row["surprisal"] == pytest.approx(
-            -sum(table[at, labels[at]].item() for at in places), abs=2e-4
-        )
+        assert row["surprisal"] == answer_surprisal(model, tokenizer, row)
 
 
 def test_a_chat_template_and_its_place_in_the_key(language_model):
@@ -201,18 +204,41 @@ def test_heads_that_load_whole_but_mean_nothing_are_refused(language_model, tiny
             dp.surprisal(refused, ROWS, tokenizer=its_tokenizer)
 
 
-def test_a_shared_context_runs_once_and_the_head_only_where_it_is_read(language_model, monkeypatch):
-    folder, _, tokenizer = language_model("gpt2")
+@pytest.mark.parametrize(("family", "repeats"), [("gpt2", 1), ("llama", 75)])
+def test_a_shared_context_runs_once_and_the_head_only_where_it_is_read(
+    family, repeats, language_model, monkeypatch
+):
+    folder, model, tokenizer = language_model(family)
     encoded, read = [], []
     states, logits = SplitModel.states, SplitModel.logits
     monkeypatch.setattr(
         SplitModel, "states", lambda self, inputs: encoded.append(inputs["input_ids"]) or states(self, inputs)
     )
     monkeypatch.setattr(SplitModel, "logits", lambda self, rows: read.append(len(rows)) or logits(self, rows))
-    context = "It rained all day, and nobody in the village went out to see"
-    dp.surprisal(folder, [{"context": context, "target": word} for word in ("the", "a", "it")])
+    monkeypatch.setattr(scorer, "BLOCK_CHARACTERS", 100)
+    context = " ".join(["It rained all day, and nobody in the village went out to see"] * repeats)
+    rows = [{"context": context, "target": word} for word in ("the", "a", "it")]
+    assert both_columns(dp.surprisal(folder, rows)) == [causal_row(model, tokenizer, row) for row in rows]
     assert encoded[-1].shape == (1, 1 + len(ids_of(tokenizer, context)) + 3)
+    assert encoded[-1].shape[1] > 14 * repeats
     assert read[-1] == 1 + 3
+
+
+@pytest.mark.parametrize("family", SEQ2SEQ)
+def test_an_encoder_reads_a_context_once_for_all_its_answers(family, language_model, monkeypatch):
+    folder, model, tokenizer = language_model(family)
+    sources, encode = [], SplitModel.encode
+    monkeypatch.setattr(
+        SplitModel, "encode", lambda self, ids, mask: sources.extend(ids.tolist()) or encode(self, ids, mask)
+    )
+    contexts = [f"{word} was in the house, and nobody went out to see" for word in ("it", "he")]
+    context_ids = tokenizer(contexts)["input_ids"]
+    monkeypatch.setitem(placement.TOKEN_BUDGETS, "cpu", 3 * len(context_ids[0]))
+    answers = ("no", "it is", "we left early", "so we all stayed at home", "but nobody minded")
+    rows = [{"context": context, "target": answer} for context in contexts for answer in answers]
+    for row in dp.surprisal(folder, rows, chat=True, device="cpu"):
+        assert row["surprisal"] == answer_surprisal(model, tokenizer, row)
+    assert sorted(source for source in sources if len(source) > 8) == sorted(context_ids)
 
 
 def test_a_long_text_slides_through_the_window(language_model):
