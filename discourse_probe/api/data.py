@@ -1,6 +1,6 @@
 """The functions for datasets and tasks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from discourse_probe.api.keywords import takes_options
@@ -32,7 +32,8 @@ def fetch_data(
 
     Args:
         name: One corpus or several: koto-en, koto-de, koto-es, koto-zh, gum, gentle, pcc, gcdt, rststb, gdtb,
-            gdtb-gentle, one of DISRPT 2023 such as eus.rst.ert, or disrpt for all of those.
+            gdtb-gentle, one of DISRPT 2023 such as eus.rst.ert, or disrpt for all of those; or the contrasts lieder,
+            implicit-causality, implicit-causality-cased and blimp.
     """
     options = Options.parse(locals())
     from discourse_probe.data.label_maps import label_map
@@ -58,6 +59,9 @@ def add_data(
     task: Names | None = None,
     lang: str | None = None,
     column: Columns | None = None,
+    regions: str | Iterable[str] | None = None,
+    target: str | None = None,
+    expect: str | Iterable[str] | None = None,
     encoding: str | None = None,
     regression: bool = False,
     labels: Labels | None = None,
@@ -107,6 +111,9 @@ def show_data(
     *,
     task: Names | None = None,
     column: Columns | None = None,
+    regions: str | Iterable[str] | None = None,
+    target: str | None = None,
+    expect: str | Iterable[str] | None = None,
     encoding: str | None = None,
     regression: bool = False,
     labels: Labels | None = None,
@@ -156,6 +163,6 @@ def register_task(name: str, shape: str) -> None:
 
     Args:
         name: Up to 48 letters, digits, _ and -.
-        shape: text, pair, choice, order, units, tags or tree.
+        shape: text, pair, choice, order, units, tags, tree or contrast.
     """
     add_task(name, shape)

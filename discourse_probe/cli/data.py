@@ -24,8 +24,8 @@ def fetch(name: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Download public corpora.
 
     NAME is koto-en, koto-de, koto-es, koto-zh, gum, gentle, pcc, gcdt, rststb, gdtb or gdtb-gentle; a corpus of
-    DISRPT 2023, such as eus.rst.ert; or disrpt for all of those. DPROBE_MIRROR, a URL or a folder, replaces the
-    upstream.
+    DISRPT 2023, such as eus.rst.ert; disrpt for all of those; or a contrast: lieder, implicit-causality,
+    implicit-causality-cased or blimp. DPROBE_MIRROR, a URL or a folder, replaces the upstream.
     """
     try:
         printing.print_records(discourse_probe.fetch_data(name, **options), as_json, _show_sizes)
@@ -39,7 +39,7 @@ def fetch(name: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @click.argument("path", nargs=-1)
 @flags.of(discourse_probe.add_data)
 def add(name: str, as_json: bool, **options: Any) -> None:
-    """Add treebanks, tables or raw text as the dataset NAME."""
+    """Add treebanks, tables, minimal pairs or raw text as the dataset NAME."""
     printing.print_records(discourse_probe.add_data(name, **options), as_json, _show_sizes)
 
 

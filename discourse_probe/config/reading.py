@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from discourse_probe.config.declaring import Group, Value, option
-from discourse_probe.config.values import COUNT, FLAG, TEXT, PathLike, whole
+from discourse_probe.config.values import COUNT, FLAG, TEXT, PathLike, names, whole
 from discourse_probe.errors import DprobeError, unknown
 from discourse_probe.files.decoding import check_encoding, read_text
 from discourse_probe.files.keys import key_fields
@@ -18,6 +18,9 @@ Words = PathLike | Iterable[str]
 
 LABEL_COLUMNS = ("connective", "nuclearity", "relation")
 """The tasks whose name may stand for a pair's label."""
+CONTRAST_FIELDS = ("item", "condition", "target", "after", "good", "bad", "rating", "expect")
+"""The columns that only a table of a contrast has."""
+_IN_SEVERAL_COLUMNS = ("item", "condition", "rating")
 
 
 def list_fields() -> set[str]:
@@ -43,13 +46,15 @@ def parse_columns(raw: Columns, fields: Iterable[str] | None = None) -> dict[str
             if not column.strip():
                 raise DprobeError(f"Cannot read --column {text}. Give FIELD=COLUMN, such as label=marker.")
             pairs.append((name.strip(), column.strip()))
-    shape_fields = [name for shape in SHAPES for name in get_shape(shape).reading.fields]
-    known = dict.fromkeys(fields or [*shape_fields, *span_fields(), *LABEL_COLUMNS, "doc", "split"])
+    readers = [get_shape(shape).reading for shape in SHAPES]
+    shape_fields = [name for reader in readers if reader.is_trained_on for name in reader.fields]
+    usual = [*shape_fields, *span_fields(), *LABEL_COLUMNS, *CONTRAST_FIELDS, "doc", "split"]
+    known = dict.fromkeys(fields or usual)
     parsed: dict[str, list[str]] = {}
     for name, column in pairs:
         if name not in known:
             raise unknown("field", name, known)
-        if name in parsed and name not in (*list_fields(), *span_fields()):
+        if name in parsed and name not in (*list_fields(), *span_fields(), *_IN_SEVERAL_COLUMNS):
             raise DprobeError(f"--column gives {name} twice, and it takes one column.")
         parsed.setdefault(name, []).append(column)
     return parsed
@@ -66,6 +71,15 @@ def parse_words(name: str, raw: Words) -> list[str]:
     if not cleaned:
         raise DprobeError(f"--{name} names nothing. Give words with commas between them, or a file of them.")
     return list(dict.fromkeys(cleaned))
+
+
+def _regions(_: str, raw: str | Iterable[str | int]) -> list[str]:
+    regions = [str(region).strip() for region in (raw.split(",") if isinstance(raw, str) else raw)]
+    if not regions or not all(regions):
+        raise DprobeError(
+            f"Cannot read --regions {raw}. Give columns with commas between them, such as a,b,c."
+        )
+    return regions
 
 
 def _encoding(_: str, name: str) -> str:
@@ -115,6 +129,32 @@ class Reading(Group):
     restore_spaces: bool = option(
         FLAG, "Space the words as they were written, where CoNLL-U says how.", False, study=None
     )
+    regions: list[str] | None = option(
+        Value(_regions, metavar="LIST", is_list=True),
+        "The columns that make up the text of a contrast, in order. [context,target,after]",
+    )
+    target: str | None = option(
+        Value(lambda _, raw: str(raw).strip()), "The region of a contrast that is scored.", metavar="REGION"
+    )
+    expect: list[str] | None = option(
+        Value(lambda _, raw: [text.strip() for text in names(raw)], repeatable=True),
+        "In a contrast, condition A's target should be likelier than B's. [what the data expects]",
+        metavar='"A>B"',
+    )
+
+    def __post_init__(self) -> None:
+        if self.target and "target" in self.columns:
+            raise DprobeError("Give --target or --column target=NAME, not both.")
+
+    @property
+    def named_columns(self) -> dict[str, list[str]]:
+        """The columns of each field, with those of ``--regions`` and ``--target``."""
+        named = {"regions": self.regions, "target": [self.target] if self.target else None}
+        return self.columns | {field: columns for field, columns in named.items() if columns}
+
+    @property
+    def is_for_contrasts(self) -> bool:
+        return bool(self.expect or self.named_columns.keys() & {*CONTRAST_FIELDS, "regions"})
 
     def key(self) -> dict[str, Any]:
         labelling = ("columns", "fine_relations", "multinuclear")

@@ -21,6 +21,8 @@ _NO_LABEL = re.compile(r"(?i:nan|na|n/a|<na>|null|#n/a|#nv|#[a-z/0]+[!?])|None|-
 def obstacle(shape: Shape, splits: Splits) -> str | None:
     """Why a probe cannot be trained and scored on these examples, if it cannot."""
     sizes = {split: len(splits[split]) for split in SPLITS}
+    if not shape.reading.is_trained_on:
+        return None if splits["test"] else "it has no items"
     if is_for_testing(splits):
         return "it has no train split. Train on another dataset, and give this one to --eval-data"
     if any(sizes[split] < _MINIMUM[split] for split in SPLITS):

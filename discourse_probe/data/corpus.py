@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
@@ -13,9 +14,10 @@ from discourse_probe.data.assigning import Groups, SplitAssigner
 from discourse_probe.data.balancing import size_of
 from discourse_probe.data.building.builders import build
 from discourse_probe.data.building.markers import markers_obstacle
+from discourse_probe.data.contrast_files import contrast_splits
 from discourse_probe.data.copies import inseparable_groups, without_stray_copies
 from discourse_probe.data.formats.contents import BUILT_TASKS, Document, SourceFile
-from discourse_probe.data.formats.layouts import labelled_layouts
+from discourse_probe.data.formats.layouts import Layouts, labelled_layouts
 from discourse_probe.data.formats.relation_attributes import genre_attributes
 from discourse_probe.data.formats.token_files import RESTORED
 from discourse_probe.data.label_maps import ORIGINAL, LabelMap
@@ -26,7 +28,7 @@ from discourse_probe.data.source_files import read_sources
 from discourse_probe.data.splits import group_of
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.remarks import Remarks
-from discourse_probe.tasks import BUILT_IN_TASKS, SPLITS, TASKS, check_tasks, get_shape, shape_of
+from discourse_probe.tasks import BUILT_IN_TASKS, CONTRAST, SPLITS, TASKS, check_tasks, get_shape, shape_of
 from discourse_probe.tasks.attributes import with_attributes
 from discourse_probe.tasks.examples import Attributes, Example, Splits
 from discourse_probe.tasks.shape import Shape
@@ -68,9 +70,8 @@ class Corpus:
         self._assigner = SplitAssigner(self._place, document_splits, self.remarks, in_memory, needs_train)
         self._shapes = {**(stored_shapes or {}), **{task: shape_of(task) for task in TASKS}}
         check_tasks(tasks, self._shapes)
-        only_built = bool(tasks) and set(tasks) <= set(BUILT_TASKS)
-        layouts = labelled_layouts(self._reading.regression, as_running_text=only_built)
-        files = read_sources(sources, self._reading, self.remarks, layouts)
+        tasks = tasks or ([CONTRAST] if self._reading.is_for_contrasts else ())
+        files = read_sources(sources, self._reading, self.remarks, self._layouts_for(tasks))
         if self._reading.restore_spaces and not self.remarks.has(RESTORED):
             raise DprobeError(
                 f"--restore-spaces has no effect on {self._place}: it needs CoNLL-U with the same text and "
@@ -90,13 +91,26 @@ class Corpus:
         self._check_regression()
         self._leave_out_unbuildable()
 
+    def _layouts_for(self, tasks: Sequence[str]) -> Layouts:
+        only_built = bool(tasks) and set(tasks) <= set(BUILT_TASKS)
+        layouts = labelled_layouts(self._reading.regression, as_running_text=only_built)
+        contrasts = [task for task in tasks if not self._shapes[task].reading.is_trained_on]
+        if self._reading.is_for_contrasts and not contrasts:
+            raise DprobeError(
+                f"--regions, --target, --expect and columns such as item or good are for a contrast, and have no "
+                f"effect on {' or '.join(tasks)}. Leave them out, or give --task {CONTRAST}."
+            )
+        if contrasts and (self._reading.is_for_contrasts or len(contrasts) == len(tasks)):
+            return replace(layouts, contrasts="only")
+        return layouts
+
     def dataset_fields(self, task: str) -> dict[str, Any]:
         """What a dataset records of how a task's examples were read. Ask once they have been."""
         plain = shape_of(self._shapes[task].task)
         shape = get_shape(plain.regression) if self._reading.regression and plain.regression else plain
         files = [file for file, _ in self._labelled.get(self._source_tasks[task], ())] or self._text_files
-        by_row, drawn_dev = task in self._split_by_row, "dev" in self._assigner.drawn_splits(files)
-        return {"shape_name": shape.name, "split_by_row": by_row, "drawn_dev": drawn_dev}
+        drawn_dev = shape.reading.is_trained_on and "dev" in self._assigner.drawn_splits(files)
+        return {"shape_name": shape.name, "split_by_row": task in self._split_by_row, "drawn_dev": drawn_dev}
 
     def label_map_for(self, task: str) -> LabelMap | None:
         """The map that a task's examples get."""
@@ -275,6 +289,8 @@ class Corpus:
     def labelled(self, task: str) -> Splits:
         """The examples of a task that the files have labels for."""
         parts = self._labelled[self._source_tasks[task]]
+        if not self._shapes[task].reading.is_trained_on:
+            return contrast_splits(parts, self._reading.expect or (), self.remarks)
         files = [file for file, _ in parts]
         # A treebank's tasks get the same splits, so those are drawn from all that its files hold.
         treebank_files = [file for file in self._text_files if file.contents.examples]

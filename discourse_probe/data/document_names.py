@@ -13,7 +13,7 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.files.digests import digest
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.grouping import grouped
-from discourse_probe.tasks import SPLITS
+from discourse_probe.tasks import SPLITS, shape_of
 from discourse_probe.tasks.examples import Example
 
 _SHARD = re.compile(r"(?i).*\d-of-\d.*|(part|shard|chunk|batch|fold)[\W_]*\d.*")
@@ -32,7 +32,7 @@ def name_documents(files: Sequence[SourceFile], remarks: Remarks) -> None:
         column = _document_column(examples, task_files[0].path)
         if column:
             remarks.add("Took the documents from the column", names=[column])
-        elif _files_are_documents(task_files, task):
+        elif shape_of(task).reading.is_trained_on and _files_are_documents(task_files, task):
             remarks.add("Took each file for a document")
         else:
             continue

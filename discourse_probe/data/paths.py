@@ -9,7 +9,7 @@ from discourse_probe.data.splits import SPLIT_WORDS
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.decoding import without_gz
 from discourse_probe.log import counted, log
-from discourse_probe.tasks import TASKS
+from discourse_probe.tasks import CONTRAST, TASKS
 
 Files = list[tuple[Path, str | None]]
 """Each file with its split, where it has one."""
@@ -61,6 +61,11 @@ def task_by_path(path: Path, task: str) -> str:
     return task
 
 
+def _names_a_task(word: str) -> bool:
+    """In the name of a file or folder, contrast is more likely a relation, or a further test set."""
+    return word in TASKS and word != CONTRAST
+
+
 def _suffix(file: Path) -> str:
     return without_gz(file).suffix.lower()
 
@@ -76,7 +81,7 @@ def _check_one_each(files: Files) -> None:
     for file, split in files:
         if split and _split_in_name(file) and _suffix(file) not in _ONE_DOCUMENT:
             words = _name_words(file)
-            other = seen.setdefault((file.parent, split, frozenset(TASKS).intersection(words)), file)
+            other = seen.setdefault((file.parent, split, frozenset(filter(_names_a_task, words))), file)
             if _name_words(other) != words:
                 raise DprobeError(
                     f"Both {other} and {file} could be the {split} split. Name the files that you mean:\n"
@@ -115,7 +120,7 @@ def _listing(folder: Path, split: str | None = None) -> Files:
         if not path.is_dir():
             if _suffix(path) in SUFFIXES:
                 files.append((path, split))
-        elif name in SPLIT_WORDS or name in TASKS or (split and not path.is_symlink()):
+        elif name in SPLIT_WORDS or _names_a_task(name) or (split and not path.is_symlink()):
             files += _listing(path, split or SPLIT_WORDS.get(name))
         elif _holds_data(path):
             passed.append(path.name)

@@ -1,6 +1,5 @@
 """Reading the files or rows of a corpus, each with the split that it belongs to."""
 
-import re
 import shlex
 from itertools import islice
 from pathlib import Path
@@ -9,7 +8,7 @@ from discourse_probe.config.objects import Rows
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.document_names import name_documents
 from discourse_probe.data.formats import read_file, read_rows
-from discourse_probe.data.formats.contents import BUILT_TASKS, Contents, SourceFile
+from discourse_probe.data.formats.contents import BUILT_TASKS, Contents, SourceFile, are_too_short
 from discourse_probe.data.formats.layouts import Layouts
 from discourse_probe.data.hidden_labels import drop_hidden_labels
 from discourse_probe.data.paths import Files
@@ -18,9 +17,6 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.files.outputs import keep_as_data
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.tasks import SPLITS
-
-_SENTENCE_BREAK = re.compile(r"[.!?…؟।][\"'”’»)]*\s+\S|[。！？]\S|\n")
-_SHORT_TEXT = 300
 
 
 def read_sources(
@@ -67,8 +63,7 @@ def _check_running_text(files: list[SourceFile], remarks: Remarks) -> None:
             is_json = ".json" in file.path.name or ".ndjson" in file.path.name
             text = "Found no labels in {}, and took the texts for documents. --column label=NAME names the labels"
             remarks.add(text, "table", file.path, int(not is_json), warn=True)
-    short = [text for text in texts if len(text) < _SHORT_TEXT and len(_SENTENCE_BREAK.findall(text)) < 2]
-    if 2 * len(short) > len(texts):
+    if are_too_short(texts):
         raise DprobeError(
             f"{tables[0].path} has no column of labels, and too little running text in a row for a document. Name the "
             f"labels with --column label=NAME. To build examples from the texts all the same, {to_build}."

@@ -9,6 +9,7 @@ from discourse_probe.data.datasets import Dataset
 from discourse_probe.data.records import DataSummary
 from discourse_probe.tasks import SPLITS
 from discourse_probe.tasks.attributes import Grouping, attribute_keys, values_of
+from discourse_probe.tasks.contrast_items import Contrast
 from discourse_probe.tasks.examples import Example, text_key, to_json
 
 _SHOWN = 3
@@ -41,7 +42,16 @@ def summarise(dataset: Dataset, about: dict[str, Any], notes: Sequence[str]) -> 
         examples=list(map(to_json, dataset.limited(_SHOWN)["train" if splits["train"] else "test"])),
         notes=list(notes),
         attributes=_attributes(list(chain(*splits.values()))),
+        expectations=_expectations(splits["test"]),
     )
+
+
+def _expectations(examples: Sequence[Example]) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for example in examples:
+        if isinstance(example, Contrast):
+            counts.update(list(example.testable_expectations()))
+    return dict(counts)
 
 
 def _attributes(examples: Sequence[Example]) -> dict[str, dict[str, int]]:

@@ -26,8 +26,9 @@ from discourse_probe.results.provenance import DataSource
 from discourse_probe.store.catalog import Catalog, Entry
 from discourse_probe.store.features import FeatureSet, set_folder
 from discourse_probe.store.migrations import BEFORE_CORRECTIONS, check_stored_test
-from discourse_probe.store.sources import current_data, default_data
-from discourse_probe.tasks import check_tasks, task_order
+from discourse_probe.store.sources import current_data, default_data, holds_only_contrasts
+from discourse_probe.tasks import CONTRAST, TASKS, check_tasks, task_order
+from discourse_probe.tasks.contrast_items import NOT_TRAINED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +49,9 @@ def find_entries(query: Query) -> list[tuple[Entry, Dataset]]:
     if query.lang and not query.data:
         query = replace(query, data=default_data(query.cache, query.lang))
     by_spec = {spec: datasets_meant(spec, query.cache, entries) for spec in query.data}
+    contrasts = [spec for spec in named_data if not by_spec[spec] and holds_only_contrasts(spec, query.cache)]
+    _leave_out_contrasts(contrasts, query)
+    named_data = [spec for spec in named_data if spec not in contrasts]
     if by_spec:
         asked = set().union(*by_spec.values())
         entries = [entry for entry in entries if (entry.data, entry.task) in asked]
@@ -74,6 +78,15 @@ def find_entries(query: Query) -> list[tuple[Entry, Dataset]]:
         check_stored_test(dataset.name, dataset.splits)
         chosen.append((entry, dataset))
     return without_stale(chosen, everything, query)
+
+
+def _leave_out_contrasts(specs: Sequence[str], query: Query) -> None:
+    """A contrast has no features. It is an error if its task was named, or if there is no other data."""
+    tasks = [task for task in query.tasks if TASKS.get(task) == CONTRAST]
+    if tasks or (specs and len(specs) == len(query.data)):
+        raise DprobeError(f"Cannot use {[*specs, *tasks][0]}: {NOT_TRAINED}.")
+    for spec in specs:
+        log.info(f"Leaving out {spec}: {NOT_TRAINED}.")
 
 
 def _has_form(entry: Entry, query: Query) -> bool:

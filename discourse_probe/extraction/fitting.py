@@ -8,6 +8,7 @@ from discourse_probe.data.datasets import Dataset
 from discourse_probe.data.fetching.corpora import CORPORA
 from discourse_probe.errors import DprobeError
 from discourse_probe.log import log
+from discourse_probe.tasks.contrast_items import NOT_TRAINED
 from discourse_probe.tasks.protocols import STANDARD
 
 
@@ -16,13 +17,16 @@ def fitting_datasets(datasets: Sequence[Dataset], options: Options) -> list[Data
     fitting, obstacles = [], []
     for dataset in datasets:
         cause = _obstacle(dataset, options.features.framing, options.features.protocol or STANDARD.name)
-        if cause:
-            obstacles.append((f"{dataset.task} on {dataset.name}", cause))
+        what = f"{dataset.task} on {dataset.name}"
+        if not dataset.shape.reading.is_trained_on:
+            obstacles.append(("use", what, NOT_TRAINED))
+        elif cause:
+            obstacles.append(("read", what, cause))
         else:
             fitting.append(dataset)
     if obstacles and (options.data.task or not fitting):
-        raise DprobeError("Cannot read {}: {}.".format(*obstacles[0]))
-    for what, cause in obstacles:
+        raise DprobeError("Cannot {} {}: {}.".format(*obstacles[0]))
+    for _, what, cause in obstacles:
         log.info(f"Leaving out {what}: {cause}.")
     if "\\n" in (options.features.template or ""):
         log.warning(

@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from discourse_probe.config.objects import Rows
 from discourse_probe.config.options import Options
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.corpus import Corpus
@@ -20,6 +21,7 @@ from discourse_probe.data.fetching.corpora import (
 )
 from discourse_probe.data.fetching.downloads import download
 from discourse_probe.data.label_maps import ORIGINAL, LabelMap, label_map
+from discourse_probe.data.paths import Files
 from discourse_probe.errors import DprobeError, IncompleteFetch
 from discourse_probe.files.atomic import check_writable
 from discourse_probe.grouping import grouped
@@ -28,6 +30,7 @@ from discourse_probe.management.datasets import listing, save_corpus
 from discourse_probe.store.added_datasets import AddedDatasets
 from discourse_probe.store.upkeep import tidy
 from discourse_probe.tasks import check_tasks
+from discourse_probe.tasks.examples import to_stored
 
 _NAMED = 6
 
@@ -130,8 +133,8 @@ def _fetch(
     labels = labels or label_map(corpus.labels)
     by_sources = grouped(complete, lambda task: tuple(file for file in needs[task] if file.role == SOURCE))
     for files, file_tasks in by_sources.items():
-        paths = [(downloads / file.address, file.split) for file in files]
-        read = Corpus(paths, file_tasks, reading, splits, labels=labels, needs_train=corpus.has_train)
+        sources = _sources(corpus, [(downloads / file.address, file.split) for file in files])
+        read = Corpus(sources, file_tasks, reading, splits, labels=labels, needs_train=corpus.has_train)
         read.remarks.heading = f"In the files for {', '.join(file_tasks)}:"
         sizes = save_corpus(AddedDatasets(cache), corpus.name, read, about)
         if read.remarks.has_skipped("row"):
@@ -140,6 +143,12 @@ def _fetch(
                 log.info(f"  That leaves {counted(sum(by_split.values()), 'example')} of {task}: {parts}.")
     failed = {task: files for task, files in needs.items() if task not in complete}
     return [_failure(corpus, failed, failures, cache)] if failed else []
+
+
+def _sources(corpus: PublicCorpus, files: Files) -> Files | Rows:
+    if not corpus.read:
+        return files
+    return Rows({None: [to_stored(example) for path, _ in files for example in corpus.read(path)]})
 
 
 def _failure(

@@ -9,6 +9,7 @@ from typing import Any
 from discourse_probe.config.objects import Row, Rows
 from discourse_probe.config.options import Options
 from discourse_probe.data import checks
+from discourse_probe.data.contrast_files import expecting
 from discourse_probe.data.corpus import Corpus
 from discourse_probe.data.datasets import SAMPLE, Dataset, check_name
 from discourse_probe.data.label_maps import ORIGINAL, label_map
@@ -149,7 +150,8 @@ def show_dataset(name: str | Rows, options: Options) -> list[DataSummary]:
         elif not dataset.origin:
             about = AddedDatasets(cache).about(dataset.name, dataset.task)
         stored, asked = label_map(dataset.labels), label_map(options.data.labels)
-        narrowed = narrow(dataset.name, dataset.task, dataset.splits, stored, asked, options.data.where)
+        splits = expecting(dataset.splits, options.reading.expect or ())
+        narrowed = narrow(dataset.name, dataset.task, splits, stored, asked, options.data.where)
         shown = replace(dataset, splits=narrowed.examples)
         notes = [*filter(None, [about.get("note")]), *narrowed.notes, *_notes(shown)]
         summaries.append(summarise(shown, about, notes))
@@ -192,6 +194,8 @@ def _record(name: str, task: str, about: dict[str, Any]) -> dict[str, Any]:
 
 def _notes(dataset: Dataset) -> list[str]:
     shape, splits = dataset.shape, dataset.splits
+    if not shape.reading.is_trained_on:
+        return checks.doubts(shape, splits)
     if checks.is_for_testing(splits):
         return ["It has no train split, and serves for --eval-data."]
     cause = checks.obstacle(shape, splits)

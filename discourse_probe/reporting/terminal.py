@@ -66,6 +66,8 @@ def summary_parts(summary: DataSummary) -> Iterator[RenderableType]:
     baseline = summary.baseline
     if scores := [f"{split} {baseline[split]:.3f}" for split in SCORED if baseline[split] is not None]:
         yield f"Baseline ({baseline['name']}): {', '.join(scores)}"
+    for expectation, count in summary.expectations.items():
+        yield Text(f"Expects {expectation} in {counted(count, 'item')}")
     for name, groups in summary.attributes.items():
         sizes = _shortened([f"{group} {count:,}" for group, count in groups.items()])
         yield f"Attribute {name}: {', '.join(sizes) or 'too many values to group by'}"
@@ -73,7 +75,7 @@ def summary_parts(summary: DataSummary) -> Iterator[RenderableType]:
         counts_text = ", ".join(counted(shared[f"{noun}s"], noun) for noun in ("example", "text", "document"))
         such_as = f", such as {_shortened(shared['text'])!r}" if shared["text"] else ""
         yield Text(f"Shared by {' and '.join(shared['splits'])}: {counts_text}{such_as}", style="yellow")
-    if not summary.shared:
+    if not summary.shared and sum(map(bool, summary.sizes.values())) > 1:
         yield "The splits share no text."
     for example in summary.examples:
         shortened = {key: _shortened(value) for key, value in example.items()}
@@ -87,7 +89,9 @@ def _shortened(value: Any) -> Any:
     """Shorten a long text, or a long list of texts."""
     if isinstance(value, str) and len(value) > _LONGEST_TEXT:
         return value[: _LONGEST_TEXT - 3] + "..."
-    if isinstance(value, list) and value and isinstance(value[0], str | list):
+    if isinstance(value, dict):
+        return {key: _shortened(part) for key, part in value.items()}
+    if isinstance(value, list) and value and isinstance(value[0], str | list | dict):
         start = [_shortened(text) for text in value[:_LONGEST_LIST]]
         return [*start, "..."] if len(value) > _LONGEST_LIST else start
     return value

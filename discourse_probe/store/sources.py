@@ -22,21 +22,37 @@ from discourse_probe.log import log, muted
 from discourse_probe.store.added_datasets import AddedDatasets
 from discourse_probe.store.naming import dataset_name, is_named
 from discourse_probe.store.snapshots import Snapshots
-from discourse_probe.tasks import TASKS, check_tasks
+from discourse_probe.tasks import CONTRAST, TASKS, check_tasks, shape_of
 
 
-def default_data(cache: Path, lang: str) -> list[str]:
+def default_data(cache: Path, lang: str, *, needs_train: bool = True) -> list[str]:
     """Every added dataset in a language, or else the sample."""
     added = AddedDatasets(cache)
     chosen = []
     for name in added.names():
         if any(added.about(name, task).get("lang") == lang for task in added.tasks(name)):
             chosen.append(name)
+    contrasts = [name for name in chosen if needs_train and holds_only_contrasts(name, cache)]
+    if contrasts:
+        log.info(f"Leaving out {', '.join(contrasts)}: dprobe score is the command for a contrast.")
+        chosen = [name for name in chosen if name not in contrasts]
     if chosen:
         log.info(f"No --data given: using {', '.join(chosen)}.")
     else:
-        log.info(f"No --data given, and no dataset added for {lang!r}: using the built-in English sample.")
+        lacking = f"no {'other ' if contrasts else ''}dataset added for {lang!r}"
+        log.info(f"No --data given, and {lacking}: using the built-in English sample.")
     return chosen or [SAMPLE]
+
+
+def holds_only_contrasts(spec: str, cache: Path) -> bool:
+    """Whether an added dataset or a path has nothing to train on. A path is read to tell."""
+    added = AddedDatasets(cache)
+    if is_named(spec, cache):
+        shapes = [shape_of(task, added.about(spec, task).get("shape_name")) for task in added.tasks(spec)]
+        return bool(shapes) and not any(shape.reading.is_trained_on for shape in shapes)
+    with suppress(DprobeError, OSError), muted():
+        return Corpus(find_files([Path(split_name(spec)[1]).expanduser()])).tasks == [CONTRAST]
+    return False
 
 
 def check_stored_tasks(tasks: Sequence[str], cache: Path) -> None:
@@ -71,14 +87,24 @@ def _is_one_dataset(spec: str, cache: Path) -> bool:
 
 
 def read_data(
-    spec: str | Rows, tasks: Sequence[str], cache: Path, reading: Reading, taken: Sequence[Dataset] = ()
+    spec: str | Rows,
+    tasks: Sequence[str],
+    cache: Path,
+    reading: Reading,
+    taken: Sequence[Dataset] = (),
+    *,
+    needs_train: bool = True,
 ) -> list[Dataset]:
     """The tasks of one ``--data``: all that it has, or those among ``tasks``.
 
-    A path gets a name that clashes neither with the cache's datasets nor with those in ``taken``.
+    A path gets a name that clashes neither with the cache's datasets nor with those in ``taken``. ``--expect``
+    only says that files hold a contrast: the datasets keep their own expectations, and so their version.
+    Without ``needs_train``, a test split is enough.
     """
+    file_tasks = tasks or ([CONTRAST] if reading.expect else [])
+    reading = replace(reading, expect=None)
     if isinstance(spec, Rows):
-        return _datasets(Corpus(spec, tasks, reading), spec.name, reading)
+        return _datasets(Corpus(spec, file_tasks, reading, needs_train=needs_train), spec.name, reading)
     added = AddedDatasets(cache)
     if is_named(spec, cache):
         available = SAMPLE_TASKS if spec == SAMPLE else added.tasks(spec)
@@ -89,7 +115,9 @@ def read_data(
     known = Snapshots(cache).outlines()
     name, source = split_name(spec)
     if Path(source).expanduser().exists():
-        return _read_path(name, Path(source).expanduser(), tasks, cache, reading, [*known, *taken])
+        return _read_path(
+            name, Path(source).expanduser(), file_tasks, cache, reading, [*known, *taken], needs_train
+        )
     stored = [dataset for dataset in known if dataset.name == spec]
     if not stored:
         choices = ", ".join(sorted({SAMPLE, *added.names(), *(dataset.name for dataset in known)}))
@@ -102,7 +130,9 @@ def read_data(
         if not tasks or outline.task in tasks:
             path = _path_to_read_again(outline)
             if path:
-                datasets += _read_path(None, path, [outline.task], cache, outline.reading, [outline])
+                datasets += _read_path(
+                    None, path, [outline.task], cache, outline.reading, [outline], needs_train
+                )
             else:
                 datasets.append(stored_data(spec, outline.task, cache))
     _warn_of_unused_options(spec, reading, datasets)
@@ -116,6 +146,7 @@ def _read_path(
     cache: Path,
     reading: Reading,
     known: Sequence[Dataset],
+    needs_train: bool,
 ) -> list[Dataset]:
     if name is not None:
         check_path_name(name)
@@ -135,7 +166,7 @@ def _read_path(
         key = digest([origin, digests, splits, way_tasks, way.key(), TASKS, READER_VERSION])
         unchanged = [dataset for dataset in earlier if (dataset.files, dataset.reading) == (digests, way)]
         datasets += _read_earlier(key, unchanged, cache) or _datasets(
-            Corpus(files, way_tasks, way, stored_shapes=shapes), "", way, key
+            Corpus(files, way_tasks, way, stored_shapes=shapes, needs_train=needs_train), "", way, key
         )
     named, user_named = bool(name or earlier), bool(name or (earlier and earlier[0].user_named))
     name = name or (earlier[0].name if earlier else None)
@@ -181,19 +212,25 @@ def _readings(
     before = {dataset.task: dataset.reading for dataset in earlier}
     for reading in before.values():
         asked = replace(asked, lang=asked.lang or reading.lang, encoding=asked.encoding or reading.encoding)
-    if asked.columns or not any(reading.columns or reading.regression for reading in before.values()):
+    is_remembered = any(reading.named_columns or reading.regression for reading in before.values())
+    if asked.columns or asked.regions or not is_remembered:
         return [(asked, list(tasks))]
     ways = []
     for task in tasks or before:
         reading = before.get(task, asked)
-        regression = asked.regression or reading.regression
-        ways.append((replace(asked, columns=reading.columns, regression=regression), [task]))
+        way = replace(asked, regions=reading.regions, regression=asked.regression or reading.regression)
+        if asked.target:
+            columns = {field: names for field, names in reading.columns.items() if field != "target"}
+            ways.append((replace(way, columns=columns), [task]))
+        else:
+            ways.append((replace(way, columns=reading.columns, target=reading.target), [task]))
     return ways
 
 
 def _as_flags(reading: Reading) -> list[str]:
     """The options that a path remembers, as they are typed."""
     values = [("column", f"{field}={name}") for field, names in reading.columns.items() for name in names]
+    values += [("regions", ",".join(reading.regions or ())), ("target", reading.target or "")]
     values += [("encoding", reading.encoding or ""), ("lang", reading.lang or "")]
     flags = [f"--{option} {shlex.quote(value)}" for option, value in values if value]
     return [*flags, "--regression"] if reading.regression else flags
@@ -202,7 +239,7 @@ def _as_flags(reading: Reading) -> list[str]:
 def _to_change(reading: Reading) -> str:
     if reading.regression:
         return "For classes again, give dprobe extract --column label=COLUMN without --regression."
-    return "Give dprobe extract other values to change that."
+    return f"Give dprobe {'score' if reading.is_for_contrasts else 'extract'} other values to change that."
 
 
 def _warn_of_unused_options(name: str, reading: Reading, datasets: Sequence[Dataset]) -> None:
@@ -210,9 +247,10 @@ def _warn_of_unused_options(name: str, reading: Reading, datasets: Sequence[Data
         raise DprobeError(
             f"{name} was read without --regression, which applies to a path or to dprobe data add. Give its files."
         )
-    if reading.columns or reading.encoding:
-        option = "--column" if reading.columns else "--encoding"
-        log.warning(f"{option} has no effect on {name}, which was read earlier. It applies to a path.")
+    values = {"column": reading.columns, "regions": reading.regions, "target": reading.target}
+    for option, value in {**values, "encoding": reading.encoding}.items():
+        if value:
+            log.warning(f"--{option} has no effect on {name}, which was read earlier. It applies to a path.")
 
 
 def _note_reading(dataset: Dataset) -> None:

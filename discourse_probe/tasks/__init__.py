@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from discourse_probe.tasks.shape import Shape
 
 SPLITS = ("train", "dev", "test")
+CONTRAST = "contrast"
 
 BUILT_IN_TASKS = {
     "nsp": "choice",
@@ -25,6 +26,7 @@ BUILT_IN_TASKS = {
     "text": "text",
     "tags": "tags",
     "tree": "tree",
+    CONTRAST: CONTRAST,
 }
 """Each task's shape, in the order in which tasks are listed."""
 TASKS = dict(BUILT_IN_TASKS)

@@ -24,6 +24,7 @@ BUILT_IN: dict[str, Callable[[Example], str | None]] = {
     "length": lambda example: str(sum(map(len, example.texts))),
     "label": lambda example: example.classes[0] if hasattr(example, "label") and example.classes else None,
     "doc": lambda example: example.doc,
+    "item": lambda example: getattr(example, "item", None),
 }
 """The attributes that follow from the example itself. A user's column of the same name comes first."""
 

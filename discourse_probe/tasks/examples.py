@@ -104,4 +104,6 @@ def placed(example: Example, place: Place) -> Example:
 
 
 def as_lists(value: Any) -> Any:
+    if hasattr(value, "to_json"):
+        return value.to_json()
     return list(map(as_lists, value)) if isinstance(value, tuple) else value

@@ -34,6 +34,8 @@ class Reader(ABC):
     """Whether a text can be the answer of one example and a wrong candidate of another."""
     reads_words = False
     """Whether each word is read at its first token."""
+    is_trained_on = True
+    """False where all the examples are for testing, and only a model's own likelihood answers them."""
 
     def parse(self, row: Row) -> Example:
         """Make an example of one row, or raise ``Malformed``."""

@@ -1,15 +1,19 @@
 """The corpora. ``files.tsv`` gives each one's files, with their tasks, splits, sizes and git blob hashes."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from importlib import resources
 from itertools import chain
+from pathlib import Path
 
+from discourse_probe.data.fetching.implicit_causality import read_implicit_causality
+from discourse_probe.data.fetching.lieder import read_lieder
 from discourse_probe.errors import unknown
 from discourse_probe.grouping import grouped
 from discourse_probe.tasks import BUILT_IN_TASKS
+from discourse_probe.tasks.examples import Example
 
 DISRPT = "disrpt"
 """The name of all of that shared task's corpora together."""
@@ -45,6 +49,8 @@ class PublicCorpus:
     """What its relations are stored as, unless ``--labels`` is given."""
     references: tuple[str, ...] = ()
     """The keys of its entries in the report's ``references.bib``."""
+    read: Callable[[Path], Sequence[Example]] | None = None
+    """Reads a file whose layout is the corpus's own."""
 
     @property
     def files(self) -> list[RemoteFile]:
@@ -131,6 +137,58 @@ def _koto(lang: str, sources: str, note: str | None = None) -> PublicCorpus:
         references=("koto2021",),
     )
 
+
+def _implicit_causality(name: str, note: str, is_cased: bool) -> PublicCorpus:
+    return PublicCorpus(
+        name,
+        "en",
+        "forrestdavis/ImplicitCausality",
+        "bb85268f9f724e5bd4f38eaf32d6d137e4819dc8",
+        "none stated",
+        "Davis and van Schijndel (2021). Uncovering Constraint-Based Behavior in Neural Models via Targeted "
+        "Fine-Tuning. ACL. The norms are from Ferstl, Garnham and Manouilidou (2011). Implicit causality bias in "
+        "English: a corpus of 300 verbs. Behavior Research Methods.",
+        f"{note} It leaves out the two verbs whose norm is 0, which favours neither pronoun.",
+        references=("davis2021", "ferstl2011"),
+        read=partial(read_implicit_causality, is_cased=is_cased),
+    )
+
+
+_CONTRASTS = (
+    PublicCorpus(
+        "lieder",
+        "en",
+        "xiaomeng-zhu/LIEDER",
+        "ab5f161feb0b15fd94dbd68e52497ccc033b52b6",
+        "none stated",
+        "Zhu and Frank (2024). LIEDER: Linguistically-Informed Evaluation for Discourse Entity Recognition. ACL.",
+        "These are the base stimuli. The authors' results for GPT-2 are without a start token, as with --no-bos.",
+        references=("zhu2024",),
+        read=read_lieder,
+    ),
+    _implicit_causality(
+        "implicit-causality",
+        "Its sentences are in lower case and open with a space, as the authors' RoBERTa read them. "
+        "implicit-causality-cased has them as they are written.",
+        is_cased=False,
+    ),
+    _implicit_causality(
+        "implicit-causality-cased",
+        "Its sentences keep their capital, so a cased model's probabilities are not the authors'.",
+        is_cased=True,
+    ),
+    PublicCorpus(
+        "blimp",
+        "en",
+        "alexwarstadt/blimp",
+        "3e56b06fcabca9b30822fc66435fca6b1aa40bb1",
+        "CC BY 4.0",
+        "Warstadt et al. (2020). BLiMP: The Benchmark of Linguistic Minimal Pairs for English. TACL.",
+        "It has only the two paradigms of irregular forms, out of 67, so its score is not BLiMP's overall one. "
+        "For all of them, give the data folder of a clone to dprobe data add.",
+        references=("warstadt2020",),
+    ),
+)
 
 _DISRPT_CORPORA = (
     _disrpt(
@@ -315,6 +373,7 @@ CORPORA = {
             references=("liu2024", "aoyama2023"),
         ),
         *_DISRPT_CORPORA,
+        *_CONTRASTS,
     )
 }
 

@@ -12,12 +12,13 @@ from discourse_probe.data.formats.cdtb import read_cdtb
 from discourse_probe.data.formats.columns import NumberedRows
 from discourse_probe.data.formats.companions import Companions
 from discourse_probe.data.formats.contents import Contents, Document, document_name
+from discourse_probe.data.formats.contrasts import is_contrast, read_contrast
 from discourse_probe.data.formats.dis import is_dis, read_dis
 from discourse_probe.data.formats.layouts import Layouts, labelled_layouts
 from discourse_probe.data.formats.rels import is_rels, read_rels
 from discourse_probe.data.formats.rows import RowReader, accepted_rows, gather
 from discourse_probe.data.formats.rs3 import read_rs3
-from discourse_probe.data.formats.table_files import is_table, read_table, word_table_rows
+from discourse_probe.data.formats.table_files import contrast_table, is_table, read_table, word_table_rows
 from discourse_probe.data.formats.token_files import is_tokens, read_tokens
 from discourse_probe.data.formats.trees import MAX_BYTES
 from discourse_probe.data.formats.word_rows import sentence_rows
@@ -40,7 +41,7 @@ def read_file(path: Path, reading: Reading, remarks: Remarks, layouts: Layouts |
     layouts = layouts or labelled_layouts(reading.regression)
     if binary_tables.is_arrow(path):
         return read_rows(path, binary_tables.read_arrow(path), reading, remarks, layouts)
-    reader = RowReader(path, reading.columns, remarks, layouts)
+    reader = RowReader(path, reading.named_columns, remarks, layouts)
     return _read_workbook(reader) if binary_tables.is_workbook(path) else _read_text(reader, reading)
 
 
@@ -48,14 +49,18 @@ def read_rows(
     place: Path, rows: Sequence[Row], reading: Reading, remarks: Remarks, layouts: Layouts
 ) -> Contents:
     """The contents of rows that are Python values already. ``place`` names them in messages."""
-    return _read_values(RowReader(place, reading.columns, remarks, layouts), "row", list(enumerate(rows, 1)))
+    return _read_values(
+        RowReader(place, reading.named_columns, remarks, layouts), "row", list(enumerate(rows, 1))
+    )
 
 
 def _read_values(reader: RowReader, unit: str, rows: NumberedRows) -> Contents:
     rows = accepted_rows(reader, rows)
-    sentences = sentence_rows(reader, rows)
+    sentences = None if reader.layouts.contrasts == "only" else sentence_rows(reader, rows)
     if sentences is not None:
         rows, reader = sentences, replace(reader, columns={})
+    elif is_contrast(reader, rows):
+        return read_contrast(reader, unit, rows)
     return gather(reader, json_files.read_values(reader, unit, rows))
 
 
@@ -81,7 +86,7 @@ def _read_text(reader: RowReader, reading: Reading) -> Contents:
             return _read_xml(path, text, reading, remarks)
         return read_dis(path, text, Companions(path, reading, remarks).spaced, remarks)
     if suffix in _JSON_SUFFIXES or json_files.is_json(head):
-        if json_files.is_raw_json_lines(reader, head):
+        if reader.layouts.contrasts != "only" and json_files.is_raw_json_lines(reader, head):
             return json_files.stream_json_lines(reader, file)
         return _read_values(reader, "line", list(json_files.json_rows(path, file.text())))
     if suffix == ".rels" or is_rels(head):
@@ -89,6 +94,8 @@ def _read_text(reader: RowReader, reading: Reading) -> Contents:
     if suffix in (".tok", ".conllu") or is_tokens(head):
         remarks.add(_NO_COLUMNS, "file", path, bool(reading.columns), warn=True)
         return read_tokens(path, file.text(), reading.restore_spaces, remarks)
+    if reader.layouts.contrasts == "only":
+        return _read_table(reader, file.text())
     if tagged_words.is_tagged_words(head, suffix, reading.columns):
         return tagged_words.read_tagged_words(path, file.text(), reading.columns, remarks)
     if suffix in (".csv", ".tsv") or reading.columns or is_table(reader, head):
@@ -97,10 +104,17 @@ def _read_text(reader: RowReader, reading: Reading) -> Contents:
 
 
 def _read_table(reader: RowReader, text: str) -> Contents:
-    sentences = sentence_rows(reader, word_table_rows(reader.path, text, reader.columns))
+    only_contrasts = reader.layouts.contrasts == "only"
+    word_rows = [] if only_contrasts else word_table_rows(reader.path, text, reader.columns)
+    sentences = sentence_rows(reader, word_rows)
     if sentences is not None:
         return _read_values(replace(reader, columns={}), "line", sentences)
-    return gather(reader, read_table(reader, text))
+    table = contrast_table(reader, text)
+    rows = table.stripped_rows(reader.path) if table else []
+    if table and is_contrast(reader, rows):
+        table.remark_on_unread(reader)
+        return read_contrast(reader, "line", rows)
+    return Contents() if only_contrasts or (table and not rows) else gather(reader, read_table(reader, text))
 
 
 def _read_workbook(reader: RowReader) -> Contents:

@@ -1,7 +1,7 @@
 """What reading one file gives."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +13,8 @@ BUILT_TASKS = ("nsp", "ordering", "connective")
 """The tasks that can be built from running text."""
 PARAGRAPH_MARK = re.compile(r"<P>|(?<!\S)#{5}(?!\S)")
 """RST-DT's mark follows a paragraph, and the Russian treebank's opens one. Left in, they give boundaries away."""
+_SENTENCE_BREAK = re.compile(r"[.!?…؟।][\"'”’»)]*\s+\S|[。！？]\S|\n")
+_SHORT_TEXT = 300
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,12 @@ def is_blanked(text: str) -> bool:
         return False
     words = text.replace("<*>", " ").split()
     return 2 * sum(not word.strip("_") for word in words) > len(words)
+
+
+def are_too_short(texts: Sequence[str]) -> bool:
+    """Whether most texts are a sentence or two, and so no documents."""
+    short = [text for text in texts if len(text) < _SHORT_TEXT and len(_SENTENCE_BREAK.findall(text)) < 2]
+    return 2 * len(short) > len(texts)
 
 
 def document_name(path: Path) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 from discourse_probe.config.objects import MAX_DEPTH
 from discourse_probe.data.formats.columns import Row, canonical, is_label_name, with_columns
 from discourse_probe.data.formats.contents import Contents, Document
+from discourse_probe.data.formats.contrasts import has_contrast_names
 from discourse_probe.data.formats.layouts import DOCUMENTS, Item, Labelled, Layout
 from discourse_probe.data.formats.rows import RowReader
 from discourse_probe.errors import DprobeError
@@ -34,7 +35,8 @@ def is_raw_json_lines(reader: RowReader, head: str) -> bool:
     try:
         row = json.loads(head.lstrip().partition("\n")[0])
         keys = list(with_columns(row, reader.columns)) if isinstance(row, dict) else []
-        return reader.layout(keys) is DOCUMENTS and "split" not in map(canonical, keys)
+        is_raw = reader.layout(keys) is DOCUMENTS and "split" not in map(canonical, keys)
+        return is_raw and not has_contrast_names(reader, list(row))
     except (ValueError, RecursionError):
         return False
 

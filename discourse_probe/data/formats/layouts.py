@@ -5,7 +5,7 @@ import string
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from discourse_probe.config.objects import HiddenLabel
 from discourse_probe.config.reading import LABEL_COLUMNS
@@ -219,6 +219,8 @@ class Layouts:
     regression: bool = False
     needs_answers: bool = False
     """False where rows are read for their texts alone: as running text, or to be predicted."""
+    contrasts: Literal["never", "recognised", "only"] = "never"
+    """Whether rows may be a contrast, which is no layout: its examples take several rows."""
 
 
 def labelled_layouts(regression: bool = False, as_running_text: bool = False) -> Layouts:
@@ -268,7 +270,12 @@ def labelled_layouts(regression: bool = False, as_running_text: bool = False) ->
     listed = "; ".join(", ".join(layout.columns) for layout in (*usual, *single))
     expected = f"Expected {listed}; or text. --column FIELD=NAME names others"
     bare_texts = None if as_running_text else texts
-    return Layouts(find, nearest, expected, pairs, bare_texts, regression, needs_answers=not as_running_text)
+    known = Layouts(find, nearest, expected, pairs, bare_texts, regression, needs_answers=not as_running_text)
+    if regression or as_running_text:
+        return known
+    return replace(
+        known, contrasts="recognised", expected=f"{expected}, and minimal pairs take --task contrast"
+    )
 
 
 def unlabelled_layouts(shape: Shape) -> Layouts:

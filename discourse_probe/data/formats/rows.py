@@ -33,7 +33,7 @@ _TOTALS = ("total", "grandtotal", "sum", "average", "mean")
 _CUT_WORDS = "Kept {} whose span cuts through a word. Spans count characters from 0, and end after their last"
 _FUSED_UNITS = "Kept {} that no space parts from the word before"
 KEPT = "Kept as attributes the other columns or keys"
-_NOT_KEPT = "Did not use the columns or keys that hold lists or objects"
+NOT_KEPT = "Did not use the columns or keys that hold lists or objects"
 _NOT_ACCEPTED = {"reject": "rejected", "rejected": "rejected", "ignore": "ignored", "ignored": "ignored"}
 _VERDICTS = {"accept", "accepted", *_NOT_ACCEPTED}
 
@@ -100,7 +100,7 @@ class RowReader:
         for key, value in values.items():
             name = attribute_text(key) or ""
             is_single = isinstance(value, str) or not isinstance(value, Collection)
-            self.remarks.add(KEPT if is_single else _NOT_KEPT, place=self.path, names=[name])
+            self.remarks.add(KEPT if is_single else NOT_KEPT, place=self.path, names=[name])
             text = attribute_text(value) if is_single else None
             if text is not None:
                 attributes[name] = text

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from discourse_probe.data.formats.columns import (
     Columns,
@@ -15,6 +16,8 @@ from discourse_probe.data.formats.columns import (
     plain_name,
     with_columns,
 )
+from discourse_probe.data.formats.contrast_columns import FIELDS, Header
+from discourse_probe.data.formats.contrasts import has_contrast_names
 from discourse_probe.data.formats.delimited import (
     DELIMITERS,
     Rows,
@@ -39,6 +42,25 @@ _NAME = re.compile(r"[\w()/#-]+( [\w()/#-]+){0,2}", re.ASCII)
 _ADVICE = "Give each column's name or number"
 _TEXT_ADVICE = f"{_ADVICE}: --column text=COLUMN, and for a label --column label=COLUMN"
 _PAIR_ADVICE = f"{_ADVICE}: --column left=COLUMN --column right=COLUMN --column label=COLUMN"
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: Rows
+    lines_above: int = 0
+    overhanging_rows: int = 0
+    """The number of rows that have cells right of the header."""
+
+    def remark_on_unread(self, reader: RowReader) -> None:
+        path, remarks = reader.path, reader.remarks
+        remarks.add("Skipped {} above the header", "line", path, self.lines_above)
+        remarks.add(
+            "Did not use the cells right of the header in {}", "row", path, self.overhanging_rows, warn=True
+        )
+
+    def stripped_rows(self, path: Path) -> NumberedRows:
+        named_rows = _named_cells(path, self.header, self.rows)
+        return [(line, {name: cell.strip() for name, cell in row.items()}) for line, row in named_rows]
 
 
 def is_table(reader: RowReader, head: str) -> bool:
@@ -80,18 +102,12 @@ def word_table_rows(path: Path, text: str, columns: Columns) -> NumberedRows:
 
 
 def read_table(reader: RowReader, text: str) -> Iterator[Item]:
-    path, columns, remarks = reader.path, reader.columns, reader.remarks
-    lines = text.split("\n")
-    if re.fullmatch(r'"?sep=."?', lines[0].strip(" ")):  # Excel's hint
-        lines[0] = ""
+    path, columns, lines = reader.path, reader.columns, _lines(text)
     if known_header := _find_header(reader, lines):
         start, delimiter, layout = known_header
-        above = sum(bool(line.strip(DELIMITERS + ' "')) for line in lines[:start])
-        remarks.add("Skipped {} above the header", "line", path, above)
-        table = split_rows(path, lines, start, delimiter)
-        header, rows = _header_and_rows(path, table, layout.columns, columns)
-        unnamed = sum(any(map(str.strip, cells[len(header) :])) for _, cells in table)
-        remarks.add("Did not use the cells right of the header in {}", "row", path, unnamed, warn=True)
+        table = _table_from(reader, lines, start, delimiter, layout.columns)
+        table.remark_on_unread(reader)
+        header, rows = table.header, table.rows
     elif columns:
         layout, header, rows = _by_number(reader, lines)
     else:
@@ -106,6 +122,64 @@ def read_table(reader: RowReader, text: str) -> Iterator[Item]:
             yield from reader.items(row, layout, fields)
         except Malformed as error:
             raise malformed(path, line, error) from None
+
+
+def contrast_table(reader: RowReader, text: str) -> Table | None:
+    """The table under a header that would suit a contrast. Where one was asked for, any table will do."""
+    lines, is_asked = _lines(text), reader.layouts.contrasts == "only"
+    named = list(chain.from_iterable(reader.columns.values()))
+    by_number = is_asked and bool(named) and all(map(str.isdigit, named))
+    for start, line in enumerate([] if by_number else lines[:_HEADER_WITHIN]):
+        delimiter = max(DELIMITERS, key=line.count)
+        if not has_contrast_names(reader, [name.strip(" \"'") for name in line.split(delimiter)]):
+            continue
+        other_header = None if is_asked else _find_header(reader, lines)
+        if other_header and other_header[0] != start:
+            return None
+        table = _table_from(reader, lines, start, delimiter, () if other_header else FIELDS)
+        return table if is_asked or not _is_labelled_pair(table) else None
+    return _likeliest_table(reader, lines, by_number) if is_asked else None
+
+
+def _is_labelled_pair(table: Table) -> bool:
+    """Whether a seeming header is a row of a table that has none, as in ``good,bad,antonym``."""
+    if len(table.header) > 4 or Header(table.header, {}).has_conditions:
+        return False
+    for column, name in enumerate(table.header):
+        comes_again = name.strip() and any(cells[column : column + 1] == [name] for _, cells in table.rows)
+        if comes_again or _NUMBER.fullmatch(name):
+            return True
+    return False
+
+
+def _likeliest_table(reader: RowReader, lines: list[str], may_lack_header: bool) -> Table | None:
+    """The table from the first row that is as wide as most."""
+    delimiter = likeliest_delimiter(lines)
+    rows = split_rows(reader.path, lines, 0, delimiter)
+    if not rows:
+        return None
+    width = Counter(_filled_width(cells) for _, cells in rows).most_common(1)[0][0]
+    line, first = next((line, cells) for line, cells in rows if _filled_width(cells) >= width)
+    if may_lack_header and not _is_a_header(first, [cells for _, cells in rows]):
+        return Table([str(number) for number in range(1, len(first) + 1)], rows)
+    return _table_from(reader, lines, line - 1, delimiter, FIELDS)
+
+
+def _lines(text: str) -> list[str]:
+    lines = text.split("\n")
+    if re.fullmatch(r'"?sep=."?', lines[0].strip(" ")):  # Excel's hint
+        lines[0] = ""
+    return lines
+
+
+def _table_from(
+    reader: RowReader, lines: list[str], start: int, delimiter: str, fields: Sequence[str]
+) -> Table:
+    """The table whose header is line ``start``, counted from 0."""
+    above = sum(bool(line.strip(DELIMITERS + ' "')) for line in lines[:start])
+    table = split_rows(reader.path, lines, start, delimiter)
+    header, rows = _header_and_rows(reader.path, table, fields, reader.columns)
+    return Table(header, rows, above, sum(any(map(str.strip, cells[len(header) :])) for _, cells in table))
 
 
 def _named_cells(path: Path, header: list[str], rows: Rows) -> NumberedRows:
