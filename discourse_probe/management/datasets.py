@@ -241,4 +241,6 @@ def _gathered(sources_by_split: _Sources) -> tuple[Files | Rows, list[str], obje
                 by_split.setdefault(split or name, []).extend(rows)
     if None in by_split and len(by_split) > 1:
         by_split.setdefault("train", []).extend(by_split.pop(None))
+    if sources_by_split["test"] and len(by_split) == 1:
+        by_split["train"] = []  # or the one table would be taken for all the data, and be divided
     return Rows(by_split), [], Rows(by_split).name

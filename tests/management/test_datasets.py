@@ -159,3 +159,9 @@ def test_a_damaged_dataset_stops_no_other_and_can_be_removed(added, stance):
     assert show_data("mine")[0].sizes["train"] == 6
     assert [record["task"] for record in remove_data("tweets")] == ["stance"]
     assert not about.parent.exists()
+
+
+def test_rows_that_are_given_only_as_test_are_not_divided():
+    rows = [{"left": f"a {number}", "right": "b", "label": "xy"[number % 2]} for number in range(20)]
+    [record] = add_data("held", test=rows)
+    assert (record["train"], record["dev"], record["test"]) == (0, 0, 20)
