@@ -21,9 +21,12 @@ BUILT_IN_TASKS = {
     "relation": "pair",
     "segmentation": "units",
     "cloze": "choice",
+    "infstat": "span",
+    "entity-type": "span",
     "pair": "pair",
     "choice": "choice",
     "text": "text",
+    "span": "span",
     "tags": "tags",
     "tree": "tree",
     CONTRAST: CONTRAST,
@@ -33,9 +36,9 @@ TASKS = dict(BUILT_IN_TASKS)
 """The built-in tasks, and those that this process has registered."""
 
 SHAPES = tuple(dict.fromkeys(TASKS.values()))
-_REGRESSION_SHAPES = ("text_regression", "pair_regression")
-_VARIANTS = ("order_choice",)
-"""The shapes that no file has, and that a method puts in the place of another."""
+_REGRESSION_SHAPES = ("text_regression", "pair_regression", "span_regression", "span_pair_regression")
+_VARIANTS = ("order_choice", "span_pair")
+"""The shapes that no task has, and that a method or a dataset's examples put in the place of another."""
 
 
 def get_shape(name: str) -> "Shape":

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import accumulate, chain, pairwise
 from typing import Any
+from weakref import WeakValueDictionary
 
 from discourse_probe.files.digests import digest
 from discourse_probe.tasks.fields import Malformed, shown, whole_number
@@ -17,16 +18,19 @@ Runs = tuple[Run, ...]
 """A span: one run, or several where it has gaps."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True)
 class DocumentText:
     key: str
     text: str = field(compare=False, repr=False)
 
 
+_HELD: WeakValueDictionary[str, DocumentText] = WeakValueDictionary()
+
+
 @lru_cache(maxsize=16)
 def document_text(text: str) -> DocumentText:
-    """Neighbouring examples of one document get the same object, and so hold its text once."""
-    return DocumentText(digest(text), text)
+    """The examples of one document get the same object in whatever order they come, and so hold its text once."""
+    return _HELD.get(text) or _HELD.setdefault(text, DocumentText(digest(text), text))
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,12 +59,12 @@ class Place:
         return {"document": self.document.key, "spans": [list(map(list, runs)) for runs in self.spans]}
 
     @classmethod
-    def from_json(cls, stored: Any, documents: Mapping[str, DocumentText], count: int) -> "Place":
-        """The stored place of an example that has ``count`` texts."""
+    def from_json(cls, stored: Any, documents: Mapping[str, DocumentText], *counts: int) -> "Place":
+        """The stored place of an example whose number of texts is among the ``counts``."""
         if not isinstance(stored, dict) or stored.get("document") not in documents:
             raise Malformed('"place" names no stored document')
         document, spans = documents[stored["document"]], stored.get("spans")
-        if not isinstance(spans, list) or len(spans) != count:
+        if not isinstance(spans, list) or len(spans) not in counts:
             raise Malformed('"place" must have a span for each text')
         return cls(document, tuple(checked_span(runs, "place", document.text) for runs in spans))
 
@@ -85,7 +89,7 @@ def documents_of(places: Iterable[Place | None]) -> dict[str, str]:
 
 def checked_span(value: object, name: str, text: str) -> Runs:
     """A span of a text, from ``[0, 9]``, ``[[0, 9], [14, 20]]``, or a cell such as ``0-9`` or ``(0, 9)``."""
-    numbers = [whole_number(number, name) for number in _flattened(value)]
+    numbers = [whole_number(number, name) for number in numbers_in(value)]
     if not numbers or len(numbers) % 2:
         raise Malformed(f'"{name}" must be a start and an end, or several such, but is {shown(value)}')
     if numbers != sorted(numbers) or numbers[0] < 0 or numbers[-1] > len(text):
@@ -95,9 +99,10 @@ def checked_span(value: object, name: str, text: str) -> Runs:
     return tuple(zip(numbers[::2], numbers[1::2], strict=True))
 
 
-def _flattened(value: object, depth: int = 2) -> list[object]:
+def numbers_in(value: object, depth: int = 2) -> list[object]:
+    """The parts of a cell or of nested lists that should each be a number."""
     if isinstance(value, str):
         return list(re.sub(r"(?<=\d)\s*[-\u2013]|[][(),;:]", " ", value).split())
     if isinstance(value, Sequence) and depth:
-        return [number for part in value for number in _flattened(part, depth - 1)]
+        return [number for part in value for number in numbers_in(part, depth - 1)]
     return [value]
