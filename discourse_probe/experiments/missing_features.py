@@ -12,7 +12,7 @@ from discourse_probe.config.values import format_layers, format_max_tokens
 from discourse_probe.data.datasets import Dataset
 from discourse_probe.errors import DprobeError
 from discourse_probe.experiments.queries import Query
-from discourse_probe.extraction.poolings import RowForm, applying_poolings
+from discourse_probe.extraction.poolings import RowForm, applying_poolings, span_form
 from discourse_probe.extraction.requests import no_such_pooling
 from discourse_probe.models.checkpoints import parse_model
 from discourse_probe.store.added_datasets import AddedDatasets
@@ -107,6 +107,10 @@ def lacking_pooling(entry: Entry, query: Query) -> DprobeError:
     offered, reading = entry.offered_poolings, entry.shape.reading
     if reading.takes_other_poolings:  # an older entry does not list the newer ones
         form = RowForm(False, reading.per_token, None, False, reading.texts_per_row == 2)
+        if reading.reads_spans(entry.framing.in_context) and not entry.framing.reads_earlier_text(
+            entry.shape
+        ):
+            form = span_form(reading)
         offered = [*offered, *(name for name in applying_poolings(form) if name not in offered)]
     if pooling not in offered:
         return no_such_pooling(pooling, entry.model, entry.task, entry.protocol, offered)

@@ -11,7 +11,6 @@ from discourse_probe.config.options import FeatureOptions, Options
 from discourse_probe.config.values import split_name
 from discourse_probe.data.datasets import Dataset
 from discourse_probe.errors import DprobeError
-from discourse_probe.extraction.poolings import get_pooling
 from discourse_probe.models.checkpoints import model_text
 from discourse_probe.models.matching import entries_meant
 from discourse_probe.store.catalog import Entry
@@ -64,7 +63,7 @@ class Query:
     def pooling_for(self, entry: Entry) -> str:
         """Where none was given, an entry that was extracted for another pooling than its default has that."""
         [first, *_] = entry.poolings
-        if self.features.pooling or entry.default_pooling in entry.poolings or get_pooling(first).shares_pass:
+        if self.features.pooling or entry.default_pooling in entry.poolings or first == "mean":
             return self.features.pooling or entry.default_pooling
         return first
 

@@ -12,7 +12,7 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.extraction.poolings import RowForm, applying_poolings, get_pooling, poolings_for
 from discourse_probe.extraction.prompts import Prompt
 from discourse_probe.extraction.rows import Input, Row, Windows, fit, make_row
-from discourse_probe.extraction.spans import span_inputs
+from discourse_probe.extraction.spans import span_inputs, with_views
 from discourse_probe.log import counted
 from discourse_probe.models.corrections import FIRST_TOKEN, ONE_BOS
 from discourse_probe.models.families import Family
@@ -168,7 +168,8 @@ class InputBuilder:
         if self._reads_spans:
             places = list(map(self._reading.place_of, examples))
             for_attention = get_pooling(self.poolings[0]).reads_attention
-            return span_inputs(places, self._tokens, self._template, self._window_text, for_attention)
+            of_spans = span_inputs(places, self._tokens, self._template, self._window_text, for_attention)
+            return of_spans if self._reading.texts_per_row else list(map(with_views, of_spans))
         if self.prompt:
             return [self.prompt.input(self._texts(example), self._limits) for example in examples]
         inputs: list[Input] = []

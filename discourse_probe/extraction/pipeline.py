@@ -16,7 +16,7 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.extraction.context_notes import context_notes
 from discourse_probe.extraction.fitting import fitting_datasets
 from discourse_probe.extraction.outdated import needs_examining
-from discourse_probe.extraction.poolings import are_usual
+from discourse_probe.extraction.poolings import applying_poolings, are_usual, span_form
 from discourse_probe.extraction.records import Extraction
 from discourse_probe.extraction.requests import Request, Work
 from discourse_probe.files.checksummed import DamagedFile
@@ -37,6 +37,7 @@ from discourse_probe.store.snapshots import Snapshots
 from discourse_probe.store.sources import check_stored_tasks, default_data, read_data, training_sets
 from discourse_probe.store.upkeep import tidy
 from discourse_probe.tasks.protocols import PROTOCOLS, STANDARD
+from discourse_probe.tasks.reading import Reader
 
 Confirm = Callable[[str], bool]
 BySource = Mapping[str | Rows, list[Dataset]]
@@ -159,9 +160,18 @@ def request_for(
     features, protocol = options.features, PROTOCOLS[options.features.protocol or STANDARD.name]
     usual_limits = protocol.max_tokens(dataset.task, dataset.shape, features.framing.in_context)
     limits = features.token_limits(dataset.task, usual_limits)
-    pooling = features.pooling if options.data.task or dataset.shape.reading.texts_per_row else None
+    pooling = (
+        features.pooling if options.data.task or _follows(features.pooling, dataset.shape.reading) else None
+    )
     limit, layers, framing = dataset.effective_limit(options.data.limit), features.layers, features.framing
     return Request(model, tokenizer, dataset, protocol, precision, limits, pooling, layers, limit, framing)
+
+
+def _follows(pooling: str | None, reading: Reader) -> bool:
+    """Whether a task that was not named gets the pooling that was."""
+    if reading.reads_spans(in_context=False):
+        return reading.takes_other_poolings and pooling in applying_poolings(span_form(reading))
+    return bool(reading.texts_per_row)
 
 
 def serve(

@@ -61,6 +61,8 @@ def address_of(model_input: Input) -> Address:
         address["tokens"] = model_input.tokens
     if isinstance(model_input.rows[0], SpanRow):
         address["lengths"] = [end - start for row in model_input.rows for start, end in row.spans]
+    if model_input.views is not None:
+        address["views"] = model_input.views
     if not model_input.fits_window:
         address["exceeds_window"] = True
     return address
@@ -78,7 +80,8 @@ def _entry(request: Request, builder: InputBuilder, family: Family, inputs: Sequ
     caveats = builder.caveats(inputs, leaks)
     if model.spec.loaded is not None:
         caveats += patch_caveats(model.spec.loaded)
-    has_window = request.framing.in_context and request.dataset.shape.reading.placeholders
+    reading, in_context = request.dataset.shape.reading, request.framing.in_context
+    has_window = reading.texts_per_row and (in_context or reading.reads_spans(in_context))
     return Entry(
         model=model.spec.name,
         data=request.dataset.name,

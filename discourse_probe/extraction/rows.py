@@ -142,6 +142,10 @@ class Windows:
     def answering_for(self, token: int) -> int:
         return min(bisect_right(self.bounds, token), len(self.rows)) - 1
 
+    def view_from(self, start: int, end: int) -> Span:
+        """The tokens that all the windows which answer for a run of tokens hold."""
+        return self.reads[self.answering_for(end - 1)][0], self.reads[self.answering_for(start)][1]
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class SpanRow(Row):
@@ -179,6 +183,8 @@ class Input:
     """The document that it is read in, if its rows are only for spans."""
     fits_window: bool = True
     """Whether every window that it is read in holds all of it."""
+    views: list[list[int]] | None = None
+    """As in an ``Address``."""
 
     def has_row_among(self, keys: set[str]) -> bool:
         return any(row.key in keys for row in self.rows)

@@ -44,10 +44,22 @@ def _pooled(document: Windows, spans: Sequence[Runs]) -> Input:
     start, end = _hull(tuple(chain(*spans)))
     fits = True
     if start < end:
-        first, last = (document.reads[document.answering_for(token)] for token in (start, end - 1))
-        fits = end <= first[1] and last[0] <= start
+        seen_from, seen_to = document.view_from(start, end)
+        fits = seen_from <= start and end <= seen_to
     rows: list[Row] = [SpanRow.of(document, runs) for runs in spans]
     return Input(rows, cut=False, empty=not all(spans), document=document, fits_window=fits)
+
+
+def with_views(model_input: Input) -> Input:
+    """An input of spans, with what was in view of each. A span without tokens parts no pair."""
+    views = []
+    for row in model_input.rows:
+        assert isinstance(row, SpanRow)
+        (start, end), length = _hull(row.in_document), row.document.bounds[-1]
+        views.append(
+            [start, end, *row.document.view_from(start, end)] if start < end else [length, 0, 0, length]
+        )
+    return replace(model_input, views=views)
 
 
 def _as_tokens(characters: Runs, text: str, finder: TokenFinder) -> Runs:

@@ -32,6 +32,9 @@ class Address(TypedDict):
     """Where every token is stored: each token's id."""
     lengths: NotRequired[list[int]]
     """Where the rows are spans of a document: each one's number of tokens."""
+    views: NotRequired[list[list[int]]]
+    """Where any two of many spans may be related: each one's tokens in the document, and those that all its windows
+    hold. Both are a first token and the one after the last."""
     exceeds_window: NotRequired[bool]
     """Present where a window that the example was read in did not hold all of it."""
     cut: NotRequired[bool]

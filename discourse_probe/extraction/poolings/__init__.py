@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import ClassVar
 
+from discourse_probe.config.framing import Framing
 from discourse_probe.config.options import POOLINGS
 from discourse_probe.errors import unknown
+from discourse_probe.tasks.reading import Reader
+from discourse_probe.tasks.shape import Shape
 
 Span = tuple[int, int]
 
@@ -82,7 +85,23 @@ def poolings_for(form: RowForm, wanted: str | None) -> tuple[str, ...]:
     Another pooling of the same states brings the usual ones along, which spares a second pass for them.
     """
     applying = applying_poolings(form)
+    if form.is_span:  # a pass over a document serves many sets of spans, each with one pooling
+        return (wanted if wanted in applying else applying[0],)
     usual = tuple(name for name in applying if get_pooling(name).shares_pass)
     if wanted not in applying or wanted in usual:
         return usual
-    return (wanted,) if form.is_span or get_pooling(wanted).reads_attention else (*usual, wanted)
+    return (wanted,) if get_pooling(wanted).reads_attention else (*usual, wanted)
+
+
+def span_form(reading: Reader) -> RowForm:
+    """The form of a shape's rows where they are spans of a document. That is the same for any model."""
+    return RowForm(False, False, None, False, reading.texts_per_row == 2, is_span=True)
+
+
+def vectors_per_line(pooling: Pooling, shape: Shape, framing: Framing) -> int:
+    """The stored vectors that stand side by side in a line of a probe's table. A pooled span is a row of its own."""
+    texts = shape.reading.texts_per_row or 1
+    reads_spans = shape.reading.reads_spans(framing.in_context) and not framing.reads_earlier_text(shape)
+    return (
+        texts * pooling.vectors(1) if reads_spans and not pooling.reads_attention else pooling.vectors(texts)
+    )

@@ -1,4 +1,4 @@
-"""The pooling ``last``: the state at a row's last token, where a decoder has read it all."""
+"""The pooling ``last``: the state at a row's last token, where a decoder has read it all; or at each span's last."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ class Last(Pooling):
     shares_pass = True
 
     def applies_to(self, form: RowForm) -> bool:
-        return form.is_item and form.causal
+        return form.is_span or (form.is_item and form.causal)
 
     def vectors(self, count: int) -> int:
         return 1
