@@ -10,12 +10,13 @@ from discourse_probe.api.keywords import Function, takes_options
 from discourse_probe.config.conditions import spelled
 from discourse_probe.config.declaring import is_set
 from discourse_probe.config.framing import NONE
+from discourse_probe.config.methods import METHOD_OPTIONS
 from discourse_probe.config.options import DECLARED, ChoiceOptions
 from discourse_probe.config.spec import FILTERS
 from discourse_probe.config.training import TRAINING_OPTIONS
 from discourse_probe.config.values import FLAG, names
 
-_HELPS = {name: declared.filter_help for name, declared in FILTERS.items()} | {
+_HELPS = {name: declared.filter_help for name, declared in (FILTERS | METHOD_OPTIONS).items()} | {
     "lr": "Only the results with one of these learning rates.",
     "weight_decay": "Only the results with one of these weight decays.",
     "hidden": "Only the MLPs with one of these widths.",
@@ -25,8 +26,8 @@ _HELPS = {name: declared.filter_help for name, declared in FILTERS.items()} | {
     "patience": "Only the results with this patience.",
     "penalty": "Only the exact probes that were given just these penalties.",
 }
-_KEYWORDS = dict.fromkeys([*FILTERS, *TRAINING_OPTIONS, *ChoiceOptions.declared()])
-_REPEATABLE = ("protocol", "pooling", "precision", "context", "template")
+_KEYWORDS = dict.fromkeys([*FILTERS, *TRAINING_OPTIONS, *METHOD_OPTIONS, *ChoiceOptions.declared()])
+_REPEATABLE = ("protocol", "pooling", "precision", "context", "template", "pll")
 
 
 def takes_filters(**helps: str) -> Callable[[Function], Function]:

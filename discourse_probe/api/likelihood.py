@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from discourse_probe.api.keywords import takes_options
+from discourse_probe.config.methods import LIKELIHOOD
 from discourse_probe.config.objects import is_table, rows_of
 from discourse_probe.config.options import Options
 from discourse_probe.config.reading import Columns, parse_columns
@@ -20,7 +21,7 @@ from discourse_probe.reporting.notebook import Results
     all_layers="Read every layer so.",
     max_tokens="The window through which long texts slide. [the model's]",
     precision="What the model computes in. It cannot be int8. [fp32]",
-    device="cpu, cuda, cuda:N or mps. [a CUDA GPU if there is one]",
+    chat="The context, or a pair's first text, is the user's turn, and each candidate begins the answer.",
 )
 def score(
     model: Models,
@@ -36,6 +37,8 @@ def score(
     all_layers: bool = False,
     normalize: Names | None = None,
     pll: str | None = None,
+    no_bos: bool = False,
+    chat: bool = False,
     max_tokens: int | None = None,
     precision: str | None = None,
     labels: Labels | None = None,
@@ -44,20 +47,23 @@ def score(
     limit: int | None = None,
     device: str | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     cache: PathLike | None = None,
     results: PathLike | None = None,
 ) -> Results:
     """Answer a task by the model's own likelihood, with no probe, and store the results.
 
     The records are those of ``probe``, with ``method`` set to ``likelihood``. A stored one is returned as it is.
+    The data needs no train split, and without a dev split their ``dev`` is None.
 
     >>> score("gpt2", data="gum", task="nsp")
     >>> score("roberta-base", data="gum", task="connective", all_layers=True)
     """
-    options = Options.parse(locals())
-    from discourse_probe.studies.stages import score_models
+    options = Options.parse({**locals(), "method": LIKELIHOOD.name})
+    from discourse_probe.studies.drivers.likelihood import LikelihoodDriver
+    from discourse_probe.studies.stages import run_models
 
-    return Results(score_models(options))
+    return Results(run_models(LikelihoodDriver(options)))
 
 
 @takes_options(
@@ -66,7 +72,6 @@ def score(
     chat="The context is the user's turn, and the target begins the answer.",
     max_tokens="The window through which long texts slide. [the model's]",
     precision="What the model computes in. It cannot be int8. [fp32]",
-    device="cpu, cuda, cuda:N or mps. [a CUDA GPU if there is one]",
 )
 def surprisal(
     model: Models,
@@ -84,6 +89,7 @@ def surprisal(
     precision: str | None = None,
     device: str | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     cache: PathLike | None = None,
 ) -> list[dict[str, Any]]:
     """Return the rows with a model's ``surprisal``, ``surprisal_plain`` and ``context_tokens`` added.

@@ -14,7 +14,7 @@ from discourse_probe.reporting.notebook import Errors, Results
 from discourse_probe.reporting.records import Report
 from discourse_probe.results.records import Comparison
 
-_SIDES = ("model", "pooling", "probe", "context")
+_SIDES = ("model", "method", "pooling", "probe", "context")
 _COMPARED = {name: f"Give several to compare {name}s." for name in (*_SIDES, "template")} | {
     name: f"Give several to compare them. none stands for the results with {declared.unset_label}."
     for name, declared in FILTERS.items()

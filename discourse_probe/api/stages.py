@@ -148,10 +148,15 @@ def probe(
     return Results(probe_cache(options))
 
 
-@takes_options(eval_data="Also score on the test split of this other dataset.")
+@takes_options(
+    eval_data="Also score on the test split of this other dataset.",
+    layers="Such as 1,4-6. Layer 0 is the embedding output. [all; for likelihood, the output layer]",
+    all_layers="Every layer. For probes this is the default.",
+)
 def run(
     study: PathLike | None = None,
     *,
+    method: Names | None = None,
     model: Models | None = None,
     revision: Names | None = None,
     tokenizer: PathLike | Any = None,
@@ -195,6 +200,9 @@ def run(
     control: bool = False,
     mdl: bool = False,
     save_probe: bool = False,
+    normalize: Names | None = None,
+    pll: str | None = None,
+    no_bos: bool = False,
     limit: int | None = None,
     device: str | None = None,
     jobs: int | None = None,
@@ -206,14 +214,16 @@ def run(
     dry_run: bool = False,
     confirm: Callable[[str], bool] | None = None,
 ) -> Run:
-    """Extract, probe and report, from the keywords or from a study.
+    """Extract, probe or score, and report, from the keywords or from a study.
 
     A model or dataset that fails raises nothing, and is listed in the record's ``left_out``.
 
     >>> run(model=["roberta-base", "gpt2"], data="gum", task="relation").results
+    >>> run(model="gpt2", data="gum", task="nsp", method=["probe", "likelihood"])
 
     Args:
-        study: A TOML file of options. A keyword wins over it, but models, data and tasks choose among its own.
+        study: A TOML file of options. A keyword wins over it, but methods, models, data and tasks choose among
+            its own.
         confirm: Called with a question before a very large job, which runs only if it returns true.
     """
     keywords = dict(locals())
@@ -285,9 +295,10 @@ def finetune(
     >>> finetune("bert-base-uncased", data="gum", task="nuclearity", layers=[2, 6, 12])
     """
     options = Options.parse(locals())
-    from discourse_probe.studies.stages import finetune_models
+    from discourse_probe.studies.drivers.finetuning import FineTuningDriver
+    from discourse_probe.studies.stages import run_models
 
-    return Results(finetune_models(options))
+    return Results(run_models(FineTuningDriver(options)))
 
 
 @takes_options(

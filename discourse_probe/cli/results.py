@@ -56,7 +56,7 @@ def _show(records: Sequence[dict[str, Any]], stderr: bool = False) -> None:
         data = from_stored(DatasetNames, record).data_title
         status = f"superseded: {' and '.join(record['replaced'])}" if record["superseded"] else "current"
         names = [record["id"], record["model"], record["commit"][:8], data, record["task"], record["probe"]]
-        numbers = [format_layers(record["layers"]), str(len(record["seeds"])), size(record["bytes"])]
+        numbers = [format_layers(record["layers"]), str(len(record["seeds"]) or ""), size(record["bytes"])]
         rows.append([*names, ", ".join(record["settings"]), status, *numbers])
     titles = ["id", "model", "commit", "data", "task", "probe", "settings", "status"]
     printing.show_table(titles, ["layers", "seeds", "size"], rows, stderr)

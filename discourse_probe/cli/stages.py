@@ -90,6 +90,7 @@ def run(yes: bool, as_json: bool, **options: Any) -> None:
 
     \b
     dprobe run --model roberta-base --model gpt2
+    dprobe run --model gpt2 --task nsp --method probe --method likelihood
     dprobe run study.toml --dry-run
     """
     reuse_memory()
@@ -105,7 +106,7 @@ def run(yes: bool, as_json: bool, **options: Any) -> None:
         message = "These would be left out:" if is_dry_run else "These were left out:"
         for omission in outcome.left_out:
             message += f"\n- {omission['what']}: {omission['why']}"
-        if not is_dry_run or not (outcome.extractions or outcome.to_fetch):
+        if not is_dry_run or not (outcome.extractions or outcome.workloads or outcome.to_fetch):
             raise click.ClickException(message)
         click.echo(message, err=True)
 
@@ -124,6 +125,16 @@ def _show_plan(plan: Run) -> None:
         disk = sum(extraction.bytes for extraction in plan.extractions)
         click.echo(
             f"In all: {counted(tokens, 'token')}, {size(disk)} and {counted(sum(plan.probes), 'probe')}."
+        )
+    if plan.extractions and plan.workloads:
+        click.echo()
+    if plan.workloads:
+        rows = []
+        for work in plan.workloads:
+            counts = [f"{count:,}" for count in (work.examples, work.layers, work.stored, work.texts)]
+            rows.append([work.model, work.data, work.task, work.method, *counts])
+        printing.show_table(
+            ("model", "data", "task", "method"), ("examples", "layers", "stored", "texts to read"), rows
         )
     if plan.to_fetch:
         click.echo(f"Not counted, because they are not fetched yet: {', '.join(plan.to_fetch)}.")

@@ -3,7 +3,7 @@
 An option's field gives its flag, study key, help and check. A setting's says how each view of results shows it.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, Literal, Self
 
@@ -75,6 +75,14 @@ class Group:
         return {
             entry.metadata["option"].name or entry.name: entry.metadata["option"] for entry in fields(cls)
         }
+
+    def without(self, names: Collection[str]) -> Self:
+        """With the options of these names at their defaults."""
+        values = {}
+        for entry, name in zip(fields(self), self.declared(), strict=True):
+            if name not in names:
+                values[entry.name] = getattr(self, entry.name)
+        return type(self)(**values)
 
     @classmethod
     def parse(cls, keywords: Mapping[str, Any]) -> Self:

@@ -2,12 +2,34 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from discourse_probe.errors import unknown
 from discourse_probe.tasks.protocols import Protocol, Recipe, finetuning_recipe
 
 if TYPE_CHECKING:
     from discourse_probe.tasks.shape import Shape
+
+NORMALISATIONS = ("sum", "mean", "pmi")
+_LENGTH_BIAS = (
+    "Candidates are compared by their summed log-probabilities, which favours short and common ones whatever the "
+    "context. --normalize mean corrects for length, and pmi for both."
+)
+
+
+@dataclass(frozen=True)
+class MethodOption:
+    """An option that a method keeps in the ``settings`` of each result that it applies to.
+
+    That puts it in keys, signatures, labels, filters and a report's study. Dev chooses among the values of a list.
+    """
+
+    usual: object
+    """The value that labels leave out."""
+    label: Callable[[Any], str]
+    filter_help: str
+    caveat: Callable[[Any], str] = lambda _: ""
+    """What must be said beside a score that has an unusual value, if anything."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +37,7 @@ class MethodProfile:
     """In the words of a profile, ``{}`` stands for the name of the probe."""
 
     name: str
+    command: str
     activity: str
     """As in "For fine-tuning, ..."."""
     label: str
@@ -35,6 +58,9 @@ class MethodProfile:
     recipe: Callable[[Protocol, str, "Shape"], Recipe] | None
     """The usual training under a protocol, for a task of a shape. None for a method that trains nothing."""
     trains_model: bool = False
+    uses_lens: bool = False
+    """Whether it reads a layer below the last through the model's head."""
+    options: Mapping[str, MethodOption] = field(default_factory=dict)
     study_obstacle: str = ""
     """Why a study cannot make its results, if it cannot."""
 
@@ -49,6 +75,7 @@ class MethodProfile:
 
 PROBING = MethodProfile(
     name="probe",
+    command="probe",
     activity="probing",
     label="{} probe",
     special_labels={"mlp": "MLP probe", "crf": "CRF probe"},
@@ -59,6 +86,7 @@ PROBING = MethodProfile(
 )
 FINETUNING = MethodProfile(
     name="finetune",
+    command="finetune",
     activity="fine-tuning",
     label="fine-tuned",
     noun="fine-tuned model",
@@ -71,6 +99,7 @@ FINETUNING = MethodProfile(
 )
 LIKELIHOOD = MethodProfile(
     name="likelihood",
+    command="score",
     activity="scoring by likelihood",
     label="own likelihood",
     noun="model's own likelihood",
@@ -79,6 +108,33 @@ LIKELIHOOD = MethodProfile(
     studied="read through the model's own head",
     finished="Scored",
     recipe=None,
-    study_obstacle="a study does not run dprobe score",
+    uses_lens=True,
+    options={
+        "normalize": MethodOption(
+            list(NORMALISATIONS),
+            lambda names: f"by {' or '.join(names)}",
+            "Of likelihoods of choices, only those that were given just this: sum, say, or sum,mean.",
+            lambda names: _LENGTH_BIAS if names == ["sum"] else "",
+        ),
+        "pll": MethodOption(
+            "word", "{} PLL".format, "Of masked models' likelihoods, only those by this pseudo-likelihood."
+        ),
+        "no_bos": MethodOption(
+            False,
+            lambda is_set: "no start token" if is_set else "start token",
+            "Of causal models' likelihoods, only those with no start token.",
+        ),
+    },
 )
 METHOD_PROFILES = {profile.name: profile for profile in (PROBING, FINETUNING, LIKELIHOOD)}
+METHOD_OPTIONS = {
+    name: option for profile in METHOD_PROFILES.values() for name, option in profile.options.items()
+}
+
+
+def method_named(name: str) -> MethodProfile:
+    """A method by its own name, or by that of its command."""
+    for profile in METHOD_PROFILES.values():
+        if name in (profile.name, profile.command):
+            return profile
+    raise unknown("method", name, METHOD_PROFILES)

@@ -1,14 +1,15 @@
 """Every option but those of reading, training and validation, and ``Options``, which holds them all."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from discourse_probe.config.conditions import CONDITIONS, Condition
-from discourse_probe.config.declaring import Group, Option, flag, option
+from discourse_probe.config.declaring import Group, Option, Value, flag, option
 from discourse_probe.config.framing import DOCUMENT, NONE, PLAIN, TEMPLATE, Framing
+from discourse_probe.config.methods import METHOD_PROFILES, NORMALISATIONS, PROBING, method_named
 from discourse_probe.config.objects import Loaded, Rows
 from discourse_probe.config.reading import Reading
 from discourse_probe.config.training import TrainingOptions
@@ -29,6 +30,7 @@ from discourse_probe.config.values import (
     TEXT,
     TOKEN_LIMITS,
     format_max_tokens,
+    names,
     whole,
 )
 from discourse_probe.errors import DprobeError
@@ -40,11 +42,27 @@ POOLINGS = ("cls", "mean", "last", "edges", "attention")
 PROBES = ("linear", "ridge", "logistic", "mlp", "crf")
 """Each is a module of ``probing.probes``."""
 PRECISIONS = ("fp32", "bf16", "fp16", "int8")
-NORMALISATIONS = ("sum", "mean", "pmi")
 USUAL_SEEDS = 3
 MOST_SEEDS = 10_000
 
 _ROWS = "Rows will do too: a list of dicts, a DataFrame, or a Dataset or DatasetDict."
+
+
+def _methods(_: str, value: Any) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(method_named(name).name for name in names(value)))
+
+
+@dataclass(frozen=True)
+class MethodOptions(Group):
+    """How the answers are got."""
+
+    method: tuple[str, ...] = option(
+        Value(_methods, repeatable=True),
+        "Train probes, or take the model's own answers as dprobe score does. [probe]",
+        (PROBING.name,),
+        metavar="|".join(name for name, profile in METHOD_PROFILES.items() if not profile.study_obstacle),
+        alias="methods",
+    )
 
 
 @dataclass(frozen=True)
@@ -206,7 +224,8 @@ class LikelihoodOptions(Group):
     )
     normalize: tuple[str, ...] = option(
         NAMES,
-        "How a choice's candidates compare: by the sum or mean over tokens, or by PMI. Dev picks among several. [all]",
+        "How a choice's candidates compare: by the sum or mean over tokens, or by PMI. Dev picks among several. "
+        "[all; without a dev split, sum]",
         (),
         choices=NORMALISATIONS,
     )
@@ -310,6 +329,7 @@ class DatasetOptions(Group):
 class Options:
     """The checked options of one call. Those that its function does not have are at their defaults."""
 
+    methods: MethodOptions
     models: ModelOptions
     data: DataOptions
     reading: Reading
@@ -335,6 +355,15 @@ class Options:
     def parse(cls, keywords: Mapping[str, Any]) -> "Options":
         """From a public function's keywords. Any that is no option is ignored."""
         return cls(**{name: group.parse(keywords) for name, group in _GROUPS.items()})
+
+    def without(self, names: Collection[str]) -> "Options":
+        """With the options of these names at their defaults."""
+        return Options(**{name: getattr(self, name).without(names) for name in _GROUPS})
+
+    @property
+    def needs_train(self) -> bool:
+        """Whether the data must have a train split."""
+        return any(METHOD_PROFILES[name].is_trained for name in self.methods.method)
 
     @property
     def cache(self) -> Path:

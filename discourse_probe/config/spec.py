@@ -172,7 +172,7 @@ class ValidationOutcome:
 
 @dataclass(frozen=True, kw_only=True)
 class MethodSettings:
-    method: str = setting(PROBING.name, in_records=True)
+    method: str = setting(PROBING.name, filter_help="Only the results of this method. finetune counts too.")
     probe: str = setting(
         label=lambda spec: spec.profile.label_for(spec.probe),
         filter_help="Only the results of this probe. finetune and likelihood count too.",
@@ -202,7 +202,8 @@ class ExperimentSpec(
     def cells(self) -> dict[str, Any]:
         """The settings that options choose by, each as one plain value for a table."""
         where, max_tokens = self.where and " & ".join(self.where), format_max_tokens(self.max_tokens)
-        return {name: getattr(self, name) for name in FILTERS} | {"where": where, "max_tokens": max_tokens}
+        cells = {name: getattr(self, name) for name in FILTERS} | {"where": where, "max_tokens": max_tokens}
+        return cells | {name: plain_value(self.settings.get(name)) for name in self.profile.options}
 
     def words(self, view: str) -> dict[str, str]:
         """By name, the ``label``, ``heading`` or ``signed`` words of the settings that are set and have some."""
@@ -211,7 +212,18 @@ class ExperimentSpec(
             wording = getattr(declared, view)
             if wording and declared.is_set(values[name]):
                 words[name] = str(wording(self)) if callable(wording) else wording.format_map(values)
+        for name, value in self.unusual_options.items() if view == "label" else ():
+            words[name] = self.profile.options[name].label(value)
         return {name: text for name, text in words.items() if text}
+
+    @property
+    def unusual_options(self) -> dict[str, Any]:
+        """The options of its method that apply to it, and that are not at their usual values."""
+        unusual = {}
+        for name, option in self.profile.options.items():
+            if self.settings.get(name) not in (None, option.usual):
+                unusual[name] = self.settings[name]
+        return unusual
 
     @property
     def title(self) -> str:
@@ -243,7 +255,7 @@ class ExperimentSpec(
     @property
     def optional_settings(self) -> set[str]:
         """The options that it was made with, and that most results lack."""
-        names = {*self.validation.non_default(), *self.framing.non_default()}
+        names = {*self.validation.non_default(), *self.framing.non_default(), *self.unusual_options}
         return names | {"where"} if self.where else names
 
     @property
@@ -277,6 +289,11 @@ FILTERS = {name: declared for name, declared in SETTINGS.items() if declared.fil
 """The settings by which an option chooses among stored results."""
 
 
+def plain_value(value: Any) -> Any:
+    """A list as an option spells it, with commas, and any other value as it is."""
+    return ",".join(map(str, value)) if isinstance(value, list) else value
+
+
 def values_tried(grid: Sequence[ExperimentSpec], name: str) -> list[Any]:
     """The values of one of the ``settings`` among which dev chose, in order."""
     first = grid[0].settings.get(name)
@@ -287,11 +304,16 @@ def values_tried(grid: Sequence[ExperimentSpec], name: str) -> list[Any]:
 
 def signature_parts(grid: Sequence[ExperimentSpec]) -> dict[str, object]:
     """All that moves a score. ``grid`` has the specs among whose settings dev chose."""
-    parts: dict[str, object] = dict(grid[0].subject)
-    for name in dict.fromkeys([*_SIGNED_FIRST, *grid[0].settings]):
-        if grid[0].settings.get(name) is not None and name not in PROTOCOL_SETTINGS:
-            parts[name.removesuffix("_size")] = ",".join(map(str, values_tried(grid, name)))
-    return {**parts, **grid[0].validation.non_default(), "trainer": grid[0].trainer}
+    spec = grid[0]
+    parts: dict[str, object] = dict(spec.subject)
+    for name in dict.fromkeys([*_SIGNED_FIRST, *spec.settings]):
+        is_unset_flag = name in spec.profile.options and spec.settings[name] is False
+        if spec.settings.get(name) is not None and name not in PROTOCOL_SETTINGS and not is_unset_flag:
+            parts[name.removesuffix("_size")] = plain_value(values_tried(grid, name))
+    parts |= spec.validation.non_default()
+    if spec.profile.is_trained:
+        return {**parts, "trainer": spec.trainer}
+    return {**parts, "scoring": ".".join(map(str, spec.features["encoding"]))}
 
 
 def signature_line(parts: Mapping[str, object]) -> str:

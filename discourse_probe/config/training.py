@@ -126,21 +126,6 @@ class Training(SharedTraining):
         return Fit(self.lr, self.weight_decay, seed, layer)
 
 
-NO_TRAINING = Training(
-    epochs=0,
-    batch_size=0,
-    patience=0,
-    dropout=0,
-    standardise=False,
-    warmup=0,
-    clip=0,
-    check_every=0,
-    lr=0,
-    weight_decay=0,
-)
-"""For the trials of a method that trains nothing. It is in no key."""
-
-
 def training_for(recipe: Recipe, examples: int, chosen: Mapping[str, Any]) -> Training:
     """A recipe with the ``chosen`` options. ``examples`` is the size of train, in what a batch size counts."""
     steps_in_epoch = math.ceil(examples / chosen.get("batch_size", recipe.batch_size))

@@ -44,6 +44,11 @@ def layer_mark(result: Result) -> str:
     return "*" if result.best else "=" if result.like_best else "?" if result.documents_needed else ""
 
 
+def dev_scores(seeds: Sequence[Result]) -> list[float]:
+    """There are none without a dev split."""
+    return [result.dev for result in seeds if result.dev is not None]
+
+
 def interval_of(result: Result, split: str = "test", metric: str | None = None) -> list[float] | None:
     return result.intervals.get(split, {}).get(metric or result.metric)
 

@@ -6,6 +6,7 @@ from typing import Protocol
 from discourse_probe import tasks
 from discourse_probe.config.declaring import flag
 from discourse_probe.config.framing import FRAMING_OPTIONS
+from discourse_probe.config.methods import METHOD_OPTIONS
 from discourse_probe.config.validation import VALIDATION_OPTIONS
 from discourse_probe.grouping import grouped
 from discourse_probe.results.facets import DATA, METHOD, MODEL, NARROWING, TESTED_ON
@@ -14,7 +15,7 @@ from discourse_probe.statistics.curves import Curve
 _LABEL_ORDER = (*MODEL, *DATA, *METHOD, "pooling", "corrections", "key")
 _NOTE_SUBJECTS = (
     *("model", "task", "data", TESTED_ON, *reversed(NARROWING), "pooling", "protocol", "probe", "lr"),
-    *(*VALIDATION_OPTIONS, *FRAMING_OPTIONS),
+    *(*VALIDATION_OPTIONS, *FRAMING_OPTIONS, *METHOD_OPTIONS),
 )
 _MOST_NAMED = 4
 _TASKS = {
@@ -126,7 +127,8 @@ def labels_of(
         suffix = f" ({'/'.join(poolings)})" if poolings and "pooling" not in shown else ""
         unmarked = "alone" if shown <= set(FRAMING_OPTIONS) and shown else "the recipe's settings"
         for curve in model_curves:
-            labels[curve] = (words(curve, in_order) or unmarked) + suffix
+            plain = unmarked if curve.experiment.profile.is_trained else "the usual settings"
+            labels[curve] = (words(curve, in_order) or plain) + suffix
     return labels
 
 
@@ -149,7 +151,9 @@ def _subjects(about: Sequence[Noted], curves: Sequence[Noted]) -> list[str]:
     for name in _NOTE_SUBJECTS:
         values = dict.fromkeys(curve.facets[name] for curve in about)
         narrower = [curve for curve in fitting if curve.facets[name] in values]
-        is_unpooled = name == "pooling" and "" in values  # another method, and no choice of an option
+        # To have no pooling is to be of another method, which is named for itself.
+        poolings = {curve.facets["pooling"] for curve in fitting} - {""}
+        is_unpooled = name == "pooling" and ("" in values or poolings <= values.keys())
         if len(narrower) < len(fitting) and not is_unpooled:
             fitting = narrower
             subjects.append(", ".join(value or f"without {flag(name)}" for value in values))

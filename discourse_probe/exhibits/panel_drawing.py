@@ -98,8 +98,9 @@ def _line(axes: Axes, line: Line, fonts: Fonts, bands: bool) -> None:
     if bands and any(point.interval for point in line.y):
         low, high = np.transpose([point.interval or [math.nan] * 2 for point in line.y])
         if len(x) == 1:
-            x, low, high = x + np.array([-0.02, 0.02]), low.repeat(2), high.repeat(2)
-        axes.fill_between(x, low, high, color=colour, alpha=0.12, linewidth=0)
+            axes.vlines(x, low, high, color=colour, alpha=0.2, linewidth=7)
+        else:
+            axes.fill_between(x, low, high, color=colour, alpha=0.12, linewidth=0)
 
 
 def _bars(axes: Axes, panel: Bars, fonts: Fonts) -> None:

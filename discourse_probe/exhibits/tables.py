@@ -117,6 +117,8 @@ def best_layers(
     """The table with a row for each curve, at its best layer on dev."""
     has_choice = any(curve.has_choice for curve in curves)
     layer = "the layer with the best mean dev score" if has_choice else "its one layer"
+    if any(len(curve.asked_layers) > 1 and not curve.has_choice for curve in curves):
+        layer = f"{layer}, or without a dev split at the last" if has_choice else "its last layer"
     caption = f"Each result at {layer}, beside its strongest baseline. {TABLE_ERRORS}"
     if any(not curve.in_main_metric for curve in curves):
         caption += (
@@ -133,6 +135,8 @@ def _at_best(curve: Curve) -> Row:
     choices = [f"{name} {point.settings[name]:g} here" for name in curve.tuned_axes] if point else []
     if point and point.penalty:
         choices.append(f"penalty {point.penalty:g}")
+    choices += [f"{name} {value}" for name, value in point.choices.items()] if point else []
+    dev = point.dev if point else FAILED
     measured: dict[str, Cell] = {}
     for measure in curve.measures:
         score = point.measured(measure) if point else None
@@ -146,9 +150,9 @@ def _at_best(curve: Curve) -> Row:
         "layer": curve.best,
         "chosen": ", ".join(choices),
         "metric": metric_title(curve.metric),
-        "dev": (point.dev if point else FAILED).mean if is_main else None,
+        "dev": dev.mean if dev and is_main else None,
         "test": point.test if point else FAILED,
-        "seeds": point.seeds if point else None,
+        "seeds": point.seeds if point and curve.experiment.profile.is_trained else None,
         "baseline": curve.baseline,
         **measured,
         "signature": curve.signature,

@@ -1,13 +1,12 @@
 """``Method``: how an experiment's predictions are made. Storing, reuse, statistics and reports work for any."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from discourse_probe.config.methods import MethodProfile
 from discourse_probe.config.spec import Settings
-from discourse_probe.config.training import Training
 from discourse_probe.experiments.subject import Subject
 from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.outcomes import Outcome
@@ -17,7 +16,8 @@ from discourse_probe.results.sites import Site
 class Trial(NamedTuple):
     """One set of predictions to make."""
 
-    training: Training
+    point: Any
+    """The point of the ``grid``, as its method wrote it: for one that trains, a ``Training``."""
     site: Site
     seed: int
 
@@ -45,8 +45,8 @@ class Method(ABC):
     seeds: Sequence[int]
 
     @abstractmethod
-    def grid(self, subject: Subject) -> list[tuple[Settings, Training]]:
-        """Each setting among which dev chooses, with all of it that goes into a result's key."""
+    def grid(self, subject: Subject) -> Sequence[tuple[Settings, Hashable]]:
+        """Each point among which dev chooses: all of it that goes into a result's key, and what ``run`` needs of it."""
 
     @abstractmethod
     def run(self, label: str, batches: Sequence[Batch], store: Store) -> None:
@@ -55,6 +55,10 @@ class Method(ABC):
     def obstacle(self, subject: Subject) -> str | None:
         """Why the method cannot take a subject, if it cannot."""
         return None
+
+    def texts_to_read(self, subject: Subject) -> int:
+        """For a dry run: the most texts that the model reads, where the method runs it."""
+        return 0
 
     def sites(self, subject: Subject) -> list[Site]:
         """The sites that were asked for."""

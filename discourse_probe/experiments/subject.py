@@ -11,7 +11,7 @@ from discourse_probe.config.conditions import Condition, spelled
 from discourse_probe.config.spec import SETTINGS, DatasetNames, ExperimentSpec, Settings
 from discourse_probe.config.training import TRAINER_VERSION
 from discourse_probe.config.validation import NO_VALIDATION, Validation
-from discourse_probe.data.checks import doubts, overlaps
+from discourse_probe.data.checks import doubts, is_for_testing, obstacle, overlaps
 from discourse_probe.data.copies import NOTABLE_SHARE, answers_seen_as_wrong
 from discourse_probe.data.datasets import SAMPLE, Dataset
 from discourse_probe.data.label_maps import UNIFIED, LabelMap, label_map
@@ -108,6 +108,22 @@ class Subject:
     def all_examples(self) -> list[Example]:
         return list(chain(*self.examples.values()))
 
+    @property
+    def scored_splits(self) -> list[str]:
+        return [split for split in SCORED if self.examples[split]]
+
+    @property
+    def labelled_examples(self) -> Sequence[Example]:
+        """The examples whose labels are the possible answers: those of train, or without one all."""
+        return self.examples["train"] or self.all_examples
+
+    @cached_property
+    def training_obstacle(self) -> str | None:
+        """Why nothing can be trained on its examples, if nothing can."""
+        if is_for_testing(self.examples):
+            return "the data has no train split"
+        return obstacle(self.shape, self.examples) if self.examples["dev"] else "the data has no dev split"
+
     @cached_property
     def attribute_columns(self) -> dict[str, Values | None]:
         """What results keep of the attributes. Ids and texts cannot group examples, and are left out."""
@@ -155,7 +171,7 @@ class Subject:
             select=self.validation.select,
             balanced=bool(self.validation.class_weight),
         )
-        if not len(problem.splits["train"]):
+        if self.examples["train"] and not len(problem.splits["train"]):
             raise DprobeError(f"{self.task_on_data} cannot be probed: no training text has 2 tokens.")
         return problem
 
@@ -268,6 +284,7 @@ class Subject:
             "splits": outlines,
             "trainer": TRAINER_VERSION,
             "notes": self._all_notes(),
+            "training_obstacle": self.training_obstacle,
         }
 
     def _places(self) -> dict[str, Any]:
@@ -303,7 +320,8 @@ class Subject:
             notes.append(DEMONSTRATION)
         if self.entry.data != SAMPLE or self.eval_data:
             roles = self.cross_validation.roles()
-            notes += doubts(self.shape, {split: self.examples_at(roles[split]) for split in roles})
+            used = {split: self.examples_at(roles[split]) for split in roles}
+            notes += doubts(self.shape, {**used, "train": used["train"] or list(self.labelled_examples)})
         return [*notes, *self._candidate_notes(), *self.notes]
 
     def _candidate_notes(self) -> list[str]:

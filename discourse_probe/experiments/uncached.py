@@ -11,7 +11,7 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.experiments.joining import joined
 from discourse_probe.experiments.sources import check_labels_apply, report_left_out
 from discourse_probe.experiments.subject import Subject
-from discourse_probe.extraction.pipeline import BySource, read_datasets, resolve_checkpoints
+from discourse_probe.extraction.pipeline import BySource, resolve_checkpoints
 from discourse_probe.extraction.preparation import examine
 from discourse_probe.models.checkpoints import ModelSpec
 from discourse_probe.store.sources import training_sets
@@ -20,31 +20,27 @@ from discourse_probe.store.sources import training_sets
 class UncachedSubjects(ABC):
     """One model's subjects. One that cannot be had is an error if it is all there is, and otherwise left out."""
 
-    def __init__(self, spec: ModelSpec, datasets: BySource, options: Options) -> None:
-        self._datasets, self._options = datasets, options
-        self._targets = (
-            read_datasets(options.data.eval_data, options, datasets) if options.data.eval_data else {}
-        )
+    def __init__(self, spec: ModelSpec, options: Options, targets: BySource) -> None:
+        """``targets`` are the datasets of ``--eval-data``."""
+        self._options, self._targets = options, targets
         self.model, self._tokenizer = resolve_checkpoints(spec, options.models, None)
         self.family, self.tokens = examine(self.model, self._tokenizer)
         self._subjects: dict[tuple[str, str], Subject] = {}
         self.left_out: list[tuple[str, DprobeError]] = []
         """The test sets that could not be had."""
 
-    def sources(self) -> list[Subject]:
+    def sources(self, datasets: BySource) -> list[Subject]:
         """The subjects to train on, with their labels and conditions."""
         options, labels = self._options, label_map(self._options.data.labels)
         subjects, left_out = {}, []
-        for sources in training_sets(options.data.data or list(self._datasets), options.cache):
-            for task in dict.fromkeys(
-                dataset.task for source in sources for dataset in self._datasets[source]
-            ):
+        for sources in training_sets(options.data.data or list(datasets), options.cache, options.needs_train):
+            for task in dict.fromkeys(dataset.task for source in sources for dataset in datasets[source]):
                 try:
-                    datasets = [_dataset(self._datasets, source, task) for source in sources]
+                    together = [_dataset(datasets, source, task) for source in sources]
                 except DprobeError as error:
                     left_out.append((f"{task} on {'+'.join(map(str, sources))}", error))
                     continue
-                parts = [self._subject(dataset).narrowed(labels, options.data.where) for dataset in datasets]
+                parts = [self.subject(dataset).narrowed(labels, options.data.where) for dataset in together]
                 subject = joined(parts)
                 subjects[subject.title] = subject
         report_left_out(left_out, list(subjects))
@@ -60,12 +56,12 @@ class UncachedSubjects(ABC):
                 self.left_out.append((f"{source.title}, tested on {name}", error))
                 continue
             if self._options.data.data or dataset.name != source.entry.data:
-                yield self._subject(dataset)
+                yield self.subject(dataset)
 
     @abstractmethod
     def _new_subject(self, dataset: Dataset) -> Subject: ...
 
-    def _subject(self, dataset: Dataset) -> Subject:
+    def subject(self, dataset: Dataset) -> Subject:
         key = dataset.name, dataset.task
         if key not in self._subjects:
             self._subjects[key] = self._new_subject(dataset)

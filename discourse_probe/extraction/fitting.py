@@ -18,7 +18,7 @@ def fitting_datasets(datasets: Sequence[Dataset], options: Options) -> list[Data
     for dataset in datasets:
         cause = _obstacle(dataset, options.features.framing, options.features.protocol or STANDARD.name)
         what = f"{dataset.task} on {dataset.name}"
-        if not dataset.shape.reading.is_trained_on:
+        if options.needs_train and not dataset.shape.reading.is_trained_on:
             obstacles.append(("use", what, NOT_TRAINED))
         elif cause:
             obstacles.append(("read", what, cause))

@@ -80,7 +80,9 @@ def datasets_by_model(specs: Sequence[ModelSpec], options: Options) -> dict[Mode
     for spec in specs:
         language = "" if options.data.data else options.reading.lang or spec.language
         if language not in by_language:
-            sources = options.data.data or default_data(options.cache, language)
+            sources = options.data.data or default_data(
+                options.cache, language, needs_train=options.needs_train
+            )
             by_language[language] = read_datasets(sources, options, {})
         by_model[spec] = by_language[language]
     return by_model
@@ -99,7 +101,12 @@ def read_datasets(sources: Sequence[str | Rows], options: Options, earlier: BySo
     known = {(dataset.name, dataset.task): dataset for dataset in _distinct(earlier)}
     for source in dict.fromkeys(chain.from_iterable(training_sets(sources, options.cache, to_train=False))):
         read = earlier.get(source) or read_data(
-            source, tasks, options.cache, options.reading, list(known.values())
+            source,
+            tasks,
+            options.cache,
+            options.reading,
+            list(known.values()),
+            needs_train=options.needs_train,
         )
         add_datasets(known, read)
         by_source[source] = [known[dataset.name, dataset.task] for dataset in read]

@@ -71,11 +71,11 @@ class FineTuning(Method):
         log.info(f"{entry.task} on {entry.data}: fine-tuning {entry.model} {times} on {self._device}.")
         runs = runs_by_example(subject.problem, subject.addresses)
         size = sum(len(runs[example]) for split in cross_validation.training_runs for example in split.train)
-        total = sum(size * trial.training.epochs for trial in batch.trials)
+        total = sum(size * trial.point.epochs for trial in batch.trials)
 
         def train(trial: Trial, problem: Problem, split: TrainDevSplit, fit: Fit) -> Outcome:
             tuner = FineTuner(self._load(subject, *trial.site.layers), problem, runs, split, batch.test_sizes)
-            outcome = tuner.train(trial.training.shared, fit, advance)
+            outcome = tuner.train(trial.point.shared, fit, advance)
             del tuner
             gc.collect()  # or the model would live on in a cycle, with its gradients
             release_gpu_memory(self._device)
@@ -83,7 +83,7 @@ class FineTuning(Method):
 
         with progress("Fine-tuning", total, "examples") as advance:
             for trial in batch.trials:
-                fit, by_fold = trial.training.fit(trial.site.layer, trial.seed), []
+                fit, by_fold = trial.point.fit(trial.site.layer, trial.seed), []
                 for outer_fold in cross_validation.outer_folds:
                     by_fold.append(_outcome(partial(train, trial), subject.problems, outer_fold, fit))
                 store(trial, pooled_outcome(cross_validation, by_fold))

@@ -14,8 +14,8 @@ from discourse_probe.results.provenance import DataSource
 
 
 class TokenisedSubjects(UncachedSubjects):
-    def __init__(self, spec: ModelSpec, datasets: BySource, options: Options) -> None:
-        super().__init__(spec, datasets, options)
+    def __init__(self, spec: ModelSpec, options: Options, targets: BySource) -> None:
+        super().__init__(spec, options, targets)
         self.rows: dict[str, Row] = {}
 
     def _new_subject(self, dataset: Dataset) -> Subject:

@@ -4,19 +4,19 @@ import math
 from collections.abc import Mapping, Sequence
 from itertools import chain
 
-from discourse_probe.config.methods import LIKELIHOOD
-from discourse_probe.config.options import NORMALISATIONS, LikelihoodOptions
+from discourse_probe.config.methods import LIKELIHOOD, NORMALISATIONS
+from discourse_probe.config.options import LikelihoodOptions
 from discourse_probe.config.spec import Settings
-from discourse_probe.config.training import NO_TRAINING, Training
+from discourse_probe.errors import DprobeError
 from discourse_probe.experiments.method import Batch, Method, Store, Trial
 from discourse_probe.experiments.subject import Subject
 from discourse_probe.files.digests import digest
-from discourse_probe.likelihood.questions import Candidate, candidates_of
+from discourse_probe.likelihood.questions import Candidate, candidates_of, connectives_of
 from discourse_probe.likelihood.requests import Request
 from discourse_probe.likelihood.scorer import Scorer
 from discourse_probe.log import log
 from discourse_probe.results.outcomes import Outcome
-from discourse_probe.results.records import SCORED
+from discourse_probe.results.sites import Site
 
 _Questions = Mapping[str, list[list[Candidate]]]
 """For each split, the candidates of each of its examples."""
@@ -31,14 +31,33 @@ class Likelihood(Method):
     def __init__(self, scorer: Scorer, options: LikelihoodOptions) -> None:
         self._scorer, self._options = scorer, options
 
-    def grid(self, subject: Subject) -> list[tuple[Settings, Training]]:
+    def obstacle(self, subject: Subject) -> str | None:
+        if len(self._normalisations(subject)) > 1 and not subject.examples["dev"]:
+            return (
+                "it has no dev split to choose among several --normalize, and test chooses nothing. Give one"
+            )
+        if subject.shape.items.has_classes and len(connectives_of(subject.labelled_examples)) < 2:
+            return "it has fewer than 2 connectives to choose from"
+        return None
+
+    def grid(self, subject: Subject) -> list[tuple[Settings, None]]:
         """One trial tries every normalisation, as an exact probe tries every penalty."""
-        settings: dict[str, object] = {"probe": LIKELIHOOD.name}
+        head, settings = subject.entry.features["head"], dict[str, object](probe=LIKELIHOOD.name)
         if subject.shape.reading.has_candidates:
             settings["normalize"] = self._normalisations(subject)
-        if self._options.pll == "original":
-            settings["pll"] = self._options.pll
-        return [(settings, NO_TRAINING)]
+        if head == "masked":
+            settings["pll"] = self._options.pll or "word"
+        if head == "causal":
+            settings["no_bos"] = self._options.no_bos
+        return [(settings, None)]
+
+    def sites(self, subject: Subject) -> list[Site]:
+        """Where there is no dev split to choose a layer, the output layer is reported, and so must be read."""
+        layers = subject.layers if subject.examples["dev"] else sorted({*subject.layers, subject.entry.depth})
+        return list(map(Site.of_layer, layers))
+
+    def texts_to_read(self, subject: Subject) -> int:
+        return len(set(self._requests(subject, _questions(subject))))
 
     def run(self, label: str, batches: Sequence[Batch], store: Store) -> None:
         with self._scorer:
@@ -48,13 +67,17 @@ class Likelihood(Method):
                 self._scorer.cache_layers(requests, [_lens_layer(subject, trial) for trial in batch.trials])
                 for trial in batch.trials:
                     logprobs = self._logprobs(subject, requests, trial)
-                    store(index, trial, self._outcome(subject, questions, logprobs, trial))
+                    store(index, trial, self._outcome(subject, questions, logprobs))
 
     def _normalisations(self, subject: Subject) -> list[str]:
         """Orders and connectives differ in no other words, so their sums are compared."""
         if not subject.shape.reading.has_candidates:
             return ["sum"]
-        return [name for name in NORMALISATIONS if name in (self._options.normalize or NORMALISATIONS)]
+        if self._options.normalize:
+            return [name for name in NORMALISATIONS if name in self._options.normalize]
+        if not subject.examples["dev"]:
+            return ["sum"]
+        return [name for name in NORMALISATIONS if not (name == "pmi" and self._options.no_bos)]
 
     def _requests(self, subject: Subject, questions: _Questions) -> list[Request]:
         requests = [candidate.request for candidate in chain(*chain(*questions.values()))]
@@ -74,25 +97,33 @@ class Likelihood(Method):
             logprobs[request] = [logprob for logprob in token_scores.logprobs if logprob is not None]
         return logprobs
 
-    def _outcome(self, subject: Subject, questions: _Questions, logprobs: _Logprobs, trial: Trial) -> Outcome:
+    def _outcome(self, subject: Subject, questions: _Questions, logprobs: _Logprobs) -> Outcome:
         def answers(split: str, normalisation: str) -> list[object]:
             return [_likeliest(candidates, logprobs, normalisation) for candidates in questions[split]]
 
-        problem, normalisations = subject.problem, self._normalisations(subject)
-        best = max(
-            normalisations, key=lambda name: problem.score(problem.splits["dev"], answers("dev", name))
-        )
+        def dev_score(normalisation: str) -> float:
+            return subject.problem.score(subject.problem.splits["dev"], answers("dev", normalisation))
+
+        normalisations = self._normalisations(subject)
+        best = max(normalisations, key=dev_score) if len(normalisations) > 1 else normalisations[0]
         return Outcome(
-            trial.training.fit(trial.site.layer, trial.seed),
-            predictions={split: answers(split, best) for split in SCORED},
-            normalize=best if subject.shape.reading.has_candidates else None,
+            predictions={split: answers(split, best) for split in questions},
+            choices={"normalize": best} if subject.shape.reading.has_candidates else {},
+        )
+
+
+def check_normalisations(options: LikelihoodOptions) -> None:
+    if options.no_bos and "pmi" in options.normalize:
+        raise DprobeError(
+            "PMI takes a candidate's probability after the start token alone. Leave out --no-bos, or choose "
+            "--normalize sum or mean."
         )
 
 
 def _questions(subject: Subject) -> _Questions:
-    labels, is_causal = subject.problem.head.labels, subject.entry.features["head"] == "causal"
+    labels, is_causal = connectives_of(subject.labelled_examples), subject.entry.features["head"] == "causal"
     questions = {}
-    for split in SCORED:
+    for split in subject.scored_splits:
         questions[split] = [candidates_of(example, labels, is_causal) for example in subject.examples[split]]
     return questions
 

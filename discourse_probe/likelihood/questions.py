@@ -1,7 +1,7 @@
 """How a task's example is put to a language model: as answers, each with the text whose likelihood speaks for it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from discourse_probe.likelihood.requests import Request, running_text
@@ -24,6 +24,15 @@ def scored_shape(task: str, shape: Shape) -> Shape | None:
         return order_choice.SHAPE
     are_labels_words = task == "connective" and shape.items.has_classes
     return shape if shape is choice.SHAPE or are_labels_words else None
+
+
+def is_connective(label: str) -> bool:
+    """The label ``other`` stands for all the rare connectives, and is no word to put between two texts."""
+    return label.casefold() != "other"
+
+
+def connectives_of(examples: Iterable[Example]) -> list[str]:
+    return sorted({label for example in examples for label in example.classes if is_connective(label)})
 
 
 def candidates_of(example: Example, labels: Sequence[Any], is_causal: bool) -> list[Candidate]:

@@ -24,6 +24,7 @@ _COPIED = (
     *settings_in(DatasetNames),
     "task",
     "protocol",
+    "method",
     "probe",
     "pooling",
     "precision",
@@ -77,12 +78,13 @@ def _record(listed: ResultFolder) -> dict[str, Any]:
     for name in (*NARROWING, "precision", "pooling", *METHOD):
         if name != "probe" and facets[name] and facets[name] not in _USUAL:
             settings.append(facets[name])
+    seeds = {seed for runs in layers.values() for seed in runs.seeds if experiment.profile.is_trained}
     return {
         "id": folder.id,
         **{name: getattr(experiment, name) for name in _COPIED},
         "settings": settings,
         "layers": list(layers),
-        "seeds": sorted({seed for runs in layers.values() for seed in runs.seeds}),
+        "seeds": sorted(seeds),
         "superseded": bool(folder.superseded),
         "replaced": folder.superseded,
         "versions": dict(folder.provenance.versions),

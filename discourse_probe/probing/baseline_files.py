@@ -15,7 +15,7 @@ def store_baselines(work: Sequence[tuple[Subject, Sequence[ResultFolder]]], file
         trained: dict[object, Any] = {}
         for subject, folders in work:
             lacking = [folder for folder in folders if not folder.read(file)]
-            if not lacking:
+            if not lacking or subject.training_obstacle:
                 continue
             key = _key(subject, lacking[0])
             predictions = _stored(lacking[0], file, key) or _predictions(subject, file, trained)

@@ -89,6 +89,7 @@ class Probing(Method):
             for number, outcomes in run_jobs(jobs, executor, self._options.compute.max_memory):
                 index, trials = owners[number]
                 for outcome in outcomes:
+                    assert outcome.fit
                     store(index, trials[outcome.fit], outcome)
                 advance(len(outcomes))
 
@@ -150,11 +151,12 @@ def _stacks(batch: Batch) -> dict[tuple[SharedTraining, tuple[int, ...]], dict[F
     """The trials that can be fitted as one, by their shared settings and the several layers that each reads."""
     stacks: dict[tuple[SharedTraining, tuple[int, ...]], dict[Fit, Trial]] = {}
     for trial in batch.trials:
+        training: Training = trial.point
         layer = trial.site.layer
         several = trial.site.layers if layer is None else ()
         if several and batch.subject.pooling.reads_attention:
             layer = JOINED
-        stacks.setdefault((trial.training.shared, several), {})[trial.training.fit(layer, trial.seed)] = trial
+        stacks.setdefault((training.shared, several), {})[training.fit(layer, trial.seed)] = trial
     return stacks
 
 
@@ -170,6 +172,7 @@ def _head_scores(subject: Subject, layer: int, transforms: Sequence[Any]) -> lis
 
 def _save(outcome: Outcome, site: Site, subject: Subject, folder: ResultFolder) -> None:
     assert outcome.weights
+    assert outcome.fit
     experiment, problems = folder.experiment, subject.problems
     fold_labels = [
         list(problems.head(fold.final.train).labels) for fold in problems.cross_validation.outer_folds

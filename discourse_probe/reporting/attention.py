@@ -34,7 +34,7 @@ def attention_section(curves: Sequence[Curve]) -> Iterator[Chart | Sheet]:
 def _together(curve: Curve) -> Iterator[Row]:
     for point in curve.together:
         layers, metric = format_layers(point.site.layers), metric_title(point.metric)
-        yield {"layers": layers, "metric": metric, "dev": point.dev.mean, "test": point.test}
+        yield {"layers": layers, "metric": metric, "dev": point.dev and point.dev.mean, "test": point.test}
 
 
 def _map(curve: Curve, by_layer: dict[int, list[float]]) -> Iterator[Chart | Sheet]:

@@ -61,7 +61,10 @@ def group_chart(curves: Sequence[Curve], attribute: str) -> Chart:
     caption = f"Test scores by {attribute}."
     if len(values) > _MOST_LINES:
         panels: list[Panel] = [_group_map(curve, curves, attribute) for curve in curves]
-        caption += " Each is less the group's strongest baseline. The frame marks the best layer on dev."
+        caption += " Each is less the group's strongest baseline."
+        caption += (
+            " The frame marks the best layer on dev." if any(curve.has_choice for curve in curves) else ""
+        )
     else:
         large = [value for value in values if sizes[value] >= _FEWEST_DRAWN]
         if 1 < len(large) < len(values) and all(curve.groups[attribute].keys() & large for curve in curves):
@@ -72,7 +75,7 @@ def group_chart(curves: Sequence[Curve], attribute: str) -> Chart:
 
 
 def _group_lines(curve: Curve, curves: Sequence[Curve], attribute: str, values: Sequence[str]) -> Lines:
-    lines, levels, best = [], [], curve.best if curve.has_choice else None
+    lines, levels, best = [], [], curve.chosen_layer
     for value, group in curve.groups[attribute].items():
         if value in values:
             style = nth_style(values.index(value))
@@ -90,7 +93,7 @@ def _group_map(curve: Curve, curves: Sequence[Curve], attribute: str) -> HeatMap
         gains.append([by_layer.get(layer, FAILED).mean - group.baseline for layer in layers])
     unit = f"{metric_title(curve.experiment.metric)} over the baseline"
     return HeatMap(
-        *titles_of(curve, curves), rows=rows, columns=layers, values=gains, unit=unit, best=curve.best
+        *titles_of(curve, curves), rows=rows, columns=layers, values=gains, unit=unit, best=curve.chosen_layer
     )
 
 

@@ -16,6 +16,7 @@ from discourse_probe.exhibits.labels import (
     task_title,
 )
 from discourse_probe.exhibits.sheets import Cell, Sheet
+from discourse_probe.grouping import grouped
 from discourse_probe.reporting.mistakes import in_brief
 from discourse_probe.statistics.curves import Curve
 from discourse_probe.statistics.mistakes import mistakes
@@ -36,7 +37,8 @@ def label_sections(curves: Sequence[Curve]) -> Iterator[Chart | Sheet]:
     for data_curves in by_data(curves):
         best = _best_by_model(data_curves)
         drawn = best if len(best) <= _MOST_DRAWN else [max(best, key=_dev_score)]
-        remark = "" if drawn == best else " This model is the best on dev; --model draws another."
+        rank = "best on dev" if data_curves[0].experiment.has_dev else "first"
+        remark = "" if drawn == best else f" This model is the {rank}; --model draws another."
         for curve in best:
             for chart, sheet in (*_confusion(curve, remark), *_by_label(curve, remark)):
                 if curve in drawn:
@@ -45,16 +47,21 @@ def label_sections(curves: Sequence[Curve]) -> Iterator[Chart | Sheet]:
 
 
 def _best_by_model(curves: Sequence[Curve]) -> list[Curve]:
-    scored = [curve for curve in curves if curve.at_best]
-    return [max(model_curves, key=_dev_score) for model_curves in by_facets(scored, "model", "commit")]
+    """Each model's best on dev of what was trained, and of its own answers."""
+    best = []
+    for model_curves in by_facets((curve for curve in curves if curve.at_best), "model", "commit"):
+        for alike in grouped(model_curves, lambda curve: curve.experiment.profile.is_trained).values():
+            best.append(max(alike, key=_dev_score))
+    return best
 
 
 def _dev_score(curve: Curve) -> float:
-    return curve.at_best.dev.mean if curve.at_best else -math.inf
+    return curve.at_best.dev.mean if curve.at_best and curve.at_best.dev else -math.inf
 
 
 def _title(curve: Curve) -> str:
-    return f"{task_title(curve)} · {data_title(curve)} · {curve.experiment.model}"
+    title = f"{task_title(curve)} · {data_title(curve)} · {curve.experiment.model}"
+    return title if curve.experiment.profile.is_trained else f"{title} · {curve.facets['probe']}"
 
 
 def _layer(curve: Curve) -> str:
@@ -114,15 +121,16 @@ def _by_label(curve: Curve, remark: str) -> Iterator[tuple[Chart, Sheet]]:
         columns=layers,
         values=list(scores.values())[:_MOST_LABELS],
         unit="F1",
-        best=curve.best,
+        best=curve.chosen_layer,
     )
     title, what, settings = _title(curve), "Each label's F1 on test.", settings_sentence([curve])
-    key = "Its test examples are in parentheses, and the frame marks the best layer on dev."
-    caption = f"{what} {key}{_cut_short(labels)} {settings}{remark}"
+    frame = ", and the frame marks the best layer on dev" if curve.has_choice else ""
+    caption = f"{what} Its test examples are in parentheses{frame}.{_cut_short(labels)} {settings}{remark}"
     chart = Chart(BY_LABEL, ["f1 by label", title], title, caption, notes_on([curve]), panels=[panel])
-    caption = f"{what} There is a column for each layer, and the best on dev is bold. {settings}"
+    key = ", and the best on dev is bold" if curve.has_choice else ""
+    caption = f"{what} There is a column for each layer{key}. {settings}"
     rows: list[list[Cell]] = [[label, counts[label], *scores[label]] for label in labels]
-    bold = {(row, 2 + layers.index(curve.best)) for row in range(len(labels))}
+    bold = {(row, 2 + layers.index(curve.best)) for row in range(len(labels)) if curve.has_choice}
     yield chart, chart.table("Scores", caption, ["label", "examples", *map(str, layers)], rows, bold=bold)
 
 
@@ -140,13 +148,13 @@ def example_section(curves: Sequence[Curve], count: int, cache: Path) -> Iterato
 
 def distributions(curves: Sequence[Curve]) -> Iterator[Chart | Sheet]:
     """The paper's Figures 5, 7 and 8, each with its counts."""
-    for curve, *_ in by_data(curve for curve in curves if curve.experiment.label_counts("train")):
+    for curve, *_ in by_data(curve for curve in curves if curve.experiment.label_counts("test")):
         counts, series = {split: curve.experiment.label_counts(split) for split in SPLITS}, []
-        labels = _commonest_first(set().union(*counts.values()), counts["train"])
+        labels = _commonest_first(set().union(*counts.values()), counts["train"] or counts["test"])
         for split, grey in zip(SPLITS, _GREYS, strict=True):
-            total = counts[split].total()
-            shares = [100 * counts[split][label] / total for label in labels[:_MOST_LABELS]]
-            series.append((f"{split} ({total:,})", Style(grey), shares))
+            if total := counts[split].total():
+                shares = [100 * counts[split][label] / total for label in labels[:_MOST_LABELS]]
+                series.append((f"{split} ({total:,})", Style(grey), shares))
         task, data = task_title(curve), data_title(curve)
         bars = Bars(task, data, x_label="% of the split", categories=labels[:_MOST_LABELS], series=series)
         name, caption = ["labels", curve.experiment.task, data], f"Each label's share.{_cut_short(labels)}"

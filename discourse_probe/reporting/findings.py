@@ -112,8 +112,12 @@ def _in_words(curve: Curve) -> str:
     if not point:
         return "every probe failed."
     layer = f"layer {curve.best} is best on dev"
-    if not curve.has_choice:
+    if curve.experiment.profile.uses_lens and curve.best == curve.experiment.depth and not curve.has_choice:
+        layer = "the model answers for itself, at its output layer"
+    elif not curve.has_choice:
         layer = f"only layer {curve.best} was {curve.experiment.profile.studied}"
+    elif curve.experiment.profile.uses_lens:
+        layer = f"{curve.experiment.profile.studied}, {layer}"
     elif len(set(curve.chosen_layers)) > 1:
         layer = f"the folds choose the layers {', '.join(map(str, curve.chosen_layers))}, each for itself"
     elif curve.experiment.is_nested:
@@ -158,9 +162,10 @@ def _against_layers(curve: Curve, verdict: Verdict) -> Iterator[str]:
         yield f"Between the layers, {too_little(next(iter(verdict.others.values())))}."
     elif not (verdict.like_best or verdict.better):
         yield f"Every other layer that was {curve.experiment.profile.studied} is worse on test."
-    if like_best := [layer for layer in verdict.like_best if layer]:
+    apart = {0} if verdict.over_layer_0 else set()
+    if like_best := [layer for layer in verdict.like_best if layer not in apart]:
         yield f"{layers_in_words(like_best).capitalize()} cannot be told from it on test."
-    if better := [layer for layer in verdict.better if layer]:
+    if better := [layer for layer in verdict.better if layer not in apart]:
         yield f"{layers_in_words(better).capitalize()} did better on test."
 
 

@@ -30,8 +30,10 @@ def to_pandas(results: Iterable[Result], by: str | None = None) -> "pandas.DataF
     settings = [*FILTERS, *TRAINING_OPTIONS, "like_best", "p_best", "notes"]
     columns = dict.fromkeys([*_FIELDS, *settings, *(name for row in rows for name in row)])
     whole_numbers = [field.name for field in fields(ExperimentSpec) if field.type == int | None]
+    if any(row["seed"] is None for row in rows):
+        whole_numbers += ["seed", "epoch"]
     types = {name: "Int64" for name in ("layer", "hidden", *whole_numbers) if name in columns}
-    return data_frame(rows, list(columns)).astype({**types, "p_best": float, "penalty": float})
+    return data_frame(rows, list(columns)).astype({**types, "dev": float, "p_best": float, "penalty": float})
 
 
 def data_frame(rows: Sequence[dict[str, Any]], columns: list[str] | None = None) -> "pandas.DataFrame":
@@ -62,7 +64,9 @@ def _shared_cells(result: Result) -> dict[str, Any]:
     """The cells that hold for any part of the test split."""
     cells = {name: getattr(result, name) for name in _FIELDS} | result.cells()
     cells |= {name: result.settings.get(name) for name in TRAINING_OPTIONS}
-    cells |= {"penalty": result.penalty, "notes": " ".join(result.notes)}
+    cells |= {"penalty": result.penalty, **result.choices, "notes": " ".join(result.notes)}
+    if not result.profile.is_trained:
+        cells |= {"seed": None, "epoch": None}
     return cells | _split_cells(result, "dev") | _measured(result, is_test_score=False)
 
 

@@ -53,9 +53,9 @@ def layer_tables(results: Sequence[Result], breakdown: bool = False) -> Iterator
         yield from _groups(by_layer)
         yield from _mix(by_layer.get("mix", []))
         for name, seeds in by_layer.items():
-            if seeds[0].best:
-                if breakdown or BY_SCOPE in seeds[0].breakdown:
-                    yield from _breakdowns(name, seeds)
+            if seeds[0].best and (breakdown or BY_SCOPE in seeds[0].breakdown):
+                yield from _breakdowns(name, seeds)
+            if seeds[0].best and any(result.probe_file for result in seeds):
                 best = max(seeds, key=lambda result: result.scores["dev"][result.select or result.metric])
                 if best.probe_file:
                     yield f"The saved probe that is best on dev: {best.probe_file}"
@@ -72,19 +72,21 @@ def _heading(result: Result, seed_count: int) -> Iterator[RenderableType]:
         seeds = "solved exactly"
     elif not result.profile.is_trained:
         seeds = "with no training"
-    sizes = ", ".join(f"{count:,} {split}" for split, count in result.examples.items())
+    sizes = ", ".join(f"{count:,} {split}" for split, count in result.examples.items() if count)
     yield f"{metric_title(result.metric)} of the {trained}, {seeds} [95% interval]; {sizes}"
-    if headings := result.words("heading"):
-        yield "; ".join(headings.values())
+    labels = result.words("label")
+    if headings := [*result.words("heading").values(), *(labels[name] for name in result.unusual_options)]:
+        yield "; ".join(headings)
 
 
 def _scores(by_layer: ByLayer) -> Iterator[RenderableType]:
     """The main table: a line for each baseline, and then for each layer."""
     first, lines, best_line = next(iter(by_layer.values()))[0], [], None
+    splits = ("test",) if first.dev is None else SCORED
     for name, baseline in first.baselines.items():
         if not (name == "layer_0" and "0" in by_layer):
             lines.append([_BASELINES.get(name, baseline_title(name))])
-            for split in SCORED:
+            for split in splits:
                 lines[-1] += [spread([baseline[split]]), bracketed(baseline["intervals"][split])]
     best_score = next((_mean_test(seeds) for seeds in by_layer.values() if seeds[0].best), math.inf)
     second_metric = _second_metric(by_layer)
@@ -92,18 +94,20 @@ def _scores(by_layer: ByLayer) -> Iterator[RenderableType]:
         if seeds[0].best:
             best_line = len(lines)
         line, further = [name], _further_cells(seeds, second_metric)
-        for split in SCORED:
+        for split in splits:
             line += [
                 spread([getattr(result, split) for result in seeds]),
                 bracketed(interval_of(seeds[0], split)),
             ]
         mark = layer_mark(seeds[0]) or ("+" if _mean_test(seeds) > best_score else "")
         lines.append([*line, mark, *further.values()])
-    yield table_of((), ["layer", "dev", "", "test", "", "", *further], lines, best_line)
+    titles = [title for split in splits for title in (split, "")]
+    yield table_of((), ["layer", *titles, "", *further], lines, best_line)
+    starred = "* the last layer" if first.dev is None else "* best on dev"
     if needed := max(seeds[0].documents_needed or 0 for seeds in by_layer.values()):
-        yield f"* best on dev   ? too little data to test against it, which takes {needed} independent documents"
+        yield f"{starred}   ? too little data to test against it, which takes {needed} independent documents"
     elif len(by_layer) > 1:
-        yield "* best on dev   = cannot be told from it on test   + better on test (paired, Holm, 0.05)"
+        yield f"{starred}   = cannot be told from it on test   + better on test (paired, Holm, 0.05)"
 
 
 def _further_cells(seeds: Sequence[Result], second_metric: str | None) -> dict[str, str]:

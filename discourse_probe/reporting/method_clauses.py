@@ -166,7 +166,9 @@ def _pooling(curve: Curve) -> str:
 
 
 def _layers(curve: Curve) -> str:
-    asked = [layer for layer, point in curve.points.items() if not point.is_baseline]
+    asked = curve.asked_layers
+    if curve.experiment.profile.uses_lens and asked == [curve.experiment.depth]:
+        return "we read the model's output layer"
     is_every = len(asked) == curve.experiment.depth + 1
     clause = f"we study {'every layer' if is_every else layers_in_words(asked).replace('-', '--')}"
     if 0 in asked:
@@ -235,6 +237,8 @@ def _selection(curve: Curve) -> str:
             f"the development {by}{choosing} comes from {folds}-fold cross-validation over the training "
             f"and development documents, on {'a subset' if experiment.train_size else 'all'} of which {refit}"
         )
+    if not experiment.has_dev and len(curve.asked_layers) > 1:
+        return "there is no development data, so no layer is chosen, and the last is the one that we report"
     if curve.has_choice:
         return f"the best layer is the one with the highest development {by}"
     return f"any choice on development data is made by {by}" if experiment.select else ""
@@ -251,6 +255,8 @@ def _scoring(curve: Curve) -> str:
     if shape.items.has_constituents:
         report += r" in original Parseval \citep{morey2017}"
     rivals = [shape.metrics.rules_in_words]
+    if "own_majority" in curve.baselines and not curve.experiment.splits["train"]:
+        rivals = ["the commonest label of the test split"]
     if "surface" in curve.baselines:
         model = "ridge regression" if shape.items.loss == "squared_error" else "linear support vector machine"
         rivals.append(
@@ -258,7 +264,8 @@ def _scoring(curve: Curve) -> str:
         )
     if "bag_of_words" in curve.baselines:
         rivals.append("a linear model on the TF-IDF words alone")
-    return f"{report} against whichever baseline scores highest on the test split: {'; '.join(rivals)}"
+    untrained = " (the data allows no trained baseline)" if curve.experiment.training_obstacle else ""
+    return f"{report} against whichever baseline scores highest on the test split: {'; '.join(rivals)}{untrained}"
 
 
 _DATA_CLAUSES = (_pairs, _same_unit, _scope, _built, _shared_candidates, _split)

@@ -65,7 +65,7 @@ def _library(name: str, title: str, curves: Sequence[Curve]) -> str:
 def _truncation(curves: Sequence[Curve]) -> list[str]:
     """How many examples the token limits shorten, where that was recorded."""
     phrases = []
-    for task_curves in by_facets(curves, "task"):
+    for task_curves in by_facets((curve for curve in curves if curve.experiment.profile.is_trained), "task"):
         shares = {
             100 * sum((curve.provenance.cut or {}).values()) / curve.experiment.size for curve in task_curves
         }
@@ -112,7 +112,7 @@ def _models(curves: Sequence[Curve]) -> str:
         details.append(f"{'commit' if commit else 'weights with the digest'} {experiment.commit[:8]}")
         details += ["untrained"] if experiment.is_untrained else []
         models.append(f"{unbroken(_without_folders(experiment.model))} ({', '.join(details)})")
-    by_layer = " layer by layer" if any(curve.has_choice for curve in curves) else ""
+    by_layer = " layer by layer" if _has_several_layers(curves) else ""
     dprobe, torch = _library("dprobe", "dprobe", curves), _library("torch", "PyTorch", curves)
     are_trained = {curve.experiment.profile.is_trained for curve in curves}
     verb = " and ".join(
@@ -123,6 +123,10 @@ def _models(curves: Sequence[Curve]) -> str:
         f"We {verb} {listed(models)}{by_layer}, {source} \\citet{{koto2021}}, using {dprobe} with {torch} "
         f"\\citep{{paszke2019}} and {_library('transformers', 'Transformers', curves)} \\citep{{wolf2020}}."
     )
+
+
+def _has_several_layers(curves: Sequence[Curve]) -> bool:
+    return any(len(curve.asked_layers) > 1 for curve in curves)
 
 
 def _datasets(curves: Sequence[Curve]) -> list[str]:
@@ -150,7 +154,7 @@ def _datasets(curves: Sequence[Curve]) -> list[str]:
 
 
 def _statistics(curves: Sequence[Curve]) -> str:
-    over_layers = "over a model's layers, and " if any(curve.has_choice for curve in curves) else ""
+    over_layers = "over a model's layers, and " if _has_several_layers(curves) else ""
     has_folds = any(curve.experiment.is_nested for curve in curves)
     widened = r", and its standard errors are multiplied by $\sqrt{2}$ for the pooled predictions of folds"
     return (

@@ -35,7 +35,7 @@ def in_brief(rows: Sequence[Row], attributes: Sequence[str]) -> tuple[list[str],
     for row in rows:
         predictions = []
         for prefix in sides:
-            seeds = row[f"{prefix}seeds"]
+            seeds = row.get(f"{prefix}seeds", 0)
             votes = f" ({row[f'{prefix}seeds_agreeing']} of {seeds} seeds)" if seeds > 1 else ""
             predictions.append(_short(row[f"{prefix}prediction"]) + votes)
         about = [f"{name}={row[name]}" for name in ["doc", *varying[:_MOST_ATTRIBUTES]] if row[name]]

@@ -10,6 +10,7 @@ from discourse_probe.config.spec import FILTERS
 from discourse_probe.exhibits.cells import (
     against_baseline,
     bracketed,
+    dev_scores,
     estimate,
     group_legend,
     group_scores,
@@ -21,10 +22,10 @@ from discourse_probe.exhibits.cells import (
 from discourse_probe.exhibits.labels import notes_on
 from discourse_probe.grouping import grouped
 from discourse_probe.results.facets import TESTED_ON
-from discourse_probe.results.records import SCORED, Result
+from discourse_probe.results.records import Result
 
 _NAMES = ("model", "data", "task", "probe")
-_OPTIONAL = tuple(name for name in FILTERS if name not in (*_NAMES, "commit", "max_tokens"))
+_OPTIONAL = tuple(name for name in FILTERS if name not in (*_NAMES, "method", "commit", "max_tokens"))
 """The columns that are there only where they tell two rows apart."""
 _MOST_CELLS = 3
 """More tests on other datasets are shown as a matrix."""
@@ -79,16 +80,18 @@ def best_layers(results: Sequence[Result]) -> Overview:
     """A row for each experiment."""
     best, names, rows = [result for result in results if result.best], _naming_columns(results), []
     names += [*_telling_settings(best, [*names, "lr"]), "metric"]
-    has_lr = not all(result.penalty for result in best)
+    trained = [result for result in best if result.profile.is_trained]
+    has_lr = not all(result.penalty for result in trained)
     for seeds in _by_layer(best):
-        first, dev = seeds[0], estimate([result.dev for result in seeds])
+        first, dev = seeds[0], estimate(dev_scores(seeds)) if dev_scores(seeds) else ""
         test = estimate([result.test for result in seeds], interval_of(first))
         if first.nested:
             test = estimate([first.nested["test"]], first.nested["interval"])
         setting = first.settings.get("lr") if has_lr else first.penalty
-        choices = [str(first.layer), f"{setting:g}" if setting else ""]
+        choices = [str(first.layer), *([f"{setting:g}" if setting else ""] if trained else [])]
         rows.append([*_named(first, names), *choices, dev, test, against_baseline(first.gain)[0]])
-    numbers = ["best layer", "lr" if has_lr else "penalty", "dev", "test", "strongest baseline"]
+    chosen = ["best layer", "lr" if has_lr else "penalty"] if trained else ["layer"]
+    numbers = [*chosen, "dev", "test", "strongest baseline"]
     return Overview(names, numbers, rows, _notes(best))
 
 
@@ -97,8 +100,8 @@ def every_layer(results: Sequence[Result]) -> Overview:
     names, rows = _naming_columns(results), []
     names += [*_telling_settings(results, names), "metric"]
     for seeds in _by_layer(results):
-        first, scores = seeds[0], [spread([getattr(result, split) for result in seeds]) for split in SCORED]
-        interval = bracketed(interval_of(first))
+        first, dev = seeds[0], spread(dev_scores(seeds)) if dev_scores(seeds) else ""
+        scores, interval = [dev, spread([result.test for result in seeds])], bracketed(interval_of(first))
         rows.append([*_named(first, names), layer_title(first), *scores, interval, layer_mark(first)])
     return Overview(names, ["layer", "dev", "test", "95% interval", "best"], rows, _notes(results))
 
@@ -113,11 +116,11 @@ def _by_layer(results: Sequence[Result]) -> list[list[Result]]:
 
 def _naming_columns(results: Sequence[Result]) -> list[str]:
     redefined = ["definition"] if _tells_apart(results, "definition", ["probe"]) else []
-    return [
-        *_NAMES,
-        *redefined,
-        *(name for name in _OPTIONAL if _tells_apart(results, name, ["model", "task"])),
-    ]
+    names, pooled = [*_NAMES, *redefined], [result for result in results if result.pooling]
+    for name in _OPTIONAL:
+        if _tells_apart(pooled if name == "pooling" else results, name, ["model", "task"]):
+            names.append(name)
+    return names
 
 
 def _telling_settings(results: Sequence[Result], names: Sequence[str]) -> list[str]:

@@ -82,11 +82,15 @@ def _stem(item: Chart | Sheet, taken: set[str]) -> str:
 def as_html(
     exhibits: Sequence[Exhibit],
     findings: Sequence[Finding],
+    heading: str,
     summary: str,
     notices: Sequence[str],
     links: Mapping[str, str],
 ) -> bytes:
-    """The page, with its images embedded. The ``notices`` hold for everything, and ``links`` has files by title."""
+    """The page, with its images embedded. The ``heading`` is that of the findings.
+
+    The ``notices`` hold for everything, and ``links`` has files by title.
+    """
     said = set(notices)
 
     def split_notes(notes: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -104,5 +108,7 @@ def as_html(
     )
     page.globals.update(shown=shown, split_notes=split_notes, folded=FOLDED, first_in_view=FIRST_IN_VIEW)
     sections = grouped(exhibits, lambda exhibit: exhibit.item.section)
-    text = page.render(sections=sections, findings=findings, summary=summary, notices=notices, links=links)
+    text = page.render(
+        sections=sections, findings=findings, heading=heading, summary=summary, notices=notices, links=links
+    )
     return text.encode(errors="replace")

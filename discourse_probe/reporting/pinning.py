@@ -8,6 +8,7 @@ from typing import Any
 
 import tomli_w
 
+from discourse_probe.config.methods import PROBING
 from discourse_probe.config.values import format_layers, format_max_tokens
 from discourse_probe.data.datasets import SAMPLE, is_plain_name
 from discourse_probe.data.fetching.corpora import CORPORA
@@ -160,13 +161,16 @@ def _reading(reading: Any) -> Table:
 def _settings(experiment: Experiment) -> Table:
     table: Table = {"protocol": experiment.protocol} if experiment.protocol != STANDARD.name else {}
     table |= {"precision": experiment.precision, **experiment.framing.non_default()}
-    if experiment.shape and experiment.shape.reading.takes_other_poolings:
+    if experiment.pooling and experiment.shape and experiment.shape.reading.takes_other_poolings:
         table["pooling"] = experiment.pooling
-    table["probe"] = experiment.probe
+    if experiment.method == PROBING.name:
+        table["probe"] = experiment.probe
+    else:
+        table = {"method": experiment.method, **table, **experiment.unusual_options}
     settings = {**experiment.settings, "max_tokens": format_max_tokens(experiment.max_tokens)}
     table |= {name: settings.get(name) for name in [*departures(experiment), "lr", "hidden"]}
     table |= experiment.validation.non_default()
-    if _has_small_dev(experiment):
+    if experiment.profile.is_trained and _has_small_dev(experiment):
         table["folds"] = 0  # or else the study might choose by folds
     chosen = {name: value for name, value in table.items() if value is not None}
     return {name: [value] if name in _MERGED else value for name, value in chosen.items()}
@@ -186,7 +190,7 @@ def _work(folder: ResultFolder) -> Iterator[Table]:
         is_mixed = mixes.get(tuple(layers)) == seeds
         if is_mixed:
             del mixes[tuple(layers)]
-        work = {"layers": format_layers(layers), "seeds": None if folder.experiment.is_exact else seeds}
+        work = {"layers": format_layers(layers), "seeds": seeds if folder.experiment.has_seeds else None}
         yield _without_empty({**work, **dict.fromkeys(flags, True), "mix": is_mixed})
     for mixed, seeds in mixes.items():
         yield {"layers": format_layers(mixed), "seeds": seeds, "mix": True}

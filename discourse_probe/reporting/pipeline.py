@@ -45,7 +45,9 @@ def write_report(options: Options, filters: Filters) -> Report:
     check_stored_attributes(folders, options.probes.by)
     curves = sorted(stored_curves(folders, options.probes.by, EVIDENCE), key=_in_reading_order)
     if not curves:
-        raise DprobeError(f"{root} has no sound result of a probe. Run dprobe probe again.")
+        raise DprobeError(
+            f"{root} has no sound result. Run dprobe {folders[0].experiment.profile.command} again."
+        )
     curves = in_order(curves, display.order, display.rename or {})
     check_writable(folder)
 
@@ -72,7 +74,11 @@ def write_report(options: Options, filters: Filters) -> Report:
     files[scores_name] = as_csv(scores).encode()
     links = {**{name: name for name in names.values()}, "every score as CSV": scores_name}
     notices = [*map(renamer.text, shared), *notes]
-    files[page_name] = as_html(exhibits, _findings(curves, renamer), _summary(curves), notices, links)
+    is_probed = any(curve.experiment.profile.is_trained for curve in curves)
+    heading = "Which layers carry each task" if is_probed else "How each model does on its own"
+    files[page_name] = as_html(
+        exhibits, _findings(curves, renamer), heading, _summary(curves), notices, links
+    )
     renamer.warn_of_unused()
     output.write(files)
 

@@ -116,15 +116,17 @@ def all_scores(curves: Sequence[Curve]) -> Sheet:
     """A row for each curve and layer, for the user's own figures. No curve may be of a grid."""
     rows: list[dict[str, Cell]] = []
     for curve in curves:
-        spec = curve.experiment.cells() | {"where": curve.facets["where"], "chat": int(curve.experiment.chat)}
+        spec = curve.experiment.cells() | {"where": curve.facets["where"]}
+        spec |= {name: int(value) for name, value in spec.items() if isinstance(value, bool)}
         for layer, point in curve.points.items():
             row = {
                 **spec,
                 **point.settings,
                 "penalty": point.penalty,
+                **point.choices,
                 "metric": curve.experiment.metric,
                 "layer": layer,
-                "seeds": point.seeds,
+                "seeds": point.seeds if curve.experiment.profile.is_trained else None,
                 "dev": point.dev,
                 "test": point.test,
                 "best": int(layer == curve.best),
@@ -135,5 +137,8 @@ def all_scores(curves: Sequence[Curve]) -> Sheet:
                 "signature": curve.signature,
             }
             rows.append(row)
-    caption, cells = "A row for each result and layer.", [list(row.values()) for row in rows]
-    return Sheet("", ["scores"], "Every score", caption, columns=list(rows[0]), rows=cells)
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    cells = [[row.get(name) for name in columns] for row in rows]
+    return Sheet(
+        "", ["scores"], "Every score", "A row for each result and layer.", columns=columns, rows=cells
+    )

@@ -8,7 +8,7 @@ from discourse_probe.evidence import EVIDENCE
 from discourse_probe.evidence.interface import Evidence
 from discourse_probe.results.folders import ResultFolder, StoredRun, in_reading_order
 from discourse_probe.results.grids import Grid
-from discourse_probe.results.records import SCORED, Result
+from discourse_probe.results.records import Result
 from discourse_probe.results.sites import EMBEDDINGS, Site
 from discourse_probe.statistics.analysis import Analysis, centre_of_gravity
 from discourse_probe.statistics.curves import confusions
@@ -45,13 +45,13 @@ def records_of(
             records = {kind.name: kind.record(runs, measured[kind], seed) for kind in evidence}
             result = Result(
                 **(shared | site_fields),
-                dev=runs.seed_scores("dev")[seed],
+                dev=runs.seed_scores("dev")[seed] if runs.experiment.has_dev else None,
                 test=runs.seed_scores("test")[seed],
                 layer=site.layer,
                 seed=seed,
                 epoch=stored["epoch"],
                 penalty=stored.get("penalty"),
-                normalize=stored.get("normalize"),
+                choices=stored.get("choices", {}),
                 scores=stored["scores"],
                 failed=not stored["scores"],
                 by_fold=list(_fold_choices(runs, stored)),
@@ -88,7 +88,7 @@ def _experiment_fields(analysis: Analysis, table: ScoreTable, layer_0: Runs | No
 def _site_fields(analysis: Analysis, table: ScoreTable, runs: Runs) -> dict[str, Any]:
     made, against_best = runs.folder.provenance, analysis.against_best.get(runs.site)
     is_best, intervals, grid = runs.site == analysis.best, {}, []
-    for split in SCORED if analysis.experiment.shape and not runs.failed else ():
+    for split in runs.experiment.scored_splits if analysis.experiment.shape and not runs.failed else ():
         scores = table.by_measure(runs.site, split)
         intervals[split] = {metric: score.interval for metric, score in scores.items()}
     for folder in analysis.grid if len(analysis.grid) > 1 else ():

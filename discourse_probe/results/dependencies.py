@@ -61,7 +61,9 @@ def _model_dependencies(experiment: Experiment, made: Provenance) -> Iterator[De
     reader = [model, experiment.commit, made.tokenizer_source]
     words = f"the features of {model}"
     if experiment.chat:
-        yield _dependency("chat", [reader, experiment.template], experiment.prompt, words, path)
+        # A method that is not trained puts other texts in the user's turn, and does not replace a probe's.
+        turn = experiment.template if experiment.profile.is_trained else [experiment.method]
+        yield _dependency("chat", [reader, turn], experiment.prompt, words, path)
     options = [getattr(experiment, name) for name in ("data", "task", "protocol", "precision", "pooling")]
     options += [experiment.max_tokens, experiment.framing.non_default(), bool(experiment.tokenizer)]
     encoding = [experiment.features.get(name) for name in ("code", "encoding")]

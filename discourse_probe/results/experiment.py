@@ -9,6 +9,7 @@ from typing import Any
 
 from discourse_probe.config.spec import ExperimentSpec, signature_line, signature_parts
 from discourse_probe.files.keys import from_stored
+from discourse_probe.results.records import SCORED
 from discourse_probe.store.migrations import current_experiment
 from discourse_probe.tasks import SPLITS, get_shape, is_shape
 from discourse_probe.tasks.metrics import Outline, answers_of, whole_sample
@@ -30,6 +31,8 @@ class Experiment(ExperimentSpec):
     fold_of: Mapping[str, Sequence[int]] | None = field(default=None, repr=False)
     """In nested cross-validation, the outer fold that each dev and test prediction belongs to."""
     notes: Sequence[str] = ()
+    training_obstacle: str | None = None
+    """Why not even a baseline can be trained on its data, if none can."""
     stored_signature: str | None = None
     """The signature in its files, where they were read."""
 
@@ -57,6 +60,15 @@ class Experiment(ExperimentSpec):
         shape = get_shape(self.shape_name)
         answers = {split: answers_of(outlines) for split, outlines in self.splits.items()}
         return shape if shape.metrics.can_score(self.metric, answers) else None
+
+    @property
+    def has_dev(self) -> bool:
+        """Without a dev split nothing is chosen, and there are only test scores."""
+        return bool(self.outlines("dev"))
+
+    @property
+    def scored_splits(self) -> tuple[str, ...]:
+        return SCORED if self.has_dev else ("test",)
 
     def outlines(self, split: str) -> Sequence[Outline]:
         """The examples that a split's predictions are for; or for train, those that set the recipe."""

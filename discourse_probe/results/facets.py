@@ -2,6 +2,7 @@
 
 from discourse_probe.config.declaring import settings_in
 from discourse_probe.config.framing import FRAMING_OPTIONS
+from discourse_probe.config.methods import METHOD_OPTIONS
 from discourse_probe.config.spec import (
     FILTERS,
     PROTOCOL_SETTINGS,
@@ -25,7 +26,7 @@ TESTED_ON = "eval_data"
 DATA = ("data", *NARROWING, TESTED_ON, "version")
 RECIPE = (
     *(name for name in TRAINING_OPTIONS if name not in GRID_AXES),
-    *("max_tokens", "other_settings", *VALIDATION_OPTIONS, *FRAMING_OPTIONS),
+    *("max_tokens", "other_settings", *VALIDATION_OPTIONS, *FRAMING_OPTIONS, *METHOD_OPTIONS),
 )
 METHOD = ("protocol", "probe", *GRID_AXES, *RECIPE)
 
@@ -35,7 +36,7 @@ def facets_of(grid: Grid) -> dict[str, str]:
     experiment = grid[0].experiment
     changed = {"lr"}.union(*(departures(folder.experiment) for folder in grid))
     key = grid[0].id if len(grid) == 1 else digest([folder.path.name for folder in grid])[:8]
-    facets = dict.fromkeys(SETTINGS, "") | experiment.words("label")
+    facets = dict.fromkeys([*SETTINGS, *METHOD_OPTIONS], "") | experiment.words("label")
     facets["max_tokens"] = facets["max_tokens"] if "max_tokens" in changed else ""
     if experiment.shape and experiment.shape.variant:
         facets["task"] += f" {experiment.shape.variant}"
@@ -74,9 +75,9 @@ def _setting_in_words(grid: Grid, name: str) -> str:
 
 def _other_settings(experiment: Experiment) -> str:
     """The settings that are no option of this dprobe, such as the digest of a user's own probe."""
-    words = []
+    words, known = [], ("probe", "solver", *TRAINING_OPTIONS, *PROTOCOL_SETTINGS, *experiment.profile.options)
     for name, value in experiment.settings.items():
-        if value is not None and name not in ("probe", "solver", *TRAINING_OPTIONS, *PROTOCOL_SETTINGS):
+        if value is not None and name not in known:
             if isinstance(value, list):
                 value = "/".join(map(str, value)) + (" by dev" if value[1:] else "")
             words.append(f"{name.replace('_', ' ')} {value}")

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from discourse_probe.config.declaring import flag
+from discourse_probe.config.methods import METHOD_OPTIONS, METHOD_PROFILES, PROBING
 from discourse_probe.config.objects import Rows
-from discourse_probe.config.spec import FILTERS
+from discourse_probe.config.spec import FILTERS, plain_value
 from discourse_probe.config.training import GRID_AXES, TRAINING_OPTIONS
 from discourse_probe.config.values import split_name
 from discourse_probe.errors import DprobeError
@@ -26,7 +27,8 @@ Filters = Mapping[str, Sequence[Any]]
 SUPERSEDED = "superseded"
 _SUGGESTED = (
     *("model", "data", "task", "probe"),
-    *(name for name in FILTERS if name not in ("commit", "where", "chat")),
+    *(name for name in FILTERS if name not in ("commit", "where")),
+    *METHOD_OPTIONS,
     *(name for name in TRAINING_OPTIONS if name not in GRID_AXES),
     "commit",
 )
@@ -61,8 +63,8 @@ def current_matching(root: Path, filters: Filters) -> tuple[list[ResultFolder], 
     replaced = " and ".join(dict.fromkeys(words for folder in folders for words in folder.superseded))
     if not current:
         raise DprobeError(
-            f"Those results are all superseded: {replaced} have been replaced. Run dprobe probe again, or add "
-            f"--superseded."
+            f"Those results are all superseded: {replaced} have been replaced. Run dprobe "
+            f"{folders[0].experiment.profile.command} again, or add --superseded."
         )
     note = (
         f"Using the current results. Left out {counted(len(folders) - len(current), 'superseded result')}, since "
@@ -77,7 +79,7 @@ def every_matching(root: Path, filters: Filters, strictly: bool = False) -> list
     folders = list(stored_folders(root))
     if not folders:
         raise DprobeError(
-            f"{root} has no results. Run dprobe probe first, or name the folder with --results."
+            f"{root} has no results. Run {command_meant(filters)} first, or name the folder with --results."
         )
     check_tasks(filters.get("task", ()), (folder.experiment.task for folder in folders))
     for name, values in filters.items():
@@ -88,15 +90,26 @@ def every_matching(root: Path, filters: Filters, strictly: bool = False) -> list
             fitting = having(folders, name, value)
             if not fitting:
                 choices = ", ".join(sorted({_shown(_value(folder, name)) for folder in folders} - {"None"}))
+                held = "" if value is True else f" It has: {choices or 'none'}."
                 raise DprobeError(
-                    f"{root} has no such results with {flag(name)} {_shown(value)}. It has: {choices or 'none'}. "
-                    f"Run dprobe probe first."
+                    f"{root} has no such results with {' '.join(_as_words(name, value))}.{held} "
+                    f"Run {command_meant(filters)} first."
                 )
             kept.update(fitting)
-        if name in TRAINING_OPTIONS and not strictly:
+        if name in (*TRAINING_OPTIONS, *METHOD_OPTIONS) and not strictly:
             kept.update(having(folders, name, None))
         folders = [folder for folder in folders if folder in kept]
     return folders
+
+
+def command_meant(filters: Filters) -> str:
+    """For a message: the command that makes the results that some filters ask for."""
+    named = [*filters.get("method", ()), *filters.get("probe", ())]
+    commands = [METHOD_PROFILES.get(str(name), PROBING).command for name in named]
+    for profile in METHOD_PROFILES.values():
+        if profile.options.keys() & filters.keys():
+            commands.append(profile.command)
+    return f"dprobe {' or '.join(dict.fromkeys(commands)) or PROBING.command}"
 
 
 def choices_among(grids: Sequence[Grid]) -> str:
@@ -108,7 +121,7 @@ def choices_among(grids: Sequence[Grid]) -> str:
             value = _value(grid[0], name)
             remaining = [folder for folder in rivals if _value(folder, name) == value]
             if value and len(remaining) < len(rivals):
-                words += [flag(name), _shown(value)]
+                words += _as_words(name, value)
                 rivals = remaining
         options = shlex.join(words if len(rivals) == 1 else ["--id", grid[0].id])
         lines.append(f"\n  {options}    ({differences}; in {grid[0].path})")
@@ -171,9 +184,15 @@ def _value(folder: ResultFolder, name: str) -> Any:
         return folder.experiment.commit[:8]
     if name in TRAINING_OPTIONS:
         return folder.experiment.settings.get(name)
+    if name in METHOD_OPTIONS:
+        return plain_value(folder.experiment.settings.get(name))
     value = getattr(folder.experiment, name)
     return FILTERS[name].unset if value is None else value
 
 
 def _shown(value: Any) -> str:
-    return ",".join(map(str, value)) if isinstance(value, list) else str(value)
+    return str(plain_value(value))
+
+
+def _as_words(name: str, value: Any) -> list[str]:
+    return [flag(name)] if value is True else [flag(name), _shown(value)]

@@ -52,7 +52,7 @@ class StoredRun(TypedDict):
     penalty: NotRequired[float]
     penalty_edge: NotRequired[Edge | None]
     """The end of the tried penalties at which it lies, if it does."""
-    normalize: NotRequired[str]
+    choices: NotRequired[dict[str, Any]]
     folds: NotRequired[list[dict[str, Any]]]
     """For each test fold, the ``epoch`` and ``penalty`` that its dev chose, and its ``dev`` score."""
     mix: NotRequired[dict[str, Any]]
@@ -118,8 +118,8 @@ class ResultFolder:
         stored = {"epoch": outcome.epoch, "scores": scores, "predictions": predictions}
         if outcome.penalty:
             stored |= {"penalty": outcome.penalty, "penalty_edge": outcome.penalty_edge}
-        if outcome.normalize:
-            stored["normalize"] = outcome.normalize
+        if outcome.choices:
+            stored["choices"] = dict(outcome.choices)
         if outcome.folds:
             by_fold = zip(outcome.folds, self._dev_by_fold(predictions["dev"], kind), strict=True)
             stored["folds"] = [{**choices, "dev": score} for choices, score in by_fold]

@@ -12,16 +12,17 @@ from discourse_probe.config.training import Fit
 
 @dataclass(frozen=True)
 class Outcome:
-    """What came of fitting one probe. One that diverged has neither predictions nor a code."""
+    """What came of one trial. A probe that diverged has neither predictions nor a code."""
 
-    fit: Fit
+    fit: Fit | None = None
+    """What was trained, if anything was."""
     epoch: int = 0
     predictions: dict[str, list[Any]] = field(default_factory=dict)
-    """The answers for dev and test."""
+    """The answers for test, and for dev if there is one."""
     penalty: float | None = None
     penalty_edge: Edge | None = None
-    normalize: str | None = None
-    """How the likelihoods of a choice's candidates were compared."""
+    choices: Mapping[str, Any] = field(default_factory=dict)
+    """For each option of the method that has a list of values, the one that gave the predictions."""
     folds: Sequence[Mapping[str, Any]] = ()
     """For each test fold, its epoch and penalty."""
     shares: list[float] | None = None

@@ -9,7 +9,7 @@ from typing import Any
 from discourse_probe.config.spec import SETTINGS, DatasetNames, ExperimentSpec
 
 SCORED = ("dev", "test")
-"""The splits that have scores."""
+"""The splits that have scores. A method that trains nothing may have no dev."""
 
 
 class _Record:
@@ -36,7 +36,8 @@ class Result(ExperimentSpec, _Record):
     layer: int | None
     """None for a mix of layers, and for the attention of all together."""
     seed: int
-    dev: float
+    dev: float | None
+    """None where the data has no dev split. Then ``scores``, ``intervals`` and ``baselines`` have no ``dev``."""
     test: float
     """The score at the best dev epoch. Both scores are NaN for a probe that failed."""
     failed: bool
@@ -46,7 +47,8 @@ class Result(ExperimentSpec, _Record):
     intervals: dict[str, dict[str, list[float] | None]]
     """The 95% interval of every metric, by split: ``[low, high]``, or None where it is withheld."""
     best: bool
-    """Whether its layer has the highest mean dev score; with test folds, in most of them."""
+    """Whether its layer has the highest mean dev score; with test folds, in most of them. Without a dev split, it
+    is the output layer."""
     p_best: float | None
     """The corrected p-value of its layer against that one, on test."""
     like_best: bool
@@ -81,8 +83,8 @@ class Result(ExperimentSpec, _Record):
     """The file that holds its weights, if they were saved."""
     penalty: float | None = None
     """The penalty that dev chose for an exact probe. With test folds, it and ``epoch`` are the medians of theirs."""
-    normalize: str | None = None
-    """How ``score`` compared a choice's candidates: the one of ``settings["normalize"]`` that dev chose."""
+    choices: dict[str, Any] = field(default_factory=dict)
+    """The value that was used of each list in its method's ``settings``, such as the ``normalize`` that dev chose."""
     by_fold: list[dict[str, Any]] = field(default_factory=list)
     """For each test fold: the ``settings``, ``epoch`` and ``penalty`` that it chose, its ``dev`` score and ``path``."""
     nested: dict[str, Any] | None = None

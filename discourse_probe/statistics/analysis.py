@@ -47,9 +47,11 @@ class Analysis:
         self.layers = single_layers(winners)
         self.at_best = at_best_layer(self.layers)
         self.best = self.at_best.site if self.at_best else None
-        self.has_choice = sum(not runs.is_baseline for runs in self.layers.values()) > 1
+        asked_layers = [layer for layer, runs in self.layers.items() if not runs.is_baseline]
+        self.has_choice = len(asked_layers) > 1 and self.experiment.has_dev
         self.groups = {attribute: groups for attribute in by if (groups := groups_of(grid[0], attribute))}
-        self._samples = {split: Sample(grid[0], split) for split in SCORED if self.experiment.shape}
+        splits = self.experiment.scored_splits if self.experiment.shape else ()
+        self._samples = {split: Sample(grid[0], split) for split in splits}
 
     @property
     def chosen_site(self) -> Site:
@@ -72,7 +74,7 @@ class Analysis:
 
     def _rows(self, site: Site, runs: Runs, splits: Sequence[str]) -> Iterator[Row]:
         main = self.experiment.metric
-        for split in SCORED:
+        for split in self.experiment.scored_splits:
             metrics = {main: Estimate.over_seeds(runs.seed_scores(split))}
             if split in splits and self._samples:
                 metrics, breakdown = self._samples[split].every_estimate(runs)
@@ -96,11 +98,12 @@ class Analysis:
         """The notable baselines by name and split."""
         if not self._samples:
             return {}
-        on_dev, baselines = Baselines(self._samples["dev"]), {}
+        by_split = {split: Baselines(sample) for split, sample in self._samples.items()}
+        by_split["test"], baselines = self.test_baselines, {}
         for name in self.test_baselines.notable:
-            baselines[name] = {"dev": on_dev.estimate(name), "test": self.test_baselines.estimate(name)}
+            baselines[name] = {split: by_split[split].estimate(name) for split in by_split}
         if layer_0 and not layer_0.failed:
-            baselines["layer_0"] = {split: estimate(layer_0, split) for split in SCORED}
+            baselines["layer_0"] = {split: estimate(layer_0, split) for split in by_split}
         return baselines
 
     @cached_property
@@ -132,10 +135,13 @@ class Analysis:
         """What must be said beside the scores, apart from the ``baseline_notes``."""
         said = notes.notes_of(self.grid[0])
         said += [*notes.gap_notes(self.layers), *notes.uneven_grid_notes(self.grid, self.layers)]
-        said += notes.likelihood_notes(self.layers)
+        said += notes.chosen_option_notes(self.layers)
         if not (self.at_best and self.gain):
             return said
         sample = self._samples["test"]
+        said += notes.unchosen_layer_notes(self.at_best, self.layers)
+        said += notes.output_layer_notes(self.at_best, self.layers)
+        said += notes.lens_notes(self.experiment, self.layers)
         said += notes.rare_label_notes(sample)
         said += notes.few_document_notes(sample, len(self.against_best))
         for attribute, groups in self.groups.items():
@@ -152,7 +158,14 @@ class Analysis:
     @property
     def baseline_notes(self) -> list[str]:
         """The note that the best layer does not beat its baselines. A report says so in its findings and marks."""
-        return notes.baseline_notes(self.gain.difference, self.has_choice) if self.gain else []
+        return notes.baseline_notes(self.gain.difference, self._reported_layer) if self.gain else []
+
+    @property
+    def _reported_layer(self) -> str:
+        if self.has_choice:
+            return "best layer"
+        is_output = self.experiment.profile.uses_lens and self.chosen_layers == [self.experiment.depth]
+        return "output layer" if is_output else "layer"
 
 
 def _mix_weights(runs: Runs) -> dict[str, Estimate]:

@@ -83,7 +83,13 @@ class Baselines:
     @cached_property
     def trivial(self) -> Estimate:
         """The sample's majority, chance, or the like."""
-        return self.estimate(self._metrics.baselines[-1])
+        return self.estimate(self._plain_rules[-1])
+
+    @cached_property
+    def _plain_rules(self) -> list[str]:
+        """The rules without hindsight. Where those need a train split and there is none, the others stand in."""
+        rules = [name for name in self.scores if name not in TRAINED_BASELINES]
+        return [name for name in self._metrics.baselines if name in rules] or rules
 
     def estimate(self, name: str) -> Estimate:
         score, replicates = self.scores[name], self._best[name][0].replicates
@@ -109,7 +115,7 @@ class Baselines:
                 runs
             )
         scored = [(means[id(first)], means[id(second)]) for first, second in pairs]
-        without_hindsight = max(self.scores[name] for name in self._metrics.baselines)
+        without_hindsight = max(self.scores[name] for name in self._plain_rules)
         return differences_of(self.sample.jackknife, scored, self._metrics.lowest_score, without_hindsight)
 
     def in_metric(self, metric: str) -> dict[str, float]:

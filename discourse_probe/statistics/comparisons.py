@@ -19,7 +19,15 @@ from discourse_probe.results.records import Comparison
 from discourse_probe.statistics.baselines import Baselines
 from discourse_probe.statistics.differences import Difference, as_family
 from discourse_probe.statistics.jackknife import LEVEL
-from discourse_probe.statistics.notes import choice_notes, notes_of, uneven_grid_notes
+from discourse_probe.statistics.notes import (
+    choice_notes,
+    chosen_option_notes,
+    lens_notes,
+    notes_of,
+    output_layer_notes,
+    unchosen_layer_notes,
+    uneven_grid_notes,
+)
 from discourse_probe.statistics.runs import Runs
 from discourse_probe.statistics.samples import Sample, estimate
 from discourse_probe.statistics.selection import at_best_layer, best_layer, winning_layers
@@ -54,7 +62,7 @@ def compare_grids(sides: Sequence[Grid], layers: Sequence[int] | None, all_layer
     for side in sides:
         check_same_data(sides[0][0], side[0])
     names, winners = names_of(sides), [winning_layers(side) for side in sides]
-    notes = [note for side in sides for note in notes_of(side[0])]
+    notes = _experiment_notes(sides, names)
     if all_layers and len(sides) > 1:
         layers = sorted(set.intersection(*map(set, winners)))
         if not layers:
@@ -74,9 +82,12 @@ def compare_grids(sides: Sequence[Grid], layers: Sequence[int] | None, all_layer
     for index, side in enumerate(sides):
         side_runs = [runs for (at, _), runs in compared.items() if at == index]
         notes += _grid_notes(names[index], side, sorted(side_runs, key=lambda runs: runs.site.layers))
-        if (index, None) in compared:
-            doubts = choice_notes(compared[index, None], winners[index])
-            notes += [f"{names[index]}: {note}" for note in doubts]
+        by_layer = {runs.site.layers[0]: runs for runs in side_runs}
+        doubts = [*chosen_option_notes(by_layer), *lens_notes(side[0].experiment, by_layer)]
+        if reported := compared.get((index, None)):
+            for notes_on_layers in (choice_notes, unchosen_layer_notes, output_layer_notes):
+                doubts += notes_on_layers(reported, winners[index])
+        notes += [f"{names[index]}: {note}" for note in doubts]
     counts = {len(runs.seeds) for runs in compared.values() if runs.experiment.has_seeds}
     if len(counts) > 1:
         notes.append(f"These are means of different numbers of seeds, from {min(counts)} to {max(counts)}.")
@@ -87,6 +98,17 @@ def compare_grids(sides: Sequence[Grid], layers: Sequence[int] | None, all_layer
         PairedTest(baselines.sample.folder.experiment, shown[first], shown[second], difference, notes)
         for (first, second), difference in zip(pairs, differences, strict=True)
     ]
+
+
+def _experiment_notes(sides: Sequence[Grid], names: Sequence[str]) -> list[str]:
+    """Between sides of one model, a note that holds of only some says of which."""
+    by_side, notes = [notes_of(side[0]) for side in sides], []
+    is_one_model = len({side[0].experiment.model for side in sides}) == 1
+    for name, side_notes in zip(names, by_side, strict=True):
+        for note in side_notes:
+            is_shared = all(note in others for others in by_side)
+            notes.append(f"{name}: {note}" if is_one_model and not is_shared else note)
+    return notes
 
 
 def corrected(tests: Sequence[PairedTest]) -> list[Comparison]:
@@ -161,9 +183,13 @@ def check_layers(folder: ResultFolder, stored: Mapping[int, Runs], layers: Seque
     lacking = set(layers) - set(stored)
     if lacking or not stored:
         which = f" for layer {format_layers(lacking)}" if lacking else ""
-        raise DprobeError(
-            f"{folder.path} has no sound result{which}: the probes failed, or dprobe probe has not trained them yet."
+        profile, cause = (
+            folder.experiment.profile,
+            "the probes failed, or dprobe probe has not trained them yet",
         )
+        if not profile.is_trained:
+            cause = f"dprobe {profile.command} has not been run with those --layers"
+        raise DprobeError(f"{folder.path} has no sound result{which}: {cause}.")
 
 
 def check_same_data(first: ResultFolder, second: ResultFolder) -> None:
@@ -200,8 +226,8 @@ def check_same_data(first: ResultFolder, second: ResultFolder) -> None:
 def names_of(sides: Sequence[Grid]) -> list[str]:
     """What tells the sides apart."""
     words = [_words(side) for side in sides]
-    differing = [name for name in words[0] if len({side[name] for side in words}) > 1]
-    differing = [name for name in differing if all(side[name] for side in words)]
+    differing = [name for name in words[0] if len({side.get(name) for side in words}) > 1]
+    differing = [name for name in differing if all(side.get(name) for side in words)]
     names = [" ".join(side[name] for name in differing or ["model"]) for side in words]
     return names if len(set(names)) == len(names) else [side[0].path.name for side in sides]
 
@@ -211,6 +237,9 @@ def _words(side: Grid) -> dict[str, str]:
     words = {name: getattr(experiment, name) for name in _NAMED_BY}
     for name in OPTIONAL_SIDES:
         words[name] = facets[name] or SETTINGS[name].unset_label or f"no {name}"
+    for name in experiment.profile.options:
+        if name in experiment.settings:
+            words[name] = experiment.profile.options[name].label(experiment.settings[name])
     return words
 
 
@@ -220,7 +249,7 @@ def _side(name: str, runs: Runs) -> dict[str, Any]:
         "name": name,
         **{field: getattr(runs.experiment, field) for field in (*_NAMED_BY, *FRAMING_OPTIONS, "signature")},
         "layer": runs.site.layer,
-        "seeds": len(runs.seeds),
+        "seeds": len(runs.seeds) if runs.experiment.profile.is_trained else None,
         "test": test.mean,
         "interval": test.interval,
         "path": str(runs.folder.path),

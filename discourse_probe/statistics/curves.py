@@ -35,13 +35,15 @@ class Point:
     settings: Mapping[str, Any]
     """The settings among which dev may choose."""
     penalty: float | None
+    choices: Mapping[str, Any]
+    """The value that was used of each option of the method that has a list."""
     is_baseline: bool
     """Whether it is a layer 0 that was not asked for, and so cannot be the best."""
 
     @property
-    def dev(self) -> Estimate:
-        """The dev score in the main metric."""
-        return next(iter(self.scores("dev").values()), FAILED)
+    def dev(self) -> Estimate | None:
+        """The dev score in the main metric, or None where there is no dev split."""
+        return next(iter(self.scores("dev").values()), None if self.scores("test") else FAILED)
 
     @property
     def test(self) -> Estimate:
@@ -110,7 +112,7 @@ class Curve:
     has_choice: bool
     """Whether dev had several layers to choose from."""
     best: int | None
-    """The best layer on dev, or None if all have failed."""
+    """The best layer on dev, or without a dev split the last. None if all have failed."""
     chosen_layers: Sequence[int]
     """The layer that each outer fold chose."""
     at_best: Point | None
@@ -136,6 +138,15 @@ class Curve:
     @property
     def provenance(self) -> Provenance:
         return self.grid[0].provenance
+
+    @property
+    def asked_layers(self) -> list[int]:
+        return [layer for layer, point in self.points.items() if not point.is_baseline]
+
+    @property
+    def chosen_layer(self) -> int | None:
+        """The best layer, if dev chose it among others."""
+        return self.best if self.has_choice else None
 
     @property
     def test_scores(self) -> dict[int, Estimate]:
@@ -199,8 +210,9 @@ def curve_of(analysis: Analysis) -> Curve:
 
     def point(site: Site, runs: Runs) -> Point:
         penalty, settings = None if runs.failed else runs.stored[0].get("penalty"), runs.experiment.grid_point
+        choices = {} if runs.failed else runs.stored[0].get("choices", {})
         is_baseline = runs.is_baseline and not runs.failed
-        return Point(table, site, experiment.metric, len(runs.seeds), settings, penalty, is_baseline)
+        return Point(table, site, experiment.metric, len(runs.seeds), settings, penalty, choices, is_baseline)
 
     baselines = analysis.test_baselines if experiment.shape else None
     return Curve(
@@ -226,7 +238,9 @@ def curve_of(analysis: Analysis) -> Curve:
 def _verdict(analysis: Analysis, best: Runs, gain: Gain) -> Verdict:
     others = {site.layer: test for site, test in analysis.against_best.items() if site.layer is not None}
     layer_0, over_layer_0 = analysis.layers.get(0), None
-    if layer_0 and any(analysis.chosen_layers) and not layer_0.failed:
+    # The logit lens reads little at layer 0, whatever the embeddings hold, so there it is no baseline.
+    is_baseline = any(analysis.chosen_layers) and not analysis.experiment.profile.uses_lens
+    if layer_0 and is_baseline and not layer_0.failed:
         [over_layer_0] = analysis.test_baselines.between([(best, layer_0)])
         over_layer_0 = as_family({**analysis.against_best, EMBEDDINGS: over_layer_0})[EMBEDDINGS]
     contrasts = {}

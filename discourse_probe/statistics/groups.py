@@ -55,8 +55,8 @@ def check_stored_attributes(folders: Iterable[ResultFolder], attributes: Sequenc
         if attribute not in usable:
             held = f", only {', '.join(usable)}" if usable else ""
             raise DprobeError(
-                f"These results have no attribute {attribute!r}{held}. If their data has it now, run their dprobe "
-                f"probe again with --by, which trains nothing."
+                f"These results have no attribute {attribute!r}{held}. If their data has it now, run the command "
+                f"that made them again with --by, which trains nothing."
             )
         if not usable[attribute]:
             raise too_many_values(attribute)

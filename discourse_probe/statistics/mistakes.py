@@ -13,7 +13,7 @@ from discourse_probe.data.narrowing import meeting
 from discourse_probe.errors import DprobeError
 from discourse_probe.log import counted, muted
 from discourse_probe.results.examples import Tested, tested_examples
-from discourse_probe.results.filters import Filters, matching
+from discourse_probe.results.filters import Filters, command_meant, matching
 from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.grids import Grid, tuned_axes
 from discourse_probe.statistics.comparisons import check_layers, check_same_data, names_of
@@ -65,7 +65,7 @@ def _grids(root: Path, filters: Filters) -> list[Grid]:
     grids = []
     for flags, members in sides_of(matches, repeated_filters(filters)).items():
         if not members:
-            raise DprobeError(f"{root} has no such results with {flags}. Run dprobe probe first.")
+            raise DprobeError(f"{root} has no such results with {flags}. Run {command_meant(filters)} first.")
         grids.append(one_grid([folder for folder in matches if folder in members]))
     return grids
 
@@ -104,7 +104,8 @@ def mistakes(
     kept = _kept(folder, tested, where)
     place = f"{counted(len(kept), 'test example')} of {experiment.task} on {experiment.tested_on}"
     if experiment.where:
-        place += f", trained and tested where {' and '.join(experiment.where)}"
+        use = "trained and tested" if experiment.profile.is_trained else experiment.profile.verb
+        place += f", {use} where {' and '.join(experiment.where)}"
     place += f" with {' and '.join(where)}" if where else ""
     if len(sides) == 1:
         [name], [side] = sides, answers
@@ -201,8 +202,9 @@ def _probe_cells(sides: dict[str, Runs], answers: Sequence[_Answer]) -> dict[str
             row[side] = name
         row[f"{prefix}prediction"] = answer.prediction
         row[f"{prefix}correct"] = answer.is_right
-        row[f"{prefix}seeds_agreeing"] = answer.agreeing
-        row[f"{prefix}seeds"] = len(sides[name].seeds)
+        if sides[name].experiment.profile.is_trained:
+            row[f"{prefix}seeds_agreeing"] = answer.agreeing
+            row[f"{prefix}seeds"] = len(sides[name].seeds)
     if len(sides) == 2:
         first, second = ((answer.is_right, answer.closeness) for answer in answers)
         row["better"] = None if first == second else list(sides)[second > first]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from discourse_probe.config.declaring import flag
 from discourse_probe.config.values import format_layers, format_max_tokens, layers_in_words
 from discourse_probe.data.checks import overlaps, stand_in_labels
 from discourse_probe.grouping import grouped
@@ -36,6 +37,8 @@ def notes_of(folder: ResultFolder) -> list[str]:
     if experiment.prompt:
         signed = experiment.subject.get("chat") or experiment.subject["template"]
         notes.append(f"The template #{signed} is {experiment.prompt!r}.")
+    for name, value in experiment.unusual_options.items():
+        notes += filter(None, [experiment.profile.options[name].caveat(value)])
     if not experiment.shape:
         return [*notes, _UNKNOWN_SHAPE]
     if experiment.framing.in_context:  # the same words in other surroundings are another example
@@ -110,6 +113,8 @@ def lopsided_fold_notes(experiment: Experiment) -> Iterator[str]:
 
 def choice_notes(best: Runs, layers: Mapping[int, Runs]) -> Iterator[str]:
     """How far dev's choice of the ``best`` among some layers can be trusted."""
+    if not best.experiment.has_dev:
+        return
     if len({runs.site for runs in best.by_fold()}) > 1:
         chosen, ends = ", ".join(str(runs.site.layer) for runs in best.by_fold()), estimate(best).interval
         interval = f" [{ends[0]:.3f}, {ends[1]:.3f}]" if ends else ""
@@ -139,17 +144,26 @@ def rare_label_notes(test: Sample) -> Iterator[str]:
         )
 
 
-def baseline_notes(gain: Difference, has_choice: bool) -> list[str]:
-    """``gain`` is the best layer's over the strongest baseline. ``has_choice`` is whether others were probed."""
-    note = f"The {'best layer' if has_choice else 'layer'} does not beat the strongest baseline on test"
+def baseline_notes(gain: Difference, layer: str) -> list[str]:
+    """``gain`` is over the strongest baseline, at the ``layer`` that is reported, such as "best layer"."""
+    note = f"The {layer} does not beat the strongest baseline on test"
     if gain.mean < 1e-9:
         return [f"{note}."]
     return [f"{note} by more than noise."] if gain.is_tie else []
 
 
 def missing_baseline_notes(baselines: Baselines) -> Iterator[str]:
-    if "surface" not in baselines.scores:
-        yield "The surface baseline, often the strongest, is not stored. Run its dprobe probe again to add it."
+    experiment = baselines.sample.folder.experiment
+    if experiment.training_obstacle:
+        yield (
+            f"There is no surface baseline, which is often the strongest: {experiment.training_obstacle}. So the words "
+            f"alone may give the answers away."
+        )
+    elif "surface" not in baselines.scores:
+        yield (
+            f"The surface baseline, often the strongest, is not stored. Run its dprobe {experiment.profile.command} "
+            f"again to add it."
+        )
 
 
 def penalty_edge_notes(asked: Sequence[Runs]) -> Iterator[str]:
@@ -164,17 +178,39 @@ def penalty_edge_notes(asked: Sequence[Runs]) -> Iterator[str]:
             )
 
 
-def likelihood_notes(layers: Mapping[int, Runs]) -> Iterator[str]:
-    """Which normalisation dev chose, and what the logit lens cannot show."""
-    chosen: dict[str, list[int]] = {}
-    is_lens = False
+def chosen_option_notes(layers: Mapping[int, Runs]) -> Iterator[str]:
+    """What dev chose for each option of the method that had several values."""
+    layers_by_option: dict[str, dict[object, list[int]]] = {}
     for layer, runs in layers.items():
-        is_lens |= not runs.experiment.profile.is_trained and layer < runs.experiment.depth
-        if len(runs.experiment.settings.get("normalize", ())) > 1:
-            chosen.setdefault(runs.stored[0]["normalize"], []).append(layer)
-    if choices := [f"{name} for {layers_in_words(at)}" for name, at in chosen.items()]:
-        yield f"Dev chose --normalize {'; '.join(choices)}."
-    if is_lens:
+        for name, value in {} if runs.failed else runs.stored[0].get("choices", {}).items():
+            if len(runs.experiment.settings[name]) > 1:
+                layers_by_option.setdefault(name, {}).setdefault(value, []).append(layer)
+    for name, layers_by_value in layers_by_option.items():
+        choices = [f"{value} for {layers_in_words(at)}" for value, at in layers_by_value.items()]
+        yield f"Dev chose {flag(name)} {'; '.join(choices)}."
+
+
+def unchosen_layer_notes(reported: Runs, layers: Collection[int]) -> Iterator[str]:
+    if not reported.experiment.has_dev and len(layers) > 1:
+        yield (
+            f"There is no dev split to choose a layer, so layer {reported.site.layer}, the last, is the one that is "
+            f"reported and tested against the baselines."
+        )
+
+
+def output_layer_notes(reported: Runs, layers: Mapping[int, Runs]) -> Iterator[str]:
+    """The note that the best layer of the logit lens does not give the model's own answers."""
+    depth = reported.experiment.depth
+    if reported.experiment.profile.uses_lens and reported.site.layer != depth:
+        score = f", with {layers[depth].score('test'):.3f} on test" if depth in layers else ""
+        yield (
+            f"Layer {reported.site.layer} is read by the logit lens. The model's own answers are those of layer "
+            f"{depth}{score}."
+        )
+
+
+def lens_notes(experiment: Experiment, layers: Collection[int]) -> Iterator[str]:
+    if experiment.profile.uses_lens and any(layer < experiment.depth for layer in layers):
         yield "The head was trained on the last layer alone, so a low score of the logit lens below it says little."
 
 

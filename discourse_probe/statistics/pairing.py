@@ -5,16 +5,17 @@ from itertools import product
 from pathlib import Path
 
 from discourse_probe.config.declaring import flag
+from discourse_probe.config.methods import METHOD_OPTIONS
 from discourse_probe.errors import DprobeError
 from discourse_probe.grouping import grouped
 from discourse_probe.log import log
-from discourse_probe.results.filters import Filters, choices_among, current_matching, having
+from discourse_probe.results.filters import Filters, choices_among, command_meant, current_matching, having
 from discourse_probe.results.folders import ResultFolder, open_folder
 from discourse_probe.results.grids import Grid, as_grids
 from discourse_probe.results.records import Comparison
 from discourse_probe.statistics.comparisons import OPTIONAL_SIDES, compare_grids, corrected
 
-SIDES = ("model", "pooling", "probe", *OPTIONAL_SIDES, "precision", "commit", "id")
+SIDES = ("model", "method", "pooling", "probe", *OPTIONAL_SIDES, *METHOD_OPTIONS, "precision", "commit", "id")
 """The options whose values are compared, where there are several."""
 
 
@@ -55,7 +56,7 @@ def compare_matching(
             comparisons += compare_grids(list(map(one_grid, by_side.values())), layers, all_layers)
     if not comparisons:
         raise DprobeError(
-            f"Cannot compare results from different data: {'; '.join(gaps)}. Run dprobe probe for that."
+            f"Cannot compare results from different data: {'; '.join(gaps)}. Run {command_meant(filters)} for that."
         )
     for gap in gaps:
         log.info(f"Left out: {gap}.")

@@ -67,6 +67,8 @@ class Runs:
         """What dev maximises in each outer fold, as a mean over seeds."""
         if self.failed:
             return [math.nan] * self.experiment.outer_folds
+        if not self.experiment.has_dev:  # all then tie
+            return [0.0]
         if not self.experiment.is_nested:
             return [fmean(self.seed_scores("dev", self.experiment.select).values())]
         by_seed = [stored["folds"] for stored in self.stored]

@@ -40,8 +40,11 @@ def at_best_layer(layers: Mapping[int, Runs]) -> Runs | None:
     """The best on dev of the layers that were asked for. Tables, reports, tests and ``predict`` all take this one.
 
     A tie goes to the lowest layer. But layer 0 is the baseline, and must do better than every other.
+    Without a dev split it is the highest layer, whatever the test scores are.
     """
     asked = [layer for layer, runs in layers.items() if not runs.is_baseline]
+    if asked and not layers[asked[0]].experiment.has_dev:
+        asked = [max(asked)]
     asked.sort(key=lambda layer: (layer == 0, layer))
     return chosen_on_dev({layer: layers[layer] for layer in asked})
 

@@ -36,7 +36,7 @@ class StudyData:
         """For each ``--data`` and task, the datasets that train together."""
         known: dict[tuple[str, str], Dataset] = {}
         sets: dict[object, list[Dataset]] = {}
-        for sources in training_sets(specs, options.cache):
+        for sources in training_sets(specs, options.cache, to_train=options.needs_train):
             by_task: dict[str, list[Dataset]] = {}
             for source in sources:
                 for dataset in self._datasets(source, options, known, is_named=bool(options.data.data)):
@@ -44,7 +44,7 @@ class StudyData:
             for task, parts in by_task.items():
                 if len(parts) < len(sources):
                     log.info(f"Leaving out {task} on {'+'.join(map(str, sources))}: not every part has it.")
-                elif options.data.data or parts[0].splits["train"]:
+                elif options.data.data or parts[0].splits["train"] or not options.needs_train:
                     sets[task, frozenset(part.name for part in parts)] = parts
         return list(sets.values())
 
@@ -70,7 +70,14 @@ class StudyData:
             key = str(source), options.data.task, digest(options.reading.key())
             if key not in self._read:
                 taken = list(chain(*self._read.values()))
-                self._read[key] = read_data(source, options.data.task, options.cache, options.reading, taken)
+                self._read[key] = read_data(
+                    source,
+                    options.data.task,
+                    options.cache,
+                    options.reading,
+                    taken,
+                    needs_train=options.needs_train,
+                )
             if not self._read[key] and is_named:
                 raise DprobeError(f"It has no examples of {' or '.join(options.data.task)}.")
             fitting = fitting_datasets(self._read[key], options)

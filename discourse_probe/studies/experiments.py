@@ -1,25 +1,32 @@
 """The experiments of one ``run``, from its keywords and perhaps a study's file."""
 
-from collections.abc import Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from discourse_probe.config.declaring import is_set
+from discourse_probe.config.declaring import flag, is_set
+from discourse_probe.config.methods import METHOD_PROFILES
 from discourse_probe.config.objects import Loaded
-from discourse_probe.config.options import DECLARED, Options
+from discourse_probe.config.options import DECLARED, MethodOptions, Options
 from discourse_probe.config.values import split_name
 from discourse_probe.errors import DprobeError
 from discourse_probe.models.checkpoints import parse_model
+from discourse_probe.studies.drivers import DRIVERS, ignored_by, methods_taking
 from discourse_probe.studies.study_files import Keywords, read_study
 
-_NARROWING = ("model", "data", "task")
+_NARROWING = ("method", "model", "data", "task")
 
 
 def experiments_of(study: Path | None, keywords: Mapping[str, Any]) -> list[Options]:
-    """A keyword that is set wins over the file, but models, data and tasks choose among the file's own."""
+    """A keyword that is set wins over the file, but methods, models, data and tasks choose among the file's own."""
     passed = {name: value for name, value in keywords.items() if is_set(value)}
-    stated = read_study(study, keywords) if study else [{}]
+    stated = read_study(study, keywords) if study else [ChainMap[str, Any]({}, {})]
+    is_method_stated = any("method" in in_file for in_file in stated)
+    for in_file in stated:
+        in_file["method"] = _methods_of(in_file if is_method_stated else passed)
+    _check_keys(study, stated)
     merged = [{**in_file, **passed} for in_file in stated]
     for name in _NARROWING:
         if name in passed and any(name in in_file for in_file in stated):
@@ -29,9 +36,15 @@ def experiments_of(study: Path | None, keywords: Mapping[str, Any]) -> list[Opti
         if ("layers" in passed) != ("all_layers" in passed):
             experiment.pop("all_layers" if "layers" in passed else "layers", None)
         if not experiment.get("is_ruled_out"):
-            experiments.append(_with_revisions(Options.parse(experiment)))
+            ignored = ignored_by(_methods_of(experiment))
+            taken = {name: value for name, value in experiment.items() if name not in ignored}
+            experiments.append(_with_revisions(Options.parse(taken)))
     if not experiments:
-        raise DprobeError(f"No experiment of {study} has those models, data and tasks together.")
+        raise DprobeError(f"No experiment of {study} has those methods, models, data and tasks together.")
+    if idle := _first_ignored(passed, (options.methods.method for options in experiments)):
+        raise DprobeError(
+            f"{flag(idle)} is for --method {' or '.join(methods_taking(idle))}. Add that, or leave it out."
+        )
     if not all(options.models.model for options in experiments):
         where = f"Every experiment of {study} needs `models`, or else" if study else "Give a study file, or"
         raise DprobeError(f"{where} name a model with --model, such as --model roberta-base.")
@@ -39,10 +52,45 @@ def experiments_of(study: Path | None, keywords: Mapping[str, Any]) -> list[Opti
     return experiments
 
 
+def _methods_of(keywords: Mapping[str, Any]) -> tuple[str, ...]:
+    methods = MethodOptions.parse(keywords).method
+    if not methods:
+        raise DprobeError("method is empty. Give at least one, or leave it out.")
+    for name in methods:
+        if name not in DRIVERS:
+            profile = METHOD_PROFILES[name]
+            raise DprobeError(f"Cannot run {name}: {profile.study_obstacle}. Use dprobe {profile.command}.")
+    return methods
+
+
+def _check_keys(study: Path | None, stated: Sequence[ChainMap[str, Any]]) -> None:
+    """An experiment's own key must be for one of its methods, and a key at the top for one of any experiment's."""
+    for number, in_file in enumerate(stated, 1):
+        if idle := _first_ignored(in_file.maps[0], [in_file["method"]]):
+            raise DprobeError(
+                f"{study}: {idle} is for the method {' or '.join(methods_taking(idle))}, and experiment {number} has "
+                f"{' and '.join(in_file['method'])}. Add that to its method, or leave {idle} out."
+            )
+    if idle := _first_ignored(stated[0].maps[1], (in_file["method"] for in_file in stated)):
+        raise DprobeError(
+            f"{study}: {idle} is for the method {' or '.join(methods_taking(idle))}, which no experiment has. Add "
+            f"that, or leave {idle} out."
+        )
+
+
+def _first_ignored(names: Iterable[str], methods_by_experiment: Iterable[Sequence[str]]) -> str | None:
+    ignored = ignored_by(method for methods in methods_by_experiment for method in methods)
+    return next((name for name in names if name in ignored), None)
+
+
 def _narrow(
-    study: Path | None, name: str, asked: Sequence[object], stated: list[Keywords], merged: list[Keywords]
+    study: Path | None,
+    name: str,
+    asked: Sequence[object],
+    stated: Sequence[Mapping[str, Any]],
+    merged: list[Keywords],
 ) -> None:
-    """Leave each of the ``merged`` experiments those of the file's models, data or tasks that were ``asked`` for."""
+    """Leave each of the ``merged`` experiments those of the file's values of an option that were ``asked`` for."""
     spellings = {str(spec): set(_aliases(name, str(spec))[:2]) for spec in asked}
     unmatched = list(spellings)
     for in_file, experiment in zip(stated, merged, strict=True):

@@ -29,12 +29,15 @@ def plan(
     source: Subject, method: Method, planning: Planning
 ) -> tuple[list[Subject], list[tuple[Subject, str]]]:
     """The experiments that the options mean on one subject, and those that cannot be run, each with its message."""
-    subjects = [with_validation(source, planning.options.validation)]
+    is_trained = method.profile.is_trained
+    subjects = [with_validation(source, planning.options.validation) if is_trained else source]
     for evidence in EVIDENCE:
         subjects = list(chain(*(evidence.experiments(subject, planning) for subject in subjects)))
     usable, refused = [], []
     for subject in subjects:
-        cause = obstacle(subject.shape, subject.examples)
+        cause = obstacle(subject.shape, subject.examples) if is_trained else None
+        if not (cause or subject.examples["test"]):
+            cause = "it has no test examples"
         for check in (method.obstacle, obstacle_in_folds, *(evidence.obstacle for evidence in EVIDENCE)):
             cause = cause or check(subject)
         if cause:

@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from discourse_probe.errors import DprobeError, debugging, unexpected
@@ -11,6 +11,23 @@ from discourse_probe.extraction.records import Extraction
 from discourse_probe.log import log
 from discourse_probe.reporting.notebook import Results
 from discourse_probe.reporting.records import Report
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workload:
+    """What a method that runs the model itself would do for one model, dataset and task."""
+
+    model: str
+    data: str
+    task: str
+    method: str
+    examples: int
+    """Those of dev and test."""
+    layers: int
+    stored: int
+    """How many of the layers have their results already."""
+    texts: int
+    """The most that the model would read. It reads none whose log-probabilities are cached."""
 
 
 @dataclass
@@ -26,11 +43,14 @@ class Run:
     to_fetch: list[str] = field(default_factory=list)
     """In a dry run, the public corpora that would be downloaded first. Their work is not counted."""
     report: Report | None = None
+    workloads: list[Workload] = field(default_factory=list)
+    """In a dry run, the work of the methods that extract no features."""
 
     def to_json(self) -> list[dict[str, Any]]:
         planned = zip(self.extractions, self.probes, strict=True)
         return [
             *({"kind": "extraction", **record.to_json(), "probes": count} for record, count in planned),
+            *({"kind": "workload", **asdict(workload)} for workload in self.workloads),
             *({"kind": "result", **result.to_json()} for result in self.results),
             *({"kind": "left_out", **omission} for omission in self.left_out),
             *({"kind": "fetch", "data": name} for name in self.to_fetch),

@@ -4,6 +4,7 @@ import os
 import re
 import reprlib
 import tomllib
+from collections import ChainMap
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -41,8 +42,8 @@ def _parsed(path: Path) -> dict[str, Any]:
         raise DprobeError(f"Cannot read {path} as TOML: {error}.") from error
 
 
-def read_study(path: Path, keywords: Collection[str]) -> list[Keywords]:
-    """The keywords of each experiment. ``keywords`` are all that ``run`` takes."""
+def read_study(path: Path, keywords: Collection[str]) -> list[ChainMap[str, Any]]:
+    """The keywords of each experiment: its own, and then those at the top. ``keywords`` are all that ``run`` takes."""
     top = _parsed(path)
     _dataset_tables(top, path)
     tables = top.pop("experiment", None) or top.pop("experiments", [{}])
@@ -54,7 +55,7 @@ def read_study(path: Path, keywords: Collection[str]) -> list[Keywords]:
         if name in keywords and option.study:
             keys |= {option.alias or name: name, name: name}
     common = _checked(top, keys, path, at_top=True)
-    return [common | _checked(table, keys, path, at_top=False) for table in tables]
+    return [ChainMap(_checked(table, keys, path, at_top=False), common) for table in tables]
 
 
 def read_datasets(path: Path) -> list[Keywords]:

@@ -36,11 +36,20 @@ class Sweep:
         spec_fields: dict[str, Any] = {"method": method.profile.name}
         for evidence in self._evidence:
             spec_fields |= evidence.spec_fields(subject)
-        settings, trainings = zip(*method.grid(subject), strict=True)
+        settings, points = zip(*method.grid(subject), strict=True)
         self.folders = subject.folders(options.results, spec_fields, settings)
-        self._training = dict(zip(self.folders, trainings, strict=True))
+        self._points = dict(zip(self.folders, points, strict=True))
         self._asked, self._baselines = method.sites(subject), method.baseline_sites(subject)
         self.reused = 0
+
+    def stored_sites(self) -> list[Site]:
+        """The sites that were asked for and have all their runs. It writes nothing."""
+        runs = list(product(self.folders, self._method.seeds))
+        stored = []
+        for site in self._asked:
+            if all(self._method.is_stored(folder, site, seed) for folder, seed in runs):
+                stored.append(site)
+        return stored
 
     def main_runs(self) -> list[MissingRun]:
         if EMBEDDINGS in self._asked:
@@ -89,7 +98,7 @@ class Sweep:
         method, trials, missing = self._method, set(), []
         for (folder, site), seed in product(wanted, method.seeds):
             fitted_seed = companion.fitted_seed(method, self.subject, site, seed) if companion else seed
-            trial = Trial(self._training[folder], site, fitted_seed)
+            trial = Trial(self._points[folder], site, fitted_seed)
             trials.add(trial)
             if (companion or method).is_stored(folder, site, seed):
                 folder.describe()

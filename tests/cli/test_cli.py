@@ -166,7 +166,7 @@ def test_a_full_stdout_gets_one_message(words):
 
 
 def test_a_bug_is_called_one_and_debugging_shows_where(dprobe, tiny, monkeypatch):
-    def buggy(*_):
+    def buggy(*_, **__):
         raise KeyError("oops")
 
     monkeypatch.setattr("discourse_probe.studies.data.read_data", buggy)

@@ -21,7 +21,7 @@ WORDS = ["it", "rained", "so", "we", "stayed", "in", "the", "house", "and", "nob
 LABELS = ["and", "but", "so"]
 
 
-def add_data(task):
+def make_splits(task):
     draw = random.Random(0)
 
     def sentence():
@@ -44,7 +44,11 @@ def add_data(task):
         return {**fields[task], "doc": f"doc{index}", "genre": "ab"[index % 2]}
 
     rows = list(map(row, range(48)))
-    splits = {"train": rows[:24], "dev": rows[24:36], "test": rows[36:]}
+    return {"train": rows[:24], "dev": rows[24:36], "test": rows[36:]}
+
+
+def add_data(task):
+    splits = make_splits(task)
     dp.add_data("mine", task=task, **splits)
     return splits
 
@@ -97,7 +101,7 @@ def test_choices_are_the_likeliest_and_dev_picks_the_normalisation(language_mode
         for split in ("dev", "test"):
             assert result.predictions(split) == [answer(row, normalize) for row in splits[split]]
         on_dev[normalize] = result.dev
-    assert chosen.normalize == max(on_dev, key=on_dev.get)
+    assert chosen.choices["normalize"] == max(on_dev, key=on_dev.get)
     assert chosen.dev == max(on_dev.values())
     assert json.loads(Path(chosen.path).with_name("experiment.json").read_text())["format"] == 2
     monkeypatch.setattr(Scorer, "score", lambda *_: pytest.fail("the result was not reused"))
@@ -117,6 +121,9 @@ def test_connectives_and_the_lens_at_every_layer(family, language_model):
 
     results = dp.score(folder, data="mine", all_layers=True)
     assert [result.layer for result in results] == list(range(model.config.num_hidden_layers + 1))
+    [best] = [result for result in results if result.best]
+    own_answers = f"own answers are those of layer {best.depth}, with {results[-1].test:.3f} on test"
+    assert (own_answers in " ".join(best.notes)) == (best.layer < best.depth)
     scorer, row = (
         Scorer(resolve_model(parse_model(folder), None, False), None, Scoring(), Path("cache")),
         rows[0],
@@ -200,7 +207,8 @@ def test_results_stand_beside_a_probes(language_model):
     methods = " ".join(next(Path("report").rglob("methods.tex")).read_text().split())
     assert "model is not trained" in methods
     assert not any(words in methods for words in ("We probe", "the probe", "pooling", "seeds", "frozen"))
-    assert "does not run dprobe score" in next(Path("report").rglob("study.toml")).read_text()
+    assert "trainer" not in result.signature
+    assert [listed["seeds"] for listed in dp.list_results()] == [[]]
     dp.extract(folder, data="mine", layers=[1])
     [probed] = dp.probe(folder, data="mine", probe="ridge", layers=[1], folds=0)
     [comparison] = dp.compare(probe=["likelihood", "ridge"])
@@ -218,7 +226,10 @@ def test_results_stand_beside_a_probes(language_model):
         ("gpt2", {"task": "relation"}, "and not relation"),
         ("gpt2", {"task": "ordering", "normalize": "pmi"}, "--normalize is for choices"),
         ("gpt2", {"task": "nsp", "pll": "word"}, "--pll is for masked models"),
-        ("t5", {"task": "nsp", "all_layers": True}, "does not read encoder-decoders"),
+        ("t5", {"task": "nsp", "layers": [1]}, "reads only the decoder"),
+        ("gpt2", {"task": "nsp", "no_bos": True, "normalize": "pmi"}, "PMI takes"),
+        ("gpt2", {"task": "ordering", "chat": True}, "--chat apply to texts, pairs and choices"),
+        ("gpt2", {"task": "nsp", "chat": True}, "has no chat template"),
     ],
 )
 def test_what_cannot_be_scored_has_one_message(family, keywords, message, language_model):

@@ -1,0 +1,71 @@
+"""The driver of a method that runs the model itself. It serves both the method's own command and a study."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+
+from discourse_probe.data.datasets import Dataset
+from discourse_probe.errors import DprobeError
+from discourse_probe.experiments.method import Method
+from discourse_probe.experiments.subject import Subject
+from discourse_probe.experiments.uncached import UncachedSubjects
+from discourse_probe.extraction.pipeline import BySource
+from discourse_probe.log import log
+from discourse_probe.models.checkpoints import ModelSpec
+from discourse_probe.studies.drivers.interface import Driver, Study, TrainingSets, title_of
+from discourse_probe.studies.planner import carry_out
+from discourse_probe.studies.records import Workload, going_on, leave_out
+from discourse_probe.studies.sweep import Sweep
+
+
+class UncachedDriver(Driver):
+    @abstractmethod
+    def open(self, spec: ModelSpec, targets: BySource) -> tuple[UncachedSubjects, Method]:
+        """A model's subjects and method, without loading its weights. ``targets`` are those of ``--eval-data``."""
+
+    def obstacle(self, dataset: Dataset) -> str | None:
+        """Why the method cannot take a dataset's task, if it cannot: a whole sentence."""
+        return None
+
+    def idle_options(self, datasets: Sequence[Dataset]) -> Iterator[str]:
+        """A sentence for each option that was given, and has no effect on any of the datasets."""
+        return iter(())
+
+    def run_model(self, spec: ModelSpec, sets: TrainingSets, study: Study, is_only_method: bool) -> None:
+        options, done = self.options, study.done
+        fitting = [parts for parts in sets if not self.obstacle(parts[0])]
+        for parts in sets:
+            cause, what = self.obstacle(parts[0]), self._title(spec, parts)
+            if cause and is_only_method and (options.data.task or not fitting):
+                leave_out(done, what, DprobeError(cause))
+            elif cause:
+                log.info(f"Leaving out {what}. {cause}")
+        if not fitting:
+            return
+        for message in self.idle_options([parts[0] for parts in fitting]):
+            log.warning(message)
+        subjects, method = self.open(spec, {})
+        for parts in fitting:
+            with going_on(done, self._title(spec, parts)):
+                planned = self._planned(list(map(subjects.subject, parts)), method, done, subjects.test_sets)
+                if options.action.dry_run:
+                    done.workloads += [self._workload(subject, method) for subject in planned]
+                else:
+                    log.info(f"{title_of(spec.name, parts)}: {self.profile.activity}.")
+                    done.results += carry_out(planned, method, options)
+
+    def _title(self, spec: ModelSpec, datasets: Sequence[Dataset]) -> str:
+        return f"{title_of(spec.name, datasets)} ({self.profile.name})"
+
+    def _workload(self, subject: Subject, method: Method) -> Workload:
+        entry, sites = subject.entry, method.sites(subject)
+        stored = Sweep(subject, method, self.options).stored_sites()
+        return Workload(
+            model=entry.model,
+            data=entry.data,
+            task=entry.task,
+            method=self.profile.name,
+            examples=sum(len(subject.examples[split]) for split in subject.scored_splits),
+            layers=len(sites),
+            stored=len(stored),
+            texts=0 if stored == sites else method.texts_to_read(subject),
+        )
