@@ -104,16 +104,18 @@ class Runner:
         logits = self.model.logits(states).to(self._device, torch.float32)
         logits -= logits.amax(-1, keepdim=True)
         token_logits = logits[rows, tokens]
+        odds = logits.exp_()
         # Under the lens, a whole class can be less likely than float32 can tell.
-        sums = (logits.exp_() @ self._classes.T).clamp(min=torch.finfo(torch.float32).tiny).log()[rows]
-        return torch.column_stack([token_logits, sums[:, 1:]]) - sums[:, :1]
+        class_logits = (odds @ self._classes.T).clamp(min=torch.finfo(torch.float32).tiny).log()
+        normalisers = odds.sum(-1, keepdim=True).log()
+        return torch.column_stack([token_logits, class_logits[rows]]) - normalisers[rows]
 
     def _token_classes(self, objective: Objective) -> Tensor:
-        """``[3, vocabulary]``: all tokens, those that count for ``word_start``, and those for ``unspaced``."""
+        """``[2, vocabulary]``: which tokens count for ``word_start``, and which for ``unspaced``."""
         vocabulary = torch.arange(self.model.vocabulary)
         spaced = torch.isin(vocabulary, torch.tensor(list(objective.spaced), dtype=torch.long))
         ending = torch.isin(vocabulary, torch.tensor(list(objective.end_tokens), dtype=torch.long))
-        return torch.stack([torch.ones_like(spaced), spaced | ending, ~spaced]).float().to(self._device)
+        return torch.stack([spaced | ending, ~spaced]).float().to(self._device)
 
     def _inputs(self, batch: Sequence[Tree]) -> Inputs:
         ids = self._padded([tree.ids for tree in batch], self._pad)
