@@ -8,7 +8,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import exact, precision, stage_one, stage_two
+from benchmarks import exact, likelihood, precision, stage_one, stage_two
 from benchmarks.measuring import Bench
 
 SECTIONS = {
@@ -16,6 +16,7 @@ SECTIONS = {
     "rate": stage_one.rate,
     "nsp": stage_one.nsp,
     "growth": stage_one.growth,
+    "likelihood": likelihood.likelihood,
     "probes": stage_two.probes,
     "exact": exact.connectives,
     "segmentation": exact.segmentation,

@@ -104,11 +104,11 @@ def dprobe(*words: str, **options: Any) -> tuple[Figures, str]:
     return timed([sys.executable, "-m", "discourse_probe", *words, *flags])
 
 
-def contender(name: str, python: str = sys.executable, **options: Any) -> Figures:
-    """A function of contenders.py, which reports its own time."""
-    figures, printed = timed(
-        [python, str(Path(__file__).with_name("contenders.py")), name, json.dumps(options)]
-    )
+def contender(
+    name: str, python: str = sys.executable, script: str = "contenders.py", **options: Any
+) -> Figures:
+    """A function of a script in this folder, which reports its own time."""
+    figures, printed = timed([python, str(Path(__file__).with_name(script)), name, json.dumps(options)])
     return figures | json.loads(printed.splitlines()[-1])
 
 
