@@ -43,12 +43,9 @@ class Scorer:
         tokenizer: Checkpoint | None,
         scoring: Scoring,
         cache: Path,
-        compute: ComputeOptions | str | None = None,
-        threads: int | None = None,
+        compute: ComputeOptions | None = None,
     ) -> None:
-        if not isinstance(compute, ComputeOptions):
-            compute = ComputeOptions(device=compute, jobs=threads)
-        self._resources = Resources.of(compute)
+        self._resources = Resources.of(compute or ComputeOptions())
         self._model, self._tokenizer, self._scoring = model, tokenizer or model, scoring
         self.settings = _settings(model, self._tokenizer, scoring)
         self._cache = cache
