@@ -125,7 +125,7 @@ class Reading(Group):
         "How the files' text is encoded, such as cp1252. [told from the bytes]",
         metavar="NAME",
     )
-    regression: bool = option(FLAG, "The labels of texts or pairs are numbers, not classes.", False)
+    regression: bool = option(FLAG, "The labels of texts, pairs or spans are numbers, not classes.", False)
     restore_spaces: bool = option(
         FLAG, "Space the words as they were written, where CoNLL-U says how.", False, study=None
     )

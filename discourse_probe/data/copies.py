@@ -10,6 +10,7 @@ from itertools import pairwise
 
 from discourse_probe.tasks.choice import Choice
 from discourse_probe.tasks.examples import Example, Splits, without_case_or_space
+from discourse_probe.tasks.span_examples import Marked
 
 _LARGEST_SHARE = 0.1
 NOTABLE_SHARE = 0.05
@@ -24,8 +25,10 @@ def copy_key(example: Example) -> int:
     """What an example shares with its copies: its texts in any order, letter case and spacing.
 
     Spans that only have the same words, in other surroundings, are no copies. A choice's place lacks its
-    candidates, so its texts decide.
+    candidates, so its texts decide. All that is marked in one text belongs together.
     """
+    if isinstance(example, Marked):
+        return hash(example.group_identity())
     if example.place and not isinstance(example, Choice):
         return hash((example.place.document.key, str(sorted(example.place.spans))))
     return hash(tuple(sorted(map(without_case_or_space, example.texts))))

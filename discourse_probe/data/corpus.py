@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,7 @@ from discourse_probe.files.remarks import Remarks
 from discourse_probe.tasks import BUILT_IN_TASKS, CONTRAST, SPLITS, TASKS, check_tasks, get_shape, shape_of
 from discourse_probe.tasks.attributes import with_attributes
 from discourse_probe.tasks.examples import Attributes, Example, Splits
+from discourse_probe.tasks.fields import Malformed
 from discourse_probe.tasks.shape import Shape
 
 
@@ -101,16 +102,29 @@ class Corpus:
                 f"effect on {' or '.join(tasks)}. Leave them out, or give --task {CONTRAST}."
             )
         if contrasts and (self._reading.is_for_contrasts or len(contrasts) == len(tasks)):
-            return replace(layouts, contrasts="only")
-        return layouts
+            return replace(layouts, contrasts="only", spans="never")
+        of_spans = [self._shapes[task].task == "span" for task in tasks]
+        if tasks and all(of_spans):
+            expected = f"{layouts.expected}. Marked spans need text, label, and spans or start and end"
+            return replace(layouts, spans="asked", expected=expected)
+        return replace(layouts, spans="never") if tasks and not any(of_spans) else layouts
 
     def dataset_fields(self, task: str) -> dict[str, Any]:
         """What a dataset records of how a task's examples were read. Ask once they have been."""
-        plain = shape_of(self._shapes[task].task)
+        plain = self._shape_of_examples(task)
         shape = get_shape(plain.regression) if self._reading.regression and plain.regression else plain
         files = [file for file, _ in self._labelled.get(self._source_tasks[task], ())] or self._text_files
         drawn_dev = shape.reading.is_trained_on and "dev" in self._assigner.drawn_splits(files)
         return {"shape_name": shape.name, "split_by_row": task in self._split_by_row, "drawn_dev": drawn_dev}
+
+    def _shape_of_examples(self, task: str) -> Shape:
+        """A task's shape, or the variant of it that its examples take."""
+        shape, parts = shape_of(self._shapes[task].task), self._labelled.get(self._source_tasks[task], ())
+        try:
+            name = shape.reading.shape_name_for(chain.from_iterable(examples for _, examples in parts))
+        except Malformed as error:
+            raise DprobeError(f"{self._place}: {error}.") from None
+        return get_shape(name) if name else shape
 
     def label_map_for(self, task: str) -> LabelMap | None:
         """The map that a task's examples get."""
@@ -152,8 +166,8 @@ class Corpus:
             yield from (document.text for _, document in self._documents())
             return
         for _, examples in chain.from_iterable(self._labelled.values()):
-            for example in examples:
-                yield from example.texts
+            for texts, _ in groupby(example.whole_texts for example in examples):
+                yield from texts
 
     def examples(self) -> Iterator[tuple[str, str, Example]]:
         """Each example with its task and split."""
@@ -226,7 +240,7 @@ class Corpus:
             if not first_examples or has_classes or not self._shapes[task].regression:
                 raise DprobeError(
                     f"--regression does not apply to {task} in {self._place}. It takes a table or JSON of "
-                    f"texts or pairs, with a number for each."
+                    f"texts, pairs or spans, with a number for each."
                 )
 
     def _documents(self) -> Iterator[tuple[SourceFile, Document]]:

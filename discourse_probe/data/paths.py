@@ -14,7 +14,7 @@ from discourse_probe.tasks import CONTRAST, TASKS
 Files = list[tuple[Path, str | None]]
 """Each file with its split, where it has one."""
 
-_ONE_DOCUMENT = (*TREE_SUFFIXES, ".txt")
+_ONE_DOCUMENT = (*TREE_SUFFIXES, ".txt", ".ann")
 _SAVED_DATASET_FILES = ("dataset_dict.json", "dataset_info.json", "state.json")
 _NOT_DATA = ("readme", "licence", "license", "citation", "about")
 # The authors' repository keeps the connective task under this name, in files that do not say what they are.
@@ -184,7 +184,7 @@ def _without_twins(files: Files) -> Files:
         twins = next((suffixes for suffixes in _TWINS if suffix in suffixes), None)
         key = (
             without_gz(file.resolve()).with_suffix("") if suffix in SUFFIXES else file.resolve(),
-            twins or (suffix if suffix in (".rels", ".txt", ".xml") else None),
+            twins or (suffix if suffix in (".rels", ".txt", ".xml", ".ann") else None),
         )
         other, other_split = kept.setdefault(key, (file, split))
         if other_split != split:

@@ -8,6 +8,7 @@ from discourse_probe.config.objects import Rows
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.document_names import name_documents
 from discourse_probe.data.formats import read_file, read_rows
+from discourse_probe.data.formats.brat import is_brat, text_file_of
 from discourse_probe.data.formats.contents import BUILT_TASKS, Contents, SourceFile, are_too_short
 from discourse_probe.data.formats.layouts import Layouts
 from discourse_probe.data.hidden_labels import drop_hidden_labels
@@ -27,7 +28,7 @@ def read_sources(
         files = _read_tables(sources, reading, remarks, layouts)
     else:
         files = []
-        for path, split in sources:
+        for path, split in _with_or_without_brat(sources, remarks, layouts):
             files += _by_split(path, split, _read_or_twin(path, reading, remarks, layouts))
             if layouts.needs_answers:
                 keep_as_data(path)
@@ -44,6 +45,20 @@ def read_sources(
     drop_hidden_labels(files, reading.regression, remarks)
     name_documents(files, remarks)
     return files
+
+
+def _with_or_without_brat(sources: Files, remarks: Remarks, layouts: Layouts) -> Files:
+    """brat's annotations read their own texts. Beside other data, they are read only if spans were asked for."""
+    annotations = {path for path, _ in sources if is_brat(path)}
+    texts = set(map(text_file_of, annotations))
+    has_others = any(path not in annotations and path not in texts for path, _ in sources)
+    if layouts.spans == "asked" or (layouts.spans == "recognised" and not has_others):
+        return [(path, split) for path, split in sources if path not in texts]
+    if layouts.spans == "recognised":
+        remarks.add(
+            "Left out {} of brat's annotations. --task span reads those", "file", count=len(annotations)
+        )
+    return [(path, split) for path, split in sources if path not in annotations]
 
 
 def _check_running_text(files: list[SourceFile], remarks: Remarks) -> None:

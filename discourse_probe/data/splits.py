@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from discourse_probe.files.digests import digest
 from discourse_probe.tasks import SPLITS
-from discourse_probe.tasks.examples import Example, text_key
+from discourse_probe.tasks.examples import Example
 
 
 def group_of(example: Example) -> str:
@@ -46,7 +46,7 @@ def limited(examples: Sequence[Example], limit: int | None) -> list[Example]:
     """
     if limit is None or len(examples) <= limit:
         return list(examples)
-    drawn = sorted(range(len(examples)), key=lambda index: text_key(examples[index]))[:limit]
+    drawn = sorted(range(len(examples)), key=lambda index: examples[index].limit_rank())[:limit]
     return [examples[index] for index in sorted(drawn)]
 
 

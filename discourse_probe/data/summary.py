@@ -10,7 +10,7 @@ from discourse_probe.data.records import DataSummary
 from discourse_probe.tasks import SPLITS
 from discourse_probe.tasks.attributes import Grouping, attribute_keys, values_of
 from discourse_probe.tasks.contrast_items import Contrast
-from discourse_probe.tasks.examples import Example, text_key, to_json
+from discourse_probe.tasks.examples import Example, text_key
 
 _SHOWN = 3
 
@@ -39,7 +39,9 @@ def summarise(dataset: Dataset, about: dict[str, Any], notes: Sequence[str]) -> 
         labels={label: {split: counts[split][label] for split in SPLITS} for label in labels},
         baseline=baseline,
         shared=[overlap for overlap in shared if overlap["texts"] or overlap["documents"]],
-        examples=list(map(to_json, dataset.limited(_SHOWN)["train" if splits["train"] else "test"])),
+        examples=list(
+            map(shape.reading.brief_row_of, dataset.limited(_SHOWN)["train" if splits["train"] else "test"])
+        ),
         notes=list(notes),
         attributes=_attributes(list(chain(*splits.values()))),
         expectations=_expectations(splits["test"]),
@@ -69,7 +71,8 @@ def _documents(examples: Sequence[Example]) -> set[str]:
 
 
 def _texts(examples: Sequence[Example]) -> set[str]:
-    return {" ".join(text.casefold().split()) for example in examples for text in example.texts} - {""}
+    texts = {text for example in examples for text in example.whole_texts}
+    return {" ".join(text.casefold().split()) for text in texts} - {""}
 
 
 def _shared(dataset: Dataset, first: str, second: str) -> dict[str, Any]:

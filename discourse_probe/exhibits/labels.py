@@ -26,6 +26,8 @@ _TASKS = {
     "relation": "Relation",
     "segmentation": "Segmentation",
     "cloze": "Story cloze",
+    "infstat": "Information status",
+    "entity-type": "Entity type",
     "tree": "Discourse tree",
 }
 

@@ -73,6 +73,8 @@ def check_alike(first: Subject, second: Subject) -> None:
             f"{names} were extracted with different weights, tokenizers or options of {first.entry.model}. "
             f"Run dprobe extract on both together."
         )
+    if first.shape.reading.texts_per_row != second.shape.reading.texts_per_row:
+        raise DprobeError(f"Only one of {names} has two spans in each example.")
     if first.shape.name != second.shape.name:
         raise DprobeError(f"Only one of {names} was read with --regression.")
 

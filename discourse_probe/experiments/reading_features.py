@@ -15,7 +15,6 @@ from discourse_probe.experiments.sources import check_labels_apply
 from discourse_probe.store.collector import collector_paused
 from discourse_probe.tasks import SPLITS
 from discourse_probe.tasks.attributes import attribute_rows
-from discourse_probe.tasks.examples import to_json
 
 _MOST_THREADS = 4
 
@@ -46,7 +45,7 @@ def read_features(options: Options, split: str, order: list[int] | None) -> NDAr
 def examples_of(options: Options, split: str) -> list[dict[str, Any]]:
     subject, rows = only_selection(options, split), []
     for example, address in zip(subject.examples[split], subject.addresses[split], strict=True):
-        rows.append(to_json(example))
+        rows.append(subject.shape.reading.row_of(example))
         if "offsets" in address and subject.shape.items.feature_lines(example, address) is None:
             rows[-1]["offsets"] = address["offsets"]
     return attribute_rows(rows, subject.examples[split])

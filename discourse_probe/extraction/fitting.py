@@ -37,11 +37,12 @@ def fitting_datasets(datasets: Sequence[Dataset], options: Options) -> list[Data
 
 def _obstacle(dataset: Dataset, framing: Framing, protocol: str) -> str | None:
     shape = dataset.shape
-    if shape.items.has_constituents and protocol != STANDARD.name:
-        return f"trees are no part of --protocol {protocol}"
-    if framing.in_context and not shape.reading.is_document:
+    always_in_document = shape.reading.reads_spans(in_context=False)
+    if always_in_document and protocol != STANDARD.name:
+        return f"{shape.task}s are no part of --protocol {protocol}"
+    if framing.in_context and not (shape.reading.is_document or always_in_document):
         if not shape.reading.span_fields:
-            return "--context document applies to texts, pairs, choices, segmentation and trees"
+            return "--context document applies to texts, pairs, choices, segmentation, trees, spans and links"
         if not dataset.has_places and dataset.task != "cloze":  # a story is its own document
             return _how_to_get_places(dataset)
     if framing.has_prompt and not shape.reading.placeholders:

@@ -19,6 +19,8 @@ from discourse_probe.studies.drivers import DRIVERS, ignored_by
 from discourse_probe.studies.drivers.interface import Driver, Study
 from discourse_probe.studies.records import Run, going_on
 from discourse_probe.studies.study_files import Keywords
+from discourse_probe.tasks.attributes import OURS
+from discourse_probe.tasks.span_windows import ONE_WINDOW
 
 
 def run_study(
@@ -78,5 +80,5 @@ def _check_attributes(datasets: Sequence[Dataset], options: Options) -> None:
     named += [*options.validation.attributes, *options.probes.by]
     examples = [example for dataset in datasets for split in dataset.splits.values() for example in split]
     for attribute in named if examples else ():
-        if attribute != DATA_ATTRIBUTE:
+        if attribute not in (DATA_ATTRIBUTE, ONE_WINDOW.removeprefix(OURS)):  # a dataset has neither
             checked_values(datasets[0].name, datasets[0].task, examples, attribute)

@@ -16,12 +16,12 @@ from discourse_probe.files.digests import digest
 RECURS = 2
 """A type that train has this often can be memorised."""
 _UNSPACED = "\u3400-\u9fff\u3040-\u30ff"
-_WORD = re.compile(f"[{_UNSPACED}]|[^\\W{_UNSPACED}]+")
+WORD = re.compile(f"[{_UNSPACED}]|[^\\W{_UNSPACED}]+")
 
 
 def words(text: str) -> list[str]:
     """A text's words in lower case, without punctuation. A Chinese or Japanese character is a word."""
-    return _WORD.findall(text.casefold())
+    return WORD.findall(text.casefold())
 
 
 def two_text_bag(left: str, right: str) -> list[str]:

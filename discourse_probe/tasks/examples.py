@@ -45,6 +45,11 @@ class Example(ABC):
         """The parts of the text that the paper tokenises one by one, if it does."""
         return None
 
+    @property
+    def whole_texts(self) -> tuple[str, ...]:
+        """The texts that no two splits should share. They are longer than ``texts`` where those are marked in one."""
+        return self.texts
+
     def identity(self) -> object:
         """A JSON value that identifies the example by what a model reads."""
         return self.texts
@@ -52,6 +57,10 @@ class Example(ABC):
     def group_identity(self) -> object:
         """A JSON value shared by the examples that belong in one split, where they have no document."""
         return sorted(self.texts)
+
+    def limit_rank(self) -> str:
+        """``--limit`` takes the examples that rank first. The ranks are as good as random."""
+        return text_key(self)
 
     def loose_identity(self) -> tuple[str, ...]:
         """What near copies share: their texts in any order, letter case and spacing."""

@@ -105,7 +105,7 @@ class ClassDecoder(Decoder):
 class ClassMetrics(Metrics):
     """The scores are accuracy and macro F1."""
 
-    baselines = ("majority",)
+    baselines: tuple[str, ...] = ("majority",)
     rules_in_words = "the commonest label of the training split or of the test split"
     breakdown = "by_label"
 

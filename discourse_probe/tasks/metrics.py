@@ -34,6 +34,8 @@ class Outline(TypedDict):
     candidates: NotRequired[int]
     sentence_ends: NotRequired[list[int]]
     """For a tree, the units that end a sentence and have another after them."""
+    repeats: NotRequired[str]
+    """For marked spans, how much of their words has occurred before."""
 
 
 Outlines = Sequence[Outline]
@@ -130,6 +132,10 @@ class Metrics(ABC):
 
     def trivial_rules(self, outlines: Outlines, train: Counter[str]) -> Rules:
         """The rules that ignore the text. ``train`` has the training split's ``label_counts``."""
+        return iter(())
+
+    def fitted_rules(self, outlines: Outlines, train: Outlines) -> Rules:
+        """The rules that answer by one cue in an outline, as the training examples with that cue are answered."""
         return iter(())
 
     @abstractmethod

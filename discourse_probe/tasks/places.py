@@ -59,12 +59,12 @@ class Place:
         return {"document": self.document.key, "spans": [list(map(list, runs)) for runs in self.spans]}
 
     @classmethod
-    def from_json(cls, stored: Any, documents: Mapping[str, DocumentText], *counts: int) -> "Place":
-        """The stored place of an example whose number of texts is among the ``counts``."""
+    def from_json(cls, stored: Any, documents: Mapping[str, DocumentText], count: int) -> "Place":
+        """The stored place of an example that has ``count`` texts."""
         if not isinstance(stored, dict) or stored.get("document") not in documents:
             raise Malformed('"place" names no stored document')
         document, spans = documents[stored["document"]], stored.get("spans")
-        if not isinstance(spans, list) or len(spans) not in counts:
+        if not isinstance(spans, list) or len(spans) != count:
             raise Malformed('"place" must have a span for each text')
         return cls(document, tuple(checked_span(runs, "place", document.text) for runs in spans))
 
@@ -88,21 +88,33 @@ def documents_of(places: Iterable[Place | None]) -> dict[str, str]:
 
 
 def checked_span(value: object, name: str, text: str) -> Runs:
-    """A span of a text, from ``[0, 9]``, ``[[0, 9], [14, 20]]``, or a cell such as ``0-9`` or ``(0, 9)``."""
-    numbers = [whole_number(number, name) for number in numbers_in(value)]
-    if not numbers or len(numbers) % 2:
-        raise Malformed(f'"{name}" must be a start and an end, or several such, but is {shown(value)}')
-    if numbers != sorted(numbers) or numbers[0] < 0 or numbers[-1] > len(text):
+    """A ``parsed_span`` that lies within a text."""
+    runs = parsed_span(value, name)
+    if not is_within(runs, text):
         raise Malformed(
             f'"{name}" must ascend from 0 to at most {len(text)}, the length of the text, but is {shown(value)}'
         )
+    return runs
+
+
+def is_within(runs: Runs, text: str) -> bool:
+    """Whether a span's runs ascend from the start of a text to at most its end."""
+    edges = [0, *chain(*runs), len(text)]
+    return bool(runs) and edges == sorted(edges)
+
+
+def parsed_span(value: object, name: str) -> Runs:
+    """A span from ``[0, 9]``, ``[[0, 9], [14, 20]]``, or a cell such as ``0-9`` or ``(0, 9)``."""
+    numbers = [whole_number(number, name) for number in numbers_in(value)]
+    if not numbers or len(numbers) % 2:
+        raise Malformed(f'"{name}" must be a start and an end, or several such, but is {shown(value)}')
     return tuple(zip(numbers[::2], numbers[1::2], strict=True))
 
 
 def numbers_in(value: object, depth: int = 2) -> list[object]:
     """The parts of a cell or of nested lists that should each be a number."""
     if isinstance(value, str):
-        return list(re.sub(r"(?<=\d)\s*[-\u2013]|[][(),;:]", " ", value).split())
+        return list(re.sub(r"(?<=\d)\s*[-\u2013]|[][(),;:]|array|dtype=\w+|np\.int\d+", " ", value).split())
     if isinstance(value, Sequence) and depth:
         return [number for part in value for number in numbers_in(part, depth - 1)]
     return [value]

@@ -1,11 +1,11 @@
 """The first part of a shape: how a row becomes an example, and which of its texts a model reads."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from discourse_probe.tasks.attributes import stored_attributes, with_attributes
-from discourse_probe.tasks.examples import Example, Splits, as_lists, placed
+from discourse_probe.tasks.examples import Attributes, Example, Splits, as_lists, placed, to_json
 from discourse_probe.tasks.fields import Malformed, Row, checked_label
 from discourse_probe.tasks.items import Address
 from discourse_probe.tasks.places import DocumentText, Place, place_of_pieces
@@ -59,6 +59,27 @@ class Reader(ABC):
     def answer(self, example: Any, address: Address) -> Any:
         """An example's right answer, as a JSON value in the form of a prediction."""
         return as_lists(getattr(example, self.fields[-1]))
+
+    def row_of(self, example: Any) -> dict[str, Any]:
+        """An example as a user's file would have it."""
+        return to_json(example)
+
+    def brief_row_of(self, example: Any) -> dict[str, Any]:
+        """An example as it is shown or written out, where many may share one long text."""
+        return self.row_of(example)
+
+    @property
+    def shown_fields(self) -> Sequence[str]:
+        """The keys of a brief row that show what is asked."""
+        return self.fields[:-1]
+
+    def shape_name_for(self, examples: Iterable[Any]) -> str | None:
+        """The shape that a dataset of these examples takes, if another than its task's. It may raise ``Malformed``."""
+        return None
+
+    def attributes_in(self, address: Address) -> Attributes:
+        """The attributes of an example that follow from how a model read it."""
+        return {}
 
     def stand_in_answer(self, row: Row) -> object:
         """A valid answer for a row that comes without one, to be predicted."""

@@ -3,26 +3,34 @@
 ``span_examples.py`` has the example, and says how a format's reader makes one.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
+from discourse_probe.grouping import grouped
 from discourse_probe.log import counted
 from discourse_probe.tasks.attributes import stored_attributes
 from discourse_probe.tasks.controls import words
-from discourse_probe.tasks.examples import Example, Splits
+from discourse_probe.tasks.decoding import Decoder
+from discourse_probe.tasks.examples import Attributes, Splits
 from discourse_probe.tasks.fields import Malformed, Row, checked_label, checked_number, checked_text, shown
 from discourse_probe.tasks.heads import Head
-from discourse_probe.tasks.items import Address
+from discourse_probe.tasks.items import Address, Doubles
 from discourse_probe.tasks.labelled import (
     ClassDecoder,
     ClassItems,
     ClassMetrics,
     LabelledItems,
     LabelledReader,
+    majority,
 )
-from discourse_probe.tasks.places import DocumentText, Place, Runs, checked_span, document_text, numbers_in
+from discourse_probe.tasks.metrics import Outline, Outlines, Rules, answers_of
+from discourse_probe.tasks.places import DocumentText, Place, Runs, document_text, numbers_in, parsed_span
 from discourse_probe.tasks.regression import CorrelationMetrics, NumberDecoder, NumberItems
 from discourse_probe.tasks.shape import Shape
 from discourse_probe.tasks.span_examples import DISTANCE, REPEATS, Marked, marked_spans
+from discourse_probe.tasks.span_excerpts import excerpt
+from discourse_probe.tasks.span_windows import ONE_WINDOW
 from discourse_probe.tasks.surface import scale_of
 
 _NEAR = 40
@@ -37,26 +45,61 @@ class SpanReader(LabelledReader):
 
     def __init__(self, span_count: int, *, is_regression: bool) -> None:
         super().__init__(is_regression=is_regression)
-        self.texts_per_row = span_count
+        self.texts_per_row = self.span_count = span_count
 
     def _example(self, row: Row, doc: str | None) -> Marked:
         document = document_text(checked_text(row["text"], "text"))
-        return marked_spans(
-            document, checked_spans(row["spans"], document.text), self.label(row["label"]), doc
-        )
+        return marked_spans(document, parsed_spans(row["spans"]), self._label(row["label"]), doc)
 
-    def label(self, value: object) -> str | float:
+    def _label(self, value: object) -> str | float:
         return checked_number(value) if self.is_regression else checked_label(value)
 
-    def parse_stored(self, row: Row, documents: Mapping[str, DocumentText]) -> Example:
-        if "text" in row:  # a user has written the row
-            return super().parse_stored(row, documents)
-        place = Place.from_json(row.get("place"), documents, 1, 2)
-        label, doc = self.label(row.get("label")), checked_label(row.get("doc"), "doc")
-        attributes = stored_attributes(row)
-        if REPEATS in attributes:
+    def parse_stored(self, row: Row, documents: Mapping[str, DocumentText]) -> Marked:
+        """A stored row names its text. One that a user has added to the file may have the text itself."""
+        if "text" in row:
+            place = Place(
+                document_text(checked_text(row["text"], "text")), tuple(parsed_spans(row.get("spans")))
+            )
+        else:
+            place = Place.from_json(row.get("place"), documents, self.span_count)
+        if len(place.spans) != self.span_count:
+            raise Malformed(f"this dataset has {counted(self.span_count, 'span')} in each example")
+        doc = checked_label(row["doc"], "doc") if row.get("doc") else None
+        label, attributes = self._label(row.get("label")), stored_attributes(row)
+        if REPEATS in attributes and "text" not in row:
             return Marked(place, label, doc, attributes=attributes)
         return marked_spans(place.document, place.spans, label, doc, attributes)
+
+    def row_of(self, example: Marked) -> dict[str, Any]:
+        spans = list(map(_as_listed, example.place.spans))
+        return {
+            "text": example.place.document.text,
+            "spans": spans,
+            "label": example.label,
+            "doc": example.doc,
+        }
+
+    def brief_row_of(self, example: Marked) -> dict[str, Any]:
+        row = self.row_of(example)
+        del row["text"]
+        return {"excerpt": excerpt(example.place), **row}
+
+    @property
+    def shown_fields(self) -> Sequence[str]:
+        return "excerpt", "spans"
+
+    def shape_name_for(self, examples: Iterable[Marked]) -> str | None:
+        by_count = grouped(examples, lambda example: len(example.place.spans))
+        if len(by_count) > 1:
+            rarer = min(by_count.values(), key=len)[0]
+            raise Malformed(
+                f"{counted(len(by_count[1]), 'example')} with one span and {len(by_count[2]):,} with two cannot be "
+                f"one task. Put each kind in a file of its own. One of the fewer is {excerpt(rarer.place)!r}"
+            )
+        return "span_pair" if 2 in by_count else None
+
+    def attributes_in(self, address: Address) -> Attributes:
+        return {ONE_WINDOW: "no" if "exceeds_window" in address else "yes"} if self.span_count == 2 else {}
 
     def reads_spans(self, in_context: bool) -> bool:
         return True
@@ -73,32 +116,30 @@ class SpanReader(LabelledReader):
         return notes
 
 
-def checked_spans(value: object, text: str) -> list[Runs]:
-    """The spans of ``[[0, 9], [14, 20]]``. One with gaps is a list of such runs, and a lone one may be ``[0, 9]``."""
+def parsed_spans(value: object) -> list[Runs]:
+    """The spans of ``[[0, 9], [14, 20]]`` or ``0-9; 14-20``. A lone one may be ``[0, 9]``.
+
+    A span with gaps is a list of its runs. A span may also be an object with a ``start`` and an ``end``.
+    """
     if isinstance(value, str):
-        return [(run,) for run in _written_runs(value, text)]
-    if isinstance(value, Mapping):
-        value = [value]
-    if not isinstance(value, Sequence) or not value:
+        return [(run,) for run in parsed_span(value, "spans")]
+    spans = [value] if isinstance(value, Mapping) else value
+    if not isinstance(spans, Sequence) or not spans:
         raise Malformed(
             f'"spans" must be [[start, end]] or [[start, end], [start, end]], but is {shown(value)}'
         )
-    is_bare = all(isinstance(edge, int | float) or str(edge).isdecimal() for edge in value)
-    if is_bare and len(value) != 2:
-        raise Malformed(f'"spans" must have each start and end in a list of their own, but is {shown(value)}')
-    spans = []
-    for span in [value] if is_bare else value:
-        edges = [span.get("start"), span.get("end")] if isinstance(span, Mapping) else span
-        spans.append(checked_span(edges, "spans", text))
-    return spans
+    if all(not isinstance(edge, Mapping) and len(numbers_in(edge)) == 1 for edge in spans):
+        if len(spans) != 2:
+            raise Malformed(
+                f'"spans" must have each start and end in a list of their own, but is {shown(value)}'
+            )
+        spans = [spans]
+    edges = [[span.get("start"), span.get("end")] if isinstance(span, Mapping) else span for span in spans]
+    return [parsed_span(span, "spans") for span in edges]
 
 
-def _written_runs(cell: str, text: str) -> Runs:
-    """The runs of a cell such as ``0-9``, ``(0, 9)`` or ``14-20; 0-9``."""
-    numbers = numbers_in(cell)
-    if not numbers or len(numbers) % 2:
-        raise Malformed(f'"spans" must have a start and an end for each span, but is {shown(cell)}')
-    return tuple(checked_span(numbers[at : at + 2], "spans", text)[0] for at in range(0, len(numbers), 2))
+def _as_listed(runs: Runs) -> list[Any]:
+    return list(runs[0]) if len(runs) == 1 else list(map(list, runs))
 
 
 class _SpanCues(LabelledItems):
@@ -137,6 +178,58 @@ class SpanNumberItems(_SpanCues, NumberItems):
     pass
 
 
+class _SpanAnswers(Decoder):
+    def __init__(self, reader: SpanReader) -> None:
+        self._reader = reader
+
+    def obstacle(self, head: Head, example: Marked) -> str | None:
+        count, wanted = len(example.place.spans), self._reader.span_count
+        return (
+            None
+            if count == wanted
+            else f"has {counted(count, 'span')}, and this probe was trained on {wanted}"
+        )
+
+    def prediction_record(
+        self, head: Head, example: Marked, address: Address, prediction: Any, logits: Doubles
+    ) -> dict[str, Any]:
+        """A text may have thousands of spans, so it is not written out for each."""
+        record = super().prediction_record(head, example, address, prediction, logits)
+        asked = self._reader.brief_row_of(example)
+        del record["place"], asked["label"]
+        return {**asked, **record}
+
+
+class SpanClassDecoder(_SpanAnswers, ClassDecoder):
+    pass
+
+
+class SpanNumberDecoder(_SpanAnswers, NumberDecoder):
+    pass
+
+
+class SpanMetrics(ClassMetrics):
+    """The rule ``repetition`` gives the label that is commonest in train among the spans that repeat as much."""
+
+    baselines = ("repetition", *ClassMetrics.baselines)
+    rules_in_words = (
+        f"{ClassMetrics.rules_in_words}; the commonest training label of the spans that, like this one, repeat all "
+        f"their words, their last word or neither from the earlier text (or of two spans, from the other)"
+    )
+
+    def outline(self, example: Marked, gold: str) -> Outline:
+        return {**super().outline(example, gold), "repeats": example.attributes[REPEATS]}
+
+    def fitted_rules(self, outlines: Outlines, train: Outlines) -> Rules:
+        if not train:
+            return
+        labels = {}
+        for repeats, alike in grouped(train, lambda outline: outline["repeats"]).items():
+            labels[repeats] = majority(Counter(answers_of(alike)))
+        commonest = majority(Counter(answers_of(train)))
+        yield "repetition", [labels.get(outline["repeats"], commonest) for outline in outlines]
+
+
 _CUES = (
     "each span's first two words, last word, edge characters, length, neighbours and place in its text, whether its "
     "words have occurred before, and of two spans their distance, order and overlap"
@@ -146,17 +239,13 @@ _CUES = (
 def span_shapes(name: str, span_count: int) -> tuple[Shape, Shape]:
     """The shape whose label is a class, and its counterpart for numbers."""
     regression = f"{name}_regression"
-    classes = (
+    of_classes, of_numbers = (
         SpanReader(span_count, is_regression=False),
-        SpanClassItems(),
-        ClassDecoder(),
-        ClassMetrics(_CUES),
+        SpanReader(span_count, is_regression=True),
     )
-    numbers = SpanReader(span_count, is_regression=True), SpanNumberItems(), NumberDecoder()
-    return (
-        Shape(name, "span", *classes, regression),
-        Shape(regression, "span", *numbers, CorrelationMetrics(_CUES), regression),
-    )
+    classes = of_classes, SpanClassItems(), SpanClassDecoder(of_classes), SpanMetrics(_CUES)
+    numbers = of_numbers, SpanNumberItems(), SpanNumberDecoder(of_numbers), CorrelationMetrics(_CUES)
+    return Shape(name, "span", *classes, regression), Shape(regression, "span", *numbers, regression)
 
 
 SHAPE, REGRESSION_SHAPE = span_shapes("span", 1)

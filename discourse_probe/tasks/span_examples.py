@@ -15,16 +15,18 @@ its units concatenate to.
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import chain
 
 from discourse_probe.files.digests import digest
 from discourse_probe.tasks.attributes import OURS
-from discourse_probe.tasks.examples import Attributes, Example, without_case_or_space
+from discourse_probe.tasks.examples import Attributes, Example, text_key, without_case_or_space
 from discourse_probe.tasks.fields import Malformed
-from discourse_probe.tasks.places import DocumentText, Place, Runs
+from discourse_probe.tasks.places import DocumentText, Place, Runs, is_within
 from discourse_probe.tasks.span_words import repeated_part, words_between
 
 REPEATS, DISTANCE = f"{OURS}repeats", f"{OURS}distance"
+_STRETCH = 400
+"""In characters: a few sentences."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,10 @@ class Marked(Example):
         return tuple(self.place.texts())
 
     @property
+    def whole_texts(self) -> tuple[str, ...]:
+        return (self.place.document.text,)
+
+    @property
     def classes(self) -> tuple[str, ...]:
         return (self.label,) if isinstance(self.label, str) else ()
 
@@ -49,6 +55,11 @@ class Marked(Example):
 
     def group_identity(self) -> object:
         return loose_key(self.place.document)
+
+    def limit_rank(self) -> str:
+        """The spans that begin in one stretch of a text rank together, so that a few need few windows encoded."""
+        start = min(self.place.spans)[0][0]
+        return digest([self.place.document.key, start // _STRETCH]) + text_key(self)
 
     def loose_identity(self) -> tuple[str, ...]:
         return loose_key(self.place.document), *map(without_case_or_space, self.texts)
@@ -73,10 +84,10 @@ def marked_spans(
     if len(spans) not in (1, 2):
         raise Malformed(f"an example has one span or two, and this has {len(spans)}")
     for runs in spans:
-        edges = [0, *chain(*runs), len(document.text)]
-        if not runs or any(before > after for before, after in pairwise(edges)):
+        if not is_within(runs, document.text):
             raise Malformed(
-                f"a span must ascend from 0 to at most {edges[-1]}, the length of the text, but is {edges[1:-1]}"
+                f"a span must ascend from 0 to at most {len(document.text)}, the length of the text, but is "
+                f"{list(chain(*runs))}"
             )
     place = Place(document, tuple(spans))
     derived = {REPEATS: repeated_part(place)}

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import lru_cache
 
-from discourse_probe.tasks.controls import _WORD, words
+from discourse_probe.tasks.controls import WORD, words
 from discourse_probe.tasks.places import DocumentText, Place
 
 PHRASE, LAST_WORD, NOTHING = "phrase", "last_word", "nothing"
@@ -18,7 +18,7 @@ class _Concordance:
         self.starts: list[int] = []
         self._ends: list[int] = []
         self._places: dict[str, list[int]] = {}
-        for match in _WORD.finditer(text):
+        for match in WORD.finditer(text):
             word = match[0].casefold()
             self._places.setdefault(word, []).append(len(self._words))
             self._words.append(word)
@@ -44,7 +44,7 @@ def _concordance(document: DocumentText) -> _Concordance:
 
 
 def _words_as_written(text: str) -> list[str]:
-    return [word.casefold() for word in _WORD.findall(text)]
+    return [word.casefold() for word in WORD.findall(text)]
 
 
 def repeated_part(place: Place) -> str:

@@ -51,22 +51,22 @@ def test_a_list_of_one_label_is_that_label_and_an_ignored_row_needs_none():
         assert [example.label for example in examples] == ["A", "B"]
 
 
+def test_json_in_a_cell_is_no_class():
+    with pytest.raises(DprobeError, match='line 6: "label" holds a JSON list or object'):
+        read_saved(CASES / "label-holds-json/choices.csv")
+
+
 @pytest.mark.parametrize(
-    ("path", "columns", "message"),
+    ("path", "columns", "first"),
     [
-        ("label-holds-json/choices.csv", {}, 'line 6: "label" holds a JSON list or object'),
-        ("label-holds-json/spans.csv", {}, 'line 2: "label" holds a list of labelled spans'),
-        (
-            "nested-targets-advice/edges.jsonl",
-            {},
-            '"targets" holds a list .* left_span and right_span. in char',
-        ),
-        ("nested-targets-advice/edges.jsonl", {"label": ["targets"]}, "a row of its own"),
+        ("label-holds-json/spans.csv", {}, (("Orla Quenby",), "PER")),
+        ("nested-targets-advice/edges.jsonl", {}, (("walked", "Orla Quenby"), "ARG0")),
+        ("nested-targets-advice/edges.jsonl", {"label": ["targets"]}, (("walked", "Orla Quenby"), "ARG0")),
     ],
 )
-def test_json_in_a_cell_is_no_class(path, columns, message):
-    with pytest.raises(DprobeError, match=message):
-        read_saved(CASES / path, columns=columns)
+def test_a_list_of_labelled_spans_is_no_class_but_gives_an_example_for_each(path, columns, first):
+    [(task, examples)] = read_saved(CASES / path, columns=columns).items()
+    assert (task, examples[0].texts, examples[0].label) == ("span", *first)
 
 
 @pytest.mark.parametrize(

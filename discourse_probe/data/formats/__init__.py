@@ -7,7 +7,7 @@ from pathlib import Path
 
 from discourse_probe.config.objects import Row
 from discourse_probe.config.reading import Reading
-from discourse_probe.data.formats import binary_tables, json_files, tagged_words
+from discourse_probe.data.formats import binary_tables, brat, json_files, tagged_words
 from discourse_probe.data.formats.cdtb import read_cdtb
 from discourse_probe.data.formats.columns import NumberedRows
 from discourse_probe.data.formats.companions import Companions
@@ -18,7 +18,14 @@ from discourse_probe.data.formats.layouts import Layouts, labelled_layouts
 from discourse_probe.data.formats.rels import is_rels, read_rels
 from discourse_probe.data.formats.rows import RowReader, accepted_rows, gather
 from discourse_probe.data.formats.rs3 import read_rs3
-from discourse_probe.data.formats.table_files import contrast_table, is_table, read_table, word_table_rows
+from discourse_probe.data.formats.span_rows import holds_spans, read_spans
+from discourse_probe.data.formats.table_files import (
+    contrast_table,
+    is_table,
+    read_table,
+    span_table,
+    word_table_rows,
+)
 from discourse_probe.data.formats.token_files import is_tokens, read_tokens
 from discourse_probe.data.formats.trees import MAX_BYTES
 from discourse_probe.data.formats.word_rows import sentence_rows
@@ -31,7 +38,16 @@ from discourse_probe.log import size
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 TREE_SUFFIXES = (".rs4", ".rs3", ".dis", ".xml")
 _TOKEN_SUFFIXES = (".conllu", ".tok", ".conll", *tagged_words.SUFFIXES)
-TEXT_SUFFIXES = (*_JSON_SUFFIXES, ".csv", ".tsv", ".txt", *TREE_SUFFIXES, ".rels", *_TOKEN_SUFFIXES)
+TEXT_SUFFIXES = (
+    *_JSON_SUFFIXES,
+    ".csv",
+    ".tsv",
+    ".txt",
+    *TREE_SUFFIXES,
+    ".rels",
+    brat.SUFFIX,
+    *_TOKEN_SUFFIXES,
+)
 SUFFIXES = (*TEXT_SUFFIXES, *binary_tables.SUFFIXES)
 _NO_COLUMNS = "--column has no effect on {} of trees or tokens"
 
@@ -55,6 +71,8 @@ def read_rows(
 
 
 def _read_values(reader: RowReader, unit: str, rows: NumberedRows) -> Contents:
+    if holds_spans(reader, rows):
+        return read_spans(reader, unit, rows)
     rows = accepted_rows(reader, rows)
     sentences = None if reader.layouts.contrasts == "only" else sentence_rows(reader, rows)
     if sentences is not None:
@@ -76,6 +94,8 @@ def _read_text(reader: RowReader, reading: Reading) -> Contents:
         raise DprobeError(
             f"{path} is neither a Parquet nor an Arrow file. It may be damaged, or only point to one."
         )
+    if suffix == brat.SUFFIX:
+        return brat.read_brat(reader, file.text(), reading.encoding)
     xml = suffix in (".rs3", ".rs4", ".xml") or re.match(r"\s*<(\?xml|rst\b|DOC>)", head)
     if xml or suffix == ".dis" or is_dis(head):
         if len(file.first_bytes(MAX_BYTES + 1)) > MAX_BYTES:
@@ -86,7 +106,8 @@ def _read_text(reader: RowReader, reading: Reading) -> Contents:
             return _read_xml(path, text, reading, remarks)
         return read_dis(path, text, Companions(path, reading, remarks).spaced, remarks)
     if suffix in _JSON_SUFFIXES or json_files.is_json(head):
-        if reader.layouts.contrasts != "only" and json_files.is_raw_json_lines(reader, head):
+        is_raw = reader.layouts.contrasts != "only" and json_files.is_raw_json_lines(reader, head)
+        if is_raw and not holds_spans(reader, json_files.first_rows(path, head)):
             return json_files.stream_json_lines(reader, file)
         return _read_values(reader, "line", list(json_files.json_rows(path, file.text())))
     if suffix == ".rels" or is_rels(head):
@@ -104,6 +125,10 @@ def _read_text(reader: RowReader, reading: Reading) -> Contents:
 
 
 def _read_table(reader: RowReader, text: str) -> Contents:
+    table = None if reader.layouts.spans == "never" else span_table(reader, text)
+    if table and holds_spans(reader, rows := table.named_rows(reader.path)):
+        table.remark_on_unread(reader)
+        return read_spans(reader, "line", rows)
     only_contrasts = reader.layouts.contrasts == "only"
     word_rows = [] if only_contrasts else word_table_rows(reader.path, text, reader.columns)
     sentences = sentence_rows(reader, word_rows)

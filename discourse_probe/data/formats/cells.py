@@ -48,9 +48,8 @@ def single_label(cell: object, name: str) -> object:
         return value[0]
     if isinstance(value, list) and any(isinstance(item, list | Mapping) for item in value):
         raise Malformed(
-            f'"{name}" holds a list of labelled spans or other JSON objects, {shown(value)}. Give each span a row '
-            f"of its own, with the text, one label, and span (or left_span and right_span) in characters; or "
-            f"give tokens and tags"
+            f'"{name}" holds a list of labelled spans or other JSON objects, {shown(value)}. Give --task span, '
+            f"which reads spans that have a start, an end and a label"
         )
     raise Malformed(
         f'"{name}" holds a JSON list or object, {shown(value)}, and not one label. A probe learns one label for '

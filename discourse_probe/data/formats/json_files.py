@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, ValuesView
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -23,6 +24,7 @@ from discourse_probe.tasks.units import Units
 
 _NO_DOCUMENTS = ("tokens", "words", "texts", "data", "rows", "train", "dev", "validation", "test")
 _TOO_DEEP = f"the value is nested too deeply, past {MAX_DEPTH} levels"
+_FIRST_LINES = 1000
 _NEXT_VALUE = re.compile(r"[^\s,]")
 
 
@@ -39,6 +41,15 @@ def is_raw_json_lines(reader: RowReader, head: str) -> bool:
         return is_raw and not has_contrast_names(reader, list(row))
     except (ValueError, RecursionError):
         return False
+
+
+def first_rows(path: Path, head: str) -> list[tuple[int, Row]]:
+    """The rows on the first lines of a file, as far as each has a line of its own."""
+    rows: list[tuple[int, Row]] = []
+    with suppress(DprobeError):
+        for number, line in enumerate(head.split("\n", _FIRST_LINES)[:_FIRST_LINES], 1):
+            rows += json_rows(path, line, number)
+    return rows
 
 
 def stream_json_lines(reader: RowReader, file: TextFile) -> Contents:

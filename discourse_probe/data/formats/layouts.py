@@ -18,6 +18,7 @@ from discourse_probe.tasks.examples import Example, placed
 from discourse_probe.tasks.fields import Malformed, checked_text, whole_number
 from discourse_probe.tasks.places import Place, checked_span, document_text
 from discourse_probe.tasks.shape import Shape
+from discourse_probe.tasks.span import SpanReader
 
 
 @dataclass(frozen=True)
@@ -221,6 +222,10 @@ class Layouts:
     """False where rows are read for their texts alone: as running text, or to be predicted."""
     contrasts: Literal["never", "recognised", "only"] = "never"
     """Whether rows may be a contrast, which is no layout: its examples take several rows."""
+    spans: Literal["never", "recognised", "asked"] = "never"
+    """Whether rows may be marked spans, which are no layout: all of a file tells how it counts their offsets."""
+    spans_to_predict: int | None = None
+    """For a probe's new examples, how many marked spans each has."""
 
 
 def labelled_layouts(regression: bool = False, as_running_text: bool = False) -> Layouts:
@@ -271,6 +276,8 @@ def labelled_layouts(regression: bool = False, as_running_text: bool = False) ->
     expected = f"Expected {listed}; or text. --column FIELD=NAME names others"
     bare_texts = None if as_running_text else texts
     known = Layouts(find, nearest, expected, pairs, bare_texts, regression, needs_answers=not as_running_text)
+    if not as_running_text:
+        known = replace(known, spans="recognised")
     if regression or as_running_text:
         return known
     return replace(
@@ -299,6 +306,8 @@ def unlabelled_layouts(shape: Shape) -> Layouts:
 
     needed = ", ".join(expected_layout.columns)
     expected = f"This probe needs {needed}. --column FIELD=NAME or FIELD=NUMBER says where"
+    if isinstance(shape.reading, SpanReader):
+        return Layouts(find, nearest, expected, spans="asked", spans_to_predict=shape.reading.span_count)
     return Layouts(find, nearest, expected)
 
 

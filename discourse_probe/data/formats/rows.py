@@ -60,7 +60,7 @@ class RowReader:
     def items(self, row: Row, layout: Layout, fields: Row) -> Iterator[Item]:
         """The items of a row, with its attributes. ``fields`` is the row under the names of the fields."""
         items = layout.items(fields)
-        attributes = self._attributes(row, layout)
+        attributes = self.attributes(row, layout)
         if self.label_column and self.layouts.needs_answers and parsed_cell(row.get(self.label_column)):
             single_label(row[self.label_column], self.label_column)
         for item in items:
@@ -84,7 +84,8 @@ class RowReader:
             f"or --column left=NAME"
         )
 
-    def _attributes(self, row: Row, layout: Layout) -> dict[str, str]:
+    def attributes(self, row: Row, layout: Layout) -> dict[str, str]:
+        """The values of a row that the layout does not read."""
         if list(row) != self._last_keys:
             self._last_keys = list(row)
             self._extra = unused_columns(self._last_keys, self.columns, layout.fields)
@@ -107,8 +108,8 @@ class RowReader:
         return attributes
 
 
-def gather(reader: RowReader, items: Iterable[Item]) -> Contents:
-    """Collect the items of a file's rows, and remark on those that are skipped."""
+def gather(reader: RowReader, items: Iterable[Item], noun: str = "row") -> Contents:
+    """Collect the items of a file's rows, and remark on those that are skipped. ``noun`` is what an item is called."""
     path, remarks = reader.path, reader.remarks
     kept: list[Labelled | Document] = []
     noted: Counter[tuple[str, str]] = Counter()  # by task too, since one row can serve several
@@ -120,7 +121,7 @@ def gather(reader: RowReader, items: Iterable[Item]) -> Contents:
             hidden_by_split[item.split] += 1
             remarks.add("Skipped {} whose label is hidden as -1", "row", path, warn=True)
         elif isinstance(item, Skipped):
-            remarks.add("Skipped {} " + item.reason, "row", path)
+            remarks.add("Skipped {} " + item.reason, noun, path)
         elif any(map(is_blanked, item.example.texts)):
             noted["Skipped {} blanked with underscores", item.task] += 1
         elif not any(map(str.strip, item.example.texts)):
@@ -132,7 +133,7 @@ def gather(reader: RowReader, items: Iterable[Item]) -> Contents:
             kept.append(item)
     for text in dict.fromkeys(text for text, _ in noted):
         most = max(count for (remark, _), count in noted.items() if remark == text)
-        remarks.add(text, "row", path, most, warn=text == _CUT_WORDS)
+        remarks.add(text, noun, path, most, warn=text == _CUT_WORDS)
 
     if _ends_in_total(kept):
         kept.pop()
@@ -153,7 +154,7 @@ def _ends_in_total(items: Sequence[Labelled | Document]) -> bool:
         return False
     example = items[-1].example
     is_number = isinstance(getattr(example, "label", None), float)
-    return is_number and plain_name("".join(example.texts)) in _TOTALS
+    return is_number and not example.place and plain_name("".join(example.texts)) in _TOTALS
 
 
 def _restore_spaces(path: Path, items: list[Labelled | Document], remarks: Remarks) -> None:

@@ -39,6 +39,7 @@ _SPACED_LABEL = re.compile(r"[+-]?\d{1,3}|__label__\S+|O|[BIES]-\S+")
 _NUMBER = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
 _IDENTIFIER = re.compile(r"[!-~]*\d[!-~]*")
 _NAME = re.compile(r"[\w()/#-]+( [\w()/#-]+){0,2}", re.ASCII)
+_NESTED_LIST = re.compile(r"\[\s*[\[({]")
 _ADVICE = "Give each column's name or number"
 _TEXT_ADVICE = f"{_ADVICE}: --column text=COLUMN, and for a label --column label=COLUMN"
 _PAIR_ADVICE = f"{_ADVICE}: --column left=COLUMN --column right=COLUMN --column label=COLUMN"
@@ -58,8 +59,11 @@ class Table(NamedTuple):
             "Did not use the cells right of the header in {}", "row", path, self.overhanging_rows, warn=True
         )
 
+    def named_rows(self, path: Path) -> NumberedRows:
+        return _named_cells(path, self.header, self.rows)
+
     def stripped_rows(self, path: Path) -> NumberedRows:
-        named_rows = _named_cells(path, self.header, self.rows)
+        named_rows = self.named_rows(path)
         return [(line, {name: cell.strip() for name, cell in row.items()}) for line, row in named_rows]
 
 
@@ -139,6 +143,26 @@ def contrast_table(reader: RowReader, text: str) -> Table | None:
         table = _table_from(reader, lines, start, delimiter, () if other_header else FIELDS)
         return table if is_asked or not _is_labelled_pair(table) else None
     return _likeliest_table(reader, lines, by_number) if is_asked else None
+
+
+def span_table(reader: RowReader, text: str) -> Table | None:
+    """The table that may have marked spans. Where those were not asked for, few tables need be split to tell."""
+    lines, is_asked = _lines(text), reader.layouts.spans == "asked" or "spans" in reader.columns
+    named = list(chain.from_iterable(reader.columns.values()))
+    if is_asked and named and all(map(str.isdigit, named)):
+        return _likeliest_table(reader, lines, may_lack_header=True)
+    text_names = {"text", "sentence", *map(canonical, reader.columns.get("text", ()))}
+    for start, line in enumerate(lines[:_HEADER_WITHIN]):
+        delimiter = max(DELIMITERS, key=line.count)
+        names = set(map(canonical, line.split(delimiter)))
+        if len(names) < 2 or names.isdisjoint(text_names):
+            continue
+        if is_asked:
+            return _table_from(reader, lines, start, delimiter, ("text", "spans", "label", "start", "end"))
+        has_header_here = (_find_header(reader, lines) or [None])[0] == start
+        if has_header_here and ("spans" in names or _NESTED_LIST.search(text)):
+            return _table_from(reader, lines, start, delimiter, ("text", "spans", "label"))
+    return _likeliest_table(reader, lines, may_lack_header=False) if is_asked else None
 
 
 def _is_labelled_pair(table: Table) -> bool:
