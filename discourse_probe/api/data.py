@@ -94,7 +94,7 @@ def add_data(
 
 @takes_options()
 def list_data(*, cache: PathLike | None = None) -> list[dict[str, Any]]:
-    """List each task of the sample and of the added datasets.
+    """List each task of the built-in datasets, which are model-written, and of the added ones.
 
     Each dict has ``data``, ``task``, ``lang``, the sizes ``train``, ``dev`` and ``test``, ``licence``, ``citation`` and
     ``note``.

@@ -48,6 +48,10 @@ def add(name: str, as_json: bool, **options: Any) -> None:
 def list_(cache: str | None, as_json: bool) -> None:
     """List the datasets and their sizes."""
     printing.print_records(discourse_probe.list_data(cache=cache), as_json, _show_sizes)
+    if not as_json:
+        click.echo(
+            "The sample and the suites are built in, and model-written. --data suites means all the suites."
+        )
 
 
 @data.command()

@@ -10,6 +10,7 @@ from typing import TypedDict
 from discourse_probe.config.reading import Reading
 from discourse_probe.data.label_maps import ORIGINAL_LABEL
 from discourse_probe.data.splits import limited
+from discourse_probe.data.suites import SUITES
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.digests import digest
 from discourse_probe.tasks import SPLITS, shape_of
@@ -101,8 +102,8 @@ class Dataset:
 
 def check_path_name(name: str) -> None:
     """The name of a path may be any that a file can have."""
-    if name.casefold() == SAMPLE:
-        raise DprobeError(f"{SAMPLE!r} is the built-in dataset. Choose another name.")
+    if name.casefold() in (SAMPLE, *SUITES):
+        raise DprobeError(f"{name.casefold()!r} is a built-in dataset. Choose another name.")
     if not name.strip(". ") or "/" in name or not name.isprintable():
         raise DprobeError(f"{name!r} cannot name a dataset. Use a name that a file could have.")
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from discourse_probe.data.datasets import SAMPLE
 from discourse_probe.data.fetching.corpora import CORPORA
+from discourse_probe.data.suites import SUITES
 from discourse_probe.exhibits.latex import escaped
 from discourse_probe.results.provenance import DataSource
 
@@ -20,6 +21,8 @@ def unbroken(text: str) -> str:
 def cited(dataset: DataSource) -> str:
     if dataset.name == SAMPLE:
         return "dprobe's small demonstration sample"
+    if dataset.name in SUITES:
+        return f"dprobe's model-written {unbroken(dataset.name)}, after \\citet{{{SUITES[dataset.name].paradigm}}}"
     corpus = CORPORA.get(dataset.name) if dataset.is_corpus else None
     spaced = " with its original spacing" if dataset.reading.get("restore_spaces") else ""
     return unbroken(dataset.name) + (f" \\citep{{{','.join(corpus.references)}}}" if corpus else "") + spaced

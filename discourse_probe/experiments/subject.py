@@ -11,12 +11,12 @@ from discourse_probe.config.conditions import Condition, spelled
 from discourse_probe.config.spec import SETTINGS, DatasetNames, ExperimentSpec, Settings
 from discourse_probe.config.training import TRAINER_VERSION
 from discourse_probe.config.validation import NO_VALIDATION, Validation
+from discourse_probe.data.built_in import BUILT_IN
 from discourse_probe.data.checks import doubts, is_for_testing, obstacle, overlaps
 from discourse_probe.data.copies import NOTABLE_SHARE, answers_seen_as_wrong
 from discourse_probe.data.datasets import SAMPLE, Dataset
 from discourse_probe.data.label_maps import UNIFIED, LabelMap, label_map
 from discourse_probe.data.narrowing import narrow
-from discourse_probe.data.sample import DEMONSTRATION
 from discourse_probe.errors import DprobeError
 from discourse_probe.experiments.cross_validation import CrossValidation, divide
 from discourse_probe.experiments.run_problems import RunProblems
@@ -316,8 +316,8 @@ class Subject:
             for note in dict.fromkeys([*part._reading_notes(), *part.notes]):
                 parts_by_note.setdefault(note, []).append(part.entry.data)
         notes += [f"{', '.join(names)}: {note}" for note, names in parts_by_note.items()]
-        if SAMPLE in (self.entry.data, *(part.entry.data for part in self.parts)):
-            notes.append(DEMONSTRATION)
+        names = (self.entry.data, *(part.entry.data for part in self.parts))
+        notes += dict.fromkeys(BUILT_IN[name].note for name in names if name in BUILT_IN)
         if self.entry.data != SAMPLE or self.eval_data:
             roles = self.cross_validation.roles()
             used = {split: self.examples_at(roles[split]) for split in roles}

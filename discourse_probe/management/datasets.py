@@ -9,14 +9,15 @@ from typing import Any
 from discourse_probe.config.objects import Row, Rows
 from discourse_probe.config.options import Options
 from discourse_probe.data import checks
+from discourse_probe.data.built_in import BUILT_IN
 from discourse_probe.data.contrast_files import expecting
 from discourse_probe.data.corpus import Corpus
-from discourse_probe.data.datasets import SAMPLE, Dataset, check_name
+from discourse_probe.data.datasets import Dataset, check_name
 from discourse_probe.data.label_maps import ORIGINAL, label_map
 from discourse_probe.data.narrowing import narrow
 from discourse_probe.data.paths import Files, find_files
 from discourse_probe.data.records import DataSummary
-from discourse_probe.data.sample import DEMONSTRATION, SAMPLE_TASKS, load_sample
+from discourse_probe.data.suites import ALL_SUITES, SUITES
 from discourse_probe.data.summary import summarise
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.atomic import check_writable
@@ -25,14 +26,13 @@ from discourse_probe.files.digests import digest, file_digest
 from discourse_probe.log import log
 from discourse_probe.store.added_datasets import AddedDatasets, Sizes
 from discourse_probe.store.catalog import Catalog
-from discourse_probe.store.sources import check_stored_tasks, read_data
+from discourse_probe.store.sources import check_stored_tasks, read_data, training_sets
 from discourse_probe.store.upkeep import tidy
 from discourse_probe.tasks import SPLITS
 from discourse_probe.tasks.examples import text_key
 
 _Sources = Mapping[str | None, Sequence[str | Rows]]
 """The paths or rows of each split, and under None those that name no split."""
-_SAMPLE_ABOUT = {"lang": "en", "licence": "MIT", "note": DEMONSTRATION}
 _LARGEST_CHECKED = 200_000
 
 
@@ -92,8 +92,9 @@ def save_corpus(added: AddedDatasets, name: str, corpus: Corpus, about: Mapping[
 def list_datasets(cache: Path) -> list[dict[str, Any]]:
     added = AddedDatasets(cache)
     records = []
-    for task in SAMPLE_TASKS:
-        records.append(_record(SAMPLE, task, {**_SAMPLE_ABOUT, "sizes": _sizes(load_sample(task))}))
+    for name, built_in in BUILT_IN.items():
+        for task in built_in.tasks:
+            records.append(_record(name, task, {**built_in.about, "sizes": _sizes(built_in.load(task))}))
     return records + [record for name in added.names() for record in listing(added, name, added.tasks(name))]
 
 
@@ -106,8 +107,8 @@ def remove_datasets(
     if not names:
         raise DprobeError("Name the dataset to remove. dprobe data list shows them.")
     for name in names:
-        if name == SAMPLE:
-            raise DprobeError(f"{SAMPLE!r} is built in, and cannot be removed.")
+        if name in BUILT_IN:
+            raise DprobeError(f"{name!r} is built in, and cannot be removed.")
         if name not in added.names():
             raise DprobeError(
                 f"{name!r} is no added dataset. Those are: {', '.join(added.names()) or 'none'}. "
@@ -136,6 +137,8 @@ def remove_datasets(
 def show_dataset(name: str | Rows, options: Options) -> list[DataSummary]:
     """A summary of each task of a dataset, a path or some rows."""
     cache, tasks = options.cache, options.data.task
+    if name == ALL_SUITES and training_sets([name], cache) != [[name]]:
+        return [summary for suite in SUITES for summary in show_dataset(suite, options)]
     check_stored_tasks(tasks, cache)
     datasets = read_data(name, tasks, cache, options.reading)
     available = {dataset.task for dataset in datasets}
@@ -145,8 +148,8 @@ def show_dataset(name: str | Rows, options: Options) -> list[DataSummary]:
     summaries = []
     for dataset in datasets:
         about: dict[str, Any] = {}
-        if dataset.name == SAMPLE:
-            about = dict(_SAMPLE_ABOUT)
+        if dataset.name in BUILT_IN:
+            about = BUILT_IN[dataset.name].about
         elif not dataset.origin:
             about = AddedDatasets(cache).about(dataset.name, dataset.task)
         stored, asked = label_map(dataset.labels), label_map(options.data.labels)

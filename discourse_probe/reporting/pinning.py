@@ -10,6 +10,7 @@ import tomli_w
 
 from discourse_probe.config.methods import PROBING
 from discourse_probe.config.values import format_layers, format_max_tokens
+from discourse_probe.data.built_in import BUILT_IN
 from discourse_probe.data.datasets import SAMPLE, is_plain_name
 from discourse_probe.data.fetching.corpora import CORPORA
 from discourse_probe.data.label_maps import ORIGINAL
@@ -104,7 +105,7 @@ def _subject(folder: ResultFolder, datasets: dict[tuple[str, str], Table]) -> Ta
     for dataset in made.datasets:
         spec = _path_spec(dataset, is_joined) if is_direct else None
         is_as_fetched = dataset.is_corpus and not dataset.reading.get("restore_spaces")
-        if not (spec or is_as_fetched or dataset.name == SAMPLE):
+        if not (spec or is_as_fetched or dataset.name in BUILT_IN):
             added = _dataset_table(dataset, experiment.task)
             spec, datasets[dataset.name, experiment.task] = added["name"], added
         specs.append(spec or dataset.name)

@@ -13,6 +13,7 @@ from discourse_probe.config.objects import Rows
 from discourse_probe.config.spec import FILTERS, plain_value
 from discourse_probe.config.training import GRID_AXES, TRAINING_OPTIONS
 from discourse_probe.config.values import split_name
+from discourse_probe.data.suites import ALL_SUITES, SUITES
 from discourse_probe.errors import DprobeError
 from discourse_probe.log import counted, log
 from discourse_probe.models.matching import StoredModel, models_meant
@@ -133,6 +134,10 @@ def having(folders: Sequence[ResultFolder], name: str, value: Any) -> list[Resul
     if name == "model":
         meant = models_meant(value, map(_model_of, folders), None)
         return [folder for folder in folders if _model_of(folder) in meant]
+    if name == "data" and value == ALL_SUITES:
+        return _with_data(folders, value) or [
+            folder for folder in folders if folder.experiment.data in SUITES
+        ]
     if name == "data" and isinstance(value, str):
         return _with_data(folders, value) or (_with_joined_data(folders, value) if "+" in value else [])
     return [folder for folder in folders if _has(folder, name, value)]

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from discourse_probe.config.reading import Reading
-from discourse_probe.data.datasets import SAMPLE, Dataset
+from discourse_probe.data.built_in import BUILT_IN
+from discourse_probe.data.datasets import Dataset
 from discourse_probe.data.fetching.corpora import CORPORA, SOURCE
 from discourse_probe.files.decoding import without_gz
 from discourse_probe.files.keys import from_stored
@@ -101,7 +102,7 @@ class DataSource:
     @property
     def can_be_had(self) -> bool:
         """Whether an empty cache can get it. Rows from Python cannot."""
-        return self.name == SAMPLE or bool(self.is_corpus or self.origin or self.paths)
+        return self.name in BUILT_IN or bool(self.is_corpus or self.origin or self.paths)
 
 
 def _suffixes(files: Iterable[str]) -> list[str]:

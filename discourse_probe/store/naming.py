@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from discourse_probe.data.datasets import SAMPLE, Dataset
+from discourse_probe.data.built_in import BUILT_IN
+from discourse_probe.data.datasets import Dataset
 from discourse_probe.files.decoding import without_gz
 from discourse_probe.files.digests import digest
 from discourse_probe.files.names import readable
@@ -14,7 +15,7 @@ from discourse_probe.store.added_datasets import AddedDatasets
 
 def is_named(spec: str, cache: Path) -> bool:
     """Whether this is the name of a dataset. Such a name wins over a folder; ``./NAME`` is the folder."""
-    return spec == SAMPLE or spec in AddedDatasets(cache).names()
+    return spec in BUILT_IN or spec in AddedDatasets(cache).names()
 
 
 def short_name(path: Path) -> str:

@@ -10,11 +10,12 @@ from pathlib import Path
 from discourse_probe.config.objects import Rows
 from discourse_probe.config.reading import Reading
 from discourse_probe.config.values import split_name
+from discourse_probe.data.built_in import BUILT_IN
 from discourse_probe.data.corpus import Corpus
 from discourse_probe.data.datasets import READER_VERSION, SAMPLE, Dataset, Receipt, check_path_name
 from discourse_probe.data.fetching.corpora import DISRPT, expanded
 from discourse_probe.data.paths import Files, find_files
-from discourse_probe.data.sample import SAMPLE_TASKS, load_sample
+from discourse_probe.data.suites import ALL_SUITES, SUITES
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.checksummed import DamagedFile
 from discourse_probe.files.digests import digest, file_digest
@@ -45,7 +46,9 @@ def default_data(cache: Path, lang: str, *, needs_train: bool = True) -> list[st
 
 
 def holds_only_contrasts(spec: str, cache: Path) -> bool:
-    """Whether an added dataset or a path has nothing to train on. A path is read to tell."""
+    """Whether a named dataset or a path has nothing to train on. A path is read to tell."""
+    if spec in BUILT_IN:
+        return spec in SUITES
     added = AddedDatasets(cache)
     if is_named(spec, cache):
         shapes = [shape_of(task, added.about(spec, task).get("shape_name")) for task in added.tasks(spec)]
@@ -67,11 +70,14 @@ def training_sets(specs: Sequence[str | Rows], cache: Path, to_train: bool = Tru
     """The parts of each ``--data``: two for ``A+B``, unless a dataset or a path has that very name.
 
     ``disrpt`` stands for each of that shared task's corpora, or with ``to_train`` for those that have a train split.
+    ``suites`` stands for each built-in suite.
     """
     sets: list[list[str | Rows]] = []
     for spec in specs:
-        if isinstance(spec, Rows) or not ("+" in spec or spec == DISRPT) or _is_one_dataset(spec, cache):
+        if isinstance(spec, Rows) or not _stands_for_several(spec, cache):
             sets.append([spec])
+        elif spec == ALL_SUITES:
+            sets += [[name] for name in SUITES]
         elif spec == DISRPT:
             sets += [[name] for name in expanded([spec], to_train)]
         else:
@@ -80,10 +86,12 @@ def training_sets(specs: Sequence[str | Rows], cache: Path, to_train: bool = Tru
     return sets
 
 
-def _is_one_dataset(spec: str, cache: Path) -> bool:
+def _stands_for_several(spec: str, cache: Path) -> bool:
+    if "+" not in spec and spec not in (DISRPT, ALL_SUITES):
+        return False
     if is_named(spec, cache) or os.path.exists(os.path.expanduser(split_name(spec)[1])):
-        return True
-    return any(spec in (outline.name, outline.origin) for outline in Snapshots(cache).outlines())
+        return False
+    return not any(spec in (outline.name, outline.origin) for outline in Snapshots(cache).outlines())
 
 
 def read_data(
@@ -107,9 +115,10 @@ def read_data(
         return _datasets(Corpus(spec, file_tasks, reading, needs_train=needs_train), spec.name, reading)
     added = AddedDatasets(cache)
     if is_named(spec, cache):
-        available = SAMPLE_TASKS if spec == SAMPLE else added.tasks(spec)
+        built_in = BUILT_IN.get(spec)
+        available = built_in.tasks if built_in else added.tasks(spec)
         wanted = [task for task in tasks or available if task in available]
-        datasets = [load_sample(task) if spec == SAMPLE else added.load(spec, task) for task in wanted]
+        datasets = [built_in.load(task) if built_in else added.load(spec, task) for task in wanted]
         _warn_of_unused_options(spec, reading, datasets)
         return datasets
     known = Snapshots(cache).outlines()
@@ -120,7 +129,7 @@ def read_data(
         )
     stored = [dataset for dataset in known if dataset.name == spec]
     if not stored:
-        choices = ", ".join(sorted({SAMPLE, *added.names(), *(dataset.name for dataset in known)}))
+        choices = ", ".join(sorted({*BUILT_IN, *added.names(), *(dataset.name for dataset in known)}))
         raise DprobeError(
             f"{source!r} is neither a path nor a dataset. The datasets are: {choices}. "
             f"`dprobe data fetch` gets public corpora."

@@ -140,7 +140,7 @@ def test_token_files_as_they_are_published(capsys):
     assert document.units == ("Choveu muito .", " Em a vila todos dormiam .")
     examples = added("conllu-last-token-nine-fields/data", "segmentation")
     assert [len(document.units) for document in examples] == [2, 2]
-    assert [sum(line[split] for split in ("train", "dev", "test")) for line in list_data()[8:]] == [2, 2, 2]
+    assert [sum(line[split] for split in ("train", "dev", "test")) for line in list_data()[12:]] == [2, 2, 2]
     Path("a.tok").write_text(token(1, "si", "BeginSeg=Yes"))
     assert read("1si" + "\t_" * 8, "a.conllu")["segmentation"][0].units == ("si",)
     assert "Read a.tok in place of a.conllu, line 1" in capsys.readouterr().err

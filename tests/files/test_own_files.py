@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import discourse_probe as dp
+from discourse_probe.data.suites import SUITES
 from tests.planted_cache import pair_rows
 
 RIDGE = {"probe": "ridge", "jobs": 1, "layers": 1}
@@ -97,7 +98,7 @@ def test_a_datasets_folder_keeps_the_users_files_and_edits(action):
         (folder / name).write_text(text)
     if action == "remove":
         dp.remove_data("mine")
-        assert {record["data"] for record in dp.list_data()} == {"sample"}
+        assert {record["data"] for record in dp.list_data()} == {"sample", *SUITES}
         assert {path.name for path in folder.iterdir()} == {"notes.txt", "drafts", "edited-dev.jsonl"}
     else:
         dp.add_data("mine", ROWS[:60], replace=True)

@@ -17,6 +17,7 @@ from discourse_probe import (
     show_data,
 )
 from discourse_probe.data.sample import load_sample
+from discourse_probe.data.suites import SUITES
 from discourse_probe.tasks import TASKS
 from tests.rows import write_splits
 
@@ -37,9 +38,9 @@ def added(tmp_path):
 
 def test_list(added, dprobe):
     records = json.loads(dprobe("data", "list", "--json").stdout)
-    assert [record["data"] for record in records] == ["sample"] * 8 + ["mine"]
+    assert [record["data"] for record in records] == ["sample"] * 8 + [*SUITES, "mine"]
     assert records[-1:] == added
-    assert dprobe("data", "list").stdout.splitlines()[-1].split() == ["mine", "de", "pair", "6", "4", "2"]
+    assert dprobe("data", "list").stdout.splitlines()[-2].split() == ["mine", "de", "pair", "6", "4", "2"]
 
 
 def test_show(added, dprobe):
@@ -135,7 +136,7 @@ def test_a_registered_task_needs_no_registering_again(stance, tiny, dprobe):
     assert result.task == "stance"
     assert set(result.predictions()) <= {"a", "b"}
     assert dprobe("data", "rm", "tweets", "--task", "stance", "--yes").exit_code == 0
-    assert {record["data"] for record in list_data()} == {"sample"}
+    assert {record["data"] for record in list_data()} == {"sample", *SUITES}
 
 
 def test_remove(added):
