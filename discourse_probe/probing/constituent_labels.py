@@ -19,7 +19,7 @@ from discourse_probe.probing.exact.ridge import Ridge
 from discourse_probe.probing.transforms import Arrays
 from discourse_probe.store.shards import Floats
 from discourse_probe.tasks import get_shape
-from discourse_probe.tasks.items import Ints, Items
+from discourse_probe.tasks.items import Doubles, Ints, Items
 from discourse_probe.tasks.problem import Problem
 from discourse_probe.tasks.tree import Tree, label_of
 
@@ -83,21 +83,26 @@ class Labeller:
 def labelled_trees(
     labellers: Sequence[tuple[Labeller, UnitFeatures]], items: Items, trees: Sequence[Tree]
 ) -> list[list[list[Any]]]:
-    """Give each constituent the nuclearity and the relation with the largest share, summed over the labellers."""
-    nodes, chosen = _nodes(items, trees), list[tuple[str, str]]()
+    """Give each constituent one of the pairings that a labeller has seen in train.
+
+    It is the pairing whose nuclearity and relation have the largest shares together, summed over the labellers.
+    """
+    nodes, chosen = _nodes(items, trees), list[list[str]]()
     pairings = [label.split(" ", 1) for labeller, _ in labellers for label in labeller.labels]
     nuclearities, relations = zip(*pairings, strict=True)
     for start in range(0, len(nodes), _NODES_AT_ONCE):
         block = nodes[start : start + _NODES_AT_ONCE]
         shares = np.hstack([labeller.shares(units, block) for labeller, units in labellers])
-        chosen += zip(_likeliest(shares, nuclearities), _likeliest(shares, relations), strict=True)
+        merits = _summed_by_name(shares, nuclearities) + _summed_by_name(shares, relations)
+        chosen += [pairings[column] for column in merits.argmax(axis=1)]
     in_turn = iter(chosen)
     return [[[*node[:2], *next(in_turn)] for node in tree] for tree in trees]
 
 
-def _likeliest(shares: Singles, column_names: Sequence[str]) -> list[str]:
+def _summed_by_name(shares: Singles, column_names: Sequence[str]) -> Doubles:
+    """In each column, the sum of all the columns that have its name."""
     names, codes = np.unique(column_names, return_inverse=True)
-    return list(names[(shares @ np.eye(len(names))[codes]).argmax(axis=1)].tolist())
+    return np.asarray((shares @ np.eye(len(names))[codes])[:, codes])
 
 
 def fit_labellers(

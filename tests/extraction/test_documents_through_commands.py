@@ -15,6 +15,7 @@ from discourse_probe.data.sample import load_sample
 from discourse_probe.probing.exact.ridge import Ridge as OurRidge
 from discourse_probe.store.catalog import Catalog
 from discourse_probe.tasks.constituents import split_at_highest
+from tests.probing.pairings import best_pairings
 from tests.rows import sample_rows
 from tests.tiny import WIDTH
 
@@ -73,7 +74,7 @@ def test_a_tree_and_its_labels_equal_scikit_learns_probes(model, monkeypatch):
     ]
     for (_, units, lengths), predicted in zip(documents(model, "test"), result.predictions(), strict=True):
         spans = split_at_highest(height_probe.predict(np.hstack([units[:-1], units[1:]])))
-        named = zip(*(probe.predict(children(units, lengths, spans)) for probe in label_probes), strict=True)
+        named = best_pairings(label_probes, labels, children(units, lengths, spans))
         assert predicted == [[*span, *names] for span, names in zip(spans, named, strict=True)]
     assert list(result.baselines) == ["right_branching", "sentence_first", "surface", "layer_0"]
     assert list(result.scores["test"]) == ["span_f1", "nuclearity_f1", "relation_f1", "full_f1"]

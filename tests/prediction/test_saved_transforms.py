@@ -21,6 +21,7 @@ from discourse_probe.store.catalog import Catalog
 from discourse_probe.store.saved_probes import load_probe, save_probe
 from discourse_probe.tasks import get_shape
 from tests.planted_cache import pair_rows
+from tests.probing.pairings import best_pairings
 from tests.rows import SPLITS, sample_rows, write_splits
 
 SAVING = {"save_probe": True, "jobs": 1}
@@ -206,8 +207,8 @@ def test_a_mix_labels_its_trees_as_scikit_learn_does_on_the_mixed_features(model
         for (_, units, lengths), tree in zip(
             mixed_trees(model, "test", weights), result.predictions(), strict=True
         ):
-            expected = [labeller.predict(list(children(units, lengths, tree))) for labeller in labellers]
-            assert [node[2:] for node in tree] == np.transpose(expected).tolist()
+            expected = best_pairings(labellers, labels, list(children(units, lengths, tree)))
+            assert [node[2:] for node in tree] == expected
         assert (result.layer, "full_f1" in result.scores["test"]) == (None, True)
         assert predictions(result.probe_file, "tree") == result.predictions()
         assert format_of(result.probe_file) == 2
