@@ -7,6 +7,7 @@ from discourse_probe.api.cache import list_cache, remove_cached, verify_cache
 from discourse_probe.api.data import add_data, fetch_data, list_data, register_task, remove_data, show_data
 from discourse_probe.api.features import fitted_estimator, load_examples, load_features
 from discourse_probe.api.likelihood import score, surprisal
+from discourse_probe.api.prediction import predict, write_html, write_rs3
 from discourse_probe.api.results import (
     compare,
     list_errors,
@@ -16,7 +17,7 @@ from discourse_probe.api.results import (
     remove_results,
     report,
 )
-from discourse_probe.api.stages import extract, finetune, predict, probe, run, write_rs3
+from discourse_probe.api.stages import extract, finetune, probe, run
 from discourse_probe.data.records import DataSummary
 from discourse_probe.errors import DprobeError, IncompleteFetch
 from discourse_probe.extraction.records import Extraction
@@ -68,5 +69,6 @@ __all__ = [
     "surprisal",
     "to_pandas",
     "verify_cache",
+    "write_html",
     "write_rs3",
 ]

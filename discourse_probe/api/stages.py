@@ -1,15 +1,13 @@
-"""``extract``, ``probe``, ``run``, ``finetune``, ``predict`` and ``write_rs3``."""
+"""``extract``, ``probe``, ``run`` and ``finetune``."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from discourse_probe.api.keywords import takes_options
-from discourse_probe.config.objects import Rows
 from discourse_probe.config.options import Options
 from discourse_probe.config.reading import Columns
 from discourse_probe.config.values import (
-    SOURCES,
     Conditions,
     Data,
     Labels,
@@ -19,7 +17,6 @@ from discourse_probe.config.values import (
     PathLike,
     Reals,
 )
-from discourse_probe.errors import DprobeError
 from discourse_probe.extraction.records import Extraction
 from discourse_probe.reporting.notebook import Results
 from discourse_probe.studies.records import Run
@@ -299,58 +296,3 @@ def finetune(
     from discourse_probe.studies.stages import run_models
 
     return Results(run_models(FineTuningDriver(options)))
-
-
-@takes_options(
-    not_options=["probe"],
-    single=["model"],
-    model="Where the probe's model is now, if its folder has moved.",
-    tokenizer="Likewise, for a tokenizer that was given apart.",
-    regression="Make sure that the probe predicts numbers.",
-    device="cpu, cuda, cuda:N or mps. [a CUDA GPU if there is one]",
-)
-def predict(
-    probe: PathLike,
-    path: Data,
-    *,
-    column: Columns | None = None,
-    encoding: str | None = None,
-    regression: bool = False,
-    model: Models | None = None,
-    tokenizer: PathLike | Any = None,
-    trust_remote_code: bool = False,
-    device: str | None = None,
-    jobs: int | None = None,
-) -> list[dict[str, Any]]:
-    """Apply a saved probe to new texts, and return each row's texts with its ``prediction``.
-
-    >>> predict("results/roberta-base/gum/relation", [{"left": "It rained.", "right": "We stayed in."}])
-
-    Args:
-        probe: A saved probe's file, or a folder of results for its best on dev.
-        path: A file of texts, or rows: a list of dicts, a DataFrame or a Dataset. They need no answers.
-    """
-    options, sources = Options.parse({**locals(), "probe": None}), SOURCES.parse("path", path)
-    from discourse_probe.prediction.pipeline import predict_examples
-
-    if len(sources) != 1:
-        raise DprobeError("Give one file of texts, or rows as a list of dicts.")
-    source = sources[0] if isinstance(sources[0], Rows) else Path(sources[0]).expanduser()
-    return predict_examples(Path(probe).expanduser(), source, options)
-
-
-def write_rs3(predictions: Sequence[Mapping[str, Any]], path: PathLike) -> list[Path]:
-    """Write predicted trees as .rs3 files, and return their paths.
-
-    >>> write_rs3(predict("results/roberta-base/gum/tree", "essay.rs3"), "predicted.rs3")
-
-    Args:
-        predictions: What ``predict`` returned for a probe of the task tree.
-        path: The file of one tree. Several go beside it, with their documents' names added to its own.
-    """
-    from discourse_probe.files.outputs import write_outputs
-    from discourse_probe.prediction.rs3 import rs3_files
-
-    files = rs3_files(predictions, Path(path).expanduser())
-    write_outputs(files)
-    return list(files)

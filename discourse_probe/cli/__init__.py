@@ -12,8 +12,9 @@ from discourse_probe import __version__
 from discourse_probe.cli.cache import cache
 from discourse_probe.cli.data import data
 from discourse_probe.cli.likelihood import score, surprisal
+from discourse_probe.cli.prediction import predict
 from discourse_probe.cli.results import compare, errors, report, results
-from discourse_probe.cli.stages import extract, finetune, predict, probe, run
+from discourse_probe.cli.stages import extract, finetune, probe, run
 from discourse_probe.errors import DprobeError, debugging, unexpected
 
 

@@ -1,16 +1,12 @@
-"""The commands that run a model or train: ``extract``, ``probe``, ``finetune``, ``predict`` and ``run``."""
+"""The commands that run a model or train: ``extract``, ``probe``, ``finetune`` and ``run``."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 import discourse_probe
 from discourse_probe.cli import flags, printing
-from discourse_probe.errors import DprobeError
-from discourse_probe.files.atomic import check_writable
-from discourse_probe.files.outputs import check_output, write_outputs
-from discourse_probe.log import counted, log, size
+from discourse_probe.log import counted, size
 from discourse_probe.parallel.allocator import reuse_memory
 from discourse_probe.studies.records import Run
 
@@ -44,42 +40,6 @@ def probe(as_json: bool, breakdown: bool, **options: Any) -> None:
 def finetune(as_json: bool, breakdown: bool, **options: Any) -> None:
     """Train the model too, cut after each layer in turn."""
     printing.print_results(discourse_probe.finetune(**options), as_json, breakdown)
-
-
-@click.command()
-@click.argument("probe")
-@click.argument("path", metavar="FILE")
-@flags.of(
-    discourse_probe.predict,
-    flags.out("A .jsonl, .json, .csv or .tsv file to write, or for trees an .rs3. [stdout]"),
-)
-def predict(as_json: bool, out: Path | None, **options: Any) -> None:
-    """Apply a saved probe to a file without labels, and print JSON Lines.
-
-    PROBE is a file that `dprobe probe --save-probe` wrote, or a folder of results for its best on dev.
-    """
-    from discourse_probe.prediction.rs3 import rs3_files
-    from discourse_probe.reporting.row_files import as_bytes, format_of
-
-    suffix = ".json" if as_json else ".jsonl"
-    is_rs3 = out is not None and out.suffix.lower() == ".rs3"
-    if out and not is_rs3:
-        suffix = format_of(out, suffix)
-        check_output(out)
-    if out:
-        check_writable(out.parent)
-    reuse_memory()
-    records = discourse_probe.predict(**options)
-    if out:
-        files = rs3_files(records, out) if is_rs3 else {out: as_bytes(records, suffix)}
-        for path in files:
-            if path.resolve() == Path(options["path"]).expanduser().resolve():
-                raise DprobeError(f"--out would overwrite {path}, which is an input. Choose another file.")
-        write_outputs(files)
-        others = " and others" if len(files) > 1 else ""
-        log.info(f"Wrote {counted(len(records), 'prediction')} to {next(iter(files))}{others}.")
-    if not out or (is_rs3 and as_json):
-        click.echo(as_bytes(records, suffix), nl=False)
 
 
 @click.command()

@@ -7,8 +7,9 @@ from typing import Any
 
 from lxml import etree
 
-from discourse_probe.errors import DprobeError
+from discourse_probe.data.formats.contents import PARAGRAPH_MARK
 from discourse_probe.files.names import slug
+from discourse_probe.prediction.records import check_trees
 from discourse_probe.tasks.constituents import Constituent
 
 _UNLABELLED = ("NN", "unlabelled")
@@ -19,8 +20,7 @@ _NOT_IN_A_NAME = re.compile("[:;,]")
 
 def rs3_files(records: Sequence[Mapping[str, Any]], path: Path) -> dict[Path, bytes]:
     """The files for some predicted trees. One goes to ``path``, and several beside it, under their documents' names."""
-    if not all("units" in record and isinstance(record.get("prediction"), list) for record in records):
-        raise DprobeError("Only the predictions of a probe for the task tree can be written as .rs3.")
+    check_trees(records, ".rs3")
     names = [slug(str(record.get("doc") or number)) for number, record in enumerate(records, 1)]
     if len({name.casefold() for name in names}) < len(names):
         names = [f"{name}-{number}" for number, name in enumerate(names, 1)]
@@ -41,7 +41,7 @@ def as_rs3(units: Sequence[str], tree: Sequence[Constituent]) -> bytes:
     body, elements, kinds = etree.SubElement(root, "body"), {}, set()
     for number, unit in enumerate(units):
         elements[number, number + 1] = segment = etree.SubElement(body, "segment", id=str(number + 1))
-        segment.text = _NOT_IN_XML.sub(" ", unit).strip() or "\ufffd"  # readers skip an empty segment
+        segment.text = _segment_text(unit)
     count = len(units)
 
     def new_group(kind: str) -> Any:
@@ -71,12 +71,18 @@ def as_rs3(units: Sequence[str], tree: Sequence[Constituent]) -> bytes:
     return bytes(etree.tostring(root, encoding="utf-8", xml_declaration=True, pretty_print=True))
 
 
+def _segment_text(unit: str) -> str:
+    """A unit on one line. Readers skip an empty segment, and dprobe's one with only a treebank's paragraph mark."""
+    text = " ".join(_NOT_IN_XML.sub(" ", unit).split())
+    return text if PARAGRAPH_MARK.sub("", text).strip() else text + "\ufffd"
+
+
 def _names_in_rs3(relations: Set[str]) -> dict[str, str]:
     """A distinct name for each relation that the format can hold. Most relations keep theirs."""
     names, taken = {}, {"span", *relations}  # "span" is the format's word for a nucleus
     for relation in sorted(relations):
         name = _NOT_IN_A_NAME.sub("-", _NOT_IN_XML.sub(" ", relation))
-        if name != relation or name == "span":
+        if name != relation or name.lower() == "span":
             while name in taken:
                 name += "_"
         names[relation] = name

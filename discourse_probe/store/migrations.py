@@ -5,6 +5,7 @@ Features that a release computed wrongly cannot be brought up to date. ``extract
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from discourse_probe.data.fetching.corpora import CORPORA
 from discourse_probe.data.hidden_labels import hidden_test_label
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.versions import FORMAT
-from discourse_probe.tasks import BUILT_IN_TASKS
+from discourse_probe.tasks import BUILT_IN_TASKS, SPLITS
 from discourse_probe.tasks.attributes import OURS
 from discourse_probe.tasks.constituents import is_labelled
 from discourse_probe.tasks.examples import Example, Splits, to_json
@@ -160,3 +161,17 @@ def lacks_tree_labels(stored: Mapping[str, Any], train: Sequence[Outline]) -> bo
         and any(map(is_labelled, answers_of(train)))
         and not any(map(is_labelled, predictions))
     )
+
+
+def has_unseen_pairings(
+    stored: Mapping[str, Any], spec: ExperimentSpec, splits: Mapping[str, Sequence[Outline]]
+) -> bool:
+    """Whether a predicted constituent pairs a nuclearity with a relation as no training tree does.
+
+    Up to the second release each was chosen alone. Where the two go together, they are what is chosen now.
+    """
+    trained_on = SPLITS if spec.is_nested else ("train", "dev") if spec.folds else ("train",)
+    gold = chain.from_iterable(answers_of(splits[split]) for split in trained_on)
+    seen = {tuple(node[2:]) for tree in gold for node in tree}
+    predicted = chain.from_iterable(stored["predictions"].values())
+    return any(tuple(node[2:]) not in seen for tree in predicted if is_labelled(tree) for node in tree)

@@ -49,6 +49,8 @@ class SavedProbe:
     """Absent from the probes of the first release, whose tasks are all built in."""
     fold_labels: list[list[Any]] | None = None
     """Where it holds the probe of each test fold: the labels of each. ``labels`` are those of all together."""
+    has_line_breaks: bool = False
+    """Whether a document of its data has a line break within it. No treebank's has."""
 
     @property
     def shape(self) -> Shape:

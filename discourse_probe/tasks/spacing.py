@@ -71,6 +71,10 @@ def has_added_spaces(text: str) -> bool:
     return is_chinese(text) or (is_thai(text) and len(text) < _THAI_PHRASE_LETTERS * len(text.split()))
 
 
+def has_line_break(text: str) -> bool:
+    return "\n" in text or "\r" in text
+
+
 def ends_sentence(unit: str) -> bool:
     return _SENTENCE_END.search(unit[-20:]) is not None
 

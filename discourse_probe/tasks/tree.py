@@ -46,7 +46,7 @@ Tree = Sequence[Constituent]
 
 BY_SCOPE = "by_scope"
 _SCOPES = ("within sentences", "across sentences")
-_COMPARED = {
+PARSEVAL_PARTS = {
     "span_f1": (0, 1),
     "nuclearity_f1": (0, 1, 2),
     "relation_f1": (0, 1, 3),
@@ -188,7 +188,7 @@ class TreeMetrics(Metrics):
     def scores(self, metric: str, outlines: Outlines, predictions: Sequence[Tree], sums: Sums) -> Scores:
         gold = answers_of(outlines)
         have_labels = all(is_labelled(tree) for tree in (*gold, *predictions) if tree)
-        names = list(_COMPARED) if have_labels else [metric]
+        names = list(PARSEVAL_PARTS) if have_labels else [metric]
         matches, totals = np.zeros((2, len(_SCOPES), len(gold)))
         for number, (outline, predicted) in enumerate(zip(outlines, predictions, strict=True)):
             by_scope = zip(_by_scope(outline, outline["gold"]), _by_scope(outline, predicted), strict=True)
@@ -253,7 +253,7 @@ def _checked_constituent(node: object, unit_count: int) -> tuple[Any, ...]:
 
 def _matches(metric: str, gold: Sequence[Tree], predictions: Sequence[Tree]) -> Doubles:
     """For each document, how many of its constituents the prediction has."""
-    parts, matches = _COMPARED[metric], []
+    parts, matches = PARSEVAL_PARTS[metric], []
     for trees in zip(gold, predictions, strict=True):
         right, guess = ({tuple(node[part] for part in parts) for node in tree} for tree in trees)
         matches.append(len(right & guess))

@@ -53,9 +53,9 @@ def test_a_saved_probe_repeats_its_test_predictions_without_cache_or_labels(
         expected = result.predictions()
         if task == "segmentation":
             assert ["".join(units) for units in said] == ["".join(row["units"]) for row in rows]
-            said = [set(accumulate(map(len, units[:-1]))) for units in said]
+            said = [set(accumulate(units[:-1])) for units in said]
             expected = [
-                {row["offsets"][n - 1][1] for n in boundaries}
+                {"".join(row["units"])[: row["offsets"][n - 1][1]].rstrip() for n in boundaries}
                 for row, boundaries in zip(rows, expected, strict=True)
             ]
         assert said == expected

@@ -84,3 +84,11 @@ def test_a_written_tree_is_read_back(size, tmp_path):
     (tmp_path / "t.rs3").write_bytes(as_rs3(units, tree))
     [read] = read_file(tmp_path / "t.rs3", Reading(), Remarks()).examples["tree"]
     assert (list(read.units), list(read.constituents)) == (units, tree)
+
+
+def test_line_breaks_and_paragraph_marks_leave_the_tree_as_it_is(tmp_path):
+    tree = [(0, 3, "NS", "Span"), (1, 3, "SN", "cause")]
+    (tmp_path / "t.rs3").write_bytes(as_rs3(["a\r\nb", "\n\n#####", "\n\nc"], tree))
+    [read] = read_file(tmp_path / "t.rs3", Reading(), Remarks()).examples["tree"]
+    assert read.units == ("a b", " #####\ufffd", " c")
+    assert read.constituents == ((0, 3, "NS", "Span_"), tree[1])
