@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from discourse_probe.errors import DprobeError
-from discourse_probe.likelihood.passes import Pass, Prediction
+from discourse_probe.likelihood.passes import Layout, Pass, Prediction
 from discourse_probe.likelihood.requests import Passage, Scoring
 from discourse_probe.models.families import Family, decoder_start
 from discourse_probe.models.head_loading import head_kind
@@ -86,7 +86,7 @@ class Objective(ABC):
         """A plan without passes. A token that straddles a border of the target counts with the target."""
         text, start, end = prefix + passage.text, len(prefix) + passage.start, len(prefix) + passage.end
         [(ids, offsets)] = self.tokens.ids_with_offsets([text])
-        ends = [left + (len(text[left:right].rstrip()) or right - left) for left, right in offsets]
+        ends = token_ends(text, offsets)
         first = sum(token_end <= start for token_end in ends) if start else 0
         stop = max(first, sum(token_start < end for token_start, _ in offsets))
         target_ends = [token_end - len(prefix) for token_end in ends[first:stop]]
@@ -162,7 +162,12 @@ class NextToken(Objective):
             for place in read_places:
                 token = plan.ids[place] if place in plan.target else 0
                 reads.append((len(self._opening) + place - start - 1, token))
-            plan.passes.append(Pass((*self._opening, *plan.ids[start : read_places[-1]]), reads))
+            shown, opening = range(start, read_places[-1]), len(self._opening)
+            before = opening + plan.target.start - start - 1
+            is_shown = before >= (opening if start else 0)
+            layout = Layout(((opening, shown),), range(before, before + is_shown))
+            ids = (*self._opening, *plan.ids[start : shown.stop])
+            plan.passes.append(Pass(ids, reads, (), range(read_places[0], read_places[-1] + 1), layout))
         return plan
 
     def scores(self, plan: Plan, layer: int) -> TokenScores:
@@ -202,12 +207,14 @@ class MaskedToken(Objective):
     def plan(self, passage: Passage) -> Plan:
         plan = self._tokenised(passage)
         for word in self._target_words(plan):
-            for place in _overlap(word, plan.target):
+            for place in overlap(word, plan.target):
                 window = self._window_around(place, len(plan.ids))
                 stop = place + 1 if self._scoring.pll == "original" else min(word.stop, window.stop)
                 before, after = plan.ids[window.start : place], plan.ids[stop : window.stop]
                 ids = (*self._opening, *before, *[self._mask] * (stop - place), *after, *self._closing)
-                plan.passes.append(Pass(ids, [(len(self._opening) + len(before), plan.ids[place])]))
+                read = len(self._opening) + len(before)
+                layout = Layout(((len(self._opening), window),), range(read, read + stop - place))
+                plan.passes.append(Pass(ids, [(read, plan.ids[place])], (), range(place, place + 1), layout))
                 plan.context_tokens.append(len(before))
         return plan
 
@@ -232,14 +239,18 @@ class Infilling(Objective):
         return plan
 
     def _add_gap(self, plan: Plan, gap: range) -> None:
-        places = _overlap(gap, plan.target)
+        places = overlap(gap, plan.target)
         if not places:
             return
         window = self._window_around(gap.start, len(plan.ids))
         before, after = plan.ids[window.start : gap.start], plan.ids[gap.stop : window.stop]
         source = (*self._opening, *before, self._gap, *after, *self._closing)
-        lead = (self._start, *self._opening, *before) if self._repeats_text else (self._start, self._gap)
-        plan.passes.append(_decoding((*lead, *plan.ids[gap.start : places.start]), plan.ids, places, source))
+        opening, at_gap = len(self._opening), len(self._opening) + len(before)
+        excerpts = ((opening, range(window.start, gap.start)), (at_gap, range(gap.stop - 1, window.stop)))
+        lead = (self._start, *self._opening) if self._repeats_text else (self._start, self._gap)
+        shown = window.start if self._repeats_text else gap.start
+        layout = Layout(excerpts, range(at_gap, at_gap + 1))
+        plan.passes.append(_decoding(lead, plan.ids, shown, places, source, layout))
         plan.context_tokens += [place - window.start for place in places]
 
 
@@ -259,7 +270,11 @@ class Answering(Objective):
             )
         if plan.target:
             source = (*self._opening, *prompt, *self._closing)
-            plan.passes.append(_decoding(self._lead, plan.ids, plan.target, source))
+            end = len(self._opening) + len(prompt)
+            layout = Layout(((len(self._opening), range(len(prompt))),), range(end - bool(prompt), end))
+            plan.passes.append(
+                _decoding(self._lead, plan.ids, plan.target.start, plan.target, source, layout)
+            )
             plan.context_tokens = [len(prompt) + place for place in plan.target]
         return plan
 
@@ -278,11 +293,25 @@ def objective_for(name: str, tokenizer: Any, config: Any, family: Family, scorin
     return (Answering if scoring.chat else Infilling)(name, tokenizer, config, family, scoring)
 
 
-def _overlap(first: range, second: range) -> range:
+def token_ends(text: str, offsets: Sequence[tuple[int, int]]) -> list[int]:
+    """Where each token's last visible character ends, or the token itself if it is all white space."""
+    return [left + (len(text[left:right].rstrip()) or right - left) for left, right in offsets]
+
+
+def overlap(first: range, second: range) -> range:
     return range(max(first.start, second.start), min(first.stop, second.stop))
 
 
-def _decoding(lead: Sequence[int], ids: Sequence[int], places: range, source: tuple[int, ...]) -> Pass:
-    """The pass in which a decoder gives the tokens at these places, after a ``lead``."""
-    tokens = ids[places.start : places.stop]
-    return Pass((*lead, *tokens[:-1]), list(enumerate(tokens, len(lead) - 1)), source)
+def _decoding(
+    lead: Sequence[int],
+    ids: Sequence[int],
+    first_shown: int,
+    places: range,
+    source: tuple[int, ...],
+    source_layout: Layout,
+) -> Pass:
+    """A decoder gives the tokens at these places, after a ``lead`` and the text from ``first_shown`` on."""
+    shown, first_read = range(first_shown, places.stop - 1), len(lead) + places.start - first_shown - 1
+    reads = list(enumerate(ids[places.start : places.stop], first_read))
+    layout = Layout(((len(lead), shown),), range(first_read, first_read + 1))
+    return Pass((*lead, *ids[shown.start : shown.stop]), reads, source, places, layout, source_layout)

@@ -22,6 +22,18 @@ class Prediction(NamedTuple):
     """Of any token that does not begin with a space."""
 
 
+class Layout(NamedTuple):
+    """Where a text stands in a sequence. A mask stands for its token, and a gap for the last one that it hides."""
+
+    excerpts: tuple[tuple[int, range], ...] = ()
+    """For each run of the text's tokens, its position in the sequence and its places in the text."""
+    answer: range = range(0)
+    """The positions of the masks or the gap, or else that of the last token before the answer."""
+
+
+_NO_TEXT = Layout()
+
+
 @dataclass(eq=False)
 class Pass:
     """One sequence for the model, and the token whose probability is read at each of some positions."""
@@ -30,6 +42,10 @@ class Pass:
     reads: list[tuple[int, int]]
     source: tuple[int, ...] = ()
     """What the encoder of an encoder-decoder reads."""
+    places: range = range(0)
+    """The places in the text of the tokens that are read."""
+    layout: Layout = _NO_TEXT
+    source_layout: Layout = _NO_TEXT
     predictions: dict[int, list[Prediction]] = field(default_factory=dict)
     """By layer, one for each read, once the pass has run."""
 
@@ -57,6 +73,10 @@ class Tree:
                 return depth
         return min(len(self._path), len(ids))
 
+    def path_to(self, place: int) -> list[int]:
+        """The places of a token's ancestors, and its own."""
+        return [earlier for earlier in range(place + 1) if self.last_descendants[earlier] >= place]
+
     def add(self, member: Pass) -> None:
         """Passes must come in the order of their ids."""
         shared, size = self.shared_with(member.ids), len(self.ids)
@@ -79,6 +99,8 @@ class Packing:
     longest_extended: float
     """Up to this length, a sequence's states are those of any longer one that begins with it."""
     largest_branched: int
+    joins_contexts: bool = True
+    """Whether passes may branch before either of them is read."""
 
     def batches(self, passes: Iterable[Pass]) -> Iterator[list[Tree]]:
         """The longest of each group come first, so that a lack of memory shows at once."""
@@ -116,6 +138,8 @@ class Packing:
         size = len(tree.ids) + len(member.ids) - shared
         if shared == len(tree.ids):
             return size <= self.longest_extended
+        if not self.joins_contexts and shared <= min(member.reads[0], tree.members[-1][0].reads[0])[0]:
+            return False
         worthwhile = max(_SMALL_TREE, min(8 * shared, shared + _MOST_BESIDE_CONTEXT))
         # Nearly all passes share a start token, which is not worth a mask.
         return shared > 1 and size <= min(self.largest_branched, worthwhile)

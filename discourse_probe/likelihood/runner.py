@@ -41,12 +41,12 @@ class Runner:
         devices: Sequence[str],
     ) -> None:
         self.objective = objective
-        self._name, self._pad, self._device = checkpoint.spec.name, objective.tokens.pad, devices[0]
+        self.name, self._pad, self._device = checkpoint.spec.name, objective.tokens.pad, devices[0]
         self._head = head_kind(family)
         self._encoded: dict[tuple[int, ...], Tensor] = {}
         """The encoder's output for each source of the last batch."""
-        trial = tuple(objective.tokens.ids([_TRIAL_TEXT])[0][:_TRIAL_TOKENS])
-        with self._explaining_failures():
+        self.trial = trial = _trial_ids(objective, family)
+        with self.explaining_failures():
             model, placement = load_with_head(checkpoint, config, family, precision, devices)
             self._dtype = model.dtype
             with torch.no_grad():
@@ -55,16 +55,16 @@ class Runner:
                 self.model = SplitModel(model, family, trial_ids)
                 if self._device == "cpu":
                     kernels.use_onednn(model, lambda: [self.model.plain_logits(trial_ids)])
-                self._packing = self._try_packing(
+                self.packing = self._try_packing(
                     trial, family, placement.token_budget(family.width, family.depth)
                 )
                 self._classes = self._token_classes(objective)
 
     def run(self, passes: Sequence[Pass], layers: Sequence[int]) -> Iterator[int]:
         """Give each pass its predictions at these layers. After each batch, this yields how many passes that had."""
-        for batch in self._packing.batches(passes):
-            with self._explaining_failures(), torch.inference_mode():
-                by_layer = states_for_head(self.model, self._inputs(batch), layers)
+        for batch in self.packing.batches(passes):
+            with self.explaining_failures(), torch.inference_mode():
+                by_layer = states_for_head(self.model, self.inputs(batch), layers)
                 for layer, states in zip(layers, by_layer, strict=True):
                     self._predict(batch, layer, states)
             yield sum(len(tree.members) for tree in batch)
@@ -76,20 +76,16 @@ class Runner:
             for member, member_places in tree.members:
                 places += [row * states.shape[1] + place for place in member_places]
                 tokens += [token for _, token in member.reads]
-        distinct, rows = self._tensor(places).unique(return_inverse=True)
-        values = self._read(states.to(self._device).flatten(0, 1)[distinct], rows, self._tensor(tokens))
-        if not values.isfinite().all():
-            raise DprobeError(
-                f"{self._name} gave a probability of zero, or one that is not a number. If you chose a "
-                f"--precision, try fp32."
-            )
+        values = self.read(states.flatten(0, 1), self._tensor(places), self._tensor(tokens))
         predictions = iter(values.tolist())
         for tree in batch:
             for member, _ in tree.members:
                 member.predictions[layer] = [Prediction(*next(predictions)) for _ in member.reads]
 
-    def _read(self, states: Tensor, rows: Tensor, tokens: Tensor) -> Tensor:
+    def read(self, states: Tensor, rows: Tensor, tokens: Tensor) -> Tensor:
         """``[reads, 3]``: the ``Prediction`` of each token, from its row of the states."""
+        distinct, rows = rows.to(self._device).unique(return_inverse=True)
+        states, tokens = states.to(self._device)[distinct], tokens.to(self._device)
         values = torch.empty(len(rows), 3, device=self._device)
         step = max(1, MOST_LOGITS // self.model.vocabulary)
         for start in range(0, len(states), step):
@@ -97,10 +93,15 @@ class Runner:
             values[reads] = self._log_softmax(
                 states[start : start + step], rows[reads] - start, tokens[reads]
             )
+        if not values.isfinite().all():
+            raise DprobeError(
+                f"{self.name} gave a probability of zero, or one that is not a number. If you chose a "
+                f"--precision, try fp32."
+            )
         return values
 
     def _log_softmax(self, states: Tensor, rows: Tensor, tokens: Tensor) -> Tensor:
-        """``_read`` for a few states. It works in place, since a second table of logits would double its time."""
+        """``read`` for a few states. It works in place, since a second table of logits would double its time."""
         logits = self.model.logits(states).to(self._device, torch.float32)
         logits -= logits.amax(-1, keepdim=True)
         token_logits = logits[rows, tokens]
@@ -117,13 +118,13 @@ class Runner:
         ending = torch.isin(vocabulary, torch.tensor(list(objective.end_tokens), dtype=torch.long))
         return torch.stack([spaced | ending, ~spaced]).float().to(self._device)
 
-    def _inputs(self, batch: Sequence[Tree]) -> Inputs:
+    def inputs(self, batch: Sequence[Tree], encoded: Tensor | None = None) -> Inputs:
+        """An encoder is run for them, unless what it has ``encoded`` for each tree is given."""
         ids = self._padded([tree.ids for tree in batch], self._pad)
         if self._head == "seq2seq":
             sources = [tree.source for tree in batch]
-            encoded = self._encode(sources)
             return {
-                "encoder_outputs": encoded,
+                "encoder_outputs": self._encode(sources) if encoded is None else encoded,
                 "attention_mask": self._mask(sources),
                 "decoder_input_ids": ids,
             }
@@ -139,11 +140,14 @@ class Runner:
         positions = self._padded([tree.positions for tree in batch], 0)
         return {"input_ids": ids, "attention_mask": mask, "position_ids": positions}
 
+    def encoder_inputs(self, sources: Sequence[Sequence[int]]) -> Inputs:
+        return {"input_ids": self._padded(sources, self._pad), "attention_mask": self._mask(sources)}
+
     def _encode(self, sources: Sequence[tuple[int, ...]]) -> Tensor:
         """The encoder's padded outputs. It reads only the sources that the last batch did not have, once each."""
         new_sources = [source for source in dict.fromkeys(sources) if source not in self._encoded]
         if new_sources:
-            outputs = self.model.encode(self._padded(new_sources, self._pad), self._mask(new_sources))
+            outputs = self.model.encode(self.encoder_inputs(new_sources))
             for source, output in zip(new_sources, outputs, strict=True):
                 self._encoded[source] = output[: len(source)]
         self._encoded = {source: self._encoded[source] for source in sources}
@@ -200,10 +204,10 @@ class Runner:
 
     def _trial_states(self, *batch: Tree) -> Tensor:
         """The states of a batch's first tree."""
-        return self.model.states(self._inputs(batch))[0]
+        return self.model.states(self.inputs(batch))[0]
 
     @contextmanager
-    def _explaining_failures(self) -> Iterator[None]:
+    def explaining_failures(self, attempt: str = "score text with") -> Iterator[None]:
         try:
             with quietly():
                 yield
@@ -212,8 +216,16 @@ class Runner:
                 raise
             if is_out_of_memory(error):
                 raise DprobeError(
-                    f"{self._name} ran out of memory on {self._device}. Try --precision bf16 or a lower "
+                    f"{self.name} ran out of memory on {self._device}. Try --precision bf16 or a lower "
                     f"--max-tokens. What was scored is kept."
                 ) from error
-            unfit = DprobeError(f"Cannot score text with {self._name}: {first_line(error)}.")
+            unfit = DprobeError(f"Cannot {attempt} {self.name}: {first_line(error)}.")
             raise gpu_failure(error, self._device) or unfit from error
+
+
+def _trial_ids(objective: Objective, family: Family) -> tuple[int, ...]:
+    """To a model of another script or of an artificial language, English is one unknown token after another."""
+    ids = tuple(objective.tokens.ids([_TRIAL_TEXT])[0][:_TRIAL_TOKENS])
+    if len(set(ids)) > _TRIAL_TOKENS // 2:
+        return ids
+    return tuple((family.vocabulary // 2 + offset) % family.vocabulary for offset in range(_TRIAL_TOKENS))

@@ -28,7 +28,7 @@ BLOCK_CHARACTERS = 50_000
 """Texts are scored and stored in blocks of about this size, which bounds memory and what an interruption loses."""
 _LARGEST_BLOCK = 20 * BLOCK_CHARACTERS
 """A block grows up to this size rather than part the targets of one context."""
-_BLOCKS_PER_WORKER = 4
+BLOCKS_PER_WORKER = 4
 
 _Lacking = Mapping[Passage, Sequence[int | None]]
 """Passages, each with the layers that the cache lacks for it. The output layer is None."""
@@ -48,7 +48,7 @@ class Scorer:
         self._resources = Resources.of(compute or ComputeOptions())
         self._model, self._tokenizer, self._scoring = model, tokenizer or model, scoring
         self.settings = _settings(model, self._tokenizer, scoring)
-        self._cache = cache
+        self.cache = cache
         self._workers: Executor | None = None
         self._entered = 0
         self._spelled_tokens: set[str] = set()
@@ -92,6 +92,21 @@ class Scorer:
                 for _ in self._compute(lacking):
                     pass  # all the layers together would not fit in memory
 
+    @property
+    def model(self) -> "LanguageModel":
+        return self._examined[0]
+
+    def workers(self) -> tuple["LanguageModel", Executor]:
+        """The model as a task is to be given it, and the workers. They last until ``with scorer:`` ends."""
+        from discourse_probe.models.loading import weight_bytes
+
+        if self._workers is None:
+            weights = weight_bytes(self.model.family.parameters, self._scoring.precision)
+            self._workers = self._resources.for_model(weights, self._model.spec.loaded is not None)
+            self._workers.tidy = unload
+        # A copy lacks the tokenizer and config that the model has loaded here.
+        return self.model if self._workers.in_this_process else replace(self.model), self._workers
+
     def _passages(self, requests: Sequence[Request]) -> list[Passage]:
         return [Passage.of(request, self._scoring.chat) for request in requests]
 
@@ -99,7 +114,7 @@ class Scorer:
         return self.settings if layer is None else {**self.settings, "layer": layer}
 
     def _stored(self, layer: int | None) -> LogprobSet:
-        return LogprobSet.for_settings(self._cache, self._settings_at(layer))
+        return LogprobSet.for_settings(self.cache, self._settings_at(layer))
 
     def _warn_of_special_tokens(self, passages: Sequence[Passage], stored: LogprobSet) -> None:
         texts = "\n".join(f"{passage.prompt or ''}\n{passage.text}" for passage in passages)
@@ -115,13 +130,13 @@ class Scorer:
         """Have the workers score blocks of passages, and store and yield each block as it comes back."""
         from discourse_probe.likelihood.worker import score_block
 
-        model, description = self._examined
-        check_writable(self._cache / LOGPROBS)
-        workers, characters = self._started_workers(model), sum(passage.size for passage in lacking)
+        _, description = self._examined
+        check_writable(self.cache / LOGPROBS)
+        model, workers = self.workers()
+        characters = sum(passage.size for passage in lacking)
         block_size, is_here = BLOCK_CHARACTERS, workers.in_this_process
         if not is_here:
-            model = replace(model)  # without the tokenizer and config that it has loaded here
-            block_size = min(block_size, characters // (_BLOCKS_PER_WORKER * workers.processes))
+            block_size = min(block_size, characters // (BLOCKS_PER_WORKER * workers.processes))
         with progress(f"Scoring with {self._model.spec.name}", characters, "characters") as advance:
             tasks = []
             for layers, passages in grouped(lacking, lambda passage: tuple(lacking[passage])).items():
@@ -152,15 +167,6 @@ class Scorer:
             }
         head_loading.warn_if_saved_without_head(self._model, model.config, model.family)
         return model, description
-
-    def _started_workers(self, model: "LanguageModel") -> Executor:
-        from discourse_probe.models.loading import weight_bytes
-
-        if self._workers is None:
-            weights = weight_bytes(model.family.parameters, self._scoring.precision)
-            self._workers = self._resources.for_model(weights, self._model.spec.loaded is not None)
-            self._workers.tidy = unload
-        return self._workers
 
 
 def _settings(model: Checkpoint, tokenizer: Checkpoint, scoring: Scoring) -> dict[str, Any]:

@@ -30,10 +30,13 @@ class SplitModel:
 
     def __init__(self, model: Any, family: Family, trial: Tensor) -> None:
         """``trial`` is ``[1, tokens]`` of ids, to examine the model with."""
-        self._model, self._has_encoder = model, bool(family.decoder_depth)
+        self.whole, self._has_encoder = model, bool(family.decoder_depth)
         self.layers = range(family.encoder_depth + 1 if self._has_encoder else 1, family.depth + 1)
         stack = model.get_decoder() if self._has_encoder else text_model(model.base_model)
-        self._blocks = find_blocks(stack, len(self.layers))
+        self.blocks = find_blocks(stack, len(self.layers))
+        self.encoder_blocks = (
+            find_blocks(encoder_of(model), family.encoder_depth) if self._has_encoder else []
+        )
         inputs = self._whole_inputs(trial)
         self._one_token = {name: values[:1, :1] for name, values in inputs.items()}
         finished: list[tuple[Any, Any]] = []
@@ -51,9 +54,9 @@ class SplitModel:
         if not agree([expected.log_softmax(-1)], [backwards.flip(0).log_softmax(-1)]):
             raise ValueError("its head does not read each token's last state alone")
 
-    def encode(self, ids: Tensor, mask: Tensor) -> Tensor:
+    def encode(self, inputs: Inputs) -> Tensor:
         """``[sequences, length, width]``: the output of an encoder-decoder's encoder."""
-        encoded: Tensor = encoder_of(self._model)(input_ids=ids, attention_mask=mask)[0]
+        encoded: Tensor = encoder_of(self.whole)(**inputs)[0]
         return encoded
 
     def states(self, inputs: Inputs, step: Step | None = None) -> Tensor:
@@ -67,7 +70,7 @@ class SplitModel:
         with ExitStack() as changes:
             changes.enter_context(self._body.register_forward_hook(stop))
             if step:
-                changes.enter_context(stepping(self._blocks, self.layers, step))
+                changes.enter_context(stepping(self.blocks, self.layers, step))
             with suppress(_BodyFinished):
                 self._forward(inputs)
         last: Tensor = states[0]
@@ -90,7 +93,7 @@ class SplitModel:
         mask = torch.ones_like(ids)
         if self._has_encoder:
             return {
-                "encoder_outputs": self.encode(ids, mask),
+                "encoder_outputs": self.encode({"input_ids": ids, "attention_mask": mask}),
                 "attention_mask": mask,
                 "decoder_input_ids": ids,
             }
@@ -98,8 +101,8 @@ class SplitModel:
 
     def _forward(self, inputs: Inputs) -> Any:
         keywords: dict[str, Any] = {**inputs, "return_dict": True}
-        if hasattr(self._model.config.get_text_config(), "use_cache"):
+        if hasattr(self.whole.config.get_text_config(), "use_cache"):
             keywords["use_cache"] = False
         if self._has_encoder:
             keywords["encoder_outputs"] = (inputs["encoder_outputs"],)
-        return self._model(**keywords)
+        return self.whole(**keywords)

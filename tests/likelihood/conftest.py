@@ -16,8 +16,12 @@ LANGUAGE_MODELS = FAMILIES | {
         {**_LLAMA, "ffn_dim": 32, "word_embed_proj_dim": 8, "bos_token_id": 0, "eos_token_id": 0},
     ),
     "bloom": ("gpt2", {"hidden_size": 16, "n_layer": 2, "n_head": 2, "bos_token_id": 0, "eos_token_id": 0}),
+    "gpt_neox": ("gpt2", {**FAMILIES["bert"][1], "bos_token_id": 0, "eos_token_id": 0}),
+    "gptj": ("gpt2", {**FAMILIES["gpt2"][1], "rotary_dim": 4}),
+    "mixtral": ("llama", {**_LLAMA, "num_local_experts": 3}),
+    "mamba": ("gpt2", {"hidden_size": 16, "num_hidden_layers": 2, "state_size": 4}),
 }
-CAUSAL = ["gpt2", "llama", "gemma2", "cohere", "opt", "bloom"]
+CAUSAL = ["gpt2", "llama", "gemma2", "cohere", "opt", "bloom", "gpt_neox", "gptj", "mixtral", "mamba"]
 SEQ2SEQ = ["t5", "bart"]
 MASKED = [family for family in LANGUAGE_MODELS if family not in CAUSAL + SEQ2SEQ]
 

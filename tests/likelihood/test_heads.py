@@ -229,7 +229,9 @@ def test_an_encoder_reads_a_context_once_for_all_its_answers(family, language_mo
     folder, model, tokenizer = language_model(family)
     sources, encode = [], SplitModel.encode
     monkeypatch.setattr(
-        SplitModel, "encode", lambda self, ids, mask: sources.extend(ids.tolist()) or encode(self, ids, mask)
+        SplitModel,
+        "encode",
+        lambda self, inputs: sources.extend(inputs["input_ids"].tolist()) or encode(self, inputs),
     )
     contexts = [f"{word} was in the house, and nobody went out to see" for word in ("it", "he")]
     context_ids = tokenizer(contexts)["input_ids"]
