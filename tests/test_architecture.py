@@ -27,6 +27,7 @@ ORDER = [
         "probing",
         "finetuning",
         "likelihood",
+        "intervention",
         "exhibits",
         "evidence",
         "prediction",

@@ -1,0 +1,1 @@
+"""Editing a running model, to show what it uses."""
