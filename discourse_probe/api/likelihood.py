@@ -16,7 +16,7 @@ from discourse_probe.reporting.notebook import Results
 
 
 @takes_options(
-    task="nsp, cloze or another choice; connective; ordering. [each of these that the data has]",
+    task="contrast; nsp, cloze or another choice; connective; ordering. [each of these that the data has]",
     layers="Read these through the model's final norm and head: the logit lens. [the output layer]",
     all_layers="Read every layer so.",
     max_tokens="The window through which long texts slide. [the model's]",
@@ -33,6 +33,9 @@ def score(
     lang: str | None = None,
     column: Columns | None = None,
     encoding: str | None = None,
+    regions: Names | None = None,
+    target: str | None = None,
+    expect: Names | None = None,
     layers: Numbers | None = None,
     all_layers: bool = False,
     normalize: Names | None = None,
@@ -54,10 +57,12 @@ def score(
     """Answer a task by the model's own likelihood, with no probe, and store the results.
 
     The records are those of ``probe``, with ``method`` set to ``likelihood``. A stored one is returned as it is.
-    The data needs no train split, and without a dev split their ``dev`` is None.
+    The data needs no train split, and without a dev split their ``dev`` is None. A contrast has records for
+    each expectation, whose ``test`` is how often that holds.
 
     >>> score("gpt2", data="gum", task="nsp")
     >>> score("roberta-base", data="gum", task="connective", all_layers=True)
+    >>> score("gpt2", data="stimuli.csv", expect=["match>mismatch"])
     """
     options = Options.parse({**locals(), "method": LIKELIHOOD.name})
     from discourse_probe.studies.drivers.likelihood import LikelihoodDriver

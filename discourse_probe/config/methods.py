@@ -30,6 +30,8 @@ class MethodOption:
     filter_help: str
     caveat: Callable[[Any], str] = lambda _: ""
     """What must be said beside a score that has an unusual value, if anything."""
+    usual_for_contrasts: object = None
+    """The value that a contrast's labels leave out, if that is another."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,8 +115,9 @@ LIKELIHOOD = MethodProfile(
         "normalize": MethodOption(
             list(NORMALISATIONS),
             lambda names: f"by {' or '.join(names)}",
-            "Of likelihoods of choices, only those that were given just this: sum, say, or sum,mean.",
+            "Of likelihoods of choices and contrasts, only those that were given just this: sum, say, or sum,mean.",
             lambda names: _LENGTH_BIAS if names == ["sum"] else "",
+            usual_for_contrasts=["sum"],
         ),
         "pll": MethodOption(
             "word", "{} PLL".format, "Of masked models' likelihoods, only those by this pseudo-likelihood."

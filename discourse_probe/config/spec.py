@@ -19,6 +19,12 @@ Settings = Mapping[str, Any]
 PROTOCOL_SETTINGS = ("standardise", "warmup", "clip", "check_every")
 """The ``Settings`` that no option changes."""
 _SIGNED_FIRST = ("probe", "hidden", "lr", "weight_decay", "batch_size", "epochs", "patience", "dropout")
+_LONGEST_SIGNED = 40
+
+
+def _signed_expectation(text: str) -> str:
+    """A formula that is long, or has the sign that parts a signature, is signed by its digest."""
+    return text if len(text) <= _LONGEST_SIGNED and "|" not in text else f"#{digest(text)[:8]}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +97,16 @@ class DataSettings(DatasetNames):
         filter_help="Only the results on just the examples that meet these conditions.",
         is_keyed=True,
     )
+    expectation: str | None = setting(
+        None,
+        label="{expectation}",
+        signed=lambda spec: _signed_expectation(spec.expectation),
+        in_records=True,
+        is_keyed=True,
+    )
+    """For a contrast, the one that is tested."""
+    is_own_expectation: bool = setting(False, compare=False)
+    """Whether all its items have that expectation without ``--expect``."""
     task: str = setting(label="{task}", signed="{task}", filter_help="Only this task's results.")
     data_digest: str = setting(label="data #{data_digest:.8}")
     label_map: Mapping[str, str] | None = setting(None)
@@ -221,7 +237,8 @@ class ExperimentSpec(
         """The options of its method that apply to it, and that are not at their usual values."""
         unusual = {}
         for name, option in self.profile.options.items():
-            if self.settings.get(name) not in (None, option.usual):
+            usual = (self.expectation and option.usual_for_contrasts) or option.usual
+            if self.settings.get(name) not in (None, usual):
                 unusual[name] = self.settings[name]
         return unusual
 
@@ -244,7 +261,14 @@ class ExperimentSpec(
     @property
     def examples_named(self) -> tuple[object, ...]:
         """The options that choose its examples. They give other examples only once the data has changed."""
-        return self.task, self.data, self.eval_data, self.limit, self.labels, tuple(self.where or ())
+        named = self.task, self.data, self.eval_data, self.limit, self.labels, tuple(self.where or ())
+        return (*named, self.expectation) if self.expectation else named
+
+    @property
+    def family_signature(self) -> str:
+        """The part of the signature that the expectations of one contrast share. Their tests are one family."""
+        parts = signature_parts([self]) | {"data": self.data}
+        return signature_line({name: value for name, value in parts.items() if name != "expectation"})
 
     @property
     def attributes_used(self) -> set[str]:

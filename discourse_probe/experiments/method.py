@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -51,6 +52,10 @@ class Method(ABC):
     @abstractmethod
     def run(self, label: str, batches: Sequence[Batch], store: Store) -> None:
         """Carry out every trial, and ``store`` each outcome as soon as it is there."""
+
+    def keeping_model(self) -> AbstractContextManager[object]:
+        """Within this, a method that loads the model does so once for all its ``run`` calls."""
+        return nullcontext()
 
     def obstacle(self, subject: Subject) -> str | None:
         """Why the method cannot take a subject, if it cannot."""

@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 
 from discourse_probe.config.objects import Rows
 from discourse_probe.config.options import Options
+from discourse_probe.data.contrast_files import expecting
 from discourse_probe.data.datasets import Dataset
 from discourse_probe.data.label_maps import label_map
 from discourse_probe.errors import DprobeError
@@ -15,6 +17,7 @@ from discourse_probe.extraction.pipeline import BySource, resolve_checkpoints
 from discourse_probe.extraction.preparation import examine
 from discourse_probe.models.checkpoints import ModelSpec
 from discourse_probe.store.sources import training_sets
+from discourse_probe.tasks import contrast
 
 
 class UncachedSubjects(ABC):
@@ -64,8 +67,16 @@ class UncachedSubjects(ABC):
     def subject(self, dataset: Dataset) -> Subject:
         key = dataset.name, dataset.task
         if key not in self._subjects:
-            self._subjects[key] = self._new_subject(dataset)
+            self._subjects[key] = self._expecting(self._new_subject(dataset), dataset)
         return self._subjects[key]
+
+    def _expecting(self, subject: Subject, dataset: Dataset) -> Subject:
+        """A contrast with the expectations of ``--expect``, which are checked against all of the dataset's items."""
+        expectations = self._options.reading.expect
+        if not (expectations and dataset.shape is contrast.SHAPE):
+            return subject
+        dataset = replace(dataset, splits=expecting(dataset.splits, expectations))
+        return replace(subject, examples=dataset.limited(subject.limit))
 
 
 def _dataset(datasets: BySource, source: str | Rows, task: str) -> Dataset:

@@ -1,8 +1,9 @@
 """Likelihood as a ``Method``: the answer is the candidate that the model finds likeliest. Nothing is trained."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
+from typing import Any
 
 from discourse_probe.config.methods import LIKELIHOOD, NORMALISATIONS
 from discourse_probe.config.options import LikelihoodOptions
@@ -11,12 +12,17 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.experiments.method import Batch, Method, Store, Trial
 from discourse_probe.experiments.subject import Subject
 from discourse_probe.files.digests import digest
+from discourse_probe.likelihood.contrasts import ContrastQuestions, Scores
 from discourse_probe.likelihood.questions import Candidate, candidates_of, connectives_of
 from discourse_probe.likelihood.requests import Request
 from discourse_probe.likelihood.scorer import Scorer
 from discourse_probe.log import log
+from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.sites import Site
+from discourse_probe.statistics.contrasts import NO_CONTEXT
+from discourse_probe.tasks import contrast
+from discourse_probe.tasks.contrast_items import Contrast
 
 _Questions = Mapping[str, list[list[Candidate]]]
 """For each split, the candidates of each of its examples."""
@@ -31,11 +37,16 @@ class Likelihood(Method):
     def __init__(self, scorer: Scorer, options: LikelihoodOptions) -> None:
         self._scorer, self._options = scorer, options
 
+    def keeping_model(self) -> Scorer:
+        return self._scorer
+
     def obstacle(self, subject: Subject) -> str | None:
         if len(self._normalisations(subject)) > 1 and not subject.examples["dev"]:
             return (
                 "it has no dev split to choose among several --normalize, and test chooses nothing. Give one"
             )
+        if subject.shape is contrast.SHAPE:
+            return self._contrast(subject).obstacle()
         if subject.shape.items.has_classes and len(connectives_of(subject.labelled_examples)) < 2:
             return "it has fewer than 2 connectives to choose from"
         return None
@@ -43,7 +54,7 @@ class Likelihood(Method):
     def grid(self, subject: Subject) -> list[tuple[Settings, None]]:
         """One trial tries every normalisation, as an exact probe tries every penalty."""
         head, settings = subject.entry.features["head"], dict[str, object](probe=LIKELIHOOD.name)
-        if subject.shape.reading.has_candidates:
+        if _is_normalised(subject):
             settings["normalize"] = self._normalisations(subject)
         if head == "masked":
             settings["pll"] = self._options.pll or "word"
@@ -57,21 +68,61 @@ class Likelihood(Method):
         return list(map(Site.of_layer, layers))
 
     def texts_to_read(self, subject: Subject) -> int:
-        return len(set(self._requests(subject, _questions(subject))))
+        if subject.shape is not contrast.SHAPE:
+            return len(set(self._requests(subject, _questions(subject))))
+        questions = self._contrast(subject)
+        alone = questions.without_context()
+        return len({*questions.requests(), *questions.spare_requests(), *(alone.requests() if alone else ())})
 
     def run(self, label: str, batches: Sequence[Batch], store: Store) -> None:
         with self._scorer:
             for index, batch in enumerate(batches):
-                subject, questions = batch.subject, _questions(batch.subject)
-                requests = self._requests(subject, questions)
-                self._scorer.cache_layers(requests, [_lens_layer(subject, trial) for trial in batch.trials])
-                for trial in batch.trials:
-                    logprobs = self._logprobs(subject, requests, trial)
-                    store(index, trial, self._outcome(subject, questions, logprobs))
+                outcomes = (
+                    self._contrast_outcomes if batch.subject.shape is contrast.SHAPE else self._outcomes
+                )
+                for trial, outcome in zip(batch.trials, outcomes(batch.subject, batch.trials), strict=True):
+                    store(index, trial, outcome)
+
+    def finish(self, subject: Subject, folders: Sequence[ResultFolder], transforms: Sequence[Any]) -> None:
+        """Store a contrast's no-context baseline, which is that of the output layer."""
+        [folder] = folders
+        if subject.shape is not contrast.SHAPE or folder.read(NO_CONTEXT):
+            return
+        if alone := self._contrast(subject).without_context():
+            requests = alone.requests()
+            scores = dict(zip(requests, self._scorer.score(requests), strict=True))
+            predictions = {"test": alone.baseline_answers(scores)}
+            folder.keep(NO_CONTEXT, {"scores": folder.scores(predictions), "predictions": predictions})
+
+    def _outcomes(self, subject: Subject, trials: Collection[Trial]) -> Iterator[Outcome]:
+        questions = _questions(subject)
+        requests = self._requests(subject, questions)
+        self._scorer.cache_layers(requests, [_lens_layer(subject, trial) for trial in trials])
+        for trial in trials:
+            logprobs = {}
+            for request, scores in self._scores(subject, requests, trial).items():
+                logprobs[request] = [logprob for logprob in scores.logprobs if logprob is not None]
+            yield self._outcome(subject, questions, logprobs)
+
+    def _contrast_outcomes(self, subject: Subject, trials: Collection[Trial]) -> Iterator[Outcome]:
+        """The subject has the items of all the expectations that wait, so that no text is scored twice."""
+        questions = self._contrast(subject)
+        requests, layers = questions.requests(), [_lens_layer(subject, trial) for trial in trials]
+        self._scorer.cache_layers([*requests, *questions.spare_requests()], layers)
+        if alone := questions.without_context():
+            self._scorer.cache_layers(alone.requests(), [None])
+        for trial in trials:
+            answers = questions.answers(self._scores(subject, requests, trial))
+            yield Outcome(predictions={"test": answers}, choices={"normalize": questions.normalisation})
+
+    def _contrast(self, subject: Subject) -> ContrastQuestions:
+        items = [item for item in subject.examples["test"] if isinstance(item, Contrast)]
+        normalisation, entry = self._normalisations(subject)[0], subject.entry
+        return ContrastQuestions(items, normalisation, _is_causal(subject), entry.chat, self._options.no_bos)
 
     def _normalisations(self, subject: Subject) -> list[str]:
         """Orders and connectives differ in no other words, so their sums are compared."""
-        if not subject.shape.reading.has_candidates:
+        if not _is_normalised(subject):
             return ["sum"]
         if self._options.normalize:
             return [name for name in NORMALISATIONS if name in self._options.normalize]
@@ -85,17 +136,14 @@ class Likelihood(Method):
             requests += [_without_context(request) for request in requests]
         return requests
 
-    def _logprobs(self, subject: Subject, requests: Sequence[Request], trial: Trial) -> _Logprobs:
+    def _scores(self, subject: Subject, requests: Sequence[Request], trial: Trial) -> Scores:
         scores = self._scorer.score(requests, _lens_layer(subject, trial))
         if trial.site.layer == subject.layers[-1] and any(token_scores.unknown for token_scores in scores):
             log.warning(
                 f"{subject.title}: {subject.entry.model} reads parts of some candidates as its unknown token, "
                 f"whose probability is not that of their text."
             )
-        logprobs = {}
-        for request, token_scores in zip(requests, scores, strict=True):
-            logprobs[request] = [logprob for logprob in token_scores.logprobs if logprob is not None]
-        return logprobs
+        return dict(zip(requests, scores, strict=True))
 
     def _outcome(self, subject: Subject, questions: _Questions, logprobs: _Logprobs) -> Outcome:
         def answers(split: str, normalisation: str) -> list[object]:
@@ -120,8 +168,16 @@ def check_normalisations(options: LikelihoodOptions) -> None:
         )
 
 
+def _is_normalised(subject: Subject) -> bool:
+    return subject.shape.reading.has_candidates or subject.shape is contrast.SHAPE
+
+
+def _is_causal(subject: Subject) -> bool:
+    return bool(subject.entry.features["head"] == "causal")
+
+
 def _questions(subject: Subject) -> _Questions:
-    labels, is_causal = connectives_of(subject.labelled_examples), subject.entry.features["head"] == "causal"
+    labels, is_causal = connectives_of(subject.labelled_examples), _is_causal(subject)
     questions = {}
     for split in subject.scored_splits:
         questions[split] = [candidates_of(example, labels, is_causal) for example in subject.examples[split]]

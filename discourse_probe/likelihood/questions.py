@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from discourse_probe.likelihood.requests import Request, running_text
-from discourse_probe.tasks import choice, order, order_choice
+from discourse_probe.tasks import choice, contrast, order, order_choice
 from discourse_probe.tasks.examples import Example
 from discourse_probe.tasks.pair import Pair
 from discourse_probe.tasks.shape import Shape
 
-SCORABLE = "choices (such as nsp and cloze), connective and ordering"
+SCORABLE = "contrasts, choices (such as nsp and cloze), connective and ordering"
 
 
 class Candidate(NamedTuple):
@@ -23,7 +23,7 @@ def scored_shape(task: str, shape: Shape) -> Shape | None:
     if shape is order.SHAPE:
         return order_choice.SHAPE
     are_labels_words = task == "connective" and shape.items.has_classes
-    return shape if shape is choice.SHAPE or are_labels_words else None
+    return shape if shape is choice.SHAPE or shape is contrast.SHAPE or are_labels_words else None
 
 
 def is_connective(label: str) -> bool:

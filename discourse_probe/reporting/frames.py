@@ -46,7 +46,14 @@ def data_frame(rows: Sequence[dict[str, Any]], columns: list[str] | None = None)
 
 def _row(result: Result) -> dict[str, Any]:
     baselines = {f"baseline_{name}": scores["test"] for name, scores in result.baselines.items()}
-    tests = {"like_best": result.like_best, "p_best": result.p_best, **_split_cells(result, "test")}
+    tests: dict[str, Any] = {
+        "like_best": result.like_best,
+        "p_best": result.p_best,
+        **_split_cells(result, "test"),
+    }
+    if result.contrast:
+        tests |= {name: result.contrast.get(name) for name in ("holds", "ties", "verdict", "p_chance")}
+        tests |= {"examples": result.examples["test"], "p_gain": result.gain and result.gain["p"]}
     return {**_shared_cells(result), **tests, **baselines, **_measured(result, is_test_score=True)}
 
 
@@ -81,6 +88,10 @@ def _measured(result: Result, is_test_score: bool) -> dict[str, float]:
 
     cells = {}
     for measure in MEASURES:
-        if measure.source in result.evidence and measure.is_test_score == is_test_score:
-            cells[measure.frame_column or measure.column] = result.evidence[measure.source][measure.key]
+        record, column = result.evidence.get(measure.source, {}), measure.frame_column or measure.column
+        if measure.key in record and measure.is_test_score == is_test_score:
+            cells[column] = record[measure.key]
+            if measure.has_frame_interval:
+                ends = record["intervals"][measure.key] or (math.nan, math.nan)
+                cells[f"{column}_low"], cells[f"{column}_high"] = ends
     return cells

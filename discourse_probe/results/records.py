@@ -119,6 +119,13 @@ class Result(ExperimentSpec, _Record):
         the ``cost``, which is ``random_test`` less ``test``; and their ``intervals``."""
         return self.evidence.get("erasure")
 
+    @property
+    def contrast(self) -> dict[str, Any] | None:
+        """For an expectation: on how many items it ``holds``, and how many are ``ties``; the mean ``difference``; the
+        ``rating_r`` over the ``rated_items``, if there are any; and their ``intervals``. At the reported layer also its
+        ``verdict`` and ``p_chance``, which like the ``gain`` are corrected for the ``family`` of expectations."""
+        return self.evidence.get("contrast")
+
     def to_json(self) -> dict[str, Any]:
         """The fields as JSON values, with null for NaN. Each kind of evidence has a key of its own."""
         hidden = {name for name, declared in SETTINGS.items() if not declared.is_public}
@@ -130,7 +137,8 @@ class Result(ExperimentSpec, _Record):
         """The probe's answer for each example of ``dev`` or ``test``.
 
         An answer is a label, a number, a candidate's index, an order, a tag for each word, a tree's constituents, or
-        the number of tokens before each boundary.
+        the number of tokens before each boundary. For a contrast it is a dict: whether the expectation ``holds``, the
+        ``difference``, and the ``logprobs`` of its terms.
         """
         paths = [fold["path"] for fold in self.by_fold] or [self.path]
         files = {path: json.loads(Path(path).read_bytes()) for path in set(paths)}

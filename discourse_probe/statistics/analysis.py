@@ -149,7 +149,8 @@ class Analysis:
         if self.experiment.is_nested or not self.baseline_notes:  # or it hardly matters which layer is best
             said += notes.choice_notes(self.at_best, self.layers)
         said += notes.lopsided_fold_notes(self.experiment)
-        said += notes.missing_baseline_notes(self.test_baselines)
+        if not self.experiment.expectation:  # a contrast has no surface baseline to miss
+            said += notes.missing_baseline_notes(self.test_baselines)
         said += notes.penalty_edge_notes(self._asked)
         for evidence in self.evidence:
             said += evidence.notes(self._asked, self.at_best)
@@ -158,7 +159,9 @@ class Analysis:
     @property
     def baseline_notes(self) -> list[str]:
         """The note that the best layer does not beat its baselines. A report says so in its findings and marks."""
-        return notes.baseline_notes(self.gain.difference, self._reported_layer) if self.gain else []
+        if not self.gain or self.experiment.expectation:  # whose verdict waits for the rest of its family
+            return []
+        return notes.baseline_notes(self.gain.difference, self._reported_layer)
 
     @property
     def _reported_layer(self) -> str:

@@ -79,6 +79,8 @@ class Measure(NamedTuple):
     """Whether it is in the main metric, on the whole test split."""
     unit: int = 1
     """What its ``title`` and ``summary`` count in."""
+    has_frame_interval: bool = False
+    """Whether DataFrames have columns for the ends of its interval."""
 
 
 class ScoreTable:

@@ -125,7 +125,7 @@ def _check_readings(experiments: Sequence[Options]) -> None:
     """A path remembers its columns, so one that is read in two ways would mix them up on the next run."""
     ways: dict[Path, set[tuple[str | None, str]]] = {}
     for options in experiments:
-        way = str([options.reading.columns, options.reading.regression])
+        way = str([options.reading.named_columns, options.reading.regression])
         specs = [spec for spec in options.data.data if isinstance(spec, str)]
         for name, source in map(split_name, specs):
             path = Path(source).expanduser()

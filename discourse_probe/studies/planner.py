@@ -15,6 +15,7 @@ from discourse_probe.experiments.validation import obstacle_in_folds, with_valid
 from discourse_probe.files.atomic import check_writable, clear_leftovers
 from discourse_probe.log import counted, log
 from discourse_probe.probing.baseline_files import store_baselines
+from discourse_probe.reporting.contrast_records import with_verdicts
 from discourse_probe.results.folders import MAIN, SURFACE
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.records import Result
@@ -63,7 +64,7 @@ def carry_out(subjects: Sequence[Subject], method: Method, options: Options) -> 
         log.info(
             f"{profile.finished} {counted(trained, profile.unit)}. The results are in {options.results}."
         )
-    results = [result for sweep in sweeps for result in sweep.results()]
+    results = with_verdicts([result for sweep in sweeps for result in sweep.results()])
     _warn_of_failures(results)
     return results
 

@@ -48,7 +48,8 @@ def run_models(driver: UncachedDriver) -> list[Result]:
     while waiting:  # a finished model's rows are freed
         datasets, uncached, method = waiting.pop(0)
         subjects = _usable(uncached.sources(datasets), method, options, uncached.test_sets, uncached.left_out)
-        results += carry_out(subjects, method, options)
+        with method.keeping_model():
+            results += carry_out(subjects, method, options)
     return results
 
 

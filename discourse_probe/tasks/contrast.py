@@ -7,20 +7,25 @@ import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, NotRequired, TypedDict, cast
+
+import numpy as np
 
 from discourse_probe.errors import DprobeError
 from discourse_probe.log import counted
+from discourse_probe.tasks.contrast_chance import chance_of, with_ties_at_chance
 from discourse_probe.tasks.contrast_items import NOT_TRAINED, Contrast, ItemCondition
 from discourse_probe.tasks.decoding import Decoder
-from discourse_probe.tasks.examples import Splits
+from discourse_probe.tasks.examples import Splits, text_key
+from discourse_probe.tasks.expectations import Term
 from discourse_probe.tasks.fields import Malformed, Row, checked_label, checked_texts, shown
 from discourse_probe.tasks.heads import Head
-from discourse_probe.tasks.items import Address, ItemBuilder, Items, Logits
-from discourse_probe.tasks.metrics import Metrics
+from discourse_probe.tasks.items import Address, Doubles, ItemBuilder, Items
+from discourse_probe.tasks.metrics import Metrics, Outline, Outlines
 from discourse_probe.tasks.reading import Reader
 from discourse_probe.tasks.shape import Shape
 
+_MOST_LISTED = 40
 _INVISIBLE = re.compile("[\u00a0\u00ad\u200b\u2060\ufeff]")
 
 
@@ -65,8 +70,7 @@ class ContrastReader(Reader):
     def doubts(self, splits: Splits) -> list[str]:
         items = [item for item in splits["test"] if isinstance(item, Contrast)]
         if items and not any(item.expectations for item in items):
-            names = ", ".join(items[0].condition_names[:20])
-            notes = [f'It has no expectation. Give one as --expect "A>B", with conditions such as {names}.']
+            notes = [f"It has no expectation. {how_to_expect(items)}."]
         else:
             notes = _untested(items)
         if alike := sum(map(_has_alike_conditions, items)):
@@ -105,16 +109,24 @@ def _rating(row: Row) -> float | None:
     return float(rating)
 
 
+def how_to_expect(items: Sequence[Contrast]) -> str:
+    names = list(dict.fromkeys(name for item in items for name in item.condition_names))
+    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return f'Give one as --expect "A>B", with conditions such as {", ".join(names[:_MOST_LISTED])}{more}'
+
+
+def skipping(count: int) -> str:
+    """What an expectation does with the items that it cannot be tested on."""
+    return f"skips {counted(count, 'item')}, for want of a condition or region"
+
+
 def _untested(items: Sequence[Contrast]) -> list[str]:
     """Notes on the items that have no expectation, or that one of theirs cannot be tested on."""
     skipped: Counter[str] = Counter()
     for item in items:
         testable = item.testable_expectations()
         skipped.update(text for text in item.expectations if text not in testable)
-    notes = [
-        f"{text} skips {counted(count, 'item')}, for want of a condition or region."
-        for text, count in skipped.items()
-    ]
+    notes = [f"{text} {skipping(count)}." for text, count in skipped.items()]
     if count := sum(not item.expectations for item in items):
         notes.append(f"There is no expectation for {counted(count, 'item')}.")
     return notes
@@ -133,30 +145,80 @@ def _refuse_training(*_: Any, **__: Any) -> NoReturn:
 
 
 class ContrastItems(ItemBuilder):
-    """An example is one item, whose logit is the margin by which its expectation holds."""
+    """An example is one item, which no probe reads."""
 
-    loss = "sigmoid"
     has_code_length = False
+    control_answers = word_bags = surface_cues = _refuse_training
 
     def build(
         self, head: Head, examples: Sequence[Contrast], addresses: Sequence[Address], gold: list[Any]
     ) -> Items:
         return Items.from_targets(addresses, [[1]] * len(examples), gold)
 
-    control_answers = word_bags = surface_cues = _refuse_training
-
 
 class ContrastDecoder(Decoder):
-    """A tie does not bear an expectation out."""
+    decode = _refuse_training
 
-    def decode(self, head: Head, items: Items, logits: Logits) -> list[bool]:
-        return list((logits[:, 0] > 0).tolist())
+
+class Answer(TypedDict):
+    """A prediction: what a model makes of an item's one expectation."""
+
+    holds: float
+    """1 or 0. A tie does not hold, but a baseline's counts ``if_untied``."""
+    difference: float
+    """The ``Expectation.margin``, which is 0 for a tie."""
+    logprobs: dict[str, float]
+    """By the name of each term."""
+    if_untied: NotRequired[float]
+    """For a tie, the chance that the expectation would hold if that were broken at random."""
+    misses_first_word: NotRequired[bool]
+    """Whether the compared texts differ in a first word that has no probability."""
+
+
+def answer_for(item: Contrast, logprobs: Mapping[Term, float]) -> Answer:
+    margin = item.expectation.margin(logprobs)
+    by_name = {term.name: logprobs[term] for term in item.expectation.terms}
+    answer = Answer(holds=int(margin > 0), difference=margin, logprobs=by_name)
+    if not margin:
+        answer["if_untied"] = with_ties_at_chance(item.expectation, logprobs)
+    return answer
+
+
+def untied(answer: Answer) -> Answer:
+    """The answer with a tie counted at chance."""
+    return {**answer, "holds": answer.get("if_untied", answer["holds"])}
+
+
+class ContrastOutline(Outline):
+    item: str
+    chance: float
+    rated_margin: float | None
+    suite: str | None
+    """The suite of a SyntaxGym item."""
 
 
 class ContrastMetrics(Metrics):
     """Accuracy is the share of the items for which the expectation holds. Chance depends on its formula."""
 
-    baselines = ()
+    rules_in_words = "chance; and the no-context baseline, where there is one"
+
+    def outline(self, example: Contrast, gold: Any) -> ContrastOutline:
+        suite = example.attributes.get("suite") if example.expectation.has_numbered_regions else None
+        return ContrastOutline(
+            id=text_key(example),
+            doc=example.doc,
+            gold=gold,
+            item=example.item,
+            chance=chance_of(example.expectation),
+            rated_margin=example.rated_margin(),
+            suite=suite,
+        )
+
+    def example_scores(self, metric: str, gold: Sequence[Any], predictions: Sequence[Answer]) -> Doubles:
+        return np.array([answer["holds"] for answer in predictions], dtype=float)
+
+    def chance_scores(self, outlines: Outlines) -> Doubles:
+        return np.array([cast(ContrastOutline, outline)["chance"] for outline in outlines])
 
     def trivial_score(self, train: Sequence[Contrast], examples: Sequence[Contrast]) -> tuple[str, float]:
         return "none", math.nan

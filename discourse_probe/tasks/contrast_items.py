@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from discourse_probe.tasks.examples import Example
-from discourse_probe.tasks.expectations import TARGET, Expectation, parse_expectation
+from discourse_probe.tasks.expectations import TARGET, WHOLE, Expectation, Term, parse_expectation
 from discourse_probe.tasks.fields import Malformed, shown
 
 USUAL_REGIONS = ("context", "target", "after")
@@ -88,6 +88,60 @@ class Contrast(Example):
             if not self.condition(term.condition).texts[self.regions.index(self.target)].strip():
                 return f"has an empty target in {term.condition}"
         return None
+
+    def expecting(self, expectation: str) -> "Contrast":
+        """The item with just one of its ``testable_expectations``, as an experiment has it."""
+        return replace(self, expectations=(expectation,), lacking=None)
+
+    @property
+    def expectation(self) -> Expectation:
+        """The expectation of an item that has just one."""
+        [text] = self.expectations
+        return self.parsed(text)
+
+    def regions_of(self, term: Term) -> range:
+        """The indices of the regions that a term stands for."""
+        if term.region == WHOLE:
+            return range(len(self.regions))
+        number = self.regions.index(self.target or "") + 1 if term.region == TARGET else term.region
+        return range(number - 1, number)
+
+    def scored_regions(self) -> dict[str, set[int]]:
+        """For each condition that its ``expectation`` compares, the indices of the regions that count."""
+        scored: dict[str, set[int]] = {}
+        for term in self.expectation.terms:
+            scored.setdefault(term.condition, set()).update(self.regions_of(term))
+        return scored
+
+    def has_context(self, counts_later_text: bool) -> bool:
+        """Whether a compared condition has text besides its ``scored_regions``."""
+        for name, scored in self.scored_regions().items():
+            texts = self.condition(name).texts[: None if counts_later_text else max(scored)]
+            if any(text.strip() for index, text in enumerate(texts) if index not in scored):
+                return True
+        return False
+
+    def without_context(self) -> "Contrast":
+        """The item with nothing but its ``scored_regions``."""
+        scored, conditions = self.scored_regions(), []
+        for condition in self.conditions:
+            texts: list[str] = []
+            for index, text in enumerate(condition.texts):
+                kept = text if index in scored.get(condition.name, ()) else ""
+                texts.append(kept if any(texts) else kept.lstrip())
+            conditions.append(condition._replace(texts=tuple(texts)))
+        return replace(self, conditions=tuple(conditions))
+
+    def rated_margin(self) -> float | None:
+        """The margin of its ``expectation`` with people's ratings in place of log-probabilities, if it has them."""
+        ratings = {condition.name: condition.rating for condition in self.conditions}
+        if self.rating is not None:
+            ratings |= {GOOD: self.rating, BAD: 0.0}
+        terms = self.expectation.terms
+        by_term = {term: rating for term in terms if (rating := ratings[term.condition]) is not None}
+        # A rating is of a whole condition, and so cannot stand for two of its regions.
+        is_rated = len(by_term) == len(terms) == len(self.scored_regions())
+        return self.expectation.margin(by_term) if is_rated else None
 
 
 def with_expectations(items: Sequence[Contrast], expectations: Iterable[str] = ()) -> list[Contrast]:

@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from discourse_probe.tasks.fields import Malformed, shown
@@ -30,6 +30,13 @@ class Term(NamedTuple):
     condition: str
     region: int = TARGET
     """A region's number from 1, or ``TARGET``, or ``WHOLE`` for the sum of all regions."""
+
+    @property
+    def name(self) -> str:
+        """The term as an expectation spells it."""
+        if self.region == TARGET:
+            return self.condition
+        return f"({'*' if self.region == WHOLE else self.region};%{self.condition}%)"
 
 
 @dataclass(frozen=True)
@@ -56,11 +63,20 @@ class Expectation:
     parts: tuple["Expectation", ...] = ()
 
     @property
+    def comparisons(self) -> list["Expectation"]:
+        """Its distinct single comparisons, however they are joined."""
+        comparisons = [comparison for part in self.parts for comparison in part.comparisons]
+        return list(dict.fromkeys(comparisons)) or [self]
+
+    @cached_property
     def terms(self) -> list[Term]:
-        terms = [term for term, _ in self.sum.weights]
-        for part in self.parts:
-            terms += part.terms
+        terms = [term for comparison in self.comparisons for term, _ in comparison.sum.weights]
         return list(dict.fromkeys(terms))
+
+    @property
+    def has_numbered_regions(self) -> bool:
+        """Whether it is in SyntaxGym's notation. The parser lets none mix the two."""
+        return self.terms[0].region != TARGET
 
     def margin(self, logprobs: Mapping[Term, float]) -> float:
         """By how many nats it holds, or below zero fails. Of comparisons that must all hold, the weakest counts."""

@@ -13,11 +13,12 @@ from discourse_probe.likelihood.questions import SCORABLE, scored_shape
 from discourse_probe.likelihood.requests import Scoring
 from discourse_probe.models.checkpoints import ModelSpec
 from discourse_probe.studies.drivers.uncached import UncachedDriver
+from discourse_probe.tasks import contrast
 
 
 class LikelihoodDriver(UncachedDriver):
     profile = LIKELIHOOD
-    special_options = tuple(LIKELIHOOD.options)
+    special_options = (*LIKELIHOOD.options, "regions", "target", "expect")
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
@@ -38,6 +39,9 @@ class LikelihoodDriver(UncachedDriver):
 
     def idle_options(self, datasets: Sequence[Dataset]) -> Iterator[str]:
         has_choices = any(dataset.shape.reading.has_candidates for dataset in datasets)
-        if self.options.likelihood.normalize and not has_choices:
-            tasks = " or ".join(dict.fromkeys(dataset.task for dataset in datasets))
-            yield f"--normalize is for choices, such as nsp and cloze, and has no effect on {tasks}."
+        has_contrasts = any(dataset.shape is contrast.SHAPE for dataset in datasets)
+        tasks = " or ".join(dict.fromkeys(dataset.task for dataset in datasets))
+        if self.options.likelihood.normalize and not (has_choices or has_contrasts):
+            yield f"--normalize is for choices, such as nsp, and for contrasts. It has no effect on {tasks}."
+        if self.options.reading.expect and not has_contrasts:
+            yield f"--expect is for contrasts, and has no effect on {tasks}."

@@ -9,6 +9,7 @@ from discourse_probe.experiments.method import Method
 from discourse_probe.experiments.subject import Subject
 from discourse_probe.experiments.uncached import UncachedSubjects
 from discourse_probe.extraction.pipeline import BySource
+from discourse_probe.grouping import grouped
 from discourse_probe.log import log
 from discourse_probe.models.checkpoints import ModelSpec
 from discourse_probe.studies.drivers.interface import Driver, Study, TrainingSets, title_of
@@ -44,28 +45,35 @@ class UncachedDriver(Driver):
         for message in self.idle_options([parts[0] for parts in fitting]):
             log.warning(message)
         subjects, method = self.open(spec, {})
-        for parts in fitting:
-            with going_on(done, self._title(spec, parts)):
-                planned = self._planned(list(map(subjects.subject, parts)), method, done, subjects.test_sets)
-                if options.action.dry_run:
-                    done.workloads += [self._workload(subject, method) for subject in planned]
-                else:
-                    log.info(f"{title_of(spec.name, parts)}: {self.profile.activity}.")
-                    done.results += carry_out(planned, method, options)
+        with method.keeping_model():
+            for parts in fitting:
+                with going_on(done, self._title(spec, parts)):
+                    sources = list(map(subjects.subject, parts))
+                    planned = self._planned(sources, method, done, subjects.test_sets)
+                    if options.action.dry_run:
+                        done.workloads += self._workloads(planned, method)
+                    else:
+                        log.info(f"{title_of(spec.name, parts)}: {self.profile.activity}.")
+                        done.results += carry_out(planned, method, options)
 
     def _title(self, spec: ModelSpec, datasets: Sequence[Dataset]) -> str:
         return f"{title_of(spec.name, datasets)} ({self.profile.name})"
 
-    def _workload(self, subject: Subject, method: Method) -> Workload:
-        entry, sites = subject.entry, method.sites(subject)
-        stored = Sweep(subject, method, self.options).stored_sites()
-        return Workload(
-            model=entry.model,
-            data=entry.data,
-            task=entry.task,
-            method=self.profile.name,
-            examples=sum(len(subject.examples[split]) for split in subject.scored_splits),
-            layers=len(sites),
-            stored=len(stored),
-            texts=0 if stored == sites else method.texts_to_read(subject),
-        )
+    def _workloads(self, planned: Sequence[Subject], method: Method) -> Iterator[Workload]:
+        """Subjects that run together, as a contrast's expectations do, share their texts and are one workload."""
+        for together in grouped(planned, lambda subject: subject.training_key).values():
+            subject = together[0].with_test_of(together)
+            entry, sites = subject.entry, method.sites(subject)
+            stored = set(sites).intersection(
+                *(Sweep(member, method, self.options).stored_sites() for member in together)
+            )
+            yield Workload(
+                model=entry.model,
+                data=entry.data,
+                task=entry.task,
+                method=self.profile.name,
+                examples=sum(len(subject.examples[split]) for split in subject.scored_splits),
+                layers=len(sites),
+                stored=len(stored),
+                texts=0 if len(stored) == len(sites) else method.texts_to_read(subject),
+            )
