@@ -13,6 +13,17 @@ METRIC_TITLES = {
     "boundary_f1": "boundary F1",
     "boundary_precision": "boundary precision",
     "boundary_recall": "boundary recall",
+    "antecedent_accuracy": "antecedent accuracy",
+    "conll_f1": "CoNLL F1",
+    "muc_f1": "MUC F1",
+    "b_cubed_f1": "B-cubed F1",
+    "ceaf_e_f1": "CEAF-e F1",
+    "uas": "UAS",
+    "las": "LAS",
+    "link_f1": "link F1",
+    "labelled_link_f1": "labelled link F1",
+    "link_precision": "link precision",
+    "link_recall": "link recall",
 }
 
 

@@ -39,7 +39,7 @@ from discourse_probe.tasks.protocols import PROTOCOLS, STANDARD
 
 POOLINGS = ("cls", "mean", "last", "edges", "attention")
 """Each is a module of ``extraction.poolings``."""
-PROBES = ("linear", "ridge", "logistic", "mlp", "crf")
+PROBES = ("linear", "ridge", "logistic", "mlp", "crf", "bilinear")
 """Each is a module of ``probing.probes``."""
 PRECISIONS = ("fp32", "bf16", "fp16", "int8")
 USUAL_SEEDS = 3
@@ -188,9 +188,10 @@ class FeatureOptions(Group):
 class ProbeOptions(Group):
     """Which probes to train, and what to measure besides."""
 
-    probe: tuple[Any, ...] = option(
+    probe: tuple[Any, ...] | None = option(
         PROBE_KINDS,
-        "The kind of probe. ridge and logistic are solved exactly; crf is for orders, units and tags. [linear]",
+        "The kind of probe. ridge and logistic are solved exactly; crf is for orders, units and tags. "
+        "[linear, or for links bilinear]",
         ("linear",),
         choices=PROBES,
         in_python="A scikit-learn estimator will do too, or a function from (width, outputs) to a torch Module. "

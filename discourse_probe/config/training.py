@@ -14,6 +14,7 @@ from discourse_probe.tasks.protocols import Recipe
 TRAINER_VERSION = 1
 """Raise this when the same features and settings would give another result."""
 USUAL_HIDDEN = 256
+USUAL_RANK = 64
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ class TrainingOptions(Group):
     )
     hidden: tuple[int, ...] | None = option(
         numbers(int, lambda width: isinstance(width, int) and width > 0, "a whole number from 1 up"),
-        f"The width of an MLP's hidden layer. Dev picks among several. [{USUAL_HIDDEN}]",
+        f"The width of an MLP's hidden layer, or the bilinear probe's rank. Dev picks among several. "
+        f"[{USUAL_HIDDEN}, or a rank of {USUAL_RANK}]",
     )
     dropout: tuple[float, ...] | None = option(
         numbers(float, lambda rate: 0 <= rate < 1, "at least 0 and below 1"),

@@ -25,6 +25,8 @@ def is_too_small(shape: Shape, dev: Sequence[Outline], train_size: int, is_drawn
         return False
     has_many_answers = shape.reading.per_token or shape.items.has_constituents
     answers = sum(len(outline["gold"]) for outline in dev) if has_many_answers else len(dev)
+    if shape.by_item:
+        answers = sum(shape.metrics.weight(outline["gold"]) for outline in dev)
     if not is_drawn:
         return answers < _ENOUGH_SUPPLIED_ANSWERS and train_size >= _ENOUGH_ANSWERS
     documents = {outline["doc"] for outline in dev}

@@ -43,7 +43,8 @@ class CodeLength(Companion):
         """A code that is solved exactly serves all seeds."""
         assert isinstance(method, Probing)
         is_mix = site.layer is None and not subject.pooling.reads_attention
-        return seed if is_mix or method.probe.for_code() is method.probe else method.seeds[0]
+        probe = method.probe.for_shape(subject.shape)
+        return seed if is_mix or probe.for_code() is probe else method.seeds[0]
 
     def adapt(self, job: Job, batch: Batch, trials: Sequence[Trial]) -> Job:
         return replace(job, code=True, probe=job.probe if job.mix else job.probe.for_code())
@@ -72,8 +73,10 @@ class CodeLength(Companion):
         if not curve.has(_BITS):
             return ""
         code = r"we measure the online code length \citep{voita2020}, with"
+        if curve.experiment.shape and curve.experiment.shape.items.has_links:
+            code = code.replace(", with", " of each span's head, without its label, with")
         if curve.experiment.is_nested:
-            code = r"on the original splits, we measure the online code length \citep{voita2020}, with"
+            code = f"on the original splits, {code}"
         if self.was_made_otherwise(curve) or curve.experiment.is_estimator:
             return f"{code} each block's logits rescaled on development data"
         if curve.experiment.probe == "linear":

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from discourse_probe.config.options import Options
@@ -27,7 +28,7 @@ from discourse_probe.statistics.curves import Curve, without_grid_members
 from discourse_probe.statistics.runs import Runs
 from discourse_probe.statistics.samples import estimate, gap
 from discourse_probe.statistics.table import FAILED, Estimate, Measure
-from discourse_probe.tasks.attributes import MOST_GROUPS, Grouping, values_of
+from discourse_probe.tasks.attributes import MOST_GROUPS, Grouping, Values, values_of
 
 _RANDOM = Measure(
     "erasure",
@@ -64,7 +65,7 @@ class RandomErasure(Companion):
         if not attribute:
             return None
         train = subject.examples["train"]
-        values = values_of(train, attribute)
+        values = list(chain(*_item_values(subject)[: len(train)])) or values_of(train, attribute)
         if not any(values):
             return f"it has {no_such_attribute(subject.entry.data, train, attribute)}"
         pooled = with_rare_pooled(values)
@@ -79,15 +80,19 @@ class RandomErasure(Companion):
         return None
 
     def spec_fields(self, subject: Subject) -> dict[str, Any]:
-        values = values_of(subject.all_examples, subject.validation.erase or "")
-        fitted_on = [values[place] for place in subject.cross_validation.roles()["train"].tolist()]
+        of_examples = values_of(subject.all_examples, subject.validation.erase or "")
+        values = _item_values(subject) or [[value] for value in of_examples]
+        fitted_on = list(
+            chain(*(values[place] for place in subject.cross_validation.roles()["train"].tolist()))
+        )
         return {"erased_digest": digest(fitted_on), "erased_rank": concept_matrix(fitted_on).shape[1]}
 
     def transforms(self, subject: Subject, kind: str) -> list[Erasure]:
         if not subject.validation.erase:
             return []
-        values = values_of(subject.all_examples, subject.validation.erase)
-        return [Erasure.of(subject.problem, values, is_random=kind == self.kind)]
+        of_items = list(chain(*_item_values(subject)))
+        values = of_items or values_of(subject.all_examples, subject.validation.erase)
+        return [Erasure.of(subject.problem, values, is_random=kind == self.kind, by_item=bool(of_items))]
 
     def contents(self, subject: Subject, folder: ResultFolder, outcome: Outcome) -> dict[str, Any]:
         [erasure] = self.transforms(subject, self.kind)
@@ -169,6 +174,12 @@ class RandomErasure(Companion):
             f"\\citep{{belrose2023}}, fitted on the training data, and compare with an erasure of the attribute "
             f"shuffled {shuffle}"
         )
+
+
+def _item_values(subject: Subject) -> list[Values]:
+    """Each example's values of the erased attribute, if it is one of items."""
+    view, attribute = subject.shape.by_item, subject.validation.erase
+    return view.item_values(subject.all_examples, attribute) if view and attribute else []
 
 
 def _but_for_erasure(curve: Curve) -> str:

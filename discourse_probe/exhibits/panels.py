@@ -29,6 +29,9 @@ _BASELINE_DASHES = {
     "bag_of_words": (6, 2, 1, 2),
     "right_branching": (1, 2),
     "sentence_first": (3, 1.5),
+    "distance": (1, 2),
+    "same_string": (3, 1.5),
+    "same_head": (6, 2, 1, 2),
     "repetition": (1, 2),
 }
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 from discourse_probe.config.validation import Validation, ValidationOptions
 from discourse_probe.data.checks import obstacle
 from discourse_probe.data.narrowing import checked_values
 from discourse_probe.data.small_dev import is_too_small
-from discourse_probe.errors import DprobeError
+from discourse_probe.errors import DprobeError, unknown
 from discourse_probe.experiments.subject import Subject
 from discourse_probe.log import counted, log
 from discourse_probe.statistics.groups import too_many_values
+from discourse_probe.tasks.item_views import ItemColumns
 from discourse_probe.tasks.metrics import whole_sample
 from discourse_probe.tasks.protocols import STANDARD
 
@@ -96,12 +98,25 @@ def obstacle_in_folds(subject: Subject) -> str | None:
     return None
 
 
+def item_columns(subject: Subject) -> ItemColumns:
+    """What results keep of the attributes of items, where an example has many."""
+    view, addresses = subject.shape.by_item, list(chain(*subject.addresses.values()))
+    return view.usable_columns(subject.all_examples, addresses) if view else {}
+
+
 def check_groups(subjects: Sequence[Subject], attributes: Sequence[str]) -> None:
     """Fail for a ``--by`` that none of the subjects has, and say which lack one that others have."""
     for attribute in attributes:
-        lacking = [subject for subject in subjects if not subject.attribute_columns.get(attribute)]
+        lacking = []
+        for subject in subjects:
+            if not (subject.attribute_columns.get(attribute) or item_columns(subject).get(attribute)):
+                lacking.append(subject)
         if lacking and len(lacking) == len(subjects):
-            checked_values(lacking[0].entry.data, lacking[0].entry.task, lacking[0].all_examples, attribute)
+            first, of_items = lacking[0], item_columns(lacking[0])
+            if first.shape.by_item and attribute not in (*first.attribute_columns, *of_items):
+                raise unknown("attribute", attribute, [*of_items, *first.attribute_columns])
+            if attribute not in of_items:
+                checked_values(first.entry.data, first.entry.task, first.all_examples, attribute)
             raise too_many_values(attribute)
         for title in dict.fromkeys(subject.title for subject in lacking):
             log.info(f"{title} has no groups by {attribute}.")

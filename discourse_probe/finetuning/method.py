@@ -43,6 +43,8 @@ class FineTuning(Method):
                 "fine-tuning does not take whole trees, whose labels come from a second probe that is solved "
                 "exactly and gives the model no gradient"
             )
+        if subject.shape.items.has_links:
+            return "fine-tuning has a linear head, which cannot compare two spans. dprobe probe takes links"
         return None
 
     def grid(self, subject: Subject) -> list[tuple[Settings, Training]]:

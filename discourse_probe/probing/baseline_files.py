@@ -5,17 +5,18 @@ from typing import Any
 
 from discourse_probe.experiments.subject import Subject
 from discourse_probe.files.digests import digest
-from discourse_probe.results.folders import SURFACE, ResultFolder, stored_elsewhere
+from discourse_probe.results.folders import DISTANCE, SURFACE, ResultFolder, stored_elsewhere
 from discourse_probe.tasks.protocols import PROTOCOLS
 
 
 def store_baselines(work: Sequence[tuple[Subject, Sequence[ResultFolder]]], files: Sequence[str]) -> None:
-    """Give the folders of each subject the baselines with these files, where they lack them."""
-    for file in files:
+    """Give the folders of each subject the baselines with these files, where they lack them. Links have their own."""
+    for file in (DISTANCE, *files):
         trained: dict[object, Any] = {}
         for subject, folders in work:
             lacking = [folder for folder in folders if not folder.read(file)]
-            if not lacking or subject.training_obstacle:
+            applies = file in ((DISTANCE, SURFACE) if subject.shape.items.has_links else files)
+            if not (lacking and applies) or subject.training_obstacle:
                 continue
             key = _key(subject, lacking[0])
             predictions = _stored(lacking[0], file, key) or _predictions(subject, file, trained)
@@ -47,11 +48,15 @@ def _stored(folder: ResultFolder, file: str, key: str) -> Any:
 
 def _predictions(subject: Subject, file: str, trained: dict[object, Any]) -> Any:
     """``trained`` has the last baseline that was fitted, which the other test sets of its training data take too."""
-    from discourse_probe.probing.text_baselines import BagOfWords, Surface  # imports scikit-learn
+    from discourse_probe.probing.link_baselines import LinkDistance, LinkSurface  # imports scikit-learn
+    from discourse_probe.probing.text_baselines import BagOfWords, Surface
 
     data, training = (subject.problems, subject.examples, subject.addresses), subject.training_key
     if training in trained and not subject.validation.is_nested:
         return trained[training].predictions_for(*data)
     trained.clear()
-    trained[training] = (Surface if file == SURFACE else BagOfWords)(*data)
+    if subject.shape.items.has_links:
+        trained[training] = (LinkSurface if file == SURFACE else LinkDistance)(*data)
+    else:
+        trained[training] = (Surface if file == SURFACE else BagOfWords)(*data)
     return trained[training].predictions

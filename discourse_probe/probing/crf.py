@@ -1,15 +1,11 @@
 """Conditional random fields: a chain over a document's places, and one over an example's permutations.
 
-Everything here takes a stack: ``logits`` are ``[probes, outputs, items]`` and ``targets`` ``[probes, items]``.
-``sizes[p, e]`` is the number of items of probe p's example e. Its examples follow one another from item 0, and
-any items after them are padding.
-
 One dynamic programme serves each field here. With ``logsumexp`` it gives the normaliser. With ``max`` it gives the
 best score, whose gradient marks the best path, as Viterbi's back-pointers would.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import combinations
 
@@ -20,9 +16,9 @@ from torch import Tensor
 
 from discourse_probe.parallel.devices import send, with_float64
 from discourse_probe.probing.crf_sizes import ADJACENCY_RANK
+from discourse_probe.probing.fields import Field, Weights
 from discourse_probe.tasks.items import Ints
 
-Weights = Mapping[str, Tensor]
 Combine = Callable[[Tensor, int], Tensor]
 
 ADJACENCY_SCALE = 1 / 64
@@ -35,12 +31,8 @@ def _largest(values: Tensor, dim: int) -> Tensor:
     return values.max(dim).values  # unlike amax, it gives all the gradient to one of several equals
 
 
-class Crf(ABC):
+class Crf(Field):
     """A field over the labels of whole examples."""
-
-    def field_weights(self, outputs: int) -> dict[str, tuple[int, int]]:
-        """The shapes of the weights that read no features. They start at zero."""
-        return {}
 
     @abstractmethod
     def losses(self, logits: Tensor, weights: Weights, targets: Tensor, sizes: Ints) -> Iterator[Tensor]:
@@ -57,7 +49,6 @@ class Crf(ABC):
     def gradients(
         self, logits: Tensor, weights: Weights, targets: Tensor, sizes: Ints
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        """The gradient of the losses by the logits, and by the field's own weights."""
         names = self.field_weights(logits.shape[1])
         field_weights = {name: weights[name].detach().requires_grad_() for name in names}
         leaves = [logits.detach().requires_grad_(), *field_weights.values()]

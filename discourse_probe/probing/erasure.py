@@ -34,17 +34,18 @@ class Erasure(TransformFitter):
     """An attribute to erase. The random erasure shuffles it within each label, which keeps its rank."""
 
     values: Values
-    """The attribute's value for each of the problem's examples."""
+    """The attribute's value for each of the problem's examples, or for each of their items."""
     line_examples: Ints
-    """The example that reads each line of the table, or -1 where none does."""
+    """The example or item that reads each line of the table, or -1 where none does."""
     is_random: bool
 
     @classmethod
-    def of(cls, problem: Problem, values: Values, is_random: bool) -> "Erasure":
-        owners, first_example = np.full(sum(items.lines for items in problem.splits.values()), -1), 0
+    def of(cls, problem: Problem, values: Values, is_random: bool, by_item: bool = False) -> "Erasure":
+        owners, first = np.full(sum(items.lines for items in problem.splits.values()), -1), 0
         for items in problem.splits.values():
-            owners[items.table_lines] = first_example + items.example_numbers[:, None]
-            first_example += len(items.gold)
+            numbers = np.arange(len(items)) if by_item else items.example_numbers
+            owners[items.table_lines] = first + numbers[:, None]
+            first += len(items) if by_item else len(items.gold)
         return cls(values, owners, is_random)
 
     def fit(self, layer: Layer, problem: Problem) -> tuple[Eraser, Layer]:

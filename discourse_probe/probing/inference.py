@@ -1,4 +1,4 @@
-"""The predictions of probes that are torch tensors, with or without a CRF."""
+"""The predictions of probes that are torch tensors, with or without a field."""
 
 from collections.abc import Mapping
 
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from discourse_probe.probing.crf import Crf
+from discourse_probe.probing.fields import Field
 from discourse_probe.probing.predictions import Predictions
 from discourse_probe.probing.tag_chain import TagChain
 from discourse_probe.tasks.items import Items
@@ -15,20 +16,20 @@ from discourse_probe.tasks.problem import Problem
 
 
 class TensorPredictions(Predictions):
-    """From logits ``[probes, outputs, items]`` on a device. A CRF needs the probes' ``weights`` too."""
+    """From logits ``[probes, outputs, items]`` on a device. A field needs the probes' ``weights`` too."""
 
     def __init__(
         self,
         problem: Problem,
         items: Items,
         logits: Tensor,
-        crf: Crf | None = None,
+        field: Field | None = None,
         weights: Mapping[str, Tensor] | None = None,
     ) -> None:
-        super().__init__(problem, items, logits.mT.contiguous().cpu().numpy())
-        self._on_device, self._weights = logits, weights or {}
-        self._crf = crf if len(items) else None
-        self._sizes = np.tile(items.sizes, (len(logits), 1))
+        self._weights, self._sizes = weights or {}, np.tile(items.sizes, (len(logits), 1))
+        self._on_device = field.item_scores(logits, self._weights, self._sizes) if field else logits
+        super().__init__(problem, items, self._on_device.mT.contiguous().cpu().numpy())
+        self._crf = field if isinstance(field, Crf) and len(items) else None
         for weight in self._weights.values():
             self.is_sound &= weight.isfinite().flatten(1).all(dim=1).cpu().numpy()
 

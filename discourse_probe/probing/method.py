@@ -36,14 +36,15 @@ class Probing(Method):
         self.seeds = probe.seeds(options.probes)
 
     def obstacle(self, subject: Subject) -> str | None:
-        return self.probe.obstacle_in_examples(subject.all_examples)
+        return self.probe.for_shape(subject.shape).obstacle_in_examples(subject.all_examples)
 
     def grid(self, subject: Subject) -> list[tuple[Settings, Training]]:
         recipe = PROTOCOLS[subject.entry.protocol].recipe(subject.entry.task, subject.shape)
         size, grid = len(subject.problems.plain().batch_bounds()) - 1, []
-        for point in self._options.training.grid(self.probe.options):
-            training = training_for(recipe, size, {**self.probe.defaults, **point})
-            grid.append((self.probe.stored_settings(training), training))
+        probe = self.probe.for_shape(subject.shape)
+        for point in self._options.training.grid(probe.options):
+            training = training_for(recipe, size, {**probe.defaults, **point})
+            grid.append((probe.stored_settings(training), training))
         return list(grid)
 
     def sites(self, subject: Subject) -> list[Site]:
@@ -76,8 +77,9 @@ class Probing(Method):
     def run(self, label: str, batches: Sequence[Batch], store: Store) -> None:
         jobs, owners = [], []
         for index, batch in enumerate(batches):
+            probe = self.probe.for_shape(batch.subject.shape)
             for (settings, several), trials in _stacks(batch).items():
-                job = probing_job(self.probe, self._options.cache, batch, settings, list(trials), several)
+                job = probing_job(probe, self._options.cache, batch, settings, list(trials), several)
                 jobs.append(
                     batch.adapt(job, batch, list(trials.values()))
                     if batch.adapt

@@ -8,11 +8,13 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.log import log
 from discourse_probe.probing.probes import get_probe
 from discourse_probe.probing.probes.base import Probe
+from discourse_probe.probing.probes.usual import UsualProbe
 
 
 def chosen_probes(options: Options) -> list[Probe]:
     """The kinds of probe that were asked for. Each must be able to do all else that was."""
-    probes = list(map(get_probe, options.probes.probe))
+    kinds = options.probes.probe
+    probes = list(map(get_probe, [UsualProbe()] if kinds is None else kinds))
     if not probes:
         raise DprobeError("probe is empty. Give at least one, or leave it out.")
     for probe in probes:

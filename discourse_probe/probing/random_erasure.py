@@ -20,7 +20,7 @@ _ROUNDING = 1e-8
 def line_classes(problem: Problem, lines: Ints) -> Ints:
     """For some training lines, the target of an item that reads each. Neighbouring numbers count as one class."""
     train = problem.splits["train"]
-    classes = train.targets
+    classes = problem.shape.items.classes_of(problem.head, train)
     if problem.shape.items.loss == "squared_error":
         classes = np.searchsorted(np.sort(classes), classes) // _NUMBERS_IN_A_CLASS
     by_line = np.zeros(lines.max() + 1, dtype=np.int64)

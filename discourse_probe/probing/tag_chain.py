@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from discourse_probe.parallel.devices import send, with_float64
-from discourse_probe.probing.crf import Crf, Weights
+from discourse_probe.probing.crf import Crf
+from discourse_probe.probing.fields import Weights
 from discourse_probe.tasks.items import Ints
 
 _VALUES_AT_ONCE = 2**21

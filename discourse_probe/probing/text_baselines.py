@@ -1,6 +1,7 @@
 """The baselines that need no language model: linear models of scikit-learn's on what each item's text shows."""
 
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
@@ -25,23 +26,38 @@ _Item = tuple[list[str], list[str]]
 """An item's words and its cues."""
 
 
-class BagOfWords:
-    """Logistic regression on TF-IDF words, or ridge regression for numbers. Dev picks the regularisation."""
+class TextModel(ABC):
+    """The models of one training split, by their strength."""
 
-    strengths: Sequence[float] = (0.1, 1.0, 10.0)
+    def __init__(self, problem: Problem, dev: Sequence[Any]) -> None:
+        self.problem, self.strength, self._dev = problem, 0.0, dev
+
+    @abstractmethod
+    def logits(self, strength: float, items: Sequence[Any]) -> Logits: ...
+
+    def dev_answers(self, strength: float) -> list[Any]:
+        return self.problem.predict(self.problem.splits["dev"], self.logits(strength, self._dev))
+
+    def answers(self, problem: Problem, split: str, items: Sequence[Any]) -> list[Any]:
+        """The answers at the ``strength`` that dev chose."""
+        return problem.predict(problem.splits[split], self.logits(self.strength, items))
+
+
+class TextBaseline(ABC):
+    """A model of the text alone in each training run of an experiment. Dev picks its regularisation."""
+
+    strengths: Sequence[float]
     choosing_folds: int | None = None
     """How many of the folds pick the strength, where that is not all."""
-    cue_weight = 0.0
-    """The value of a cue, beside words whose vector has a length of 1."""
 
     def __init__(self, problems: RunProblems, examples: Splits, addresses: Addresses) -> None:
-        self._problems = problems
-        self._items = self._read_items(chain(*examples.values()), chain(*addresses.values()))
+        self.problems = problems
+        self._items = self.read_items(chain(*examples.values()), chain(*addresses.values()))
         outer_folds = problems.cross_validation.outer_folds
         dev_answers, self._finals = zip(*map(self._fit, outer_folds), strict=True)
         test_answers = []
         for outer_fold, final in zip(outer_folds, self._finals, strict=True):
-            test_answers.append(final.answers(final.problem, "test", self._at(outer_fold.final.test)))
+            test_answers.append(final.answers(final.problem, "test", self.items_at(outer_fold.final.test)))
         self.predictions = {
             "dev": problems.cross_validation.pooled("dev", dev_answers),
             "test": problems.cross_validation.pooled("test", test_answers),
@@ -53,30 +69,23 @@ class BagOfWords:
     ) -> dict[str, list[Any]]:
         """The predictions for problems that differ only in their test split."""
         [final], [outer_fold] = self._finals, problems.cross_validation.outer_folds
-        items = list(chain(*self._read_items(examples["test"], addresses["test"])))
+        items = list(chain(*self.read_items(examples["test"], addresses["test"])))
         return {**self.predictions, "test": final.answers(problems.final(outer_fold), "test", items)}
 
-    def cues(self, example: Example, address: Address, count: int) -> list[list[str]]:
-        """The cues of each of an example's ``count`` items."""
-        return [[]] * count
+    @abstractmethod
+    def read_items(self, examples: Iterable[Example], addresses: Iterable[Address]) -> list[list[Any]]:
+        """What its models take of each example."""
 
-    def classifier(self, strength: float) -> Any:
-        return LogisticRegression(C=strength, max_iter=300)
+    @abstractmethod
+    def model(self, problem: Problem, run: TrainDevSplit) -> TextModel: ...
 
-    def _read_items(self, examples: Iterable[Example], addresses: Iterable[Address]) -> list[list[_Item]]:
-        problem, items = self._problems.problem, []
-        for example, address in zip(examples, addresses, strict=True):
-            bags = problem.shape.items.word_bags(problem.head, example, address)
-            items.append(list(zip(bags, self.cues(example, address, len(bags)), strict=True)))
-        return items
-
-    def _at(self, examples: Ints) -> list[_Item]:
+    def items_at(self, examples: Ints) -> list[Any]:
         return [item for example in examples.tolist() for item in self._items[example]]
 
-    def _fit(self, outer_fold: OuterFold) -> tuple[list[Any], "_TextModel"]:
+    def _fit(self, outer_fold: OuterFold) -> tuple[list[Any], TextModel]:
         """An outer fold's dev answers, and the model that gives its test answers."""
-        final = self._model(self._problems.final(outer_fold), outer_fold.final)
-        folds = list(map(self._model, self._problems.folds(outer_fold), outer_fold.inner_folds)) or [final]
+        final = self.model(self.problems.final(outer_fold), outer_fold.final)
+        folds = list(map(self.model, self.problems.folds(outer_fold), outer_fold.inner_folds)) or [final]
 
         def score(strength: float) -> float:
             gold, answers = [], []
@@ -88,8 +97,30 @@ class BagOfWords:
         final.strength = max(self.strengths, key=score)
         return outer_fold.dev_in_order([fold.dev_answers(final.strength) for fold in folds]), final
 
-    def _model(self, problem: Problem, run: TrainDevSplit) -> "_TextModel":
-        return _TextModel(self, problem, self._at(run.train), self._at(run.dev))
+
+class BagOfWords(TextBaseline):
+    """Logistic regression on TF-IDF words, or ridge regression for numbers."""
+
+    strengths: Sequence[float] = (0.1, 1.0, 10.0)
+    cue_weight = 0.0
+    """The value of a cue, beside words whose vector has a length of 1."""
+
+    def cues(self, example: Example, address: Address, count: int) -> list[list[str]]:
+        """The cues of each of an example's ``count`` items."""
+        return [[]] * count
+
+    def classifier(self, strength: float) -> Any:
+        return LogisticRegression(C=strength, max_iter=300)
+
+    def read_items(self, examples: Iterable[Example], addresses: Iterable[Address]) -> list[list[_Item]]:
+        problem, items = self.problems.problem, []
+        for example, address in zip(examples, addresses, strict=True):
+            bags = problem.shape.items.word_bags(problem.head, example, address)
+            items.append(list(zip(bags, self.cues(example, address, len(bags)), strict=True)))
+        return items
+
+    def model(self, problem: Problem, run: TrainDevSplit) -> TextModel:
+        return _LinearModel(self, problem, self.items_at(run.train), self.items_at(run.dev))
 
 
 class Surface(BagOfWords):
@@ -100,40 +131,31 @@ class Surface(BagOfWords):
     cue_weight = 0.5
 
     def cues(self, example: Example, address: Address, count: int) -> list[list[str]]:
-        return self._problems.problem.shape.items.surface_cues(self._problems.problem.head, example, address)
+        return self.problems.problem.shape.items.surface_cues(self.problems.problem.head, example, address)
 
     def classifier(self, strength: float) -> Any:
         return LinearSVC(C=strength, dual=True, tol=0.1, random_state=0)
 
 
-class _TextModel:
-    """The linear models of one training split, by their strength."""
-
+class _LinearModel(TextModel):
     def __init__(
         self, kind: BagOfWords, problem: Problem, train: Sequence[_Item], dev: Sequence[_Item]
     ) -> None:
-        self.problem, self.strength = problem, 0.0
+        super().__init__(problem, dev)
         self._kind, self._estimators = kind, dict[float, Any]()
         # Every item gets one word and one cue in common, so that texts without any still give a vocabulary.
         words = TfidfVectorizer(analyzer=lambda item: ["", *item[0]], binary=True)
         cues = CountVectorizer(analyzer=lambda item: ["", *item[1]], binary=True)
         self._vectoriser = make_union(words, cues)
         self._vectoriser.set_params(transformer_weights={"countvectorizer": kind.cue_weight})
-        self._train, self._dev = self._vectoriser.fit_transform(train), self._vectors(dev)
-
-    def dev_answers(self, strength: float) -> list[Any]:
-        return self.problem.predict(self.problem.splits["dev"], self._logits(strength, self._dev))
-
-    def answers(self, problem: Problem, split: str, items: Sequence[_Item]) -> list[Any]:
-        """The answers at the ``strength`` that dev chose."""
-        return problem.predict(problem.splits[split], self._logits(self.strength, self._vectors(items)))
+        self._train, self._dev_vectors = self._vectoriser.fit_transform(train), self._vectors(dev)
 
     def _vectors(self, items: Sequence[_Item]) -> Any:
         return self._vectoriser.transform(items) if items else np.empty((0, 0))
 
-    def _logits(self, strength: float, vectors: Any) -> Logits:
+    def logits(self, strength: float, items: Sequence[_Item]) -> Logits:
         """Log-probabilities are float32. Sentences with no known word tie, and their rounding decides an order."""
-        problem = self.problem
+        problem, vectors = self.problem, self._dev_vectors if items is self._dev else self._vectors(items)
         if strength not in self._estimators:
             is_regression = problem.shape.items.loss == "squared_error"
             estimator = Ridge(alpha=1 / strength) if is_regression else self._kind.classifier(strength)

@@ -10,7 +10,7 @@ from discourse_probe.data.label_maps import LEFT_OUT, UNIFIED
 from discourse_probe.evidence import EVIDENCE
 from discourse_probe.exhibits.citing import listed, unbroken
 from discourse_probe.exhibits.latex import escaped
-from discourse_probe.reporting import likelihood_clauses
+from discourse_probe.reporting import likelihood_clauses, link_clauses
 from discourse_probe.statistics.curves import Curve
 from discourse_probe.tasks.protocols import STANDARD
 
@@ -53,6 +53,7 @@ _PROBES = {
     "crf": r"a conditional random field \citep{lafferty2001}",
     "ridge": "ridge regression",
     "logistic": "$L_2$-regularised logistic regression",
+    "bilinear": "a low-rank bilinear form with a term for distance",
 }
 _SETTINGS = {"hidden": "width", "lr": "learning rate", "weight_decay": "weight decay", "dropout": "dropout"}
 
@@ -202,7 +203,7 @@ def _probe(curve: Curve) -> str:
     if settings.get("lr") is None:
         return subject
     details, grid = [], [folder.experiment for folder in curve.grid]
-    for name, title in _SETTINGS.items():
+    for name, title in (_SETTINGS | ({"hidden": "rank"} if experiment.probe == "bilinear" else {})).items():
         if any(values := values_tried(grid, name)):
             details.append(f"{title} {' or '.join(f'{value:g}' for value in values)}")
     details.append(f"batches of {settings['batch_size']}")
@@ -254,6 +255,8 @@ def _scoring(curve: Curve) -> str:
         return report
     if shape.items.has_constituents:
         report += r" in original Parseval \citep{morey2017}"
+    if shape.items.has_links:
+        return f"{report} against whichever baseline scores highest on the test split: {link_clauses.rivals(curve)}"
     rivals = [shape.metrics.rules_in_words]
     if "own_majority" in curve.baselines and not curve.experiment.splits["train"]:
         rivals = ["the commonest label of the test split"]
@@ -276,9 +279,11 @@ PROBE_CLAUSES = (
     _layers,
     likelihood_clauses.lens,
     _probe,
+    link_clauses.candidates,
     _seeds,
     _selection,
     *(kind.clause for kind in EVIDENCE),
     _mix,
     _scoring,
+    link_clauses.scores,
 )

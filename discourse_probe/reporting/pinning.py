@@ -59,7 +59,9 @@ def study_of(folders: Sequence[ResultFolder], by: Sequence[str]) -> str:
         if versions:
             remarks.append(f"Made with {versions}.")
         shared = {**_subject(folder, datasets), **_settings(experiment)}
-        grouping = [attribute for attribute in by if folder.attribute_columns.get(attribute)]
+        grouping = [
+            name for name in by if folder.attribute_columns.get(name) or folder.item_columns.get(name)
+        ]
         tables += [{**shared, **work, **({"by": grouping} if grouping else {})} for work in _work(folder)]
     tables = _with_targets(_merged(tables, "eval_data"))
     for key in _MERGED:

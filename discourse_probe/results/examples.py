@@ -1,8 +1,9 @@
 """The test examples behind stored predictions. Results hold no text, so that comes from the cache."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.digests import digest
@@ -53,6 +54,33 @@ def tested_examples(folder: ResultFolder, cache: Path) -> list[Tested]:
             f"{lost:,} of these examples are no longer in {experiment.tested_on}, and so have no texts."
         )
     return tested
+
+
+@dataclass(frozen=True)
+class TestedItem:
+    tested: Tested
+    """Its example, with the item's attributes too."""
+    cells: dict[str, Any]
+    """The example's ``index`` and ``doc``, the item's number and text, and its right answer."""
+
+
+def tested_items(folder: ResultFolder, tested: Sequence[Tested]) -> list[TestedItem]:
+    """The items that count in the test score, for a shape whose examples have many."""
+    experiment, items = folder.experiment, list[TestedItem]()
+    view = experiment.shape and experiment.shape.by_item
+    if not view:
+        return items
+    columns = {name: values for name, values in folder.item_columns.items() if values}
+    placed = zip(tested, experiment.outlines("test"), experiment.places("test"), strict=True)
+    for index, (test, outline, place) in enumerate(placed):
+        for item, verdict in view.verdicts(
+            experiment.metric, test.example, outline["gold"], outline["gold"]
+        ).items():
+            attributes = {name: value for name, values in columns.items() if (value := values[place][item])}
+            text = view.describe(test.example, item) if test.example else None
+            cells = {"index": index, "doc": outline["doc"], "item": item, "text": text, "gold": verdict.gold}
+            items.append(TestedItem(replace(test, attributes={**attributes, **test.attributes}), cells))
+    return items
 
 
 def _without_built_in(attributes: dict[str, str]) -> dict[str, str]:

@@ -11,7 +11,13 @@ from discourse_probe.config.spec import (
     DataSettings,
     values_tried,
 )
-from discourse_probe.config.training import GRID_AXES, TRAINING_OPTIONS, USUAL_HIDDEN, training_for
+from discourse_probe.config.training import (
+    GRID_AXES,
+    TRAINING_OPTIONS,
+    USUAL_HIDDEN,
+    USUAL_RANK,
+    training_for,
+)
 from discourse_probe.config.validation import VALIDATION_OPTIONS
 from discourse_probe.files.digests import digest
 from discourse_probe.results.experiment import Experiment
@@ -57,7 +63,8 @@ def departures(experiment: Experiment) -> list[str]:
     protocol = PROTOCOLS.get(experiment.protocol, STANDARD)
     recipe = experiment.profile.recipe(protocol, experiment.task, shape)
     size = sum(outline.get("candidates", 1) for outline in experiment.outlines("train"))
-    usual = vars(training_for(recipe, size, {"hidden": USUAL_HIDDEN})).copy()
+    hidden = USUAL_RANK if shape.items.has_links else USUAL_HIDDEN
+    usual = vars(training_for(recipe, size, {"hidden": hidden})).copy()
     # The recipe's epochs follow from the batch size, and its patience from both.
     for name, causes in (("epochs", ["batch_size"]), ("patience", ["batch_size", "epochs"])):
         chosen = {cause: stored[cause] for cause in causes if cause in stored}

@@ -23,6 +23,7 @@ from discourse_probe.results.sites import EMBEDDINGS, Site
 from discourse_probe.store.migrations import current_probe, experiment_format, inferred_provenance
 from discourse_probe.tasks import task_order
 from discourse_probe.tasks.attributes import Values
+from discourse_probe.tasks.item_views import ItemColumns
 from discourse_probe.tasks.metrics import Outline
 
 MAIN = "probe"
@@ -30,12 +31,12 @@ MAIN = "probe"
 Predictions = Mapping[str, Sequence[Any]]
 """For dev and test, an answer for each example."""
 
-BAG_OF_WORDS, SURFACE = "words.json", "surface.json"
-TRAINED_BASELINES = {"bag_of_words": BAG_OF_WORDS, "surface": SURFACE}
+DISTANCE, BAG_OF_WORDS, SURFACE = "distance.json", "words.json", "surface.json"
+TRAINED_BASELINES = {"distance": DISTANCE, "bag_of_words": BAG_OF_WORDS, "surface": SURFACE}
 """The baselines whose predictions are stored, each with its file."""
 ATTRIBUTES, HEADS, SUPERSEDED = "attributes.json", "heads.json", "superseded.json"
-_EXPERIMENT = "experiment.json"
-_SHARED_FILES = (BAG_OF_WORDS, SURFACE, HEADS, ATTRIBUTES, SUPERSEDED, PROVENANCE)
+_ITEM_ATTRIBUTES, _EXPERIMENT = "item-attributes.json", "experiment.json"
+_SHARED_FILES = (*TRAINED_BASELINES.values(), HEADS, ATTRIBUTES, _ITEM_ATTRIBUTES, SUPERSEDED, PROVENANCE)
 _RUN_FILE = r"(layer-\d+|mix-[0-9a-f]{8})-seed-\d+\.(json|safetensors)"
 _DEPTH = 4
 """The folders of a result: model, dataset, task and settings."""
@@ -89,6 +90,11 @@ class ResultFolder:
     def attribute_columns(self) -> Mapping[str, Values | None]:
         """What ``keep_attributes`` has stored."""
         return dict((self.read(ATTRIBUTES) or {}).get("columns", {}))
+
+    @property
+    def item_columns(self) -> ItemColumns:
+        """What ``keep_item_attributes`` has stored."""
+        return dict((self.read(_ITEM_ATTRIBUTES) or {}).get("columns", {}))
 
     def unread(self) -> "ResultFolder":
         """A copy without the memory that the predictions take."""
@@ -198,6 +204,10 @@ class ResultFolder:
         """Store each attribute's value for every example, or None for one with too many values to group by."""
         if (self.read(ATTRIBUTES) or {}).get("columns") != columns:
             self.keep(ATTRIBUTES, {"columns": columns})
+
+    def keep_item_attributes(self, columns: ItemColumns) -> None:
+        if self.item_columns != columns:
+            self.keep(_ITEM_ATTRIBUTES, {"columns": columns})
 
     def describe(self) -> None:
         """Write ``experiment.json``, unless a sound one is there, and clear away what a killed run left."""

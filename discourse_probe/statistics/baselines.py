@@ -36,10 +36,8 @@ class Gain:
     against: str
     baseline: float
     difference: Difference
-
-    @property
-    def examples(self) -> int:
-        return len(self.difference.sample.group_of)
+    examples: int
+    """For a group of items, the number of those."""
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -77,7 +75,12 @@ class Baselines:
     @property
     def notable(self) -> dict[str, float]:
         """The scores to show: that of a rule with hindsight only where it is the strongest."""
-        usual = (*self._metrics.baselines, *TRAINED_BASELINES, strongest(self.scores))
+        usual = (
+            *self._metrics.baselines,
+            *self._metrics.further_rules,
+            *TRAINED_BASELINES,
+            strongest(self.scores),
+        )
         return {name: score for name, score in self.scores.items() if name in usual}
 
     @cached_property
@@ -105,7 +108,8 @@ class Baselines:
         for tied in self._best.values():
             pairs += [(probe, rival) for rival in tied if rival.score > self.scores[name] - _TIE]
         differences = differences_of(self.sample.jackknife, pairs, self._metrics.lowest_score)
-        return Gain(name, self.scores[name], max(differences, key=lambda difference: difference.p))
+        least_significant = max(differences, key=lambda difference: difference.p)
+        return Gain(name, self.scores[name], least_significant, self.sample.size)
 
     def between(self, pairs: Sequence[tuple[Runs, Runs]]) -> list[Difference]:
         """The paired test of each pair's first score less its second, on the task's own answers."""

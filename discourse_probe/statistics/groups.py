@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from discourse_probe.errors import DprobeError
 from discourse_probe.grouping import grouped
@@ -13,13 +14,16 @@ from discourse_probe.statistics.runs import Runs
 from discourse_probe.statistics.samples import Sample
 from discourse_probe.tasks.attributes import MOST_GROUPS, Grouping
 from discourse_probe.tasks.fields import some_labels
+from discourse_probe.tasks.shape import Shape
 
 
 def groups_of(folder: ResultFolder, attribute: str) -> dict[str, Baselines]:
     """The baselines of each group, on its own sample. There are none if the results have no such attribute."""
     experiment, values = folder.experiment, folder.attribute_columns.get(attribute)
-    if not values or not experiment.shape:
+    if not experiment.shape:
         return {}
+    if not values:
+        return _item_groups(folder, attribute, experiment.shape) if experiment.shape.by_item else {}
     tested = [values[place] for place in experiment.places("test")]
     grouping, groups = Grouping(tested), {}
     members = grouped(range(len(tested)), lambda place: grouping.group_of(tested[place]))
@@ -28,6 +32,27 @@ def groups_of(folder: ResultFolder, attribute: str) -> dict[str, Baselines]:
         answers.setdefault(grouping.group_of(values[place]), []).append(outline["gold"])
     for name in grouping.names:
         groups[name] = Baselines(Sample(folder, members=members.get(name, [])), answers.get(name, []))
+    return groups
+
+
+def _item_groups(folder: ResultFolder, attribute: str, shape: Shape) -> dict[str, Baselines]:
+    """A group has some items of each example. One whose items do not count in the score is left out."""
+    column, view = folder.item_columns.get(attribute), shape.by_item
+    if not (column and view):
+        return {}
+    tested = [column[place] for place in folder.experiment.places("test")]
+    grouping = Grouping(list(chain(*tested)))
+    group_of = {value: grouping.group_of(value) for value in set(chain(*tested))}
+    narrowed: dict[str, dict[int, object]] = {name: {} for name in grouping.names}
+    for member, (values, outline) in enumerate(zip(tested, folder.outlines("test"), strict=True)):
+        for name, items in grouped(
+            range(len(values)), list(map(group_of.__getitem__, values)).__getitem__
+        ).items():
+            narrowed[name][member] = view.narrowed(outline["gold"], items)
+    groups = {}
+    for name, answers in narrowed.items():
+        if any(map(shape.metrics.weight, answers.values())):
+            groups[name] = Baselines(Sample(folder, members=list(answers), narrowed=list(answers.values())))
     return groups
 
 
@@ -49,7 +74,8 @@ def check_stored_attributes(folders: Iterable[ResultFolder], attributes: Sequenc
     """Fail for an attribute that none of some results can be grouped by."""
     usable: dict[str, bool] = {}
     for folder in folders if attributes else ():
-        for name, values in folder.unread().attribute_columns.items():
+        unread = folder.unread()
+        for name, values in [*unread.attribute_columns.items(), *unread.item_columns.items()]:
             usable[name] = usable.get(name, False) or values is not None
     for attribute in attributes:
         if attribute not in usable:

@@ -12,7 +12,7 @@ from discourse_probe.config.conditions import parse_conditions
 from discourse_probe.data.narrowing import meeting
 from discourse_probe.errors import DprobeError
 from discourse_probe.log import counted, muted
-from discourse_probe.results.examples import Tested, tested_examples
+from discourse_probe.results.examples import Tested, tested_examples, tested_items
 from discourse_probe.results.filters import Filters, command_meant, matching
 from discourse_probe.results.folders import ResultFolder
 from discourse_probe.results.grids import Grid, tuned_axes
@@ -22,6 +22,7 @@ from discourse_probe.statistics.runs import Runs
 from discourse_probe.statistics.selection import at_best_layer, winning_layers
 from discourse_probe.tasks.attributes import free_keys
 from discourse_probe.tasks.examples import to_json
+from discourse_probe.tasks.item_views import Verdict
 from discourse_probe.tasks.metrics import Outline
 from discourse_probe.tasks.shape import Shape
 
@@ -101,8 +102,12 @@ def mistakes(
     for runs in sides.values():
         has_other_tokens = shape.reading.per_token and runs.experiment.features != experiment.features
         answers.append(_answers(runs, tested_examples(runs.folder, cache) if has_other_tokens else tested))
-    kept = _kept(folder, tested, where)
-    place = f"{counted(len(kept), 'test example')} of {experiment.task} on {experiment.tested_on}"
+    items = tested_items(folder, tested)
+    if items:
+        tested, outlines = [item.tested for item in items], [outlines[item.cells["index"]] for item in items]
+    kept = _kept(folder, tested, outlines, where)
+    noun = "test item" if items else "test example"
+    place = f"{counted(len(kept), noun)} of {experiment.task} on {experiment.tested_on}"
     if experiment.where:
         use = "trained and tested" if experiment.profile.is_trained else experiment.profile.verb
         place += f", {use} where {' and '.join(experiment.where)}"
@@ -121,7 +126,9 @@ def mistakes(
     rows, attributes = [], list(dict.fromkeys(name for test in tested for name in test.attributes))
     keys: dict[str, str] = {}
     for index in kept if all_examples else listed:
-        example_cells = _example_cells(shape, index, outlines[index], tested[index])
+        example_cells = (
+            items[index].cells if items else _example_cells(shape, index, outlines[index], tested[index])
+        )
         probe_cells = _probe_cells(sides, [side[index] for side in answers])
         keys = keys or free_keys(attributes, {*example_cells, *probe_cells})
         attribute_cells = {key: tested[index].attributes.get(name) for name, key in keys.items()}
@@ -133,9 +140,15 @@ def _answers(runs: Runs, tested: Sequence[Tested]) -> list[_Answer]:
     """The prediction is that of most seeds. Of several such it is the middle one, and of two the worse."""
     shape, metric = runs.experiment.shape, runs.experiment.metric
     assert shape
-    answers = []
+    answers: list[_Answer] = []
     by_seed = [stored["predictions"]["test"] for stored in runs.stored]
     for test, outline, *predictions in zip(tested, runs.folder.outlines("test"), *by_seed, strict=True):
+        if shape.by_item:
+            verdicts = [
+                shape.by_item.verdicts(metric, test.example, outline["gold"], guess) for guess in predictions
+            ]
+            answers += map(_commonest, zip(*(by_item.values() for by_item in verdicts), strict=True))
+            continue
         gold, votes = outline["gold"], Counter(map(json.dumps, predictions))
         most = max(votes.values())
         tied = []
@@ -149,6 +162,14 @@ def _answers(runs: Runs, tested: Sequence[Tested]) -> list[_Answer]:
     return answers
 
 
+def _commonest(verdicts: Sequence[Verdict]) -> _Answer:
+    """What most seeds say of one item. Several predictions can be right, so first they vote on whether it is."""
+    is_right = 2 * sum(verdict.is_right for verdict in verdicts) > len(verdicts)
+    votes = Counter(verdict.prediction for verdict in verdicts if verdict.is_right == is_right)
+    [(prediction, agreeing)] = votes.most_common(1)
+    return _Answer(prediction, agreeing, float(is_right), is_right)
+
+
 def _gains(before: Sequence[_Answer], after: Sequence[_Answer], among: Sequence[int]) -> list[int]:
     """The examples that are better after, from the clearest."""
     gains = {}
@@ -159,8 +180,10 @@ def _gains(before: Sequence[_Answer], after: Sequence[_Answer], among: Sequence[
     return sorted(gains, key=gains.__getitem__, reverse=True)
 
 
-def _kept(folder: ResultFolder, tested: Sequence[Tested], where: Sequence[str]) -> list[int]:
-    kept, outlines = list(range(len(tested))), folder.outlines("test")
+def _kept(
+    folder: ResultFolder, tested: Sequence[Tested], outlines: Sequence[Outline], where: Sequence[str]
+) -> list[int]:
+    kept = list(range(len(tested)))
     place = f"the test split of {folder.experiment.tested_on}"
     for condition in parse_conditions(where):
         values = [test.attributes.get(condition.name) for test in tested]

@@ -23,7 +23,10 @@ _JACKKNIVES = WeakKeyDictionary[Experiment, dict[str, Jackknife]]()
 
 
 class Sample:
-    """``members`` are places in the split. The right answers are those that runs of this ``kind`` learn."""
+    """``members`` are places in the split. The right answers are those that runs of this ``kind`` learn.
+
+    Where only some items of the members are scored, ``narrowed`` has the members' right answers for those.
+    """
 
     def __init__(
         self,
@@ -31,11 +34,21 @@ class Sample:
         split: str = "test",
         members: Sequence[int] | None = None,
         kind: str = MAIN,
+        narrowed: Sequence[Any] | None = None,
     ) -> None:
         assert folder.experiment.shape
         self.folder, self.split, self._members = folder, split, members
         self.metrics, self.metric = folder.experiment.shape.metrics, folder.experiment.metric
         self.outlines = self.chosen(folder.outlines(split, kind))
+        self._task_outlines = self.chosen(folder.experiment.outlines(split))
+        self.size = len(self.outlines)
+        """The number of its examples, or of the items that are scored."""
+        if narrowed is not None:
+            with_answers = zip(self.outlines, narrowed, strict=True)
+            self.outlines = self._task_outlines = [
+                {**outline, "gold": gold} for outline, gold in with_answers
+            ]
+            self.size = sum(map(self.metrics.weight, narrowed))
 
     def chosen(self, values: Sequence[Any]) -> Sequence[Any]:
         """The members' values, of one for each example of the split."""
@@ -47,7 +60,7 @@ class Sample:
         by_split = _JACKKNIVES.setdefault(experiment, {}) if self._members is None else {}
         if self.split not in by_split:
             documents, sizes = [], []
-            for outline in self.chosen(experiment.outlines(self.split)):
+            for outline in self._task_outlines:
                 # Several outer folds may have an example in their dev, and those are not independent.
                 documents.append(outline["doc"] or (outline["id"] if experiment.is_nested else None))
                 sizes.append(self.metrics.weight(outline["gold"]))
@@ -116,7 +129,7 @@ class Sample:
         return Estimate.over_seeds(
             stored or {seed: float(replicates[0]) for seed, replicates in by_seed.items()},
             None if is_withheld else self.interval(mean, sizes),
-            examples=len(self.outlines) if sizes is None else int(sizes.sum()),
+            examples=self.size if sizes is None else int(sizes.sum()),
             replicates=mean,
         )
 

@@ -76,8 +76,15 @@ class _Experiment:
 
 def _check_attributes(datasets: Sequence[Dataset], options: Options) -> None:
     """A slip in a name should not wait for the model to run."""
-    named = [condition.name for condition in options.data.where]
-    named += [*options.validation.attributes, *options.probes.by]
+    conditions = [condition.name for condition in options.data.where]
+    named = [*conditions, *options.validation.attributes, *options.probes.by]
+    for dataset in datasets if named else ():
+        if view := dataset.shape.by_item:
+            documents = list(chain(*dataset.splits.values()))
+            for name in conditions:
+                view.check_condition(documents, name)
+            of_items = view.columns(documents)
+            named = [name for name in named if name not in of_items]
     examples = [example for dataset in datasets for split in dataset.splits.values() for example in split]
     for attribute in named if examples else ():
         if attribute not in (DATA_ATTRIBUTE, ONE_WINDOW.removeprefix(OURS)):  # a dataset has neither

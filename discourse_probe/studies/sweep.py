@@ -9,6 +9,7 @@ from discourse_probe.evidence import COMPANIONS, EVIDENCE, transforms_of
 from discourse_probe.evidence.interface import Companion
 from discourse_probe.experiments.method import Method, Trial
 from discourse_probe.experiments.subject import Subject
+from discourse_probe.experiments.validation import item_columns
 from discourse_probe.reporting.result_records import records_of
 from discourse_probe.results.folders import ATTRIBUTES, MAIN, ResultFolder
 from discourse_probe.results.outcomes import Outcome
@@ -40,6 +41,7 @@ class Sweep:
         self.folders = subject.folders(options.results, spec_fields, settings)
         self._points = dict(zip(self.folders, points, strict=True))
         self._asked, self._baselines = method.sites(subject), method.baseline_sites(subject)
+        self._item_columns = item_columns(subject)
         self.reused = 0
 
     def stored_sites(self) -> list[Site]:
@@ -79,18 +81,22 @@ class Sweep:
         earlier = folder.load(site, run.seed, kind)
         if site not in self._asked and (not earlier or "baseline" in earlier):
             contents["baseline"] = True
-        folder.keep_attributes(self.subject.attribute_columns)
+        self._keep_attributes(folder)
         folder.save(site, run.seed, kind, contents | self._method.keep(self.subject, folder, site, outcome))
 
     def results(self) -> list[Result]:
         for folder in self.folders:
             # Results that are merely reused are left as they are, unless what they have may be stale.
             if self._by or folder.read(ATTRIBUTES):
-                folder.keep_attributes(self.subject.attribute_columns)
+                self._keep_attributes(folder)
         seeds = self._method.seeds
         winners = {site: winner(self.folders, site, seeds) for site in self._asked}
         layer_0 = winner(self.folders, EMBEDDINGS, seeds) if EMBEDDINGS in self._baselines else None
         return records_of(self.folders, winners, layer_0, self._by, self._evidence)
+
+    def _keep_attributes(self, folder: ResultFolder) -> None:
+        folder.keep_attributes(self.subject.attribute_columns)
+        folder.keep_item_attributes(self._item_columns)
 
     def _missing(
         self, wanted: Iterable[tuple[ResultFolder, Site]], companion: Companion | None

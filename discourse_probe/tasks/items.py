@@ -55,7 +55,7 @@ class Items:
     item_lines: Ints
     """``[items, reach]``: the lines that each item reads, counted within the split."""
     targets: NDArray[Any]
-    """Each item's right output, or for a regression its right value."""
+    """Each item's right output, or for a regression its right value. For links, a row of what is right."""
     bounds: Ints
     """Example i has the items ``bounds[i]:bounds[i + 1]``."""
     gold: list[Any]
@@ -133,6 +133,8 @@ class ItemBuilder(ABC):
     """Whether the targets are classes, which ``--class-weight`` can balance."""
     has_constituents = False
     """Whether the answers are trees over spans of a document. A second probe labels their nodes."""
+    has_links = False
+    """Whether each item picks another item of its example. Only a probe that compares two can."""
 
     def labels(self, train: Sequence[Any]) -> Sequence[Any]:
         """The ``Head.labels`` for these training answers."""
@@ -140,6 +142,10 @@ class ItemBuilder(ABC):
 
     def outputs(self, head: Head) -> int:
         return len(head.labels)
+
+    def output_places(self, head: Head, among: Head) -> list[int]:
+        """Where each output of a head stands among those of one with more labels."""
+        return [among.labels.index(label) for label in head.labels]
 
     def reach(self, head: Head) -> int:
         """The number of lines that an item reads."""
@@ -150,6 +156,10 @@ class ItemBuilder(ABC):
         self, head: Head, examples: Sequence[Any], addresses: Sequence[Address], gold: list[Any]
     ) -> Items:
         """The items of one split, whose examples have the answers ``gold``."""
+
+    def classes_of(self, head: Head, items: Items) -> NDArray[Any]:
+        """One class or number for each item, which a random erasure keeps its relation to."""
+        return items.targets
 
     def allowed_outputs(self, head: Head, items: Items) -> Ints | None:
         """For each item, how many of the outputs its softmax runs over in training, where that is not all."""

@@ -41,26 +41,50 @@ A model reads ``text`` in the same windows as for ``segmentation`` and ``tree``.
 to the character, share that one pass.
 """
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
+from discourse_probe.grouping import grouped
+from discourse_probe.log import counted
 from discourse_probe.tasks.attributes import attribute_text
 from discourse_probe.tasks.examples import Example, Splits
-from discourse_probe.tasks.fields import Malformed, Row, checked_label, checked_text, shown, whole_number
+from discourse_probe.tasks.fields import (
+    Malformed,
+    Row,
+    checked_label,
+    checked_text,
+    shown,
+    some_labels,
+    whole_number,
+)
+from discourse_probe.tasks.items import Address
+from discourse_probe.tasks.link_candidates import (
+    ANCHORS,
+    CANDIDATES,
+    CHAINS,
+    GRAPH,
+    TREE,
+    GoldLinks,
+    Link,
+    candidates_before,
+    candidates_in_words,
+    entities_of,
+    first_alike,
+    points_back,
+)
 from discourse_probe.tasks.places import Place, checked_span, document_text
 from discourse_probe.tasks.reading import Reader
 
-CHAINS, ANCHORS, TREE, GRAPH = STRUCTURES = ("chains", "anchors", "tree", "graph")
 KIND, HEAD_WORD, SPEAKER, ENTITY = "kind", "head_word", "speaker", "entity"
 PRONOUN, NAME, NOUN = "pronoun", "name", "noun"
 
-Link = Sequence[Any]
-"""An item and its head, as numbers of spans; and perhaps a label."""
 SpanAttributes = Mapping[str, Sequence[str | None]]
 
+_STRUCTURES = (CHAINS, ANCHORS, TREE, GRAPH)
 _TASK_STRUCTURES = {"coreference": CHAINS, "bridging": ANCHORS}
 
 
@@ -127,8 +151,8 @@ class LinkReader(Reader):
         Those that name none take that of the others, or else of the task. Failing that, they are trees if every
         document is one tree, and otherwise graphs.
         """
-        examples: list[Any] = list(chain(*splits.values()))
-        named = sorted({example.structure for example in examples if example.structure})
+        examples = _as_linked(chain(*splits.values()))
+        named = _structures(examples)
         if len(named) > 1:
             raise Malformed(f'a dataset has one "structure", but its rows have {" and ".join(named)}')
         structure = named[0] if named else _TASK_STRUCTURES.get(task)
@@ -139,6 +163,9 @@ class LinkReader(Reader):
 
         return {split: list(map(settled, splits[split])) for split in splits}
 
+    def answer(self, example: Linked, address: Address) -> GoldLinks:
+        return gold_of(example)
+
     def stand_in_answer(self, row: Row) -> object:
         return []
 
@@ -147,7 +174,34 @@ class LinkReader(Reader):
             return "no training document has a link"
         if len({len(example.links[0]) for example in train if example.links}) > 1:
             return "only some of the training documents have labels on their links"
+        if len(structures := _structures(train)) > 1:
+            return f"one probe cannot learn links of the structures {' and '.join(structures)} together"
         return None
+
+    def doubts(self, splits: Splits) -> list[str]:
+        train, test = (list(map(gold_of, _as_linked(splits[split]))) for split in ("train", "test"))
+        if not train:
+            return []
+        notes, structure = [], train[0]["structure"]
+        if others := sorted({gold["structure"] for gold in test} - {structure}):
+            notes.append(
+                f"The probe predicts the structure {structure}, and test has {' and '.join(others)}."
+            )
+        before = candidates_before(structure)
+        offsets = [link[1] - link[0] for gold in test for link in nearest_links(gold)]
+        if beyond := sum(not -before <= offset <= CANDIDATES - before for offset in offsets):
+            notes.append(
+                f"A span's candidates are {candidates_in_words(structure)}. Of the {len(offsets):,} test spans that "
+                f"have a head, {beyond:,} ({beyond / len(offsets):.1%}) have it elsewhere, and count as wrong."
+            )
+        known = label_counts(train)
+        unseen = Counter({label: count for label, count in label_counts(test).items() if label not in known})
+        if known and unseen:
+            count = counted(unseen.total(), "test link")
+            notes.append(
+                f"Train lacks the label of {count} ({some_labels(unseen)}), which lowers the labelled score."
+            )
+        return notes
 
     def categories(self, example: Linked) -> list[str]:
         """Each link's label, or else whether each span has a head."""
@@ -161,10 +215,39 @@ class LinkReader(Reader):
         return example.place_of_spans()
 
 
+def gold_of(example: Linked) -> GoldLinks:
+    structure, count = example.structure or GRAPH, len(example.spans)
+    gold = GoldLinks(structure=structure, spans=count, links=list(map(list, example.links)))
+    if structure == CHAINS:
+        gold["entities"] = connected(count, example.links)
+    elif any(example.span_values(ENTITY)):
+        gold["entities"] = first_alike(example.span_values(ENTITY))
+    return gold
+
+
+def label_counts(answers: Iterable[GoldLinks]) -> Counter[str]:
+    return Counter(link[2] for gold in answers for link in gold["links"] if len(link) > 2)
+
+
+def nearest_links(gold: GoldLinks) -> list[Link]:
+    """For each span that has a head, its link to the nearest right one. An antecedent is an earlier one if any is."""
+    entities, looks_back = entities_of(gold), points_back(gold["structure"])
+    mentions = grouped(range(gold["spans"]), entities.__getitem__)
+    nearest: dict[int, tuple[tuple[bool, int], Link]] = {}
+    for item, head, *label in gold["links"]:
+        alike = mentions[entities[head]]
+        place = bisect_left(alike, item)
+        for other in alike[max(0, place - 1) : place + 2]:
+            farness = looks_back and other > item, abs(other - item)
+            if other != item and (item not in nearest or farness < nearest[item][0]):
+                nearest[item] = farness, (item, other, *label)
+    return [link for _, link in nearest.values()]
+
+
 def with_structure(example: Linked, structure: str) -> Linked:
     """The example as one of this structure. Raises ``Malformed`` if its links do not form one."""
-    if structure not in STRUCTURES:
-        raise Malformed(f'"structure" must be one of {", ".join(STRUCTURES)}, but is {shown(structure)}')
+    if structure not in _STRUCTURES:
+        raise Malformed(f'"structure" must be one of {", ".join(_STRUCTURES)}, but is {shown(structure)}')
     links = example.links
     if structure == CHAINS:
         if len({link[2:] for link in links}) > 1:
@@ -203,6 +286,14 @@ def connected(span_count: int, links: Iterable[Link]) -> list[int]:
         first, later = sorted((first_of(link[0]), first_of(link[1])))
         parents[later] = first
     return list(map(first_of, range(span_count)))
+
+
+def _as_linked(examples: Iterable[Example]) -> list[Linked]:
+    return [example for example in examples if isinstance(example, Linked)]
+
+
+def _structures(examples: Iterable[Linked]) -> list[str]:
+    return sorted({example.structure for example in examples if example.structure})
 
 
 def _tree_obstacle(example: Linked) -> str | None:

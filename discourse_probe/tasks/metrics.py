@@ -34,6 +34,8 @@ class Outline(TypedDict):
     candidates: NotRequired[int]
     sentence_ends: NotRequired[list[int]]
     """For a tree, the units that end a sentence and have another after them."""
+    rule_links: NotRequired[dict[str, list[list[int]]]]
+    """For antecedents, the links of each rule that compares the spans' words."""
     repeats: NotRequired[str]
     """For marked spans, how much of their words has occurred before."""
 
@@ -62,6 +64,8 @@ class Metrics(ABC):
     """The name of the breakdown, such as ``by_label``."""
     baselines: tuple[str, ...] = (CHANCE,)
     """The trivial baselines that are always shown: chance, or some of the ``trivial_rules``."""
+    further_rules: tuple[str, ...] = ()
+    """The ``trivial_rules`` that only some data has, and that are shown where it does."""
     rules_in_words = "chance"
     """The trivial baselines, for a paper's methods."""
 
@@ -159,6 +163,14 @@ def ratios(terms: Mapping[str, tuple[Doubles, Doubles]], sums: Sums) -> dict[str
     totals = sums(np.array([term for pair in terms.values() for term in pair], dtype=float).T)
     with np.errstate(invalid="ignore"):
         return dict(zip(terms, (totals[:, ::2] / totals[:, 1::2]).T, strict=True))
+
+
+def linearised(numerators: Doubles, denominators: Doubles) -> Doubles:
+    """A score for each example, whose mean is a ratio of sums: that ratio, plus the example's influence on it."""
+    if not denominators.any():
+        return np.zeros(len(denominators))
+    score = numerators.sum() / denominators.sum()
+    return np.asarray(score + (numerators - score * denominators) / denominators.mean())
 
 
 def ratio(numerator: Doubles, denominator: Doubles, sums: Sums) -> Doubles:

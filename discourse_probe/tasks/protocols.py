@@ -99,7 +99,7 @@ STANDARD = Protocol(
     heads=HeadSettings(both_sides=True, order_likelihood=True),
     limits={"connective": (50, 50)},
     usual_recipe=Recipe(batch_size=64, epochs=20, patience=5, standardise=True, min_steps=2000),
-    recipes={},
+    recipes={"link": Recipe(batch_size=2, epochs=8, patience=3, lr=2e-3, standardise=True, min_steps=600)},
 )
 
 PAPER = Protocol(

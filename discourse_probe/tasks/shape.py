@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from discourse_probe.tasks.decoding import Decoder
+from discourse_probe.tasks.item_views import ItemView
 from discourse_probe.tasks.items import ItemBuilder
 from discourse_probe.tasks.metrics import Metrics
 from discourse_probe.tasks.reading import Reader
@@ -23,3 +24,5 @@ class Shape:
     """The name of the shape that such examples take under ``--regression``."""
     variant: str = ""
     """Where it asks another question of a task's examples: the words that follow the task's name."""
+    by_item: ItemView | None = None
+    """Where an example has many items that are scored one by one."""

@@ -16,7 +16,7 @@ from discourse_probe.tasks.fields import Malformed, Row, checked_label, checked_
 from discourse_probe.tasks.heads import Head
 from discourse_probe.tasks.items import Address, Addresses, Doubles, ItemBuilder, Items, Logits
 from discourse_probe.tasks.labelled import ClassMetrics, majority
-from discourse_probe.tasks.metrics import Outlines, Scores, Sums, answers_of, ratio
+from discourse_probe.tasks.metrics import Outlines, Scores, Sums, answers_of, linearised, ratio
 from discourse_probe.tasks.reading import Reader
 from discourse_probe.tasks.shape import Shape
 from discourse_probe.tasks.spacing import from_words
@@ -172,12 +172,7 @@ class TagsMetrics(ClassMetrics):
         return ["span_f1"] if was_accuracy else []
 
     def example_scores(self, metric: str, gold: Sequence[Tags], predictions: Sequence[Tags]) -> Doubles:
-        """The metric is a ratio of sums, so these are its linearisation: the ratio plus each example's influence."""
-        right, total = _terms(metric, gold, predictions)
-        if not total.any():
-            return np.zeros(len(gold))
-        score = right.sum() / total.sum()
-        return np.asarray(score + (right - score * total) / total.mean())
+        return linearised(*_terms(metric, gold, predictions))
 
     def main_score(
         self, metric: str, gold: Sequence[Tags], predictions: Sequence[Tags], sums: Sums

@@ -14,6 +14,7 @@ from discourse_probe.tasks.shape import Shape
 
 if TYPE_CHECKING:
     from discourse_probe.probing.crf import Crf
+    from discourse_probe.probing.fields import Field
 
 _FLOAT_BYTES = 4
 _COPIES_OF_A_WEIGHT = 7
@@ -44,7 +45,13 @@ class Probe(ABC):
 
     def obstacle_in_shape(self, shape: Shape) -> str | None:
         """Why it does not apply to a shape, if it does not."""
+        if shape.items.has_links:
+            return "a link needs a probe that compares two spans. Leave out --probe, or give --probe bilinear"
         return None
+
+    def for_shape(self, shape: Shape) -> "Probe":
+        """The probe that is trained on a shape that it applies to."""
+        return self
 
     def obstacle_in_examples(self, examples: Sequence[Example]) -> str | None:
         """Why it cannot take some examples of a shape that it applies to, if it cannot."""
@@ -72,8 +79,12 @@ class Probe(ABC):
         return 0
 
     def crf(self, shape: Shape) -> "Crf | None":
-        """The field that scores whole examples. Without one, each item has the shape's own loss."""
+        """The conditional random field whose best path is an example's answer, if one's is."""
         return None
+
+    def field(self, problem: Problem) -> "Field | None":
+        """The field that scores whole examples. Without one, each item has the shape's own loss."""
+        return self.crf(problem.shape)
 
 
 class StackedProbe(Probe):
@@ -88,3 +99,10 @@ class StackedProbe(Probe):
 
     def hidden_sizes(self, settings: SharedTraining) -> list[int]:
         return []
+
+    def map_sizes(self, problem: Problem, settings: SharedTraining) -> list[int]:
+        """The number of outputs of each linear map."""
+        return [*self.hidden_sizes(settings), self.outputs(problem)]
+
+    def weight_bytes(self, width: int, problem: Problem, settings: SharedTraining) -> int:
+        return _FLOAT_BYTES * _COPIES_OF_A_WEIGHT * width * self.map_sizes(problem, settings)[0]

@@ -42,8 +42,8 @@ class EstimatorProbe(Probe):
     def obstacle_in_shape(self, shape: Shape) -> str | None:
         kind = _kind_of(self.definition.value)
         needed = "regressor" if shape.items.loss == "squared_error" else "classifier"
-        if kind in (None, needed):
-            return None
+        if kind in (None, needed) or shape.items.has_links:
+            return super().obstacle_in_shape(shape)
         if kind == "classifier":
             return f"{self.name} is a classifier, and numbers need a regressor"
         if kind == "regressor":

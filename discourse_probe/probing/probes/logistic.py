@@ -13,7 +13,7 @@ class LogisticProbe(ExactProbe):
     def obstacle_in_shape(self, shape: Shape) -> str | None:
         if shape.reading.is_regression:
             return "it predicts classes. For numbers take --probe ridge"
-        return None
+        return super().obstacle_in_shape(shape)
 
     def solver(self) -> Solver[Any]:
         from discourse_probe.probing.exact.logistic import Logistic

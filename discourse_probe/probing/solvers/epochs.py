@@ -10,9 +10,9 @@ from torch import Tensor
 
 from discourse_probe.config.training import SharedTraining
 from discourse_probe.parallel.devices import send
-from discourse_probe.probing.crf import Crf
 from discourse_probe.probing.crf_sizes import KEPT_VALUES
 from discourse_probe.probing.feature_table import Table
+from discourse_probe.probing.fields import Field
 from discourse_probe.probing.losses import loss_gradient
 from discourse_probe.probing.randomness import draw_epoch, dropout_tape
 from discourse_probe.probing.solvers.stack import Stack, forward, runs
@@ -82,8 +82,8 @@ class _Batches:
 class EpochRunner:
     """Takes the steps of an epoch for every probe of a stack."""
 
-    def __init__(self, table: Table, problem: Problem, settings: SharedTraining, crf: Crf | None) -> None:
-        self.table, self.settings, self._crf = table, settings, crf
+    def __init__(self, table: Table, problem: Problem, settings: SharedTraining, field: Field | None) -> None:
+        self.table, self.settings, self._field = table, settings, field
         self._loss = problem.shape.items.loss
         self.bounds = problem.batch_bounds()
         self._steps = math.ceil((len(self.bounds) - 1) / settings.batch_size)
@@ -101,9 +101,9 @@ class EpochRunner:
         for step in range(self._steps):
             for batches in by_part:
                 chunks = list(self.table.chunks(batches.stack.weights, *batches.cuts[step : step + 2]))
-                if self._crf:
+                if self._field:
                     sizes = batches.sizes[:, step * batch_size : (step + 1) * batch_size]
-                    self._whole_examples(self._crf, batches, chunks, sizes)
+                    self._whole_examples(self._field, batches, chunks, sizes)
                 else:
                     self._item_by_item(batches, chunks)
             lr_share = self.settings.lr_schedule((epoch - 1) * self._steps + step, all_steps)
@@ -113,7 +113,7 @@ class EpochRunner:
         """On a CPU each seed's probes go alone, so that their batch stays in its cache between the products."""
         parts = [stack.part(probes) for _, probes in runs(stack.fits, lambda fit: fit.seed)]
         values = len(stack.fits) * self.table.width * len(self.lines) // self._steps
-        may_go_apart = self.table.device.type == "cpu" and not self._crf
+        may_go_apart = self.table.device.type == "cpu" and (not self._field or self._field.takes_seeds_apart)
         return parts if may_go_apart and values >= _LEAST_PART_VALUES * len(parts) else [stack]
 
     def _item_by_item(self, batches: _Batches, chunks: Sequence[slice]) -> None:
@@ -127,7 +127,7 @@ class EpochRunner:
             error.mul_(batches.by_probe(batches.shares, chunk)[:, None])
             batches.backward(chunk, values, parts, error, first=not index)
 
-    def _whole_examples(self, crf: Crf, batches: _Batches, chunks: Sequence[slice], sizes: Ints) -> None:
+    def _whole_examples(self, field: Field, batches: _Batches, chunks: Sequence[slice], sizes: Ints) -> None:
         """A field needs all its logits before it has any gradient. Features that cannot be kept are read again."""
         stack, logits, kept = batches.stack, [], []
         for chunk, buffer in zip(chunks, self._buffers(stack, chunks), strict=True):
@@ -136,7 +136,7 @@ class EpochRunner:
             kept.append(None if buffer is None else features)
         begin, end = chunks[0].start, chunks[-1].stop
         targets = batches.by_probe(batches.targets, slice(begin, end))
-        error, field_gradients = crf.gradients(torch.cat(logits, dim=2), stack.weights, targets, sizes)
+        error, field_gradients = field.gradients(torch.cat(logits, dim=2), stack.weights, targets, sizes)
         error.div_(sizes.shape[1])
         for name, gradient in field_gradients.items():
             stack.add_gradient(name, gradient / sizes.shape[1], first=True)

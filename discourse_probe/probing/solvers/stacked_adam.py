@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from discourse_probe.config.training import Fit, SharedTraining
-from discourse_probe.probing.crf import Crf
 from discourse_probe.probing.feature_table import Table
+from discourse_probe.probing.fields import Field
 from discourse_probe.probing.inference import TensorPredictions
 from discourse_probe.probing.solvers import Fitted
 from discourse_probe.probing.solvers.early_stopping import EarlyStopping
@@ -20,15 +20,13 @@ from discourse_probe.probing.transforms import Arrays, Transform
 from discourse_probe.probing.transforms.mixing import Mix, shares
 from discourse_probe.tasks.items import Items
 from discourse_probe.tasks.problem import Problem
-from discourse_probe.tasks.shape import Shape
 
 
 class Architecture(Protocol):
     """What the solver must know of a kind of probe."""
 
-    def hidden_sizes(self, settings: SharedTraining) -> list[int]: ...
-    def outputs(self, problem: Problem) -> int: ...
-    def crf(self, shape: Shape) -> Crf | None: ...
+    def map_sizes(self, problem: Problem, settings: SharedTraining) -> list[int]: ...
+    def field(self, problem: Problem) -> Field | None: ...
 
 
 @dataclass
@@ -37,7 +35,7 @@ class FittedStack(Fitted):
 
     table: Table
     problem: Problem
-    crf: Crf | None
+    field: Field | None
     stacked: Mapping[str, Tensor]
     layers: Sequence[int | None]
     epochs: list[int]
@@ -49,7 +47,7 @@ class FittedStack(Fitted):
         for chunk in table.chunks(weights, 0, len(lines)):
             features, _ = table.features(weights, places, lines[None, chunk])
             logits[..., chunk] = forward(weights, features)[-1]
-        return TensorPredictions(self.problem, items, logits, self.crf, weights)
+        return TensorPredictions(self.problem, items, logits, self.field, weights)
 
     def weights(self, index: int) -> Arrays:
         return {name: weight[index].cpu().numpy() for name, weight in self.stacked.items() if name != "mix"}
@@ -72,14 +70,14 @@ class StackedAdam(TensorSolver):
         self._probe = probe
 
     def needs_autograd(self, problem: Problem) -> bool:
-        return self._probe.crf(problem.shape) is not None
+        field = self._probe.field(problem)
+        return field is not None and field.needs_autograd
 
     def new_stack(
         self, table: Table, problem: Problem, settings: SharedTraining, fits: Sequence[Fit]
     ) -> Stack:
-        crf = self._probe.crf(problem.shape)
-        sizes = [table.width, *self._probe.hidden_sizes(settings), self._probe.outputs(problem)]
-        others = crf.field_weights(sizes[-1]) if crf else {}
+        field, sizes = self._probe.field(problem), [table.width, *self._probe.map_sizes(problem, settings)]
+        others = field.field_weights(sizes[-1]) if field else {}
         if fits[0].layer is None:
             others["mix"] = (1, len(table.layers))
         weights = starting_weights([fit.seed for fit in fits], sizes, table.device)
@@ -88,16 +86,16 @@ class StackedAdam(TensorSolver):
         return Stack(fits, weights, scalars={*others, "bias"} if table.scaling else set(others))
 
     def fit(self, table: Table, problem: Problem, settings: SharedTraining, fits: Sequence[Fit]) -> Fitted:
-        stack, crf = self.new_stack(table, problem, settings, fits), self._probe.crf(problem.shape)
+        stack, field = self.new_stack(table, problem, settings, fits), self._probe.field(problem)
         best = {name: weight.clone() for name, weight in stack.weights.items()}
         stoppers = [EarlyStopping(settings.patience, fit.last_epoch) for fit in fits]
         active = list(range(len(fits)))  # for each place in the stack, the probe's index among the fits
-        runner = EpochRunner(table, problem, settings, crf)
+        runner = EpochRunner(table, problem, settings, field)
         for epoch in range(1, settings.epochs + 1):
             runner.run(stack, epoch)
             if not settings.scores_dev_after(epoch):
                 continue
-            current = FittedStack(table, problem, crf, stack.weights, [fit.layer for fit in stack.fits], [])
+            current = FittedStack(table, problem, field, stack.weights, [fit.layer for fit in stack.fits], [])
             scores = current.predict(problem.splits["dev"]).scores()
             for place, index in enumerate(active):
                 if stoppers[index].is_best(epoch, scores[place]):
@@ -110,4 +108,4 @@ class StackedAdam(TensorSolver):
                 stack.keep(remaining)
                 active = [active[place] for place in remaining]
         epochs = [stopper.best_epoch for stopper in stoppers]
-        return FittedStack(table, problem, crf, best, [fit.layer for fit in fits], epochs)
+        return FittedStack(table, problem, field, best, [fit.layer for fit in fits], epochs)

@@ -68,7 +68,7 @@ class ProbingDriver(Driver):
     def _probes_for(self, works: Sequence[Work], done: Run, is_required: bool) -> list[Probe]:
         """The probes that fit a task. To have none is a failure only where the task ``is_required``."""
         shape = works[0].request.dataset.shape
-        probes = [probe for probe in self.probes if not probe.obstacle_in_shape(shape)]
+        probes = [probe.for_shape(shape) for probe in self.probes if not probe.obstacle_in_shape(shape)]
         what, cause = _title(works), self.probes[0].obstacle_in_shape(shape)
         if not probes and is_required:
             done.left_out.append({"what": what, "why": f"{cause}."})
