@@ -32,8 +32,8 @@ def fetch_data(
 
     Args:
         name: One corpus or several: koto-en, koto-de, koto-es, koto-zh, gum, gentle, pcc, gcdt, rststb, gdtb,
-            gdtb-gentle, one of DISRPT 2023 such as eus.rst.ert, or disrpt for all of those; or the contrasts lieder,
-            implicit-causality, implicit-causality-cased and blimp.
+            gdtb-gentle, scidtb, stac, one of DISRPT 2023 such as eus.rst.ert, or disrpt for all of those; or the
+            contrasts lieder, implicit-causality, implicit-causality-cased and blimp.
     """
     options = Options.parse(locals())
     from discourse_probe.data.label_maps import label_map
@@ -163,6 +163,6 @@ def register_task(name: str, shape: str) -> None:
 
     Args:
         name: Up to 48 letters, digits, _ and -.
-        shape: text, pair, choice, order, units, tags, tree or contrast.
+        shape: text, pair, choice, order, units, tags, tree, span, link or contrast.
     """
     add_task(name, shape)

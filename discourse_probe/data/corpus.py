@@ -20,6 +20,7 @@ from discourse_probe.data.formats.contents import BUILT_TASKS, Document, SourceF
 from discourse_probe.data.formats.layouts import Layouts, labelled_layouts
 from discourse_probe.data.formats.relation_attributes import genre_attributes
 from discourse_probe.data.formats.token_files import RESTORED
+from discourse_probe.data.further_tasks import FileExamples, named_further_tasks, usable_further_tasks
 from discourse_probe.data.label_maps import ORIGINAL, LabelMap
 from discourse_probe.data.labels import tidy_labels
 from discourse_probe.data.languages import guess_language
@@ -32,6 +33,7 @@ from discourse_probe.tasks import BUILT_IN_TASKS, CONTRAST, SPLITS, TASKS, check
 from discourse_probe.tasks.attributes import with_attributes
 from discourse_probe.tasks.examples import Attributes, Example, Splits
 from discourse_probe.tasks.fields import Malformed
+from discourse_probe.tasks.link_examples import LinkReader
 from discourse_probe.tasks.shape import Shape
 
 
@@ -78,15 +80,24 @@ class Corpus:
                 f"--restore-spaces has no effect on {self._place}: it needs CoNLL-U with the same text and "
                 f"SpaceAfter=No, beside the files or in a folder dep above them."
             )
-        self.has_companions = any(file.contents.has_companions for file in files)
         self._text_files = [file for file in files if file.contents.documents]
-        self._labelled: dict[str, list[tuple[SourceFile, list[Example]]]] = {}
-        """The labelled examples of each file, by the task that the file gives them."""
+        self._main: FileExamples = {}
+        """The examples of the files' main tasks, which alone decide how documents are split."""
         for file in files:
             for task, examples in file.contents.examples.items():
                 named = task if isinstance(sources, Rows) else task_by_path(file.path, task)
-                self._labelled.setdefault(named, []).append((file, examples))
-        self._source_tasks = self._find_source_tasks(tasks)
+                self._main.setdefault(named, []).append((file, examples))
+        self._labelled = {task: list(parts) for task, parts in self._main.items()}
+        """The labelled examples of each file, by the task that the file gives them."""
+        further = (
+            named_further_tasks(files, tasks, self._shapes)
+            if tasks
+            else usable_further_tasks(files, self.remarks)
+        )
+        for task, parts in further.items():
+            self._labelled.setdefault(task, []).extend(parts)
+        self.has_companions = any(file.contents.has_companions for file in files)
+        self._source_tasks = self._find_source_tasks(tasks, files)
         self._asked = bool(tasks)
         self.remarks.drop_other_tasks([*self._source_tasks.values()] if tasks else TASKS)
         self._check_regression()
@@ -209,7 +220,7 @@ class Corpus:
             by_task.setdefault(task, {name: [] for name in SPLITS})[split].append(example)
         return {task: by_task[task] for task in self.tasks if task in by_task}
 
-    def _find_source_tasks(self, tasks: Sequence[str]) -> dict[str, str]:
+    def _find_source_tasks(self, tasks: Sequence[str], files: Sequence[SourceFile]) -> dict[str, str]:
         """For each task that is wanted, or else for each that there is, the task in the files that serves as it."""
         available = [
             task for task in TASKS if task in self._labelled or (task in BUILT_TASKS and self._text_files)
@@ -226,9 +237,10 @@ class Corpus:
             elif len(alike) == 1 and (task == plain or task not in BUILT_IN_TASKS):
                 sources[task] = alike[0]
         if not sources:
-            raise DprobeError(
-                f"{self._place} has no examples of {' or '.join(tasks)}, only of {', '.join(available)}."
-            )
+            causes = self.remarks.lines() if self.has_companions else []
+            listed = ", ".join(dict.fromkeys([*available, *usable_further_tasks(files, Remarks())]))
+            lacking = f"{self._place} has no examples of {' or '.join(tasks)}, only of {listed}."
+            raise DprobeError(" ".join([lacking, *causes]))
         return sources
 
     def _check_regression(self) -> None:
@@ -260,7 +272,7 @@ class Corpus:
     @cached_property
     def _treebank_sizes(self) -> Counter[str]:
         """The size of each group in all tasks together, so that a treebank's tasks are balanced alike."""
-        return _group_sizes(list(chain(*self._labelled.values())))
+        return _group_sizes(list(chain(*self._main.values())))
 
     def _leave_out_unbuildable(self) -> None:
         """Drop the tasks that cannot be built, before any sentence is split. One that was asked for fails."""
@@ -283,7 +295,7 @@ class Corpus:
     def _joined(self) -> dict[str, str]:
         """The groups that go with another, since they share an example or candidates, in any of the tasks."""
         drawn: list[Example] = []
-        for parts in self._labelled.values():
+        for parts in self._main.values():
             is_drawn = self._assigner.drawn_splits([file for file, _ in parts])
             for file, examples in parts:
                 if is_drawn and file.split != "test":
@@ -316,6 +328,8 @@ class Corpus:
         groups: Groups = {}
         for file, names_in_file in names:
             groups.setdefault(file.split, {}).update({name: sizes[name] for name in names_in_file})
+        if not treebank_files and all(file.contents.documents for file in files):
+            groups = self._document_sizes  # as for the tasks that are built from their text
         choose_split = self._assigner.assign(task, files, groups, self._joined)
         splits: Splits = {split: [] for split in SPLITS}
         for file, examples in parts:
@@ -323,6 +337,11 @@ class Corpus:
                 split = choose_split(file, group_of(example))
                 splits[split].append(with_attributes(example, genre_attributes(example.doc)))
         splits = self._checked_draw(task, splits, self._assigner.drawn_splits(files))
+        if isinstance(reader := self._shapes[task].reading, LinkReader):
+            try:
+                splits = reader.for_task(task, splits)
+            except Malformed as error:
+                raise DprobeError(f"{self._place}: {error}.") from None
         if self._reading.regression:
             return splits
         treebank = all(file.contents.treebank for file in files)

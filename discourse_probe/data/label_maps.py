@@ -26,7 +26,7 @@ ORIGINAL, UNIFIED = "original", "unified"
 LEFT_OUT = "-"
 ORIGINAL_LABEL = f"{OURS}original_label"
 """The attribute in which a relabelled example keeps the corpus's own label."""
-_NOT_RELATIONS = ("connective", "nuclearity", "text")
+_NOT_RELATIONS = ("connective", "nuclearity", "text", "infstat", "entity-type")
 """The tasks whose labels may only look like relations, as the connective "unless" does."""
 
 

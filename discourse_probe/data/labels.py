@@ -1,4 +1,4 @@
-"""Spelling and grouping the labels of pairs and trees.
+"""Spelling and grouping the labels of pairs, trees and links.
 
 Labels that differ only in letter case, spacing, Unicode form or a final period are one class.
 """
@@ -20,6 +20,7 @@ from discourse_probe.grouping import grouped
 from discourse_probe.tasks.attributes import with_attributes
 from discourse_probe.tasks.constituents import UNATTACHED
 from discourse_probe.tasks.examples import Example, Splits
+from discourse_probe.tasks.link_examples import Linked
 from discourse_probe.tasks.pair import Pair
 from discourse_probe.tasks.tags import Tagged
 from discourse_probe.tasks.tree import DiscourseTree
@@ -39,7 +40,7 @@ def tidy_labels(task: str, splits: Splits, treebank: bool, reading: Reading, rem
     renamed = {}
     if task == "nuclearity":
         renamed = {label: _nuclearity(label) for example in examples for label in _labels(example)}
-    if task in ("relation", "tree") and treebank and not reading.fine_relations:
+    if task in ("relation", "tree", "attachment") and treebank and not reading.fine_relations:
         renamed = _rst_dt_classes(examples, remarks)
     if not renamed:
         return splits
@@ -77,7 +78,9 @@ def _rst_dt_classes(examples: Sequence[Example], remarks: Remarks) -> dict[str, 
 
 
 def _labels(example: Example) -> Sequence[str]:
-    """A pair's label, or a tree's relations."""
+    """A pair's label, or the relations of a tree or of links."""
+    if isinstance(example, Linked):
+        return [link[2] for link in example.links if link[2:] and link[2] != UNATTACHED[1]]
     if isinstance(example, DiscourseTree):
         return [node[3] for node in example.constituents if node[3:] and node[3] != UNATTACHED[1]]
     return example.classes
@@ -88,6 +91,9 @@ def _renamed(example: Any, names: Mapping[str, str]) -> Any:
     if isinstance(example, DiscourseTree):
         nodes = tuple((*node[:3], names.get(node[3], node[3])) for node in example.constituents)
         return replace(example, constituents=nodes)
+    if isinstance(example, Linked):
+        links = tuple((*link[:2], *(names.get(label, label) for label in link[2:])) for link in example.links)
+        return replace(example, links=links)
     if isinstance(example, Tagged):
         return replace(example, tags=tuple(names.get(tag, tag) for tag in example.tags))
     return replace(example, label=names.get(example.label, example.label))

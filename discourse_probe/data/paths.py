@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from discourse_probe.data.formats import SUFFIXES, TEXT_SUFFIXES, TREE_SUFFIXES
+from discourse_probe.data.formats import LINK_SUFFIXES, SUFFIXES, TEXT_SUFFIXES, TREE_SUFFIXES
 from discourse_probe.data.splits import SPLIT_WORDS
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.decoding import without_gz
@@ -14,13 +14,13 @@ from discourse_probe.tasks import CONTRAST, TASKS
 Files = list[tuple[Path, str | None]]
 """Each file with its split, where it has one."""
 
-_ONE_DOCUMENT = (*TREE_SUFFIXES, ".txt", ".ann")
+_ONE_DOCUMENT = (*TREE_SUFFIXES, ".txt", ".ann", ".dep", ".rsd")
 _SAVED_DATASET_FILES = ("dataset_dict.json", "dataset_info.json", "state.json")
 _NOT_DATA = ("readme", "licence", "license", "citation", "about")
 # The authors' repository keeps the connective task under this name, in files that do not say what they are.
 _FOLDER_TASKS = {"dissent": "connective"}
 # Formats that hold the same annotation, the fuller first.
-_TWINS = ((".rs4", ".rs3", ".dis"), (".conllu", ".tok", ".conll"))
+_TWINS = ((".rs4", ".rs3", ".dis", ".rsd"), (".conllu", ".tok", ".conll"))
 
 
 def find_files(paths: Sequence[Path], named: Mapping[str, Sequence[Path]] | None = None) -> Files:
@@ -106,7 +106,17 @@ def _files_under(path: Path) -> Files:
             raise DprobeError(f"{folder} holds no data files. {cure or 'Expected ' + ', '.join(SUFFIXES)}.")
         folder = inner[0]  # as an archive unpacks
         files = _listing(folder)
-    return files
+    return _without_conversions(files)
+
+
+def _without_conversions(files: Files) -> Files:
+    """Dependencies and CoNLL-2012 beside other data are mostly that data again, as a program converted it."""
+    others = [(file, split) for file, split in files if _suffix(file) not in LINK_SUFFIXES]
+    if others and len(others) < len(files):
+        example = next(file for file, _ in files if _suffix(file) in LINK_SUFFIXES)
+        count = counted(len(files) - len(others), "file")
+        log.warning(f"Left out {count} beside other data, such as {example}. To read those, name them.")
+    return others or files
 
 
 def _listing(folder: Path, split: str | None = None) -> Files:
@@ -120,6 +130,8 @@ def _listing(folder: Path, split: str | None = None) -> Files:
         if not path.is_dir():
             if _suffix(path) in SUFFIXES:
                 files.append((path, split))
+        elif name == "second_annotate" and (folder / "gold").is_dir():
+            log.info(f"Left out {path}: SciDTB is scored on gold alone.")
         elif name in SPLIT_WORDS or _names_a_task(name) or (split and not path.is_symlink()):
             files += _listing(path, split or SPLIT_WORDS.get(name))
         elif _holds_data(path):
@@ -132,13 +144,14 @@ def _listing(folder: Path, split: str | None = None) -> Files:
 
 def _without_exports(files: Files) -> Files:
     """Drop the packed files and workbooks that stand beside plain text files, but for a split that those lack."""
-    plain = [(file, split) for file, split in files if file.suffix.lower() in TEXT_SUFFIXES]
+    suffixes = set(TEXT_SUFFIXES) - set(LINK_SUFFIXES)
+    plain = [(file, split) for file, split in files if file.suffix.lower() in suffixes]
     if not plain:
         return files
     splits = {None, *(split or _split_in_name(file) for file, split in plain)}
     exports = set()
     for file, split in set(files) - set(plain):
-        if (split or _split_in_name(file)) in splits:
+        if (split or _split_in_name(file)) in splits and _suffix(file) not in LINK_SUFFIXES:
             exports.add((file, split))
     if exports:
         example, _ = min(exports, key=str)

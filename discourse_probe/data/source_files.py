@@ -32,6 +32,8 @@ def read_sources(
             files += _by_split(path, split, _read_or_twin(path, reading, remarks, layouts))
             if layouts.needs_answers:
                 keep_as_data(path)
+    if files and all(file.contents.obstacle for file in files):
+        raise DprobeError(f"{files[0].contents.obstacle}.")
     has_labels = any(file.contents.examples or file.contents.hidden_rows for file in files)
     if not has_labels:
         if layouts.needs_answers:

@@ -28,8 +28,9 @@ from discourse_probe.grouping import grouped
 from discourse_probe.log import counted, log
 from discourse_probe.management.datasets import listing, save_corpus
 from discourse_probe.store.added_datasets import AddedDatasets
+from discourse_probe.store.collector import collector_paused
 from discourse_probe.store.upkeep import tidy
-from discourse_probe.tasks import check_tasks
+from discourse_probe.tasks import TASKS, check_tasks
 from discourse_probe.tasks.examples import to_stored
 
 _NAMED = 6
@@ -88,6 +89,19 @@ def fetch_corpora(
     return records
 
 
+def default_tasks(name: str, folder: Path) -> list[str]:
+    """The tasks of a corpus that a study wants if it names none.
+
+    A corpus that is stored without spans and links stays so. Such a study would else need the network again.
+    """
+    offered, stored = get_corpus(name).tasks, AddedDatasets(folder).tasks(name)
+    further = [task for task in offered if task not in stored and TASKS[task] in ("span", "link")]
+    if not stored or not further:
+        return offered
+    log.info(f"{name} was fetched without {', '.join(further)}. For more tasks: dprobe data fetch {name}")
+    return [task for task in offered if task not in further]
+
+
 def _is_stored(name: str, task: str, added: AddedDatasets, labels: LabelMap | None) -> bool:
     """Whether the cache has a task, and with these labels if they apply to it."""
     if task not in added.tasks(name):
@@ -134,9 +148,10 @@ def _fetch(
     by_sources = grouped(complete, lambda task: tuple(file for file in needs[task] if file.role == SOURCE))
     for files, file_tasks in by_sources.items():
         sources = _sources(corpus, [(downloads / file.address, file.split) for file in files])
-        read = Corpus(sources, file_tasks, reading, splits, labels=labels, needs_train=corpus.has_train)
-        read.remarks.heading = f"In the files for {', '.join(file_tasks)}:"
-        sizes = save_corpus(AddedDatasets(cache), corpus.name, read, about)
+        with collector_paused():
+            read = Corpus(sources, file_tasks, reading, splits, labels=labels, needs_train=corpus.has_train)
+            read.remarks.heading = f"In the files for {', '.join(file_tasks)}:"
+            sizes = save_corpus(AddedDatasets(cache), corpus.name, read, about)
         if read.remarks.has_skipped("row"):
             for task, by_split in sizes.items():
                 parts = " + ".join(f"{size:,}" for size in by_split.values())

@@ -28,7 +28,7 @@ from discourse_probe.store.added_datasets import AddedDatasets, Sizes
 from discourse_probe.store.catalog import Catalog
 from discourse_probe.store.sources import check_stored_tasks, read_data, training_sets
 from discourse_probe.store.upkeep import tidy
-from discourse_probe.tasks import SPLITS
+from discourse_probe.tasks import SPLITS, task_order
 from discourse_probe.tasks.examples import text_key
 
 _Sources = Mapping[str | None, Sequence[str | Rows]]
@@ -67,26 +67,31 @@ def add_dataset(name: str, sources: Sequence[str | Rows], options: Options) -> l
         raise DprobeError(
             f"{name} already has {', '.join(made_otherwise)}. Add --replace, or choose another name."
         )
+    _warn_if_read_otherwise(corpus, taken, added, name, noun)
     if set(taken) == set(corpus.tasks):
         log.info(f"{name} was already made from these very {noun}. --replace makes it again.")
-        _warn_if_read_otherwise(corpus, added, name, noun)
         return listing(added, name, taken)
     check_writable(added.root)
     about |= {"made_from": made_from, "paths": _paths_by_option(sources_by_split)}
-    sizes = save_corpus(added, name, corpus, about)
+    sizes = save_corpus(added, name, corpus, about, kept=taken)
     for task, counts in sizes.items():
         if sum(counts.values()) <= _LARGEST_CHECKED:
             for note in _notes(added.load(name, task)):
                 log.warning(f"{task}: {note}")
-    return listing(added, name, list(sizes))
+    return listing(added, name, sorted([*taken, *sizes], key=task_order))
 
 
-def save_corpus(added: AddedDatasets, name: str, corpus: Corpus, about: Mapping[str, Any]) -> Sizes:
+def save_corpus(
+    added: AddedDatasets, name: str, corpus: Corpus, about: Mapping[str, Any], kept: Sequence[str] = ()
+) -> Sizes:
+    """Store the tasks of a corpus, but for those that are ``kept`` as they were stored before."""
+
     def describe(task: str) -> dict[str, Any]:
         labels = corpus.label_map_for(task)
         return {**about, **corpus.dataset_fields(task), **({"labels": labels.to_json()} if labels else {})}
 
-    return added.save(name, corpus.examples(), describe)
+    examples = ((task, split, example) for task, split, example in corpus.examples() if task not in kept)
+    return added.save(name, examples, describe)
 
 
 def list_datasets(cache: Path) -> list[dict[str, Any]]:
@@ -179,9 +184,11 @@ def listing(
     return records
 
 
-def _warn_if_read_otherwise(corpus: Corpus, added: AddedDatasets, name: str, noun: str) -> None:
+def _warn_if_read_otherwise(
+    corpus: Corpus, stored: Sequence[str], added: AddedDatasets, name: str, noun: str
+) -> None:
     """Warn if the files give other examples now: an earlier dprobe misread them, or the dataset was edited."""
-    tasks = corpus.labelled_tasks
+    tasks = [task for task in corpus.labelled_tasks if task in stored]
     if changed := [task for task in tasks if corpus.labelled(task) != added.load(name, task).splits]:
         log.warning(f"The {noun} give other examples of {', '.join(changed)} than {name} has. Add --replace.")
 

@@ -62,7 +62,10 @@ class Source:
                 )
             for file, _ in find_files([], {"test": [path]}):  # as one split, whatever the files' names say
                 attributes = {"file": readable(str(file.relative_to(path)))} if path.is_dir() else {}
-                yield read_file(file, reading, remarks, layouts), attributes
+                contents = read_file(file, reading, remarks, layouts)
+                for further in contents.further:
+                    contents.extend(further.read() if task in further.tasks else {})
+                yield contents, attributes
         remarks.report()
 
 

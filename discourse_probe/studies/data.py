@@ -15,7 +15,7 @@ from discourse_probe.extraction.fitting import fitting_datasets
 from discourse_probe.extraction.pipeline import add_datasets
 from discourse_probe.files.digests import digest
 from discourse_probe.log import log
-from discourse_probe.management.corpora import fetch_corpora
+from discourse_probe.management.corpora import default_tasks, fetch_corpora
 from discourse_probe.management.datasets import add_dataset
 from discourse_probe.store.added_datasets import AddedDatasets
 from discourse_probe.store.sources import read_data, training_sets
@@ -88,7 +88,7 @@ class StudyData:
     def _fetched(self, corpus: str, options: Options) -> bool:
         """Fetch the wanted tasks that the cache lacks of a public corpus. False if it then has none of them."""
         cache, offered = options.cache, CORPORA[corpus].tasks
-        wanted = [task for task in options.data.task or offered if task in offered]
+        wanted = [task for task in options.data.task or default_tasks(corpus, cache) if task in offered]
         absent = [task for task in wanted if task not in AddedDatasets(cache).tasks(corpus)]
         if not absent:
             return True
@@ -121,7 +121,8 @@ def _provide(keywords: Keywords, options: Options, is_dry_run: bool, done: Run) 
         done.to_fetch += [] if name in done.to_fetch else [name]
     elif not has_files and not is_dry_run:
         labels, spaced = label_map(options.data.labels), options.reading.restore_spaces
-        fetch_corpora([name], tasks, options.cache, restore_spaces=spaced, labels=labels)
+        wanted = tasks or (default_tasks(name, options.cache) if name in CORPORA else ())
+        fetch_corpora([name], wanted, options.cache, restore_spaces=spaced, labels=labels)
     elif has_files and not (is_dry_run or (is_stored and "version" in keywords)):
         add_dataset(name, keywords.get("path", ()), options)
     for task in tasks if "version" in keywords else ():

@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -163,14 +164,15 @@ def test_a_server_that_is_gone(server):
 @pytest.fixture(scope="module")
 def fetched(mirror, tmp_path_factory):
     cache = tmp_path_factory.mktemp("fetched")
+    koto = ["koto-en", "koto-de", "koto-es", "koto-zh"]
     with pytest.raises(IncompleteFetch, match=r"nsp_choice/data/data_zh/train\.json") as caught:
-        fetch_data(["koto-en", "koto-de", "koto-es", "koto-zh", "gum", "pcc", "gcdt", "rststb"], cache=cache)
+        fetch_data([*koto, "gum", "pcc", "gcdt", "rststb", "scidtb", "stac"], cache=cache)
     return cache, {(r["data"], r["task"]): [r[split] for split in SPLITS] for r in caught.value.kept}
 
 
 def test_the_public_corpora_have_their_published_sizes(fetched):
     cache, sizes = fetched
-    assert len(sizes) == 3 * 7 + 6 + 2
+    assert len(sizes) == 12 + 2 * 8 + 6 + 2 + 2
     assert sizes["pcc", "relation"] == sizes["pcc", "nuclearity"] == [1892, 289, 355]
     assert sizes["pcc", "segmentation"] == [131, 20, 25]
     assert sizes["gum", "relation"] == [21088, 3332, 3232]
@@ -184,6 +186,60 @@ def test_the_public_corpora_have_their_published_sizes(fetched):
         assert Counter((*e.texts, e.label) for e in ours[split]) == Counter(
             (*e.texts, e.label) for e in theirs[split]
         )
+
+
+def test_gums_mentions_have_their_published_counts_and_the_text_of_its_units(fetched):
+    cache, sizes = fetched
+    tasks = ("segmentation", "coreference", "bridging", "attachment", "infstat")
+    units, chains, bridges, trees, statuses = (
+        AddedDatasets(cache).load("gum", task).splits for task in tasks
+    )
+    mentions = [sum(len(example.spans) for example in chains[split]) for split in SPLITS]
+    assert mentions == sizes["gum", "entity-type"] == [49649, 7897, 7927]
+    assert [sum(len(example.links) for example in bridges[split]) for split in SPLITS] == [1537, 232, 241]
+    assert Counter(span.label for span in statuses["test"])["new"] / 7927 == pytest.approx(0.483, abs=5e-4)
+    for split in SPLITS:
+        texts = {example.doc: example.texts[0] for example in units[split]}
+        assert all(
+            example.text == texts[example.doc] for example in chains[split] + bridges[split] + trees[split]
+        )
+        assert all(span.place.document.text == texts[span.doc] for span in statuses[split])
+
+
+def test_gums_dependencies_are_those_of_its_discourse_column(fetched, mirror):
+    [folder] = mirror.glob("amir-zeldes/gum/*/dep")
+    trees = list(chain(*AddedDatasets(fetched[0]).load("gum", "attachment").splits.values()))
+    assert len(trees) == 237
+    for tree in trees:
+        column = re.findall(
+            r"Discourse=([\w-]+?)(?:_m)?:(\d+)->(\d+)", (folder / f"{tree.doc}.conllu").read_text("utf-8")
+        )
+        assert list(tree.links) == [(int(unit) - 1, int(head) - 1, label) for label, unit, head in column], (
+            tree.doc
+        )
+
+
+def test_scidtb_and_stac_have_their_published_sizes_and_baselines(fetched):
+    cache, sizes = fetched
+    assert (sizes["scidtb", "attachment"], sizes["stac", "attachment"]) == ([743, 154, 152], [947, 103, 109])
+    abstracts, dialogues = (
+        AddedDatasets(cache).load(name, "attachment").splits for name in ("scidtb", "stac")
+    )
+    assert len({tree.doc for tree in abstracts["train"]}) == 492
+
+    def counts(examples):
+        links = [link for example in examples for link in example.links]
+        return (
+            sum(len(example.spans) for example in examples),
+            len(links),
+            sum(i == h + 1 for i, h, _ in links),
+        )
+
+    units, _, right = counts(abstracts["test"])
+    first_is_root = sum(tree.links[0][0] > 0 for tree in abstracts["test"])
+    assert round((right + first_is_root) / units, 3) == 0.477
+    units, links, right = counts(dialogues["test"])
+    assert round(2 * right / (units - 109 + links), 3) == 0.570
 
 
 def test_the_benchmarks_corpora_have_their_published_sizes_and_unified_labels(mirror):
@@ -219,7 +275,7 @@ def test_no_document_is_in_two_splits_of_any_task(fetched):
     for name in ("pcc", "gum", "gcdt", "rststb"):
         places = {
             (example.doc, split)
-            for task in added.tasks(name)
+            for task in set(added.tasks(name)) - {"infstat", "entity-type"}
             for split, examples in added.load(name, task).splits.items()
             for example in examples
         }
@@ -240,5 +296,5 @@ def test_gum_gives_the_same_pairs_from_both_formats(mirror):
 
 def test_a_fetched_corpus_goes_through_both_stages(fetched, tiny):
     extract(tiny("gpt2"), lang="zh", limit=6, layers=1, cache=fetched[0])
-    results = probe(cache=fetched[0], seeds=1, epochs=2, jobs=1)
-    assert [(result.data, result.examples["train"]) for result in results] == [("gcdt", 6)] * 7
+    results = probe(cache=fetched[0], probe=None, seeds=1, epochs=2, jobs=1)
+    assert [(result.data, result.examples["train"]) for result in results] == [("gcdt", 6)] * 8

@@ -87,7 +87,11 @@ def _rows_by_corpus() -> dict[str, list[dict[str, str]]]:
     return grouped(csv.DictReader(lines, delimiter="\t"), lambda row: row["corpus"])
 
 
-_TASK_GROUPS = {"trees": ("nuclearity", "relation", "segmentation", "tree"), "text": ("nsp", "ordering")}
+_TASK_GROUPS = {
+    "trees": ("nuclearity", "relation", "segmentation", "tree", "attachment"),
+    "text": ("nsp", "ordering"),
+    "mentions": ("coreference", "bridging", "infstat", "entity-type"),
+}
 _PARAGRAPHS = (
     'Its nsp and ordering "sentences" are often paragraphs, so scores do not compare across languages.'
 )
@@ -111,6 +115,8 @@ _RSTSTB = (
     "Linguistic Annotation Workshop."
 )
 _SCTB = "Cao, da Cunha and Iruskieta (2018). The RST Spanish-Chinese Treebank. LAW-MWE-CxG."
+_SCIDTB = "Yang and Li (2018). SciDTB: Discourse Dependency TreeBank for Scientific Abstracts. ACL."
+_STAC = "Asher et al. (2016). Discourse Structure and Dialogue Acts in Multiparty Dialogue: the STAC Corpus. LREC."
 _TEDM = (
     "Zeyrek et al. (2019). TED Multilingual Discourse Bank (TED-MDB): a parallel corpus annotated in the PDTB "
     "style. Language Resources and Evaluation."
@@ -205,12 +211,7 @@ _DISRPT_CORPORA = (
         "Nishida and Matsumoto (2022). Out-of-Domain Discourse Dependency Parsing via Bootstrapping: An Empirical "
         "Analysis on Its Effectiveness and Limitation. TACL.",
     ),
-    _disrpt(
-        "eng.dep.scidtb",
-        "en",
-        "yang2018",
-        "Yang and Li (2018). SciDTB: Discourse Dependency TreeBank for Scientific Abstracts. ACL.",
-    ),
+    _disrpt("eng.dep.scidtb", "en", "yang2018", _SCIDTB),
     _disrpt("eng.pdtb.tedm", "en", "zeyrek2019", _TEDM, "CC BY 4.0"),
     _disrpt(
         "eng.rst.gum",
@@ -221,13 +222,7 @@ _DISRPT_CORPORA = (
         _GUM_LICENCE,
         "Its Reddit documents are blanked, and are skipped.",
     ),
-    _disrpt(
-        "eng.sdrt.stac",
-        "en",
-        "asher2016",
-        "Asher et al. (2016). Discourse Structure and Dialogue Acts in Multiparty Dialogue: the STAC Corpus. LREC.",
-        "CC BY-NC-SA 4.0",
-    ),
+    _disrpt("eng.sdrt.stac", "en", "asher2016", _STAC, "CC BY-NC-SA 4.0"),
     _disrpt(
         "eus.rst.ert",
         "eu",
@@ -371,6 +366,27 @@ CORPORA = {
             f"{_GDTB} {_GENTLE}",
             labels="unified",
             references=("liu2024", "aoyama2023"),
+        ),
+        PublicCorpus(
+            "scidtb",
+            "en",
+            "PKU-TANGENT/SciDTB",
+            "1520d612fb19f739e099be867128360898219f24",
+            "none stated",
+            _SCIDTB,
+            "Its 743 training trees are of 492 abstracts, and those of one abstract are one document.",
+            references=("yang2018",),
+        ),
+        PublicCorpus(
+            "stac",
+            "en",
+            "chuyuanli/Seq2Seq-DDP",
+            "92785a95d3b2b42575cd097c55527329bee920ab",
+            "CC BY-NC-SA 4.0 for the corpus; none stated in this copy",
+            f"{_STAC} In the form of Li, Yin and Carenini (2024). Dialogue Discourse Parsing as Generation: A "
+            "Sequence-to-Sequence LLM-based Approach. SIGDIAL.",
+            "It has only the players' messages. 11 of its dev dialogues are in train too; none of test is.",
+            references=("asher2016", "li2024"),
         ),
         *_DISRPT_CORPORA,
         *_CONTRASTS,

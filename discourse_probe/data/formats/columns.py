@@ -20,6 +20,7 @@ _OTHER_NAMES = {
     "left_span": "leftspan span1 arg1span",
     "right_span": "rightspan span2 arg2span",
     "context_span": "contextspan",
+    "span_attributes": "spanattributes",
     "nuclearity": "nuclear",
     "doc": "docid document documentid inputstoryid storyid",
     "randomfifthsentencequiz1": "sentencequiz1",

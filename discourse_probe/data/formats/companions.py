@@ -1,10 +1,13 @@
-"""The files of tokens that accompany a treebank. They have its documents' words, and how those were spaced."""
+"""The files of tokens that accompany a treebank. They have its words, how those were spaced, and its mentions."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from discourse_probe.config.reading import Reading
-from discourse_probe.data.formats.contents import document_name
+from discourse_probe.data.formats.contents import ByTask, Contents, FurtherTasks, document_name
+from discourse_probe.data.formats.corefud import declares_mentions, mention_documents
+from discourse_probe.data.formats.mentions import MENTION_TASKS
 from discourse_probe.data.formats.token_files import Word, as_written, read_words
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.decoding import TextFile, without_gz
@@ -27,8 +30,30 @@ class Companions:
             if twin not in self._beside:
                 self._beside[twin] = self._read(twin)
             yield from _document_words(document, self._beside[twin])
-        for folder in self._path.absolute().parents[:_FOLDERS_UP] if Path(document).name == document else ():
-            yield from _document_words(document, self._read(folder / "dep" / f"{document}.conllu"))
+        for path in self._files_above(document):
+            yield from _document_words(document, self._read(path))
+
+    def _files_above(self, document: str) -> list[Path]:
+        folders = self._path.absolute().parents[:_FOLDERS_UP] if Path(document).name == document else ()
+        return [folder / "dep" / f"{document}.conllu" for folder in folders]
+
+    def with_mentions(self, contents: Contents) -> Contents:
+        """A tree's contents, with its companion's mentions on request. They count in the tree's own text."""
+        for units in contents.examples.get("segmentation", ()):
+            read = partial(self._mention_examples, str(units.doc), *units.texts)
+            contents.further.append(FurtherTasks(MENTION_TASKS, read, is_last_resort=True))
+        return contents
+
+    def _mention_examples(self, document: str, text: str) -> ByTask:
+        twin = without_gz(self._path).with_suffix(".conllu")
+        for path in filter(Path.is_file, [twin, *self._files_above(document)]):
+            conllu = TextFile(path, self._reading.encoding, Remarks()).text()
+            annotated = list(mention_documents(path, conllu)) if declares_mentions(conllu) else []
+            if len(annotated) == 1:
+                return annotated[0].examples(document, text, self._remarks)
+        cause = "Found no CoNLL-U with the mentions of {}, beside it or in a folder dep above it"
+        self._remarks.add(cause, "tree", self._path, warn=True)
+        return {}
 
     def spaced(self, pieces: Sequence[str], words: Sequence[Word] | None = None) -> list[str]:
         """A document's pieces, as they were written if that was asked for. Without ``words`` it is the whole file."""

@@ -16,6 +16,8 @@ PARAGRAPH_MARK = re.compile(r"<P>|(?<!\S)#{5}(?!\S)")
 _SENTENCE_BREAK = re.compile(r"[.!?…؟।][\"'”’»)]*\s+\S|[。！？]\S|\n")
 _SHORT_TEXT = 300
 
+ByTask = dict[str, list[Example]]
+
 
 @dataclass(frozen=True)
 class Document:
@@ -31,11 +33,26 @@ class Document:
     """The attributes of the examples that are built from this text."""
 
 
+@dataclass(frozen=True)
+class FurtherTasks:
+    """Tasks that a file is annotated for besides its main ones, such as the mentions beside its units.
+
+    They are read only if they are wanted. They never move a document to another split, and unless they were asked
+    for, a fault in them does not stop the main ones.
+    """
+
+    tasks: tuple[str, ...]
+    """Those that it may turn out to have."""
+    read: Callable[[], ByTask]
+    is_last_resort: bool = False
+    """Whether they are read only when one is named, and no file has it otherwise."""
+
+
 @dataclass
 class Contents:
     """The examples of a file by task, and its running text."""
 
-    examples: dict[str, list[Example]] = field(default_factory=dict)
+    examples: ByTask = field(default_factory=dict)
     documents: Callable[[], Iterable[Document]] | None = None
     """Reads the running text. A large file gives it a document at a time."""
     raw: bool = False
@@ -54,9 +71,16 @@ class Contents:
     """The number of rows that were skipped because their label is marked as hidden."""
     has_companions: bool = False
     """Whether other files than its own may have a part in the examples."""
+    further: list[FurtherTasks] = field(default_factory=list)
+    obstacle: str | None = None
+    """What is amiss if every file says so, such as a feature that none has."""
 
     def add(self, task: str, example: Example) -> None:
         self.examples.setdefault(task, []).append(example)
+
+    def extend(self, by_task: ByTask) -> None:
+        for task, examples in by_task.items():
+            self.examples.setdefault(task, []).extend(examples)
 
 
 @dataclass(frozen=True)

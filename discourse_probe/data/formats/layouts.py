@@ -9,13 +9,16 @@ from typing import Any, Literal
 
 from discourse_probe.config.objects import HiddenLabel
 from discourse_probe.config.reading import LABEL_COLUMNS
-from discourse_probe.data.formats.cells import single_label, with_lists
+from discourse_probe.data.formats.cells import parsed_cell, single_label, with_lists
 from discourse_probe.data.formats.columns import Row, canonical, is_tags_name
 from discourse_probe.data.formats.contents import Document
+from discourse_probe.data.formats.dependencies import ATTACHMENT
+from discourse_probe.data.formats.dialogues import dialogue_example
 from discourse_probe.files.digests import digest
 from discourse_probe.tasks import get_shape
 from discourse_probe.tasks.examples import Example, placed
 from discourse_probe.tasks.fields import Malformed, checked_text, whole_number
+from discourse_probe.tasks.link_examples import LinkReader
 from discourse_probe.tasks.places import Place, checked_span, document_text
 from discourse_probe.tasks.shape import Shape
 from discourse_probe.tasks.span import SpanReader
@@ -36,6 +39,8 @@ class Skipped:
     """A row that gives no example."""
 
     reason: str
+    noun: str | None = None
+    """What is skipped, if only a part of the row."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +100,8 @@ def _is_hidden(value: object, field: str) -> bool:
 
 def shape_layout(shape: Shape) -> Layout:
     """Rows whose columns are the shape's own fields."""
+    if shape.task == "link":
+        return _LINKS
     return Layout(shape.reading.fields, partial(_parsed_as, [shape]))
 
 
@@ -187,6 +194,24 @@ def _pcc_connective(row: Row) -> Iterator[Item]:
         yield Labelled("connective", get_shape("pair").reading.parse(pair), treebank=True)
 
 
+def _links(row: Row) -> Iterator[Item]:
+    fields = {**with_lists(row), "span_attributes": parsed_cell(row.get("span_attributes"))}
+    yield from _with_unread_links("link", LinkReader().parse(fields), fields["links"])
+
+
+def _dialogue(row: Row) -> Iterator[Item]:
+    if example := dialogue_example(row):
+        yield from _with_unread_links(ATTACHMENT, example, parsed_cell(row["relations"]))
+    else:
+        yield Skipped("in which a unit has no text", "dialogue")
+
+
+def _with_unread_links(task: str, example: Any, stated_links: Any) -> Iterator[Item]:
+    yield Labelled(task, example)
+    for _ in range(len(stated_links) - len(example.links)):
+        yield Skipped("between spans that are linked already, or from a unit to itself", "link")
+
+
 def _document(row: Row) -> Iterator[Item]:
     if row.get("text") is None:
         raise Malformed('"text" is missing')
@@ -200,6 +225,8 @@ _PCC_COLUMNS = ("file", "externalargument", "internalargument", "connective")
 DOCUMENTS = Layout(("text",), _document, optional=("doc", "id"))
 _TREES = Layout(("units", "constituents"), partial(_parsed_as, [get_shape("tree"), get_shape("units")]))
 STORIES = Layout((*_STORY, *_ENDINGS), _story, optional=("doc", "answerrightending"))
+_LINKS = Layout(LinkReader.fields, _links, ("doc", *LinkReader.optional_fields), has_spans=True)
+_DIALOGUES = Layout(("edus", "relations"), _dialogue, optional=("doc", "id"))
 _PCC_CONNECTIVES = Layout(_PCC_COLUMNS, _pcc_connective, optional=())
 
 
@@ -236,6 +263,7 @@ def labelled_layouts(regression: bool = False, as_running_text: bool = False) ->
     texts = shape_layout(text_shape)
     usual = [pairs, *(shape_layout(get_shape(name)) for name in ("choice", "order", "units", "tags"))]
     single = [] if as_running_text else [texts]
+    links = [] if as_running_text else [_LINKS]
     placed_choices = with_spans(shape_layout(get_shape("choice")), get_shape("choice"))
 
     def find(columns: Sequence[str], named: Sequence[str]) -> Layout | None:
@@ -257,8 +285,8 @@ def labelled_layouts(regression: bool = False, as_running_text: bool = False) ->
         halves = {"left", "right", "context", "candidates", "order"}
         has_two_spans = not as_running_text and not present.isdisjoint(pair_shape.reading.span_fields)
         if ("text" in wanted or not present & halves) and not has_two_spans:
-            layouts += [*(with_spans(layout, text_shape) for layout in single), *single, DOCUMENTS]
-        for layout in layouts:
+            layouts += [*(with_spans(layout, text_shape) for layout in single), *single, *links, DOCUMENTS]
+        for layout in (*layouts, _DIALOGUES):
             may_be_named = layout.fields if layout.has_spans else set(layout.columns)
             if present >= set(layout.columns) and wanted <= may_be_named:
                 return layout
@@ -272,7 +300,7 @@ def labelled_layouts(regression: bool = False, as_running_text: bool = False) ->
         closest = max(usual, key=lambda layout: len(present.intersection(layout.columns)))
         return closest if present.intersection(closest.columns) - {"label"} else None
 
-    listed = "; ".join(", ".join(layout.columns) for layout in (*usual, *single))
+    listed = "; ".join(", ".join(layout.columns) for layout in (*usual, *single, *links))
     expected = f"Expected {listed}; or text. --column FIELD=NAME names others"
     bare_texts = None if as_running_text else texts
     known = Layouts(find, nearest, expected, pairs, bare_texts, regression, needs_answers=not as_running_text)
@@ -294,6 +322,8 @@ def unlabelled_layouts(shape: Shape) -> Layouts:
     expected_layout = layouts[0]
     if shape.reading.span_fields:
         layouts.insert(0, with_spans(layouts[0], shape))
+    if shape.task == "link":
+        layouts.append(_without(_DIALOGUES, "relations", lambda _: []))
     if "candidates" in shape.reading.fields:
         layouts.append(_without(STORIES, "answerrightending", lambda _: 1))
 
@@ -320,4 +350,4 @@ def _without(layout: Layout, answer: str, stand_in: Callable[[Row], object]) -> 
                 raise Malformed(f'"{name}" is missing. A row needs {", ".join(columns)}')
         return layout.convert({"doc": row.get("id"), **row, answer: stand_in(with_lists(row))})
 
-    return Layout(columns, convert, optional=("doc", "id"))
+    return Layout(columns, convert, (*layout.optional, "id"), layout.has_spans)

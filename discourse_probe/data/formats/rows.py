@@ -25,7 +25,9 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.grouping import grouped
 from discourse_probe.tasks.attributes import attribute_text, with_attributes
+from discourse_probe.tasks.examples import Example
 from discourse_probe.tasks.fields import Malformed, shown
+from discourse_probe.tasks.link_examples import Linked
 from discourse_probe.tasks.spacing import fused_words, look_trimmed, restore_spaces
 from discourse_probe.tasks.units import Units
 
@@ -121,7 +123,7 @@ def gather(reader: RowReader, items: Iterable[Item], noun: str = "row") -> Conte
             hidden_by_split[item.split] += 1
             remarks.add("Skipped {} whose label is hidden as -1", "row", path, warn=True)
         elif isinstance(item, Skipped):
-            remarks.add("Skipped {} " + item.reason, noun, path)
+            remarks.add("Skipped {} " + item.reason, item.noun or noun, path)
         elif any(map(is_blanked, item.example.texts)):
             noted["Skipped {} blanked with underscores", item.task] += 1
         elif not any(map(str.strip, item.example.texts)):
@@ -129,7 +131,7 @@ def gather(reader: RowReader, items: Iterable[Item], noun: str = "row") -> Conte
         else:
             has_empty_text = not all(map(str.strip, item.example.texts))
             noted["Kept {} with an empty text", item.task] += int(has_empty_text)
-            noted[_CUT_WORDS, item.task] += int(bool(item.example.place and item.example.place.cuts_a_word()))
+            noted[_CUT_WORDS, item.task] += int(_cuts_a_word(item.example))
             kept.append(item)
     for text in dict.fromkeys(text for text, _ in noted):
         most = max(count for (remark, _), count in noted.items() if remark == text)
@@ -146,6 +148,11 @@ def gather(reader: RowReader, items: Iterable[Item], noun: str = "row") -> Conte
         part = _contents(by_split.get(split, []), hidden_by_split[split], reader.label_column)
         contents.parts[split or ""] = part
     return contents
+
+
+def _cuts_a_word(example: Example) -> bool:
+    place = example.place_of_spans() if isinstance(example, Linked) else example.place
+    return bool(place and place.cuts_a_word())
 
 
 def _ends_in_total(items: Sequence[Labelled | Document]) -> bool:

@@ -3,17 +3,21 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
+from discourse_probe.data.formats.conllu import token_documents
 from discourse_probe.data.formats.contents import (
     PARAGRAPH_MARK,
+    ByTask,
     Contents,
     Document,
-    document_name,
+    FurtherTasks,
     is_blanked,
 )
-from discourse_probe.files.decoding import malformed
+from discourse_probe.data.formats.corefud import declares_mentions, mention_documents
+from discourse_probe.data.formats.mentions import MENTION_TASKS
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.tasks.spacing import from_words
 from discourse_probe.tasks.span_tags import OUTSIDE
@@ -21,7 +25,6 @@ from discourse_probe.tasks.tags import Tagged
 from discourse_probe.tasks.units import Units
 
 RESTORED = "Restored the spacing of {}"
-_NEW_DOCUMENT = re.compile(r"#\s*newdoc(?:[ _]id\s*=(.*)|\s*)$")
 _NO_SPACE = "spaceafter=no"
 _UNIT_MARKS = {"beginseg=yes", "seg=b-seg"}
 _CONNECTIVE_TAGS = {
@@ -85,10 +88,10 @@ def read_words(path: Path, text: str) -> dict[str, list[Word]]:
 
 def read_tokens(path: Path, text: str, restore_spaces: bool, remarks: Remarks) -> Contents:
     texts, segmented = _texts(path, text, remarks)
-    documents: list[Document] = []
-    contents = Contents(documents=lambda: documents)
+    documents: dict[int, Document] = {}
+    contents = Contents(documents=documents.values)
     tagged = any(tag != OUTSIDE for document in texts for tags in document.tags for tag in tags)
-    for document in texts:
+    for number, document in enumerate(texts):
         units = from_words([" ".join(words) for words in document.units])
         if not units or is_blanked("".join(units)):
             cause = "blanked with underscores" if units else "without text"
@@ -105,8 +108,20 @@ def read_tokens(path: Path, text: str, restore_spaces: bool, remarks: Remarks) -
             for words, tags in zip(document.sentences, document.tags, strict=True):
                 contents.add("tags", Tagged(tuple(words), tuple(tags), document.name))
         sentences = [sentence.strip() for sentence in spaced] if len(spaced) > 1 else None
-        documents.append(Document(document.name, "".join(units), sentences))
+        documents[number] = Document(document.name, "".join(units), sentences)
+    if "Entity=(" in text:
+        read = partial(_mention_examples, path, text, documents, remarks)
+        contents.further.append(FurtherTasks(MENTION_TASKS, read, is_last_resort=not declares_mentions(text)))
     return contents if documents else Contents()
+
+
+def _mention_examples(path: Path, text: str, documents: dict[int, Document], remarks: Remarks) -> ByTask:
+    """The mentions of the ``documents`` that were kept, each by its place in the file."""
+    contents = Contents()
+    for number, annotated in enumerate(mention_documents(path, text)):
+        if number in documents:
+            contents.extend(annotated.examples(annotated.name, documents[number].text, remarks))
+    return contents.examples
 
 
 def _texts(path: Path, text: str, remarks: Remarks) -> tuple[list[_Text], bool]:
@@ -115,43 +130,33 @@ def _texts(path: Path, text: str, remarks: Remarks) -> tuple[list[_Text], bool]:
     segmented = starts_unit = starts_sentence = False
     inherited: dict[str, str] = {}  # the tags that a multiword token passes to its words, by their numbers
     multiword: list[str] = []  # the cells of the last such token
-    for number, line in enumerate(text.split("\n"), 1):
-        new_document = _NEW_DOCUMENT.match(line.strip())
-        if new_document:
-            texts.append(_Text((new_document[1] or "").strip() or f"{document_name(path)}-{len(texts) + 1}"))
-        if not line.strip() or line.lstrip().startswith("#"):
-            continue
-        cells = [cell.strip() for cell in line.rstrip().split("\t")]
-        if len(cells) not in (9, 10) or not re.fullmatch(r"\d+([-.]\d+)?", cells[0]):
-            cause = f"expected a token's number and 9 more fields, but found {line[:40]!r}"
-            raise malformed(path, number, cause)
-        if len(cells) == 9:
-            remarks.add("Read {} with a field missing", "token", path)
-        marks = set(cells[-1].lower().split("|"))
-        tag = next((_CONNECTIVE_TAGS[mark] for mark in marks & _CONNECTIVE_TAGS.keys()), OUTSIDE)
-        if "-" in cells[0] and tag != OUTSIDE:
-            first, last = cells[0].split("-")
-            inherited = {first: tag, last: "I-Conn"}
-            for word in range(int(first) + 1, min(int(last), int(first) + 20)):
-                inherited[str(word)] = "I-Conn"
-        inherited_tag = inherited.pop(cells[0], OUTSIDE)
-        starts_unit |= bool(marks & _UNIT_MARKS)
-        starts_sentence |= cells[0] == "1"
-        segmented |= starts_unit
-        multiword = cells if "-" in cells[0] else multiword
-        texts = texts or [_Text(document_name(path))]
-        texts[-1].token_count += int(cells[0].isdigit())
-        if not cells[0].isdigit() or PARAGRAPH_MARK.fullmatch(cells[1]):
-            continue  # what starts at a multiword token, an empty node or a mark starts at the next word
-        if cells[1]:
-            texts[-1].words.append(Word(cells[1], texts[-1].token_count, _NO_SPACE not in marks))
-        if multiword and multiword[0].endswith(f"-{cells[0]}"):
-            _join_multiword(multiword, texts[-1].words)
-            multiword = []
-        _append(texts[-1].units, cells[1], starts_unit)
-        _append(texts[-1].sentences, cells[1], starts_sentence)
-        _append(texts[-1].tags, inherited_tag if tag == OUTSIDE else tag, starts_sentence)
-        starts_unit = starts_sentence = False
+    for name, lines in token_documents(path, text, remarks):
+        texts.append(_Text(name))
+        for _, cells, _ in lines:
+            marks = set(cells[-1].lower().split("|"))
+            tag = next((_CONNECTIVE_TAGS[mark] for mark in marks & _CONNECTIVE_TAGS.keys()), OUTSIDE)
+            if "-" in cells[0] and tag != OUTSIDE:
+                first, last = cells[0].split("-")
+                inherited = {first: tag, last: "I-Conn"}
+                for word in range(int(first) + 1, min(int(last), int(first) + 20)):
+                    inherited[str(word)] = "I-Conn"
+            inherited_tag = inherited.pop(cells[0], OUTSIDE)
+            starts_unit |= bool(marks & _UNIT_MARKS)
+            starts_sentence |= cells[0] == "1"
+            segmented |= starts_unit
+            multiword = cells if "-" in cells[0] else multiword
+            texts[-1].token_count += int(cells[0].isdigit())
+            if not cells[0].isdigit() or PARAGRAPH_MARK.fullmatch(cells[1]):
+                continue  # what starts at a multiword token, an empty node or a mark starts at the next word
+            if cells[1]:
+                texts[-1].words.append(Word(cells[1], texts[-1].token_count, _NO_SPACE not in marks))
+            if multiword and multiword[0].endswith(f"-{cells[0]}"):
+                _join_multiword(multiword, texts[-1].words)
+                multiword = []
+            _append(texts[-1].units, cells[1], starts_unit)
+            _append(texts[-1].sentences, cells[1], starts_sentence)
+            _append(texts[-1].tags, inherited_tag if tag == OUTSIDE else tag, starts_sentence)
+            starts_unit = starts_sentence = False
     return texts, segmented
 
 

@@ -2,8 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
-from discourse_probe.data.formats.contents import Contents, Document, document_name, is_blanked
+from discourse_probe.data.formats.contents import (
+    ByTask,
+    Contents,
+    Document,
+    FurtherTasks,
+    document_name,
+    is_blanked,
+)
+from discourse_probe.data.formats.dependencies import ATTACHMENT, attachment_example
 from discourse_probe.data.formats.trees import Tree
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.tasks.constituents import binarised
@@ -12,7 +21,7 @@ from discourse_probe.tasks.units import Units
 
 
 def add_tree(contents: Contents, tree: Tree, doc: str, remarks: Remarks, connectives: bool = False) -> None:
-    """Add a text's pairs, its segmentation, and its tree if it has any structure."""
+    """Add a text's pairs, its segmentation, and its tree and dependencies if it has any structure."""
     for pair, node in tree.pairs(doc):
         if pair is None:
             remarks.add("Skipped {} with no text on one side", "relation", tree.path)
@@ -31,6 +40,12 @@ def add_tree(contents: Contents, tree: Tree, doc: str, remarks: Remarks, connect
     )
     if whole:
         contents.add("tree", DiscourseTree(tuple(tree.units), doc, binarised(len(tree.units), whole)))
+    contents.further.append(FurtherTasks((ATTACHMENT,), partial(_attachment, tree, doc)))
+
+
+def _attachment(tree: Tree, doc: str) -> ByTask:
+    dependencies = list(tree.dependencies())
+    return {ATTACHMENT: [attachment_example(tree.units, dependencies, doc)]} if dependencies else {}
 
 
 def tree_contents(tree: Tree, remarks: Remarks, breaks: Iterable[int] = ()) -> Contents:

@@ -23,6 +23,8 @@ SIDE_CHARACTERS = 4000
 
 Spacing = Callable[[Sequence[str]], list[str]]
 """What becomes of the spaces in a document's units."""
+Dependency = tuple[int, int, str]
+"""A unit, its head, and their relation."""
 
 
 @dataclass(eq=False, repr=False)
@@ -42,6 +44,10 @@ class Node:
     @property
     def has_name(self) -> bool:
         return self.relation.lower() not in ("", "span")
+
+    @property
+    def label(self) -> str:
+        return self.relation if self.has_name else UNATTACHED[1]
 
 
 @dataclass(frozen=True)
@@ -163,6 +169,14 @@ class Tree:
             if core := self._bare[node]:
                 yield from _joined(core, _in_order_of_attaching(self._extents(node.satellites), core))
 
+    def dependencies(self) -> Iterator[Dependency]:
+        """A satellite depends on its nucleus, and each later nucleus on the first, as in GUM (Li et al. 2014)."""
+        for node in self.nodes:
+            core = self._bare[node]
+            for child, extent in self._extents(node.nuclei + node.satellites).items():
+                if core and extent.head != core.head:
+                    yield extent.head, core.head, child.label
+
     def paragraph_ends(self) -> set[int]:
         """The last units of headings and of separate trees. No sentence runs on past them."""
         headings = [node for node in self.nodes if "heading" in node.relation.lower()]
@@ -228,5 +242,4 @@ def _joined(core: _Extent, others: Iterable[tuple[Node, _Extent, str]]) -> Itera
     for node, extent, nuclearity in others:
         start, end = min(start, extent.first), max(end, extent.last + 1)
         held += extent.end - extent.start
-        relation = node.relation if node.has_name else UNATTACHED[1]
-        yield None if held < end - start else (start, end, nuclearity, relation)
+        yield None if held < end - start else (start, end, nuclearity, node.label)
