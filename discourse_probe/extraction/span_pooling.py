@@ -5,7 +5,7 @@ A run's sum is the difference of two running sums, and no token's state outlives
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 
 import numpy as np
 import torch
@@ -49,16 +49,18 @@ def pool_spans(
     sums: dict[int, Doubles] = {}  # [vectors, layers * width]
     for number in needed_windows(document, [row for row, _ in wanted]):
         states = read_states(document.rows[number])
-        *layer_ends, width = accumulate(layer.shape[1] for layer in states)
+        columns = list(pairwise(accumulate((layer.shape[1] for layer in states), initial=0)))
+        width = columns[-1][1]
         edges = sorted({edge for _, *run in chain(*pieces[number].values()) for edge in run})
-        running = dict(zip(edges, _sums_before(states, edges), strict=True))
+        running = _running_sums(states, edges)
         for span, span_pieces in pieces.pop(number).items():
             total = sums.setdefault(span, np.zeros((len(vectors[span]), width)))
             for vector, start, end in span_pieces:
                 total[vector] += running[end] - running[start]
             if number == last_windows[span]:
                 lengths = [[sum(end - start for _, start, end in runs)] for runs in vectors[span]]
-                yield span, np.split(_rounded(sums.pop(span) / np.maximum(1, lengths)), layer_ends, axis=1)
+                means = _rounded(sums.pop(span) / np.maximum(1, lengths))
+                yield span, [means[:, start:end] for start, end in columns]
 
 
 def _by_window(document: Windows, run: Run) -> Iterator[tuple[int, int, int]]:
@@ -81,14 +83,16 @@ def vector_pieces(row: SpanRow, pooling: Pooling) -> list[list[tuple[int, int, i
     return vectors
 
 
-def _sums_before(states: States, places: Sequence[int]) -> Doubles:
-    """``[places, layers * width]``. Float64 adds float16 without rounding, so no span depends on what precedes it."""
-    by_layer = []
-    for layer in states:
-        running = torch.zeros((len(layer) + 1, layer.shape[1]), dtype=torch.float64)
-        running[1:] = torch.from_numpy(layer)
-        by_layer.append(running.cumsum_(dim=0)[places])
-    return torch.cat(by_layer, dim=1).numpy()
+def _running_sums(states: States, places: Sequence[int]) -> dict[int, Doubles]:
+    """For each of some ascending places, the sum of the tokens since the first, as ``[layers * width]``.
+
+    Float64 adds float16 without rounding, so no span depends on what precedes it.
+    """
+    tokens = torch.cat(list(map(torch.from_numpy, states)), dim=1)
+    running = {place: np.zeros(tokens.shape[1]) for place in places[:1]}
+    for start, end in pairwise(places):
+        running[end] = running[start] + tokens[start:end].float().numpy().sum(axis=0, dtype=np.float64)
+    return running
 
 
 def _rounded(mean: Doubles) -> Floats:
