@@ -28,7 +28,7 @@ def read_sources(
         files = _read_tables(sources, reading, remarks, layouts)
     else:
         files = []
-        for path, split in _with_or_without_brat(sources, remarks, layouts):
+        for path, split in with_or_without_brat(sources, remarks, layouts):
             files += _by_split(path, split, _read_or_twin(path, reading, remarks, layouts))
             if layouts.needs_answers:
                 keep_as_data(path)
@@ -49,7 +49,7 @@ def read_sources(
     return files
 
 
-def _with_or_without_brat(sources: Files, remarks: Remarks, layouts: Layouts) -> Files:
+def with_or_without_brat(sources: Files, remarks: Remarks, layouts: Layouts) -> Files:
     """brat's annotations read their own texts. Beside other data, they are read only if spans were asked for."""
     annotations = {path for path, _ in sources if is_brat(path)}
     texts = set(map(text_file_of, annotations))

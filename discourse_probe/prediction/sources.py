@@ -11,6 +11,7 @@ from discourse_probe.data.formats import read_file, read_rows
 from discourse_probe.data.formats.contents import Contents
 from discourse_probe.data.formats.layouts import Layouts, unlabelled_layouts
 from discourse_probe.data.paths import find_files
+from discourse_probe.data.source_files import with_or_without_brat
 from discourse_probe.errors import DprobeError, unknown
 from discourse_probe.files.names import readable
 from discourse_probe.files.remarks import Remarks
@@ -60,7 +61,8 @@ class Source:
                 raise DprobeError(
                     f"{self.data} is a dataset. Say which part of it with --split, such as test."
                 )
-            for file, _ in find_files([], {"test": [path]}):  # as one split, whatever the files' names say
+            files = find_files([], {"test": [path]})  # as one split, whatever the files' names say
+            for file, _ in with_or_without_brat(files, remarks, layouts):
                 attributes = {"file": readable(str(file.relative_to(path)))} if path.is_dir() else {}
                 contents = read_file(file, reading, remarks, layouts)
                 for further in contents.further:

@@ -16,6 +16,8 @@ class Malformed(ValueError):
 
 def whole_number(value: object, name: str) -> int:
     """An integer, also as a spreadsheet or pandas saves one: "2", 2.0 or "2,0"."""
+    if type(value) is int and abs(value) < 10**9:  # spares the pattern, for files of many offsets
+        return value
     match = re.fullmatch(r"\s*([+-]?\d{1,9})([.,]0+)?([eE]\+?0+)?\s*", str(value))
     if not match:
         raise Malformed(f'"{name}" must be a whole number, but is {shown(value)}')

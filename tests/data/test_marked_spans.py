@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from itertools import chain
 from pathlib import Path
 
@@ -257,6 +258,28 @@ def test_further_labels_of_a_span_are_attributes_and_can_be_the_label():
         read_files(files, label="kase")
     salient = read_files(brat(in_characters), label="salient")["span"]
     assert [example.label for example in salient] == ["true", *["unset"] * 3, "true", *["unset"] * 2]
+
+
+def test_accents_that_were_decomposed_after_the_offsets_were_counted():
+    text = "Zoë left Köln for Málaga today"
+    rows = [
+        {"text": text, "label": [[*in_characters(text, name), "name"] for name in ("Zoë", "Köln", "Málaga")]}
+    ]
+    saved = unicodedata.normalize("NFD", json.dumps(rows, ensure_ascii=False))
+    names = [unicodedata.normalize("NFC", words) for _, words, _ in marked({"admin.json": saved})]
+    assert names == ["Zoë", "Köln", "Málaga"]
+
+
+def test_a_slip_in_one_rows_spans_does_not_make_the_file_plain_texts():
+    rows = single_rows(lambda start, end: {"spans": [[start, end]]})
+    rows[0]["spans"] = [[None, 4]]
+    with pytest.raises(DprobeError, match='line 1: "spans" must be a whole number'):
+        read_files({"rows.jsonl": as_lines(rows)}, ())
+
+
+def test_a_second_annotators_rows_are_left_out_however_the_header_is_spelled():
+    header, rows = label_studio_csv(in_characters)["export.csv"].split("\r\n", 1)
+    assert marked({"export.csv": header.title().replace("_", " ") + "\n" + rows}, ()) == MARKED
 
 
 def test_a_span_with_a_gap():

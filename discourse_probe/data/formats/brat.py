@@ -23,7 +23,7 @@ from discourse_probe.tasks.places import document_text, parsed_span
 SUFFIX = ".ann"
 _TYPE, _UNSET = "type", "unset"
 _LINE = re.compile(r"(?P<id>[TREAMN#]\S*|\*)\s+(?P<body>\S.*)")
-_TEXT_BOUND = re.compile(r"(?P<type>\S+) +(?P<runs>\d+ +\d+(?: *; *\d+ +\d+)*)(?:\s(?P<quote>.*))?")
+_TEXT_BOUND = re.compile(r"(?P<type>\S+)\s+(?P<runs>\d+\s+\d+(?: *; *\d+\s+\d+)*)(?:\s(?P<quote>.*))?")
 _UNUSED = {"E": "event", "N": "normalisation", "#": "note"}
 
 _Line = tuple[int, str, str]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from discourse_probe.data.formats.cells import parsed_cell
-from discourse_probe.data.formats.columns import Row
+from discourse_probe.data.formats.columns import Row, plain_name
 from discourse_probe.data.formats.standoff import RELATIONS, Annotation, relation
 from discourse_probe.files.remarks import Remarks
 from discourse_probe.tasks.fields import Malformed, shown, whole_number
@@ -34,7 +34,7 @@ def flattened(row: Row) -> Row:
     """A row with the keys of its metadata among its own. Of a task of Label Studio's, the rest is bookkeeping."""
     nested = [key for key in _METADATA if isinstance(row.get(key), Mapping)]
     inner = {name: value for key in nested for name, value in row[key].items()}
-    outer = {key: value for key, value in row.items() if key not in nested}
+    outer = {RELATIONS if plain_name(key) == RELATIONS else key: row[key] for key in row if key not in nested}
     if "data" in nested and ("annotations" in row or "completions" in row):
         outer = {key: row[key] for key in ("id", "annotations", "completions") if key in row}
     return {**inner, **outer}
@@ -42,7 +42,7 @@ def flattened(row: Row) -> Row:
 
 def holds_annotations(key: str, cell: object, needs_labels: bool) -> bool:
     """Whether a cell is a list of spans that each have their own label."""
-    if key in _NO_SPANS:
+    if plain_name(key) in _NO_SPANS:
         return False
     for entry in listed(cell)[:1]:
         if isinstance(entry, Mapping) and "result" in entry:

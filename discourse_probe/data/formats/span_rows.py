@@ -1,6 +1,6 @@
 """Tables and JSON of marked spans, with an example in each row or with all of a text's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -43,7 +43,7 @@ _CHOOSING_A_LAYER = ("label", "spans")
 
 
 def holds_spans(reader: RowReader, rows: NumberedRows) -> bool:
-    """Whether rows are read as marked spans. Unasked, only those are that would give no other task all they hold."""
+    """Whether rows are read as marked spans. Unless spans were asked for, rows that suit another task keep that."""
     if reader.layouts.spans == "never" or not rows or "links" in map(canonical, rows[0][1]):
         return False
     if reader.layouts.spans == "asked" or "spans" in reader.columns:
@@ -85,16 +85,13 @@ def _export_keys(reader: RowReader, rows: NumberedRows) -> list[str]:
         for key, cell in row.items():
             if key not in keys and holds_annotations(key, cell, needs_labels):
                 keys[key] = None
-    if list(keys) == ["spans"] and _has_one_label(
-        reader, rows[0][1]
-    ):  # the spans' own labels are their types
-        return []
-    return list(keys)
+    is_one_example = list(keys) == ["spans"] and _has_one_label(reader, rows[0][1])
+    return [] if is_one_example else list(keys)
 
 
 def _has_one_label(reader: RowReader, row: Row) -> bool:
     [name] = reader.columns.get("label", ["label"])
-    return isinstance(row.get(name), str | int | float) and not listed(row[name])
+    return isinstance(parsed_cell(row.get(name)), str | int | float)
 
 
 def _is_plainly_an_export(reader: RowReader, rows: NumberedRows) -> bool:
@@ -102,16 +99,14 @@ def _is_plainly_an_export(reader: RowReader, rows: NumberedRows) -> bool:
     if not keys:
         return False
     row = next(flattened(row) for _, row in rows if any(listed(row.get(key)) for key in keys))
-    is_label_studio = any(quotes_in(row.get(key)) for key in keys) and "text" not in _fields(
-        reader, row, keys
-    )
+    entries = [entry for key in keys for entry in listed(row.get(key)) if isinstance(entry, Mapping)]
+    is_label_studio = any("labels" in entry or "result" in entry for entry in entries)
     others = {key: cell for key, cell in row.items() if key not in keys}
     with suppress(Malformed):  # a column that was named for the label may be a kind of annotation
         layout = reader.layout(with_columns(others, reader.columns))
         if layout not in (None, DOCUMENTS):
             return False
-    has_text = is_label_studio or "text" in _fields(reader, row, keys)
-    return has_text and any(is_annotation_name(key) or quotes_in(row.get(key)) for key in keys)
+    return is_label_studio or ("text" in _fields(reader, row, keys) and any(map(is_annotation_name, keys)))
 
 
 def _has_plain_spans(reader: RowReader, rows: NumberedRows) -> bool:
@@ -120,12 +115,13 @@ def _has_plain_spans(reader: RowReader, rows: NumberedRows) -> bool:
     layout = reader.layout(fields)
     if "spans" not in map(canonical, fields) or not layout or layout.columns != ("text", "label"):
         return False
-    fitting = 0
+    counts = []  # a row with a slip has none, and reading it will say so
     for _, row in rows:
         spans = parsed_cell(_fields(reader, row).get("spans"))
         with suppress(Malformed):
-            fitting += len(parsed_spans(spans)) <= 2 and not quotes_in(spans)
-    return fitting >= _NEARLY_ALL * len(rows)
+            counts.append(len(parsed_spans(spans)) if spans and not quotes_in(spans) else 0)
+    fitting = counts.count(1) + counts.count(2)
+    return fitting >= max(len(rows) / 2, _NEARLY_ALL * len(counts))
 
 
 def _fields(reader: RowReader, row: Row, without: Sequence[str] = ()) -> dict[str, Any]:
@@ -133,11 +129,12 @@ def _fields(reader: RowReader, row: Row, without: Sequence[str] = ()) -> dict[st
     columns = _without_layer(reader).columns if without else reader.columns
     fields: dict[str, Any] = {}
     for key, cell in with_columns({key: row[key] for key in row if key not in without}, columns).items():
-        if fields.setdefault(canonical(key), cell) is not cell and canonical(key) in (
-            "text",
-            *_CHOOSING_A_LAYER,
-        ):
-            raise Malformed(f'more than one column stands for "{canonical(key)}". Choose one with --column')
+        name = canonical(key)
+        if name in fields and name in ("text", "spans", "label"):
+            raise Malformed(
+                f'more than one column stands for "{name}". Choose one with --column {name}={key}'
+            )
+        fields.setdefault(name, cell)
     if len(columns.get("spans", ())) > 1:
         fields["spans"] = joined_columns(fields["spans"])
     return fields
@@ -171,9 +168,10 @@ def _exported_texts(
     for number, row in rows:
         with _at(f"{reader.path}, {unit} {number}") as place:
             others = {key: row[key] for key in row if key not in (*keys, RELATIONS)}
-            text = _text_of(reader, place, others, _fields(reader, others), ())
-            task = str(row.get("id")), text.document
-            if "annotation_id" in row and task in tasks_seen:  # Label Studio has a row for each annotator
+            fields = _fields(reader, others)
+            text = _text_of(reader, place, others, fields, ())
+            task = str(fields.get("id")), text.document
+            if "annotationid" in fields and task in tasks_seen:  # Label Studio has a row for each annotator
                 reader.remarks.add(FURTHER_ANNOTATORS, "annotation", warn=True)
                 continue
             tasks_seen.add(task)

@@ -10,7 +10,7 @@ from discourse_probe.config.objects import HiddenLabel
 from discourse_probe.data.formats.cells import single_label
 from discourse_probe.data.formats.columns import plain_name
 from discourse_probe.data.formats.layouts import Hidden, Item, Labelled, Skipped
-from discourse_probe.data.formats.offsets import COUNTINGS, PLAIN, UTF_16, Counting, Ruler
+from discourse_probe.data.formats.offsets import PLAIN, UTF_16, Counting, Ruler, other_countings
 from discourse_probe.data.formats.rows import RowReader
 from discourse_probe.errors import DprobeError
 from discourse_probe.tasks.attributes import attribute_text
@@ -140,14 +140,18 @@ def _in_characters(reader: RowReader, texts: Sequence[AnnotatedText], is_export:
     converted, misquoted = [], []
     for text in texts:
         counting = _counting_by_quotes(text) if _quoting(text) else by_word_edges
-        ruler, wrong = Ruler(text.document.text, counting), _misquoted(text, counting)
+        wrong = _misquoted(text, counting)
+        if counting == PLAIN and not wrong:
+            converted.append(text)
+            continue
+        ruler = Ruler(text.document.text, counting)
         misquoted += [(text, annotation) for annotation in wrong]
         wrong_spans, annotations = {annotation.spans[0] for annotation in wrong}, []
         for annotation in text.annotations:
             if wrong_spans.isdisjoint(annotation.spans):
                 annotations.append(replace(annotation, spans=tuple(map(ruler.characters, annotation.spans))))
         converted.append(replace(text, annotations=annotations))
-        if counting != PLAIN and annotations != text.annotations:
+        if counting != PLAIN and annotations != list(text.annotations):
             remark = f"Took the offsets in {{}} to count {counting.in_words}, since only then do they fit the words"
             reader.remarks.add(remark, "text", reader.path, warn=not _quoting(text))
     for text, annotation in misquoted[:1]:
@@ -172,13 +176,14 @@ def _quoting(text: AnnotatedText) -> list[Annotation]:
 def _counting_by_quotes(text: AnnotatedText) -> Counting:
     if not _misquoted(text, PLAIN):
         return PLAIN
-    return min(COUNTINGS, key=lambda counting: len(_misquoted(text, counting)))
+    countings = [PLAIN, *other_countings(text.document.text, may_have_had_mark=True)]
+    return min(countings, key=lambda counting: len(_misquoted(text, counting)))
 
 
 def _misquoted(text: AnnotatedText, counting: Counting) -> list[Annotation]:
-    whole = text.document.text
-    ruler, wrong = Ruler(whole, counting), []
-    for annotation in _quoting(text):
+    whole, quoting, wrong = text.document.text, _quoting(text), []
+    ruler = Ruler(whole, counting if quoting else PLAIN)
+    for annotation in quoting:
         runs = ruler.characters(annotation.spans[0])
         held = "".join(whole[start:end] for start, end in runs)
         if not is_within(runs, whole) or _letters(held) != _letters(annotation.quote or ""):
@@ -193,12 +198,15 @@ def _letters(text: str) -> str:
 
 def _counting_by_word_edges(reader: RowReader, texts: Sequence[AnnotatedText], is_export: bool) -> Counting:
     """The counting of a file's texts that quote nothing. It is the plain one unless another clearly fits better."""
-    uneven = [text for text in texts if "\n" in text.document.text or not text.document.text.isascii()]
+    spans_by_document: dict[DocumentText, set[Runs]] = {}
+    for text in texts:
+        spans = (runs for annotation in text.annotations for runs in annotation.spans)
+        spans_by_document.setdefault(text.document, set()).update(spans)
     best, best_gain = PLAIN, 0
-    for counting in COUNTINGS[1:]:
-        if counting.byte_order_mark:
-            continue
-        changes = Counter(change for text in uneven for change in _changes_of_fit(text, counting))
+    for counting in other_countings(" ".join(document.text for document in spans_by_document)):
+        changes: Counter[int] = Counter()
+        for document, spans_in_it in spans_by_document.items():
+            changes.update(_changes_of_fit(document, spans_in_it, counting))
         better, worse = changes[1], changes[-1]
         if better >= max(_LEAST_EVIDENCE, _LEAST_ODDS * worse) and better - worse > best_gain:
             best, best_gain = counting, better - worse
@@ -208,13 +216,13 @@ def _counting_by_word_edges(reader: RowReader, texts: Sequence[AnnotatedText], i
     return best
 
 
-def _changes_of_fit(text: AnnotatedText, counting: Counting) -> Iterator[int]:
+def _changes_of_fit(document: DocumentText, spans: set[Runs], counting: Counting) -> Iterator[int]:
     """For each span that a counting moves: 1 if that puts it on whole words, -1 if it takes it off them, or 0."""
-    ruler = Ruler(text.document.text, counting)
-    for runs in {runs for annotation in text.annotations for runs in annotation.spans}:
+    ruler = Ruler(document.text, counting)
+    for runs in spans:
         moved = ruler.characters(runs)
         if moved != runs:
-            yield _is_on_words(text.document, moved) - _is_on_words(text.document, runs)
+            yield _is_on_words(document, moved) - _is_on_words(document, runs)
 
 
 def _is_on_words(document: DocumentText, runs: Runs) -> bool:
