@@ -22,7 +22,7 @@ from discourse_probe.experiments.cross_validation import CrossValidation, divide
 from discourse_probe.experiments.run_problems import RunProblems
 from discourse_probe.extraction.context_notes import context_notes
 from discourse_probe.extraction.outdated import outdated_notes
-from discourse_probe.extraction.poolings import Pooling, get_pooling
+from discourse_probe.extraction.poolings import Pooling, get_pooling, vectors_per_line
 from discourse_probe.files.digests import digest
 from discourse_probe.files.names import slug
 from discourse_probe.files.versions import installed_versions
@@ -34,7 +34,7 @@ from discourse_probe.results.provenance import DataSource, Provenance
 from discourse_probe.results.records import SCORED
 from discourse_probe.store.catalog import Entry
 from discourse_probe.tasks import SPLITS
-from discourse_probe.tasks.attributes import Grouping, Values, attribute_names, values_of
+from discourse_probe.tasks.attributes import Grouping, Values, attribute_names, values_of, with_attributes
 from discourse_probe.tasks.examples import Example, Splits, to_json
 from discourse_probe.tasks.items import Address, Ints
 from discourse_probe.tasks.labelled import majority
@@ -79,12 +79,16 @@ class Subject:
         cls, entry: Entry, dataset: Dataset, limit: int | None, pooling: str | None, **others: Any
     ) -> Self:
         """A dataset's examples within a limit. ``others`` has at least their ``addresses`` and the ``layers``."""
+        examples, reading = dataset.limited(limit), dataset.shape.reading
+        for split in examples if reading.reads_spans(entry.framing.in_context) else ():
+            attributes = map(reading.attributes_in, others["addresses"][split])
+            examples[split] = list(map(with_attributes, examples[split], attributes))
         return cls(
             entry=entry,
             shape=dataset.shape,
             pooling=get_pooling(pooling or entry.default_pooling),
             limit=limit,
-            examples=dataset.limited(limit),
+            examples=examples,
             origin=dataset.origin,
             labels=label_map(dataset.labels),
             **others,
@@ -158,7 +162,7 @@ class Subject:
 
     @property
     def vectors_per_line(self) -> int:
-        return self.pooling.vectors(self.shape.reading.texts_per_row or 1)
+        return vectors_per_line(self.pooling, self.shape, self.entry.framing)
 
     @cached_property
     def problem(self) -> Problem:

@@ -1,6 +1,5 @@
 """The scores that need no language model: those of trivial rules, and of linear models of the text's surface."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +13,7 @@ from discourse_probe.statistics.differences import Difference, Scored, differenc
 from discourse_probe.statistics.runs import Runs
 from discourse_probe.statistics.samples import Sample
 from discourse_probe.statistics.table import Estimate
-from discourse_probe.tasks.metrics import CHANCE, answers_of
+from discourse_probe.tasks.metrics import CHANCE, Outlines, answers_of
 
 _TIE = 1e-9
 
@@ -58,8 +57,8 @@ class Baselines:
     that does no better has shown nothing.
     """
 
-    def __init__(self, sample: Sample, train: Sequence[Any] = ()) -> None:
-        """``train`` has the training answers of the sample's like, whose commonest label is their majority."""
+    def __init__(self, sample: Sample, train: Outlines = ()) -> None:
+        """``train`` has the training examples of the sample's like, whose commonest label is their majority."""
         self.sample, self._metrics, self._train = sample, sample.metrics, train
 
     @cached_property
@@ -142,7 +141,9 @@ class Baselines:
         candidates: list[tuple[str, Sequence[Any] | None]] = []
         if CHANCE in self._metrics.baselines:
             candidates.append((CHANCE, None))
-        candidates += self._metrics.trivial_rules(self.sample.outlines, self._trained_labels())
+        outlines, train = self.sample.outlines, self._trained_on()
+        candidates += self._metrics.trivial_rules(outlines, self._metrics.label_counts(answers_of(train)))
+        candidates += self._metrics.fitted_rules(outlines, train)
         for name, file in TRAINED_BASELINES.items():
             if stored := self.sample.folder.read(file):
                 candidates.append((name, self.sample.chosen(stored["predictions"][self.sample.split])))
@@ -159,8 +160,8 @@ class Baselines:
             by_name[name] = [rival for rival in rivals if rival.score > best - _TIE]
         return by_name
 
-    def _trained_labels(self) -> Counter[str]:
+    def _trained_on(self) -> Outlines:
         experiment = self.sample.folder.experiment
         # Folds give every example that they train on a dev prediction, and outer folds a test one.
         split = "test" if experiment.is_nested else "dev" if experiment.folds else "train"
-        return self._metrics.label_counts(self._train or answers_of(experiment.outlines(split)))
+        return self._train or experiment.outlines(split)

@@ -14,6 +14,7 @@ from discourse_probe.statistics.runs import Runs
 from discourse_probe.statistics.samples import Sample
 from discourse_probe.tasks.attributes import MOST_GROUPS, Grouping
 from discourse_probe.tasks.fields import some_labels
+from discourse_probe.tasks.metrics import Outline
 from discourse_probe.tasks.shape import Shape
 
 
@@ -27,11 +28,11 @@ def groups_of(folder: ResultFolder, attribute: str) -> dict[str, Baselines]:
     tested = [values[place] for place in experiment.places("test")]
     grouping, groups = Grouping(tested), {}
     members = grouped(range(len(tested)), lambda place: grouping.group_of(tested[place]))
-    answers: dict[str, list[object]] = {}
+    train: dict[str, list[Outline]] = {}
     for place, outline in zip(experiment.places("train"), experiment.outlines("train"), strict=True):
-        answers.setdefault(grouping.group_of(values[place]), []).append(outline["gold"])
+        train.setdefault(grouping.group_of(values[place]), []).append(outline)
     for name in grouping.names:
-        groups[name] = Baselines(Sample(folder, members=members.get(name, [])), answers.get(name, []))
+        groups[name] = Baselines(Sample(folder, members=members.get(name, [])), train.get(name, []))
     return groups
 
 

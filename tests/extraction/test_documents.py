@@ -357,7 +357,10 @@ def test_long_texts_are_cut_and_the_template_is_not(tokenizer_of):
     [
         ({"task": "ordering", "context": "document"}, "applies to texts, pairs"),
         ({"task": "connective", "context": "document"}, "the very connective"),
-        ({"task": "relation", "context": "document", "pooling": "cls"}, "Choose mean, last, edges or attention"),
+        (
+            {"task": "relation", "context": "document", "pooling": "cls"},
+            "Choose mean, last, edges or attention",
+        ),
         ({"context": "document", "protocol": "paper"}, "no part of --protocol paper"),
         ({"task": "tree", "context": "document", "chat": True}, "apply to texts, pairs and choices"),
         ({"task": "tree", "protocol": "paper"}, "trees are no part"),
