@@ -295,6 +295,7 @@ def test_gum_gives_the_same_pairs_from_both_formats(mirror):
 
 
 def test_a_fetched_corpus_goes_through_both_stages(fetched, tiny):
-    extract(tiny("gpt2"), lang="zh", limit=6, layers=1, cache=fetched[0])
-    results = probe(cache=fetched[0], probe=None, seeds=1, epochs=2, jobs=1)
-    assert [(result.data, result.examples["train"]) for result in results] == [("gcdt", 6)] * 8
+    tasks = ["nsp", "ordering", "connective", "nuclearity", "relation", "segmentation", "tree"]
+    extract(tiny("gpt2"), task=tasks, lang="zh", limit=6, layers=1, cache=fetched[0])
+    results = probe(cache=fetched[0], seeds=1, epochs=2, jobs=1)
+    assert [(result.data, result.examples["train"]) for result in results] == [("gcdt", 6)] * 7
