@@ -69,7 +69,8 @@ def list_errors(
 ) -> Errors:
     """List the test examples that a probe gets wrong, the worst first. Their texts come from the cache.
 
-    With two layers, models or the like, list those that one gets right and the other wrong.
+    With two layers, models or the like, list those that one gets right and the other wrong. Of a contrast, a row
+    is an item under one expectation, with its texts, their log-probabilities and its ``difference``.
 
     >>> list_errors(task="relation", layers=[0, 6]).to_pandas()
 
@@ -77,11 +78,15 @@ def list_errors(
         all_examples: List every test example, in the order of the data.
     """
     chosen, options = parsed_filters(filters), Options.parse(locals())
-    from discourse_probe.statistics.mistakes import matching_mistakes
+    from discourse_probe.reporting.contrast_mistakes import contrast_mistakes
+    from discourse_probe.statistics.mistakes import matching_sides, mistakes
 
-    asked = options.features.layers or ()
-    mistakes = matching_mistakes(options.results, options.cache, chosen, asked, all_examples)
-    return Errors(mistakes.rows, mistakes.heading, mistakes.attributes)
+    experiments, where = matching_sides(options.results, chosen, options.features.layers or ())
+    if any(runs.experiment.expectation for runs in experiments[0].values()):
+        listed = contrast_mistakes(experiments, options.cache, where, all_examples)
+    else:
+        listed = mistakes(experiments[0], options.cache, where, all_examples)
+    return Errors(listed.rows, listed.heading, listed.attributes)
 
 
 @takes_filters(cache="Where --examples finds its texts. [$DPROBE_CACHE, else ./cache]")

@@ -225,8 +225,8 @@ class LikelihoodOptions(Group):
     )
     normalize: tuple[str, ...] = option(
         NAMES,
-        "How a choice's candidates compare: by the sum or mean over tokens, or by PMI. Dev picks among several. "
-        "[all; without a dev split, sum]",
+        "How the texts of a choice or contrast compare: by the sum or mean over tokens, or by PMI. Dev picks among "
+        "several. [all; without a dev split, sum]",
         (),
         choices=NORMALISATIONS,
     )
@@ -241,6 +241,14 @@ class ChoiceOptions(Group):
     )
     commit: tuple[str, ...] = option(
         NAMES, "Only the results of the weights whose commit starts so.", (), metavar="HEX", study=None
+    )
+    expectation: tuple[str, ...] = option(
+        NAMES,
+        "Only a contrast's results for this expectation.",
+        (),
+        metavar='"A>B"',
+        alias="expect",
+        study=None,
     )
     superseded: bool = option(FLAG, "Also the results of replaced weights or data.", False, study=None)
 

@@ -101,7 +101,7 @@ class DataSettings(DatasetNames):
         None,
         label="{expectation}",
         signed=lambda spec: _signed_expectation(spec.expectation),
-        in_records=True,
+        filter_help="Only a contrast's results for this expectation.",
         is_keyed=True,
     )
     """For a contrast, the one that is tested."""

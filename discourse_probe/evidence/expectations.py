@@ -10,8 +10,8 @@ from discourse_probe.errors import DprobeError
 from discourse_probe.evidence.interface import Evidence, Planning
 from discourse_probe.experiments.subject import Subject
 from discourse_probe.log import counted, log
+from discourse_probe.results.folders import NO_CONTEXT
 from discourse_probe.statistics.contrasts import (
-    NO_CONTEXT,
     answers_in,
     mean_difference,
     outlines_in,

@@ -1,7 +1,8 @@
 """What a figure shows."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from discourse_probe.exhibits.sheets import Captioned, Cell, Sheet
@@ -76,6 +77,43 @@ class Bars(Panel):
 
     categories: Sequence[str]
     series: Sequence[tuple[str, Style, Sequence[float]]]
+
+
+@dataclass(frozen=True)
+class DotSeries:
+    label: str
+    style: Style
+    shares: Mapping[str, Estimate]
+    """By category. It may lack some."""
+    baselines: Mapping[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dots(Panel):
+    """A panel with a row for each category, where each series has a share with its interval, and its own baseline."""
+
+    chance: Mapping[str, float]
+    """By category, in the order of the rows."""
+    series: Sequence[DotSeries]
+    baseline_label: str
+
+    @property
+    def row_height(self) -> float:
+        """In inches."""
+        return 0.09 + 0.08 * len(self.series)
+
+    def in_parts(self, inches: float) -> Iterator["Dots"]:
+        """The fewest panels of about equal height whose rows are no taller than this."""
+        categories = list(self.chance)
+        parts = math.ceil(len(categories) / max(1, int(inches / self.row_height)))
+        for part in range(parts):
+            kept = categories[part * len(categories) // parts : (part + 1) * len(categories) // parts]
+            series = []
+            for dots in self.series:
+                series.append(
+                    replace(dots, shares={name: dots.shares[name] for name in kept if name in dots.shares})
+                )
+            yield replace(self, chance={name: self.chance[name] for name in kept}, series=series)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,6 +18,7 @@ from discourse_probe.exhibits.charts import (
     GREY,
     Bars,
     Chart,
+    Dots,
     HeatMap,
     Lines,
     Panel,
@@ -26,7 +27,7 @@ from discourse_probe.exhibits.charts import (
     has_bands,
 )
 from discourse_probe.exhibits.fonts import Fonts, fonts_for, tick_label, width_of, wrapped
-from discourse_probe.exhibits.panel_drawing import RING, draw_panel, stroke, tree_height
+from discourse_probe.exhibits.panel_drawing import BASELINE_MARK, RING, draw_panel, stroke, tree_height
 from discourse_probe.exhibits.sheets import COLUMN_WIDTH, PAGE_WIDTH
 
 _DPI = 200
@@ -124,6 +125,10 @@ def _least_size(panel: Panel, count: int, fonts: Fonts) -> tuple[float, float]:
             width += max(0.0, 0.24 * len(names) - 1.1)
             height += 0.7 * max(map(width_of, names)) + len(ticks) * (0.04 if panel.cell_format else -0.03)
         return width, height
+    if isinstance(panel, Dots):
+        ticks = [tick_label(name, fonts) for name in panel.chance]
+        row_height = max(panel.row_height, 0.125 * max(tick.count("\n") + 1 for tick in ticks))
+        return 1.7 + max(map(width_of, ticks)), 0.75 + len(ticks) * row_height
     if isinstance(panel, TreePanel):
         return 3.1, tree_height(panel)
     if count in (1, 2, 4):
@@ -169,6 +174,17 @@ def _entries(panels: Sequence[Panel]) -> Iterator[tuple[str, Artist]]:
         if isinstance(bars, Bars):
             for label, style, _ in bars.series:
                 yield label, Patch(color=style.colour)
+    for dots in panels:
+        if isinstance(dots, Dots):
+            yield from _dot_entries(dots)
+
+
+def _dot_entries(panel: Dots) -> Iterator[tuple[str, Artist]]:
+    for series in panel.series:
+        yield series.label, Line2D([], [], color=series.style.colour, marker=series.style.marker)
+    yield "chance", Line2D([], [], color=GREY, marker="|", markersize=8, markeredgewidth=0.9, linestyle="")
+    if any(series.baselines for series in panel.series):
+        yield panel.baseline_label, Line2D([], [], color="#000000", **BASELINE_MARK)
 
 
 def _legend(figure: Drawing, entries: dict[str, Artist]) -> None:

@@ -11,10 +11,11 @@ from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from discourse_probe.exhibits.charts import GREY, Bars, HeatMap, Line, Lines, Panel, Style, TreePanel
+from discourse_probe.exhibits.charts import GREY, Bars, Dots, HeatMap, Line, Lines, Panel, Style, TreePanel
 from discourse_probe.exhibits.fonts import Fonts, tick_label, wrapped
 
 RING: dict[str, Any] = {"marker": "o", "markersize": 7.5, "markerfacecolor": "none", "linestyle": ""}
+BASELINE_MARK: dict[str, Any] = {"marker": "x", "markersize": 3.6, "markeredgewidth": 0.8, "linestyle": ""}
 _INCHES_FOR_A_UNIT = 0.115
 _MOST_LABELLED = 80
 """A larger tree is squeezed into the height of this many units, and has no labels."""
@@ -26,6 +27,8 @@ def draw_panel(axes: Axes, panel: Panel, fonts: Fonts, width: float, bands: bool
         _lines(axes, panel, fonts, bands)
     elif isinstance(panel, Bars):
         _bars(axes, panel, fonts)
+    elif isinstance(panel, Dots):
+        _dots(axes, panel, fonts)
     elif isinstance(panel, HeatMap):
         _heat_map(axes, panel, fonts)
     elif isinstance(panel, TreePanel):
@@ -111,6 +114,28 @@ def _bars(axes: Axes, panel: Bars, fonts: Fonts) -> None:
         axes.barh(centres, values, thickness, color=style.colour, label=label)
     axes.set_yticks(places, [tick_label(category, fonts) for category in panel.categories])
     axes.set_ylim(len(places) - 0.4, -0.6)
+    axes.grid(axis="x")
+
+
+def _dots(axes: Axes, panel: Dots, fonts: Fonts) -> None:
+    rows = {category: row for row, category in enumerate(panel.chance)}
+    for row in range(1, len(rows), 2):
+        axes.axhspan(row - 0.5, row + 0.5, color="#F4F4F4", linewidth=0, zorder=0)
+    places = np.arange(len(rows))
+    axes.vlines(list(panel.chance.values()), places - 0.5, places + 0.5, color=GREY, linewidth=0.9)
+    for number, series in enumerate(panel.series):
+        offset, colour = 0.8 * ((number + 0.5) / len(panel.series) - 0.5), series.style.colour
+        for category, share in series.shares.items():
+            y = rows[category] + offset
+            if share.interval:
+                axes.hlines(y, share.interval[0], share.interval[1], color=colour, linewidth=0.9)
+            axes.plot(share.mean, y, color=colour, marker=series.style.marker, markersize=3.8, zorder=3)
+            if category in series.baselines:
+                axes.plot(series.baselines[category], y, color=colour, **BASELINE_MARK)
+    axes.set_yticks(places, [tick_label(category, fonts) for category in rows])
+    axes.set(xlim=(-0.03, 1.03), ylim=(len(rows) - 0.5, -0.5))
+    axes.set_xticks([0, 0.25, 0.5, 0.75, 1], ["0", ".25", ".5", ".75", "1"])
+    axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")
 
 

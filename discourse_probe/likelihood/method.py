@@ -17,10 +17,9 @@ from discourse_probe.likelihood.questions import Candidate, candidates_of, conne
 from discourse_probe.likelihood.requests import Request
 from discourse_probe.likelihood.scorer import Scorer
 from discourse_probe.log import log
-from discourse_probe.results.folders import ResultFolder
+from discourse_probe.results.folders import NO_CONTEXT, ResultFolder
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.sites import Site
-from discourse_probe.statistics.contrasts import NO_CONTEXT
 from discourse_probe.tasks import contrast
 from discourse_probe.tasks.contrast_items import Contrast
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from discourse_probe.config.framing import FRAMING_OPTIONS
 from discourse_probe.config.options import Options
+from discourse_probe.data.datasets import Dataset
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.atomic import check_writable
 from discourse_probe.files.checksummed import DamagedFile, read_checksummed
@@ -38,6 +39,8 @@ class Chosen:
     unused: list[Path]
     """Feature sets that no entry refers to, as after a model's weights were replaced."""
     logprobs: list[LogprobSet]
+    snapshots: list[Dataset]
+    """The outlines of the snapshots that no entry reads, such as those that ``score`` saves."""
 
 
 def choose(options: Options) -> Chosen:
@@ -46,7 +49,8 @@ def choose(options: Options) -> Chosen:
     models = list(map(model_text, options.models.model))
     datasets = _with_names_of_paths(list(map(str, options.data.data)), cache)
     everything = Catalog(cache).entries()
-    check_tasks(tasks, (entry.task for entry in everything))
+    outlines = Snapshots(cache).outlines()
+    check_tasks(tasks, [*(entry.task for entry in everything), *(outline.task for outline in outlines)])
     entries = everything
     if models:
         meant = [entry for model in models for entry in entries_meant(model, everything, cache)]
@@ -64,7 +68,13 @@ def choose(options: Options) -> Chosen:
     if models:
         unused = [folder for folder in unused if (read_manifest(folder) or {}).get("model") in model_names]
     logprobs = [] if datasets or tasks else logprobs_of(models, cache)
-    return Chosen(entries, [entry for entry in everything if entry not in entries], unused, logprobs)
+    snapshots, read = [], {(entry.data, entry.task) for entry in everything}
+    for outline in [] if models else outlines:
+        is_meant = outline.name in (datasets or [outline.name]) and outline.task in (tasks or [outline.task])
+        if is_meant and (outline.name, outline.task) not in read:
+            snapshots.append(outline)
+    others = [entry for entry in everything if entry not in entries]
+    return Chosen(entries, others, unused, logprobs, snapshots)
 
 
 def _with_names_of_paths(datasets: list[str], cache: Path) -> list[str]:
@@ -107,9 +117,16 @@ def listing(chosen: Chosen, cache: Path) -> list[dict[str, Any]]:
             | {"layers": [], "limit": None, "bytes": _bytes_of(shard_files(folder))}
             | {"status": "unused", "folder": str(folder)}
         )
+    blank = dict.fromkeys((*_LISTED, *FRAMING_OPTIONS))
     for logprobs in chosen.logprobs:
-        blank = dict.fromkeys((*_LISTED, *FRAMING_OPTIONS))
         records.append(blank | logprob_record(logprobs) | {"bytes": _bytes_of(logprobs.files())})
+    for outline in chosen.snapshots:
+        path = Snapshots(cache).path(outline.name, outline.task)
+        records.append(
+            blank
+            | {"data": outline.name, "task": outline.task, "layers": [], "limit": None}
+            | {"bytes": _bytes_of([path]), "status": "examples", "folder": str(path.parent)}
+        )
     return records
 
 
@@ -119,7 +136,8 @@ def verify(options: Options) -> list[dict[str, Any]]:
         raise DprobeError(f"There is no cache in {cache}. Name it with --cache.")
     chosen = choose(options)
     problems = dict(_damaged_records(cache)) | dict(damaged_logprobs(chosen.logprobs))
-    if _is_narrowed(options) and not (chosen.entries or chosen.unused or chosen.logprobs or problems):
+    is_empty = not (chosen.entries or chosen.unused or chosen.logprobs or chosen.snapshots)
+    if _is_narrowed(options) and is_empty and not problems:
         raise _nothing_chosen(cache)
     sets: dict[Path, list[Entry]] = {folder: [] for folder in chosen.unused}
     for entry in chosen.entries:
@@ -193,7 +211,9 @@ def remove_features(
         raise DprobeError("Say what to remove, with --model, --data, --task or --unused.")
     catalog, chosen = Catalog(cache), choose(options)
     if unused:
-        chosen = replace(chosen, entries=[], others=[*chosen.entries, *chosen.others], logprobs=[])
+        chosen = replace(
+            chosen, entries=[], others=[*chosen.entries, *chosen.others], logprobs=[], snapshots=[]
+        )
     known = {catalog.path(entry) for entry in (*chosen.entries, *chosen.others)}
     damaged = sorted(set(cache.glob("catalog/*-????????????.jsonl")) - known)
     if damaged:
@@ -248,4 +268,5 @@ def _files(chosen: Chosen, sets: list[Path], cache: Path) -> list[Path]:
     still_read = {(entry.data, entry.task) for entry in chosen.others}
     for data, task in {(entry.data, entry.task) for entry in chosen.entries} - still_read:
         files.append(Snapshots(cache).path(data, task))
+    files += [Snapshots(cache).path(outline.name, outline.task) for outline in chosen.snapshots]
     return [path for path in files if path.exists()]

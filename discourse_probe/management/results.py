@@ -23,6 +23,7 @@ _COPIED = (
     "commit",
     *settings_in(DatasetNames),
     "task",
+    "expectation",
     "protocol",
     "method",
     "probe",

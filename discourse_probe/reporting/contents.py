@@ -14,6 +14,9 @@ from discourse_probe.reporting import report_tables as tables
 from discourse_probe.reporting.attention import attention_section
 from discourse_probe.reporting.breakdowns import group_sections, mix_section
 from discourse_probe.reporting.confusions import distributions, example_section, label_sections
+from discourse_probe.reporting.contrast_curves import Family
+from discourse_probe.reporting.contrast_mistakes import failing_items
+from discourse_probe.reporting.contrast_section import contrast_sections
 from discourse_probe.reporting.figures.revisions import heat_maps
 from discourse_probe.reporting.figures.scores import by_depth, contrasts, suite_charts
 from discourse_probe.reporting.trees import tree_section
@@ -28,8 +31,10 @@ def in_every_section(curves: Sequence[Curve]) -> list[Curve]:
     return [curve for curve in curves if curve.grid[0].path not in apart] or list(curves)
 
 
-def contents_of(every_curve: Sequence[Curve], palette: Palette, options: Options) -> list[Chart | Sheet]:
-    """The report's figures and tables, section by section."""
+def contents_of(
+    every_curve: Sequence[Curve], families: Sequence[Family], palette: Palette, options: Options
+) -> list[Chart | Sheet]:
+    """The report's figures and tables, section by section. Contrasts are in ``families``, and not among the curves."""
     curves = in_every_section(every_curve)
     chosen = without_grid_members(curves)
     views = list(views_of(curves))
@@ -40,6 +45,7 @@ def contents_of(every_curve: Sequence[Curve], palette: Palette, options: Options
 
     items: list[Chart | Sheet] = [chart for chart in charts if chart.section == charts[0].section]
     items += best_layers(curves)
+    items += contrast_sections(families, palette)
     for evidence in EVIDENCE:
         items += evidence.section(every_curve if evidence.set_apart(every_curve) else curves, palette)
     items += group_sections(without_grid_members(every_curve))
@@ -57,6 +63,7 @@ def contents_of(every_curve: Sequence[Curve], palette: Palette, options: Options
     items += label_sections(chosen)
     if options.display.examples:
         items += example_section(chosen, options.display.examples, options.cache)
+        items += failing_items(families, options.display.examples, options.cache)
     items += tables.by_layer(curves)
     items += distributions(curves)
 

@@ -1,6 +1,7 @@
 """What ``score`` prints of a contrast: a line for each expectation."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from rich.console import RenderableType
@@ -11,55 +12,73 @@ from discourse_probe.evidence.expectations import DIFFERENCE, NAME, RATING_R
 from discourse_probe.exhibits.cells import against_baseline, estimate, group_legend, interval_of, table_of
 from discourse_probe.exhibits.sheets import printable
 from discourse_probe.grouping import grouped
-from discourse_probe.log import counted
 from discourse_probe.reporting import contrast_words as words
-from discourse_probe.reporting.contrast_records import runs_of
+from discourse_probe.reporting.contrast_records import contrast_families, runs_of
 from discourse_probe.results.records import Result
 from discourse_probe.statistics.runs import Runs
-from discourse_probe.statistics.samples import Sample
 
-_Titles = Mapping[str | None, str]
+_Titles = Mapping[str, str]
+"""What each experiment's line is called, by its signature."""
 
 
-def contrast_tables(family: Sequence[Result]) -> Iterator[RenderableType]:
-    """The heading, tables and notes of one contrast under one model."""
-    reported = [result for result in family if result.best]
+def contrast_tables(results: Sequence[Result]) -> Iterator[RenderableType]:
+    """A table for each model and contrast. Contrasts that have just one expectation share theirs."""
+    for families in grouped(contrast_families(results), _table_key).values():
+        yield from _tables(families)
+
+
+def _table_key(family: Sequence[Result]) -> str:
+    first = family[0]
+    if any(result.expectation != first.expectation for result in family):
+        return first.family_signature
+    return replace(first, data="", limit=None).family_signature
+
+
+def _tables(families: Sequence[Sequence[Result]]) -> Iterator[RenderableType]:
+    results = [result for family in families for result in family]
+    reported = [result for result in results if result.best]
     first, stored = reported[0], list(map(runs_of, reported))
-    titles: _Titles = {text: printable(title) for text, title in words.expectation_titles(stored).items()}
-    yield Text(f"{first.title}: {first.model}", style="bold")
-    yield f"how often each expectation holds, by the {first.profile.noun} [95% interval]; {_sizes(stored)}"
+    short, titles = words.expectation_titles(stored), {}
+    for result in reported:
+        title = printable(short[result.expectation or ""])
+        titles[result.signature] = f"{result.data}: {title}" if len(families) > 1 else title
+    yield from _heading(families, stored)
+    yield _table([_cells(result, titles[result.signature]) for result in reported])
+    if len(families) == 1:
+        yield from words.pooled_sentences(stored)
+    yield from _legend(reported, stored)
+    if len(families) == 1:
+        yield from _suites(stored)
+    yield from _layers(results, titles)
+    yield from _groups(reported, titles)
+    for note in words.notes_by_title({titles[result.signature]: result.notes for result in reported}):
+        yield Text(note, style="yellow")
+    for text, title in short.items():
+        if title != text:
+            yield Text(printable(f"{title} is {text}"), style="dim")
+    signatures = [first.family_signature] if len(reported) > len(families) else titles
+    yield Text("".join(f"{signature}\n" for signature in signatures), style="dim")
+
+
+def _heading(families: Sequence[Sequence[Result]], stored: Sequence[Runs]) -> Iterator[RenderableType]:
+    first, size = families[0][0], words.size_of([runs.experiment for runs in stored])
+    yield Text(
+        f"{first.task} on {', '.join(family[0].data for family in families)}: {first.model}", style="bold"
+    )
+    yield f"how often each expectation holds, by the {first.profile.noun} [95% interval]; {size}"
     labels = first.words("label")
     if headings := [*first.words("heading").values(), *(labels[name] for name in first.unusual_options)]:
         yield "; ".join(headings)
-    yield _table([_cells(result, titles[result.expectation]) for result in reported])
-    yield from words.pooled_sentences(stored)
-    for verdict, meaning in words.VERDICTS.items():
-        if any(result.evidence[NAME]["verdict"] == verdict for result in reported):
-            yield f"{verdict}: {meaning}"
-    family_size = f", Holm over the {len(reported)} expectations" if len(reported) > 1 else ""
-    yield f"Tests are two-sided (0.05{family_size}). {words.difference_sentence(stored)}"
-    if any(RATING_R.key in result.evidence[NAME] for result in reported):
+
+
+def _legend(reported: Sequence[Result], stored: Sequence[Runs]) -> Iterator[str]:
+    records = [result.evidence[NAME] for result in reported]
+    verdicts, family = {record["verdict"] for record in records}, records[0]["family"]
+    meanings = [f"{verdict}: {meaning}" for verdict, meaning in words.VERDICTS.items() if verdict in verdicts]
+    yield f"{'; '.join(meanings)} ({f'Holm over the {family} expectations, ' if family > 1 else ''}0.05)"
+    yield words.difference_sentence(stored)
+    if any(RATING_R.key in record for record in records):
         yield words.RATINGS
-    yield from _suites(stored)
-    yield from _layers(family, titles)
-    yield from _groups(reported, titles)
-    for note in words.notes_by_title({titles[result.expectation]: result.notes for result in reported}):
-        yield Text(note, style="yellow")
-    for text, title in titles.items():
-        if title != text:
-            yield Text(f"{title} is {printable(text or '')}", style="dim")
-    yield Text(f"{first.family_signature if len(reported) > 1 else first.signature}\n", style="dim")
-
-
-def _sizes(stored: Sequence[Runs]) -> str:
-    items = {
-        (outline["id"], outline["doc"]) for runs in stored for outline in runs.experiment.outlines("test")
-    }
-    count = max(len(items), *(runs.experiment.examples["test"] for runs in stored))
-    groups = max(
-        len({doc or key for key, doc in items}), *(Sample(runs.folder).jackknife.groups for runs in stored)
-    )
-    return counted(count, "item") + (f" in {counted(groups, 'group')}" if groups < count else "")
 
 
 def _cells(result: Result, title: str) -> dict[str, str]:
@@ -106,12 +125,12 @@ def _suites(stored: Sequence[Runs]) -> Iterator[RenderableType]:
         yield _table(rows)
 
 
-def _layers(family: Sequence[Result], titles: _Titles) -> Iterator[RenderableType]:
+def _layers(results: Sequence[Result], titles: _Titles) -> Iterator[RenderableType]:
     rows = []
-    for text, layers in grouped(family, lambda result: result.expectation).items():
+    for signature, layers in grouped(results, lambda result: result.signature).items():
         shares = {str(result.layer): estimate([result.test]) for result in layers}
-        rows.append({"expectation": titles[text], **shares})
-    if len(family) > len(rows):
+        rows.append({"expectation": titles[signature], **shares})
+    if len(results) > len(rows):
         yield "\nThe share at each layer"
         yield _table(rows)
 
@@ -122,7 +141,7 @@ def _groups(reported: Sequence[Result], titles: _Titles) -> Iterator[RenderableT
         for result in reported:
             for value, group in result.by.get(attribute, {}).items():
                 cells = [value, f"{group['examples']:,}", estimate([group["test"]], group["interval"])]
-                rows.append([titles[result.expectation], *cells, *against_baseline(group["gain"])])
+                rows.append([titles[result.signature], *cells, *against_baseline(group["gain"])])
         yield f"\nThe share by {attribute}"
         yield table_of((), ["expectation", attribute, "items", "share", "its strongest baseline", ""], rows)
         yield from group_legend(reported)

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from discourse_probe.config.spec import ExperimentSpec
 from discourse_probe.exhibits.cells import estimate
+from discourse_probe.log import counted
+from discourse_probe.results.experiment import Experiment
 from discourse_probe.statistics.contrasts import (
     ABOVE,
     BELOW_CHANCE,
@@ -12,6 +14,7 @@ from discourse_probe.statistics.contrasts import (
     ONLY_ABOVE_CHANCE,
     TOO_LITTLE_DATA,
     Count,
+    item_jackknife,
     outlines_in,
     pooled,
     whole_items,
@@ -21,8 +24,8 @@ from discourse_probe.statistics.runs import Runs
 VERDICTS = {
     ABOVE: "above every baseline",
     ONLY_ABOVE_CHANCE: "above chance, but not shown to be above the no-context baseline",
-    BELOW_CHANCE: "holds less often than chance would have it",
-    NOT_SHOWN: "not shown to be above the baselines, or below chance",
+    BELOW_CHANCE: "holds less often than it would by chance",
+    NOT_SHOWN: "not shown to be either above the baselines or below chance",
     TOO_LITTLE_DATA: "no outcome could be significant with so few independent items",
 }
 _LONGEST_TITLE = 48
@@ -43,6 +46,14 @@ def expectation_titles(experiments: Sequence[Runs]) -> dict[str, str]:
             numbers[title] += 1
             titles[text] = f"{title} ({numbers[title]})"
     return titles
+
+
+def size_of(experiments: Sequence[Experiment]) -> str:
+    jackknife = item_jackknife(experiments)
+    items = len(jackknife.group_of)
+    return counted(items, "item") + (
+        f" in {counted(jackknife.groups, 'group')}" if jackknife.groups < items else ""
+    )
 
 
 def unit_of(spec: ExperimentSpec) -> str:
@@ -88,12 +99,12 @@ def suite_counts(family: Sequence[Runs]) -> dict[str, Count]:
     return counts if len(counts) > 1 and not are_rows else {}
 
 
-def notes_by_title(notes: Mapping[str, Sequence[str]]) -> Iterator[str]:
-    """Each note once. One that is on only some of the expectations, whose titles are the keys, says on which."""
+def notes_by_title(notes: Mapping[str, Sequence[str]], noun: str = "expectations") -> Iterator[str]:
+    """Each note once. One that is under only some of the titles says under which."""
     titles_by_note: dict[str, list[str]] = {}
     for title, said in notes.items():
         for note in dict.fromkeys(said):
             titles_by_note.setdefault(note, []).append(title)
     for note, titles in titles_by_note.items():
-        named = ", ".join(titles) if len(titles) <= _MOST_NAMED else f"{len(titles)} of the expectations"
+        named = "; ".join(titles) if len(titles) <= _MOST_NAMED else f"{len(titles)} of the {noun}"
         yield note if len(titles) == len(notes) else f"{named}: {note}"

@@ -23,7 +23,6 @@ from discourse_probe.exhibits.cells import (
     table_of,
 )
 from discourse_probe.log import counted
-from discourse_probe.reporting.contrast_records import contrast_families
 from discourse_probe.reporting.contrast_terminal import contrast_tables
 from discourse_probe.results.records import SCORED, Result
 from discourse_probe.statistics.baselines import baseline_title
@@ -46,11 +45,10 @@ _FURTHER_METRICS = ("boundary_precision", "boundary_recall", "nuclearity_f1", "r
 
 def layer_tables(results: Sequence[Result], breakdown: bool = False) -> Iterator[RenderableType]:
     """A heading, the tables and their notes for each experiment."""
-    for family in contrast_families(results):
-        yield from contrast_tables(family)
-        if breakdown:
-            yield "These scores have no breakdown."
+    yield from contrast_tables(results)
     others = [result for result in results if not result.contrast]
+    if breakdown and len(others) < len(results):
+        yield "A contrast has no breakdown. --by gives its groups."
     for signature, experiment_results in groupby(others, lambda result: result.signature):
         by_layer = {name: list(seeds) for name, seeds in groupby(experiment_results, layer_title)}
         first_layer = next(iter(by_layer.values()))

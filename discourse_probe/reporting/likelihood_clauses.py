@@ -2,6 +2,7 @@
 
 from discourse_probe.exhibits.citing import listed
 from discourse_probe.likelihood.questions import is_connective
+from discourse_probe.reporting import contrast_clauses
 from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.records import SCORED
 from discourse_probe.statistics.curves import Curve
@@ -33,6 +34,8 @@ def reading(curve: Curve) -> str:
 
 def answering(curve: Curve) -> str:
     experiment = curve.experiment
+    if experiment.expectation:
+        return contrast_clauses.answering(curve)
     if names := experiment.settings.get("normalize"):
         ways = [_NORMALISATIONS[name] for name in names]
         by = f"one of these, chosen on development data: {listed(ways)}" if ways[1:] else ways[0]

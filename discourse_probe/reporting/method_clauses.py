@@ -267,7 +267,8 @@ def _scoring(curve: Curve) -> str:
         )
     if "bag_of_words" in curve.baselines:
         rivals.append("a linear model on the TF-IDF words alone")
-    untrained = " (the data allows no trained baseline)" if curve.experiment.training_obstacle else ""
+    lacks_surface = curve.experiment.training_obstacle and shape.reading.is_trained_on
+    untrained = " (the data allows no trained baseline)" if lacks_surface else ""
     return f"{report} against whichever baseline scores highest on the test split: {'; '.join(rivals)}{untrained}"
 
 

@@ -13,6 +13,7 @@ from discourse_probe.exhibits.citing import cited, listed, unbroken
 from discourse_probe.exhibits.labels import by_facets, differing, task_order
 from discourse_probe.exhibits.latex import escaped
 from discourse_probe.grouping import grouped
+from discourse_probe.reporting import contrast_clauses
 from discourse_probe.reporting.method_clauses import INPUT_CLAUSES, PROBE_CLAUSES, Clause
 from discourse_probe.reporting.pinning import pinned_commit
 from discourse_probe.results.facets import NARROWING
@@ -28,7 +29,9 @@ _COMMENTS = r"""% Needs \usepackage{natbib} and references.bib. Made from the st
 def methods_of(curves: Sequence[Curve]) -> str:
     """The paragraph on some curves, which must have just dev's choice of each grid."""
     curves = sorted(curves, key=task_order)
-    sentences = [_models(curves), *_datasets(curves)]
+    contrasts = [curve for curve in curves if curve.experiment.expectation]
+    others = [curve for curve in curves if not curve.experiment.expectation]
+    sentences = [_models(curves), *_datasets(others), *contrast_clauses.datasets(contrasts)]
     for evidence in EVIDENCE:
         sentences += evidence.data_sentences(curves)
     for clause in INPUT_CLAUSES:
@@ -36,7 +39,8 @@ def methods_of(curves: Sequence[Curve]) -> str:
     sentences += _truncation(curves)
     for clause in PROBE_CLAUSES:
         sentences += _sentences(curves, clause)
-    sentences.append(_statistics(curves))
+    sentences += [_statistics(others)] if others else []
+    sentences += contrast_clauses.statistics(contrasts)
     wrapper = textwrap.TextWrapper(110, break_long_words=False, break_on_hyphens=False)
     return _COMMENTS + "".join(f"{wrapper.fill(sentence)}\n" for sentence in sentences)
 
@@ -118,9 +122,11 @@ def _models(curves: Sequence[Curve]) -> str:
     verb = " and ".join(
         verb for verb, is_trained in (("probe", True), ("score", False)) if is_trained in are_trained
     )
-    source = "after" if True in are_trained else "on tasks after"
+    source = f", {'after' if True in are_trained else 'on tasks after'} \\citet{{koto2021}}"
+    if all(curve.experiment.expectation for curve in curves):
+        source = " on minimal pairs"
     return (
-        f"We {verb} {listed(models)}{by_layer}, {source} \\citet{{koto2021}}, using {dprobe} with {torch} "
+        f"We {verb} {listed(models)}{by_layer}{source}, using {dprobe} with {torch} "
         f"\\citep{{paszke2019}} and {_library('transformers', 'Transformers', curves)} \\citep{{wolf2020}}."
     )
 

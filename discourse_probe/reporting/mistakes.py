@@ -8,6 +8,7 @@ from rich.console import RenderableType
 
 from discourse_probe.exhibits.cells import table_of
 from discourse_probe.exhibits.sheets import printable
+from discourse_probe.reporting.contrast_mistakes import are_of_contrasts, contrasts_in_brief
 
 Row = Mapping[str, Any]
 
@@ -18,7 +19,7 @@ _MOST_ATTRIBUTES = 6
 def mistakes_table(heading: str, rows: Sequence[Row], attributes: Sequence[str]) -> Iterator[RenderableType]:
     yield printable(heading)
     if rows:
-        titles, cells = in_brief(rows, attributes)
+        titles, cells = contrasts_in_brief(rows) if are_of_contrasts(rows) else in_brief(rows, attributes)
         table = table_of(list(map(printable, titles)), (), cells)
         table.leading = 1
         yield table

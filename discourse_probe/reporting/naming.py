@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from discourse_probe.errors import unknown
-from discourse_probe.exhibits.charts import Chart, HeatMap, Lines, Panel
+from discourse_probe.exhibits.charts import Chart, Dots, HeatMap, Lines, Panel
 from discourse_probe.exhibits.labels import task_name_title
 from discourse_probe.exhibits.sheets import Sheet
 from discourse_probe.log import log
@@ -78,12 +78,21 @@ class Renamer:
     def _cell(self, cell: Any) -> Any:
         return self.text(cell) if isinstance(cell, str) else cell
 
+    def _keys(self, by_name: Mapping[str, Any]) -> dict[str, Any]:
+        return {self.text(name): value for name, value in by_name.items()}
+
     def _panel(self, panel: Panel) -> Panel:
         panel = replace(panel, title=self.text(panel.title), subtitle=self.text(panel.subtitle))
         if isinstance(panel, Lines):
             lines = [replace(line, label=self.text(line.label)) for line in panel.lines]
             levels = [replace(level, label=self.text(level.label)) for level in panel.baselines]
             return replace(panel, lines=lines, baselines=levels, warning=self.text(panel.warning))
+        if isinstance(panel, Dots):
+            series = []
+            for dots in panel.series:
+                shares, baselines = self._keys(dots.shares), self._keys(dots.baselines)
+                series.append(replace(dots, label=self.text(dots.label), shares=shares, baselines=baselines))
+            return replace(panel, chance=self._keys(panel.chance), series=series)
         if isinstance(panel, HeatMap):
             columns = list(map(self._cell, panel.columns))
             return replace(panel, rows=list(map(self.text, panel.rows)), columns=columns)

@@ -21,6 +21,8 @@ from discourse_probe.exhibits.cells import (
 )
 from discourse_probe.exhibits.labels import notes_on
 from discourse_probe.grouping import grouped
+from discourse_probe.reporting import contrast_words
+from discourse_probe.reporting.contrast_records import contrast_families, runs_of
 from discourse_probe.results.facets import TESTED_ON
 from discourse_probe.results.records import Result
 
@@ -46,6 +48,9 @@ class _Noted(NamedTuple):
 
 def overviews_of(results: Sequence[Result]) -> list[Overview]:
     """What ``run`` prints: ``best_layers``, with many tests on other datasets set apart as a matrix."""
+    if families := contrast_families(results):
+        others = [result for result in results if not result.contrast]
+        return [*(overviews_of(others) if others else ()), *_contrasts(families)]
     best = [result for result in results if result.best]
     across = [result for result in best if result.is_transfer]
     if len(_by_layer(across)) <= _MOST_CELLS:
@@ -61,6 +66,32 @@ def overviews_of(results: Sequence[Result]) -> list[Overview]:
     note = "Each column is a dataset that was tested on. The report has every cell's interval, baseline and notes."
     within = [result for result in results if not result.is_transfer]
     return [*overviews_of(within), Overview(names, targets, rows, [note])]
+
+
+def _contrasts(families: Sequence[Sequence[Result]]) -> Iterator[Overview]:
+    """A row for each expectation, with the counts over several beneath."""
+    best = [result for family in families for result in family if result.best]
+    names = [name for name in _naming_columns(best) if name not in ("task", "probe", "expectation")]
+    names += _telling_settings(best, [*names, "expectation"])
+    rows, counts, notes = [], [], {}
+    for family in families:
+        reported = [result for result in family if result.best]
+        stored, named = list(map(runs_of, reported)), _named(reported[0], names)
+        titles = contrast_words.expectation_titles(stored)
+        for result in reported:
+            share, rival = estimate([result.test], interval_of(result)), against_baseline(result.gain)[0]
+            verdict = result.evidence["contrast"]["verdict"]
+            rows.append([*named, titles[result.expectation or ""], share, rival, verdict])
+        title = ", ".join(filter(None, named))
+        counts += [f"{title}: {sentence}" for sentence in contrast_words.pooled_sentences(stored)]
+        notes[title] = list(
+            contrast_words.notes_by_title(
+                {titles[result.expectation or ""]: result.notes for result in reported}
+            )
+        )
+    beneath = [*counts, *contrast_words.notes_by_title(notes, "results")]
+    yield Overview([*names, "expectation"], ["holds", "strongest baseline", "verdict"], rows, beneath)
+    yield from _groups(best)
 
 
 def _groups(best: Sequence[Result]) -> Iterator[Overview]:
@@ -118,7 +149,9 @@ def _naming_columns(results: Sequence[Result]) -> list[str]:
     redefined = ["definition"] if _tells_apart(results, "definition", ["probe"]) else []
     names, pooled = [*_NAMES, *redefined], [result for result in results if result.pooling]
     for name in _OPTIONAL:
-        if _tells_apart(pooled if name == "pooling" else results, name, ["model", "task"]):
+        if (name == "expectation" and any(result.expectation for result in results)) or _tells_apart(
+            pooled if name == "pooling" else results, name, ["model", "task"]
+        ):
             names.append(name)
     return names
 

@@ -31,8 +31,8 @@ from discourse_probe.tasks.protocols import STANDARD
 Table = dict[str, Any]
 
 _HUB_COMMIT = re.compile(r"[0-9a-f]{40}")
-_READING_OF_RUN = {"columns", "lang", "encoding", "regression"}
-_MERGED = ("lr", "weight_decay", "hidden", "dropout", "train_size", "task", "datasets", "models")
+_READING_OF_RUN = {"columns", "lang", "encoding", "regression", "regions", "target"}
+_MERGED = ("lr", "weight_decay", "hidden", "dropout", "train_size", "expect", "task", "datasets", "models")
 """The keys whose lists a study runs in every combination."""
 
 
@@ -173,6 +173,8 @@ def _settings(experiment: Experiment) -> Table:
     settings = {**experiment.settings, "max_tokens": format_max_tokens(experiment.max_tokens)}
     table |= {name: settings.get(name) for name in [*departures(experiment), "lr", "hidden"]}
     table |= experiment.validation.non_default()
+    if not experiment.is_own_expectation:  # to name one of those would test other items on it too
+        table["expect"] = experiment.expectation
     if experiment.profile.is_trained and _has_small_dev(experiment):
         table["folds"] = 0  # or else the study might choose by folds
     chosen = {name: value for name, value in table.items() if value is not None}

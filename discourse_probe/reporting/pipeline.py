@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,8 @@ from discourse_probe.files.atomic import check_writable
 from discourse_probe.files.outputs import ReportFolder
 from discourse_probe.log import counted, progress
 from discourse_probe.reporting.contents import contents_of, in_every_section
+from discourse_probe.reporting.contrast_curves import Family, families_of, is_contrast
+from discourse_probe.reporting.contrast_findings import contrast_findings
 from discourse_probe.reporting.findings import Finding, findings_of
 from discourse_probe.reporting.methods import methods_of, references_of
 from discourse_probe.reporting.naming import Renamer, in_order
@@ -56,7 +59,8 @@ def write_report(options: Options, filters: Filters) -> Report:
     renamer = Renamer(display.rename or {}, [curve.experiment.task for curve in curves])
     palette = Palette((curve.experiment.model for curve in curves), root)
     displayed = in_metric(curves, display.metric)
-    items = list(map(renamer.item, contents_of(displayed, palette, options)))
+    families, others = families_of(curves), list(filterfalse(is_contrast, displayed))
+    items = list(map(renamer.item, contents_of(others, families, palette, options)))
     with progress("Drawing", sum(isinstance(item, Chart) for item in items), "figures") as advance:
         exhibits, font_notices = render(items, advance)
     shared = [note for note in curves[0].notes if all(note in curve.notes for curve in curves)]
@@ -77,7 +81,7 @@ def write_report(options: Options, filters: Filters) -> Report:
     is_probed = any(curve.experiment.profile.is_trained for curve in curves)
     heading = "Which layers carry each task" if is_probed else "How each model does on its own"
     files[page_name] = as_html(
-        exhibits, _findings(curves, renamer), heading, _summary(curves), notices, links
+        exhibits, _findings(curves, families, renamer), heading, _summary(curves), notices, links
     )
     renamer.warn_of_unused()
     output.write(files)
@@ -105,9 +109,10 @@ def _for_the_paper(
     return {names[kind]: text.encode(errors="replace") for kind, text in texts.items()}
 
 
-def _findings(every_curve: Sequence[Curve], renamer: Renamer) -> list[Finding]:
-    findings = []
-    for finding in findings_of(without_grid_members(in_every_section(every_curve)), every_curve):
+def _findings(curves: Sequence[Curve], families: Sequence[Family], renamer: Renamer) -> list[Finding]:
+    others, findings = list(filterfalse(is_contrast, curves)), []
+    of_others = findings_of(without_grid_members(in_every_section(others)), others)
+    for finding in [*of_others, *contrast_findings(families)]:
         texts = {name: list(map(renamer.text, getattr(finding, name))) for name in ("sentences", "notes")}
         table = finding.table and renamer.item(finding.table)
         findings.append(Finding(renamer.text(finding.title), texts["sentences"], table, texts["notes"]))

@@ -1,6 +1,7 @@
 """``plot``: one figure of the results that a user holds."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -18,6 +19,8 @@ from discourse_probe.exhibits.labels import by_data
 from discourse_probe.exhibits.palette import Palette
 from discourse_probe.log import counted
 from discourse_probe.reporting.breakdowns import group_chart
+from discourse_probe.reporting.contrast_curves import families_of, is_contrast
+from discourse_probe.reporting.contrast_section import contrast_charts
 from discourse_probe.reporting.figures.scores import by_layer
 from discourse_probe.reporting.naming import Renamer, in_order
 from discourse_probe.results.records import Result
@@ -38,14 +41,20 @@ def plotted(results: Sequence[Result], ax: Axes | Iterable[Axes] | None, options
     check_stored_attributes((curve.grid[0] for curve in curves), by)
     curves = in_order(in_metric(curves, display.metric), display.order, display.rename or {})
     renamer = Renamer(display.rename or {}, [curve.experiment.task for curve in curves])
-    chart = renamer.item(group_chart(curves, by[0]) if by else _chart(curves))
+    are_contrasts = any(map(is_contrast, curves))
+    if are_contrasts:
+        chart = renamer.item(_contrast_chart(curves, by[0] if by else None))
+    else:
+        chart = renamer.item(group_chart(curves, by[0]) if by else _chart(curves))
     renamer.warn_of_unused()
     if ax is None:
         figure = draw(chart)
         warn_of_missing(figure.fonts.missing)
         return figure
     grid = list(np.ravel(np.array(ax if isinstance(ax, Axes) else list(ax), dtype=object)))
-    needed = len(chart.panels) if by else len(by_data(curves))  # the average over tasks may be left out
+    needed = (
+        len(chart.panels) if by or are_contrasts else len(by_data(curves))
+    )  # the average over tasks may be left out
     if len(grid) < min(needed, len(chart.panels)):
         raise DprobeError(
             f"These results make {counted(needed, 'panel')}, one for each task and dataset. Give as many axes, or "
@@ -55,8 +64,19 @@ def plotted(results: Sequence[Result], ax: Axes | Iterable[Axes] | None, options
     return cast(Figure, grid[0].figure)
 
 
+def _palette(curves: Sequence[Curve]) -> Palette:
+    return Palette((curve.experiment.model for curve in curves), curves[0].grid[0].path.parents[3])
+
+
+def _contrast_chart(curves: Sequence[Curve], attribute: str | None) -> Chart:
+    if not all(map(is_contrast, curves)):
+        raise DprobeError("Contrasts have a figure of their own. Plot them apart from the other tasks.")
+    charts = contrast_charts(families_of(curves), _palette(curves), attribute)
+    return replace(charts[0], panels=[panel for chart in charts for panel in chart.panels])
+
+
 def _chart(curves: Sequence[Curve]) -> Chart:
-    palette = Palette((curve.experiment.model for curve in curves), curves[0].grid[0].path.parents[3])
+    palette = _palette(curves)
     has_sizes = all(curve.experiment.train_size for curve in curves)
     by_size = list(learning_curves(curves, palette)) if has_sizes else []
     return by_size[0] if len(by_size) == 1 else by_layer(curves, palette)

@@ -11,6 +11,7 @@ from rich.text import Text
 from discourse_probe.config.metric_titles import metric_title
 from discourse_probe.data.records import DataSummary
 from discourse_probe.exhibits.cells import estimate, table_of
+from discourse_probe.exhibits.sheets import printable
 from discourse_probe.log import counted
 from discourse_probe.results.records import SCORED, Comparison
 from discourse_probe.tasks import SPLITS
@@ -28,8 +29,13 @@ def comparison_tables(comparisons: Sequence[Comparison]) -> Iterator[RenderableT
         under = f", {protocol} protocol" if protocol == first.second["protocol"] else ""
         groups = f" in {counted(first.groups, 'document')}" if first.groups < first.examples else ""
         yield Text(f"{task} on {first.data_title}{under}", style="bold")
-        yield f"test {metric_title(first.metric)} [95% interval]; {counted(first.examples, 'example')}{groups}"
-        yield table_of((), _TITLES, map(_cells, rows))
+        if first.expectation:
+            yield "how often each expectation holds [95% interval]"
+            lines = ([printable(row.expectation or ""), f"{row.examples:,}", *_cells(row)] for row in rows)
+            yield table_of(["expectation"], ["items", *_TITLES], lines)
+        else:
+            yield f"test {metric_title(first.metric)} [95% interval]; {counted(first.examples, 'example')}{groups}"
+            yield table_of((), _TITLES, map(_cells, rows))
         for note in dict.fromkeys(note for row in rows for note in row.notes):
             yield Text(note, style="yellow")
         yield ""

@@ -32,7 +32,13 @@ Predictions = Mapping[str, Sequence[Any]]
 """For dev and test, an answer for each example."""
 
 DISTANCE, BAG_OF_WORDS, SURFACE = "distance.json", "words.json", "surface.json"
-TRAINED_BASELINES = {"distance": DISTANCE, "bag_of_words": BAG_OF_WORDS, "surface": SURFACE}
+NO_CONTEXT = "no-context.json"
+TRAINED_BASELINES = {
+    "distance": DISTANCE,
+    "bag_of_words": BAG_OF_WORDS,
+    "surface": SURFACE,
+    "no_context": NO_CONTEXT,
+}
 """The baselines whose predictions are stored, each with its file."""
 ATTRIBUTES, HEADS, SUPERSEDED = "attributes.json", "heads.json", "superseded.json"
 _ITEM_ATTRIBUTES, _EXPERIMENT = "item-attributes.json", "experiment.json"

@@ -154,6 +154,8 @@ class Comparison(DatasetNames, _Record):
     """A paired test of two sets of probes on the same test examples."""
 
     task: str
+    expectation: str | None = None
+    """For a contrast, the one on which they are compared."""
     metric: str
     first: dict[str, Any]
     second: dict[str, Any]

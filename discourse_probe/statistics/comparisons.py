@@ -128,6 +128,7 @@ def corrected(tests: Sequence[PairedTest]) -> list[Comparison]:
         comparison = Comparison(
             **vars(from_stored(DatasetNames, test.experiment.values())),
             task=test.experiment.task,
+            expectation=test.experiment.expectation,
             metric=test.experiment.metric,
             first=test.first,
             second=test.second,

@@ -8,6 +8,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from discourse_probe.grouping import grouped
+from discourse_probe.results.experiment import Experiment
 from discourse_probe.statistics.differences import Difference, as_family
 from discourse_probe.statistics.jackknife import LEVEL, Interval, Jackknife
 from discourse_probe.statistics.runs import Runs
@@ -16,7 +17,6 @@ from discourse_probe.statistics.table import Estimate
 from discourse_probe.tasks.contrast import Answer, ContrastOutline, untied
 from discourse_probe.tasks.items import Doubles
 
-NO_CONTEXT = "no-context.json"
 ABOVE = "above"
 ONLY_ABOVE_CHANCE = "above chance only"
 BELOW_CHANCE = "below chance"
@@ -164,6 +164,17 @@ def whole_items(family: Sequence[Runs]) -> dict[str, Count]:
     by_suite = grouped(items, lambda outcome: outcome[0]["suite"] or "")
     counts = {suite: Count.of(by_suite[suite]) for suite in sorted(by_suite)}
     return {**counts, "": Count.of(items)} if items else {}
+
+
+def item_jackknife(experiments: Sequence[Experiment]) -> Jackknife:
+    """The distinct items of some experiments, in their groups."""
+    documents = {}
+    for experiment in experiments:
+        for outline in cast(Sequence[ContrastOutline], experiment.outlines("test")):
+            documents[experiment.data, _item_key(outline)] = (
+                outline["doc"] and f"{experiment.data} {outline['doc']}"
+            )
+    return Jackknife(list(documents.values()))
 
 
 def _outcomes(family: Sequence[Runs]) -> list[tuple[ContrastOutline, bool]]:

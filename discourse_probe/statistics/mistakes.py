@@ -11,7 +11,8 @@ from typing import Any
 from discourse_probe.config.conditions import parse_conditions
 from discourse_probe.data.narrowing import meeting
 from discourse_probe.errors import DprobeError
-from discourse_probe.log import counted, muted
+from discourse_probe.grouping import grouped
+from discourse_probe.log import counted, log, muted
 from discourse_probe.results.examples import Tested, tested_examples, tested_items
 from discourse_probe.results.filters import Filters, command_meant, matching
 from discourse_probe.results.folders import ResultFolder
@@ -27,6 +28,8 @@ from discourse_probe.tasks.metrics import Outline
 from discourse_probe.tasks.shape import Shape
 
 _SIDES = ("first", "second")
+Sides = dict[str, Runs]
+"""One side or two, by name."""
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,11 @@ class _Answer:
     is_right: bool
 
 
-def matching_mistakes(
-    root: Path, cache: Path, filters: Filters, layers: Sequence[int], all_examples: bool
-) -> Mistakes:
-    """``--where`` means the results that were trained on those examples, or failing that the examples."""
+def matching_sides(root: Path, filters: Filters, layers: Sequence[int]) -> tuple[list[Sides], Sequence[str]]:
+    """The sides of one experiment, or of each expectation of contrasts; and the conditions on their examples.
+
+    ``--where`` means the results that were trained on those examples, or failing that the examples.
+    """
     where: Sequence[str] = ()
     others = {name: values for name, values in filters.items() if name != "where"}
     if filters.get("where", [None]) != [None]:
@@ -58,21 +62,27 @@ def matching_mistakes(
             is_trained = any(folder.experiment.where in filters["where"] for folder in matching(root, others))
         if not is_trained:
             [where], filters = filters["where"], others
-    return mistakes(_sides(_grids(root, filters), layers), cache, where, all_examples)
-
-
-def _grids(root: Path, filters: Filters) -> list[Grid]:
     matches = without_unasked_transfer(matching(root, filters), filters)
-    grids = []
-    for flags, members in sides_of(matches, repeated_filters(filters)).items():
-        if not members:
-            raise DprobeError(f"{root} has no such results with {flags}. Run {command_meant(filters)} first.")
-        grids.append(one_grid([folder for folder in matches if folder in members]))
-    return grids
+    members = sides_of(matches, repeated_filters(filters))
+    parts = {("", ""): matches}
+    if all(folder.experiment.expectation for folder in matches):
+        parts = grouped(matches, lambda folder: (folder.experiment.data, folder.experiment.expectation or ""))
+    experiments, gaps = [], []
+    for _, folders in sorted(parts.items()):
+        by_side = {flags: [folder for folder in folders if folder in members[flags]] for flags in members}
+        gaps += [flags for flags in by_side if not by_side[flags]]
+        if all(by_side.values()):
+            experiments.append(_sides(list(map(one_grid, by_side.values())), layers))
+    if not experiments:
+        raise DprobeError(f"{root} has no such results with {gaps[0]}. Run {command_meant(filters)} first.")
+    if gaps:
+        log.info(
+            f"Left out {counted(len(parts) - len(experiments), 'expectation')}, which only one side has."
+        )
+    return experiments, where
 
 
-def _sides(grids: Sequence[Grid], layers: Sequence[int]) -> dict[str, Runs]:
-    """One side or two, by name."""
+def _sides(grids: Sequence[Grid], layers: Sequence[int]) -> Sides:
     if len(grids) * len(layers or [None]) > 2:
         raise DprobeError(
             "Examples are listed for one probe or two. Give two --layers, --model, --probe or the like."
@@ -91,9 +101,7 @@ def _sides(grids: Sequence[Grid], layers: Sequence[int]) -> dict[str, Runs]:
     return sides
 
 
-def mistakes(
-    sides: dict[str, Runs], cache: Path, where: Sequence[str] = (), all_examples: bool = False
-) -> Mistakes:
+def mistakes(sides: Sides, cache: Path, where: Sequence[str] = (), all_examples: bool = False) -> Mistakes:
     """One side's wrong examples, from the worst. Of two sides, those that the second fixes, and then the others."""
     folder = next(iter(sides.values())).folder
     tested, outlines = tested_examples(folder, cache), folder.outlines("test")
@@ -105,7 +113,7 @@ def mistakes(
     items = tested_items(folder, tested)
     if items:
         tested, outlines = [item.tested for item in items], [outlines[item.cells["index"]] for item in items]
-    kept = _kept(folder, tested, outlines, where)
+    kept = kept_examples(folder, tested, outlines, where)
     noun = "test item" if items else "test example"
     place = f"{counted(len(kept), noun)} of {experiment.task} on {experiment.tested_on}"
     if experiment.where:
@@ -180,9 +188,10 @@ def _gains(before: Sequence[_Answer], after: Sequence[_Answer], among: Sequence[
     return sorted(gains, key=gains.__getitem__, reverse=True)
 
 
-def _kept(
+def kept_examples(
     folder: ResultFolder, tested: Sequence[Tested], outlines: Sequence[Outline], where: Sequence[str]
 ) -> list[int]:
+    """The indices of the examples that meet some conditions."""
     kept = list(range(len(tested)))
     place = f"the test split of {folder.experiment.tested_on}"
     for condition in parse_conditions(where):
@@ -217,7 +226,7 @@ def _example_cells(shape: Shape, index: int, outline: Outline, tested: Tested) -
     return {"index": index, "doc": outline["doc"], **texts, "gold": _readable(shape, tested, outline["gold"])}
 
 
-def _probe_cells(sides: dict[str, Runs], answers: Sequence[_Answer]) -> dict[str, Any]:
+def _probe_cells(sides: Sides, answers: Sequence[_Answer]) -> dict[str, Any]:
     row: dict[str, Any] = {}
     for side, name, answer in zip(_SIDES, sides, answers, strict=False):
         prefix = f"{side}_" if len(sides) == 2 else ""

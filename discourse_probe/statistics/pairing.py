@@ -46,8 +46,7 @@ def compare_matching(
         grids = [one_grid(list(members)) for members in sides.values() if members]
         return corrected(compare_grids(grids, layers, all_layers))
     comparisons, gaps = [], []
-    places = grouped(matches, lambda folder: f"{folder.experiment.title} ({folder.experiment.protocol})")
-    for place, here in places.items():
+    for place, here in grouped(sorted(matches, key=_in_contrast_order), _place).items():
         by_side = {flags: [folder for folder in here if folder in sides[flags]] for flags in sides}
         lacking = [flags for flags, folders in by_side.items() if not folders]
         if lacking:
@@ -61,6 +60,17 @@ def compare_matching(
     for gap in gaps:
         log.info(f"Left out: {gap}.")
     return corrected(comparisons)
+
+
+def _place(folder: ResultFolder) -> str:
+    """What is compared within itself."""
+    return f"{folder.experiment.title} ({folder.experiment.expectation or folder.experiment.protocol})"
+
+
+def _in_contrast_order(folder: ResultFolder) -> tuple[str, str]:
+    """Other tasks keep their order."""
+    experiment = folder.experiment
+    return (experiment.data, experiment.expectation) if experiment.expectation else ("", "")
 
 
 def without_unasked_transfer(folders: list[ResultFolder], filters: Filters) -> list[ResultFolder]:

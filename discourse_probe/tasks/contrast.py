@@ -200,7 +200,7 @@ class ContrastOutline(Outline):
 class ContrastMetrics(Metrics):
     """Accuracy is the share of the items for which the expectation holds. Chance depends on its formula."""
 
-    rules_in_words = "chance; and the no-context baseline, where there is one"
+    rules_in_words = "chance, or the no-context baseline where there is one"
 
     def outline(self, example: Contrast, gold: Any) -> ContrastOutline:
         suite = example.attributes.get("suite") if example.expectation.has_numbered_regions else None

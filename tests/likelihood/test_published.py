@@ -67,3 +67,17 @@ def test_davis_and_van_schijndel(model, scores, opening, mirror, surprisal):
         )
     for row in surprisal(model, rows):
         assert math.exp(-row["surprisal"]) == pytest.approx(float(row["p"]), abs=0.0001), row
+
+
+def test_lieder_comparisons(mirror, dprobe):
+    dprobe("data", "fetch", "lieder")
+    assert (
+        "In all, 632 of 816 comparisons hold"
+        in dprobe("score", "--model", GPT2, "--data=lieder", "--no-bos").stdout
+    )
+    ours = {
+        (row["item"], row["expectation"]): row["holds"]
+        for row in json.loads(dprobe("errors", "--all", "--json").stdout)
+    }
+    rows = published(mirror, "xiaomeng-zhu/LIEDER/*/results/base/base_gpt2_accuracy_ref.csv")
+    assert ours == {(f"{row['id']}_{row['sent_type']}", row["type"]): row["correct"] == "1" for row in rows}
