@@ -111,8 +111,8 @@ def _items(examples: Sequence[Example]) -> list[Contrast]:
 
 def _notes_on_data(subject: Subject, items: Sequence[Contrast]) -> Iterator[str]:
     for source in subject.sources:
-        if source.is_corpus and CORPORA[source.name].note:
-            yield f"{source.name}: {CORPORA[source.name].note}"
+        if source.is_corpus and (note := CORPORA[source.name].note):
+            yield f"{source.name}: {note}" if subject.parts else note
     if count := sum(not item.expectations for item in items):
         yield f"There is no expectation for {counted(count, 'item')} of {subject.entry.data}."
 

@@ -21,7 +21,7 @@ def datasets(curves: Sequence[Curve]) -> Iterator[str]:
     phrases = []
     for on_data in by_facets(curves, *CONTRAST_DATA):
         experiment, details = on_data[0].experiment, [size_of([curve.experiment for curve in on_data])]
-        details += [f"from a sample of {experiment.limit:,}"] if experiment.limit else []
+        details += [f"from a sample of {experiment.limit:,} items"] if experiment.limit else []
         details += [f"those with {escaped(' and '.join(experiment.where))}"] if experiment.where else []
         details.append(counted(len({curve.experiment.expectation for curve in on_data}), "expectation"))
         names = " together with ".join(map(cited, on_data[0].provenance.datasets))

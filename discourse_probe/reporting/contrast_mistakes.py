@@ -56,7 +56,7 @@ def contrast_mistakes(
 
 
 def _row(sides: Sides, index: int, tested: Tested) -> dict[str, Any]:
-    """The terms are numbered as the expectation has them, with the one that should be likelier first."""
+    """The terms are numbered from the greater side of the expectation's first comparison."""
     runs = next(iter(sides.values()))
     experiment, outline = runs.experiment, outlines_in(runs)[index]
     row: dict[str, Any] = dict(zip(_OPENING, [index, experiment.data, experiment.expectation], strict=True))

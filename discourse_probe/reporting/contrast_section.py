@@ -1,4 +1,4 @@
-"""The report's figures and tables of contrasts. Those that have one expectation each share a figure."""
+"""The report's figures and tables of contrasts. Those with one expectation and the same models share a figure."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -214,10 +214,11 @@ def _cells(row: Row) -> dict[str, Cell]:
 
 
 def _boards(families: Sequence[Family], palette: Palette) -> list[_Board]:
-    titles: dict[str, set[str]] = {}
-    for family in families:
-        titles.setdefault(family.data, set()).update(row.title for row in family.rows)
-    together = grouped(families, lambda family: family.data if len(titles[family.data]) > 1 else None)
+    together: dict[object, list[Family]] = {}
+    for data, on_data in grouped(families, lambda family: family.data).items():
+        is_single = len({row.title for family in on_data for row in family.rows}) == 1
+        key = frozenset(family.label for family in on_data) if is_single else data
+        together.setdefault(key, []).extend(on_data)
     return [_Board(members, palette) for members in together.values()]
 
 

@@ -74,9 +74,9 @@ def _heading(families: Sequence[Sequence[Result]], stored: Sequence[Runs]) -> It
 def _legend(reported: Sequence[Result], stored: Sequence[Runs]) -> Iterator[str]:
     records = [result.evidence[NAME] for result in reported]
     verdicts, family = {record["verdict"] for record in records}, records[0]["family"]
-    meanings = [f"{verdict}: {meaning}" for verdict, meaning in words.VERDICTS.items() if verdict in verdicts]
-    yield f"{'; '.join(meanings)} ({f'Holm over the {family} expectations, ' if family > 1 else ''}0.05)"
-    yield words.difference_sentence(stored)
+    yield from (f"{verdict}: {meaning}" for verdict, meaning in words.VERDICTS.items() if verdict in verdicts)
+    correction = f", with Holm's correction over the {family} expectations" if family > 1 else ""
+    yield f"Tests are at 0.05{correction}. {words.difference_sentence(stored)}"
     if any(RATING_R.key in record for record in records):
         yield words.RATINGS
 

@@ -103,6 +103,19 @@ def test_each_expectation_has_its_share_difference_correlation_and_baselines(lan
     lens, output = score(folder, expect="a>b", layers=1)
     assert differences(lens) == pytest.approx(margins("sum", 1), abs=1e-4)
     assert (lens.best, output.best, output.id) == (False, True, pair.id)
+    report = dp.report(expectation="a>b", where="none", normalize="sum")
+    assert [figure["section"] for figure in report.figures] == ["Contrasts", "Contrasts by layer"]
+    [axes] = dp.plot([lens, output]).axes
+    assert [line.get_xdata()[0] for line in axes.lines] == [pair.test, pair.baselines["no_context"]["test"]]
+
+
+@pytest.mark.parametrize(("family", "chat"), [("roberta", False), ("t5", True)])
+def test_a_target_has_the_log_probability_that_surprisal_gives_it(family, chat, language_model):
+    folder, shared = language_model(family)[0], {"context": "it rained so", "after": "in the house."}
+    [result] = dp.score(folder, data=[{**shared, "good": "we stayed", "bad": "nobody"}], chat=chat)
+    rows = [{**shared, "target": target} for target in ("we stayed", "nobody")]
+    surprisals = [row["surprisal_plain"] for row in dp.surprisal(folder, rows, chat=chat, cache="other")]
+    assert [-logprob for logprob in result.predictions()[0]["logprobs"].values()] == pytest.approx(surprisals)
 
 
 def write_suite(name, conditions, formulas):
