@@ -42,13 +42,14 @@ class ContrastQuestions:
         return self._requests(Stretch.of(item, term) for item in items for term in item.expectation.terms)
 
     def spare_requests(self) -> list[Request]:
-        """The same of the other conditions, for a later expectation. Only a causal model gives those cheaply."""
+        """What a later expectation may need: every condition, and each target alone. Only a causal model is cheap."""
         stretches = []
         for item in self.items:
             if self.is_causal and len(item.conditions) <= _MOST_CONDITIONS_AT_ONCE:
                 region = item.expectation.terms[0].region
                 stretches += [Stretch.of(item, Term(name, region)) for name in item.condition_names]
-        return self._requests(stretches)
+        alone = [Request("", stretch.words) for stretch in stretches if stretch.is_target and stretch.words]
+        return [*self._requests(stretches), *alone]
 
     def answers(self, scores: Scores) -> list[Answer]:
         answers = []

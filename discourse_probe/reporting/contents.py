@@ -32,7 +32,7 @@ def in_every_section(curves: Sequence[Curve]) -> list[Curve]:
 
 
 def contents_of(
-    every_curve: Sequence[Curve], families: Sequence[Family], palette: Palette, options: Options
+    every_curve: Sequence[Curve], palette: Palette, options: Options, families: Sequence[Family] = ()
 ) -> list[Chart | Sheet]:
     """The report's figures and tables, section by section. Contrasts are in ``families``, and not among the curves."""
     curves = in_every_section(every_curve)

@@ -60,7 +60,7 @@ def write_report(options: Options, filters: Filters) -> Report:
     palette = Palette((curve.experiment.model for curve in curves), root)
     displayed = in_metric(curves, display.metric)
     families, others = families_of(curves), list(filterfalse(is_contrast, displayed))
-    items = list(map(renamer.item, contents_of(others, families, palette, options)))
+    items = list(map(renamer.item, contents_of(others, palette, options, families)))
     with progress("Drawing", sum(isinstance(item, Chart) for item in items), "figures") as advance:
         exhibits, font_notices = render(items, advance)
     shared = [note for note in curves[0].notes if all(note in curve.notes for curve in curves)]

@@ -33,6 +33,7 @@ class ContrastReader(Reader):
     """A row is a whole item, as the cache stores it. Users' tables have a row for each condition or pair."""
 
     fields = ("item", "regions", "conditions")
+    placeholders = ("context",)
     is_trained_on = False
 
     def _example(self, row: Row, doc: str | None) -> Contrast:

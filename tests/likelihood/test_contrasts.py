@@ -118,6 +118,14 @@ def test_a_target_has_the_log_probability_that_surprisal_gives_it(family, chat, 
     assert [-logprob for logprob in result.predictions()[0]["logprobs"].values()] == pytest.approx(surprisals)
 
 
+def test_an_expectation_of_other_conditions_runs_no_causal_model(language_model, monkeypatch):
+    folder = language_model("gpt2")[0]
+    rows = [{"item": 1, "condition": word, "context": f"{word} and", "target": word} for word in WORDS[:3]]
+    dp.score(folder, data=rows, expect="it>rained")
+    forbid_the_model(monkeypatch)
+    assert "no_context" in dp.score(folder, data=rows, expect="it>so")[0].baselines
+
+
 def write_suite(name, conditions, formulas):
     items = []
     for number, noun in enumerate(["house", "rain", "nobody"], 1):
