@@ -93,6 +93,15 @@ def _built(curve: Curve) -> str:
     return _BUILT.get(curve.experiment.task, "") if _kinds_of_file(curve) == [_TREES] else ""
 
 
+def _marked_spans(curve: Curve) -> str:
+    experiment = curve.experiment
+    if not (experiment.shape and experiment.shape.task == "span"):
+        return ""
+    spans = "two given spans" if experiment.shape.reading.texts_per_row == 2 else "a given span"
+    drawn = ", and the examples within our limit are those of randomly drawn stretches of text"
+    return f"the task is to label {spans} of a text{drawn if experiment.limit else ''}"
+
+
 def _shared_candidates(curve: Curve) -> str:
     experiment = curve.experiment
     if not (experiment.shape and experiment.shape.reading.has_candidates and experiment.folds_digest):
@@ -162,8 +171,10 @@ def _leak(curve: Curve) -> str:
 
 
 def _pooling(curve: Curve) -> str:
-    pooling = curve.experiment.pooling
-    return pooling and _POOLINGS.get(pooling, f"texts are represented by the {escaped(pooling)} pooling")
+    pooling, shape = curve.experiment.pooling, curve.experiment.shape
+    clause = pooling and _POOLINGS.get(pooling, f"texts are represented by the {escaped(pooling)} pooling")
+    is_of_spans = shape and shape.reading.reads_spans(in_context=False) and not shape.items.has_constituents
+    return clause.replace("a text", "a span", 1) if is_of_spans else clause
 
 
 def _layers(curve: Curve) -> str:
@@ -272,7 +283,7 @@ def _scoring(curve: Curve) -> str:
     return f"{report} against whichever baseline scores highest on the test split: {'; '.join(rivals)}{untrained}"
 
 
-_DATA_CLAUSES = (_pairs, _same_unit, _scope, _built, _shared_candidates, _split)
+_DATA_CLAUSES = (_pairs, _same_unit, _scope, _built, _marked_spans, _shared_candidates, _split)
 
 
 INPUT_CLAUSES: tuple[Clause, ...] = (*_DATA_CLAUSES, _labels, _protocol, _reading, _leak, _pooling)

@@ -60,7 +60,8 @@ class Result(ExperimentSpec, _Record):
     with its ``interval`` and ``p``, whether it is a ``significant`` gain, and the ``documents_needed``."""
     baselines: dict[str, dict[str, Any]]
     """The ``dev`` and ``test`` score and the ``intervals`` of ``majority`` or ``chance``, or of ``right_branching`` and
-    ``sentence_first``; of ``surface``, ``layer_0`` and ``bag_of_words``; and of another rule if that is strongest."""
+    ``sentence_first``; of ``repetition`` for spans; of ``no_context`` for contrasts; of ``surface``, ``layer_0`` and
+    ``bag_of_words``; and of another rule if that is strongest."""
     breakdown: dict[str, Any]
     """Test scores ``by_label``, ``by_sentences``, ``by_context`` or a tree's ``by_scope``, each part with its
     ``examples``, ``score`` and ``interval``; and the ``confusion`` matrix."""

@@ -22,7 +22,6 @@ from discourse_probe.statistics.pairing import one_grid, repeated_filters, sides
 from discourse_probe.statistics.runs import Runs
 from discourse_probe.statistics.selection import at_best_layer, winning_layers
 from discourse_probe.tasks.attributes import free_keys
-from discourse_probe.tasks.examples import to_json
 from discourse_probe.tasks.item_views import Verdict
 from discourse_probe.tasks.metrics import Outline
 from discourse_probe.tasks.shape import Shape
@@ -219,8 +218,8 @@ def _built_in(tested: Tested, outline: Outline) -> dict[str, str | None]:
 
 
 def _example_cells(shape: Shape, index: int, outline: Outline, tested: Tested) -> dict[str, Any]:
-    fields = to_json(tested.example) if tested.example else {}
-    texts = {name: fields.get(name) for name in shape.reading.fields[:-1]}
+    fields = shape.reading.brief_row_of(tested.example) if tested.example else {}
+    texts = {name: fields.get(name) for name in shape.reading.shown_fields}
     if shape.reading.per_token and tested.example and not texts:
         texts = {"text": tested.example.texts[0]}
     return {"index": index, "doc": outline["doc"], **texts, "gold": _readable(shape, tested, outline["gold"])}

@@ -140,7 +140,15 @@ def test_numbers_as_labels(model):
     assert results[0].test > 0.7 > 0.3 > results[1].test
 
 
-def test_the_summary_shows_the_span_in_its_text(model):
+def test_errors_and_the_summary_show_the_span_in_its_text(model):
+    dp.probe(data="planted", layers=3, **QUICK)
+    texts = {row["doc"]: row["text"] for row in dp.load_examples(model, "span", data="planted", split="test")}
+    wrong = dp.list_errors(data="planted", layers=3)
+    assert len(wrong) > 30
+    for row in wrong:
+        [(start, end)] = row["spans"]
+        text = texts[row["doc"]]
+        assert f"{text[:start][-20:]}⟦{text[start:end]}⟧{text[end:][:20]}" in row["excerpt"]
     [summary] = dp.show_data("planted")
     assert not summary.shared
     assert "⟦" in summary.examples[0]["excerpt"]
@@ -166,7 +174,8 @@ def test_the_evidence_that_other_shapes_have(model):
     assert max(result.test for result in mixed) > 0.9
     dp.report(data="planted", out="report")
     methods = " ".join(Path("report/methods.tex").read_text().split())
-    assert "the commonest training label of the spans" in methods
+    assert "to label a given span of a text" in methods
+    assert "A span is represented by the mean" in methods
 
 
 @pytest.mark.slow
