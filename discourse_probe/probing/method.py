@@ -23,9 +23,10 @@ from discourse_probe.results.folders import HEADS, ResultFolder
 from discourse_probe.results.outcomes import Outcome
 from discourse_probe.results.sites import EMBEDDINGS, Site
 from discourse_probe.store.features import FeatureSet
-from discourse_probe.store.migrations import lacks_tree_labels
+from discourse_probe.store.migrations import has_unseen_pairings, lacks_tree_labels
 from discourse_probe.store.saved_probes import SavedProbe, is_saved, save_probe
 from discourse_probe.tasks.protocols import PROTOCOLS
+from discourse_probe.tasks.spacing import has_line_break
 
 
 class Probing(Method):
@@ -67,9 +68,10 @@ class Probing(Method):
 
     def is_stored(self, folder: ResultFolder, site: Site, seed: int) -> bool:
         stored, shape = folder.load(site, seed), folder.experiment.shape
-        mixes_trees = site.layer is None and shape and shape.items.has_constituents
-        if stored and mixes_trees and lacks_tree_labels(stored, folder.outlines("train")):
-            return False
+        if stored and shape and shape.items.has_constituents:
+            is_unlabelled = site.layer is None and lacks_tree_labels(stored, folder.outlines("train"))
+            if is_unlabelled or has_unseen_pairings(stored, folder.experiment, folder.experiment.splits):
+                return False
         if stored and stored["scores"] and self._options.probes.save_probe:
             return is_saved(folder.weights_file(site, seed))
         return stored is not None
@@ -179,6 +181,7 @@ def _save(outcome: Outcome, site: Site, subject: Subject, folder: ResultFolder) 
     fold_labels = [
         list(problems.head(fold.final.train).labels) for fold in problems.cross_validation.outer_folds
     ]
+    texts = (text for example in subject.all_examples if example.pieces for text in example.texts)
     probe = SavedProbe(
         entry=subject.entry,
         pooling=subject.pooling.name,
@@ -191,5 +194,6 @@ def _save(outcome: Outcome, site: Site, subject: Subject, folder: ResultFolder) 
         weights=outcome.weights,
         shape_name=subject.shape.name,
         fold_labels=fold_labels if len(fold_labels) > 1 else None,
+        has_line_breaks=any(has_line_break(text.strip()) for text in texts),
     )
     save_probe(folder.weights_file(site, outcome.fit.seed), probe)
