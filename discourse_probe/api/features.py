@@ -51,8 +51,8 @@ def load_features(
 
     One layer gives ``[lines, width]``, and several give ``[layers, lines, width]``. There is a line for each text or
     pair, for each candidate of a choice, for each sentence of an order, for each token of a document, for each
-    tagged word, or for each unit of a tree. A line is ``hidden`` wide for each of its texts' means, three times that
-    for their ``edges``, and ``3 * heads`` for ``attention``.
+    tagged word, or for each unit of a tree or span of links. A line is ``hidden`` wide for each of its texts' means,
+    three times that for their ``edges``, and ``3 * heads`` for ``attention``.
 
     >>> load_features("roberta-base", "connective", split="dev", layer=8)
 

@@ -9,7 +9,10 @@ from discourse_probe.config.metric_titles import metric_title
 from discourse_probe.config.values import NAMES, TEXT, numbers, whole
 
 MOST_FOLDS = 100
-SELECTABLE = ("accuracy", "macro_f1", "span_f1", "boundary_f1", "spearman", "pearson")
+SELECTABLE = (
+    *("accuracy", "macro_f1", "span_f1", "boundary_f1", "spearman", "pearson"),
+    *("antecedent_accuracy", "conll_f1", "uas", "las", "link_f1", "labelled_link_f1"),
+)
 
 
 def _parse_folds(name: str, raw: object) -> Any:

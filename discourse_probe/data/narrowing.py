@@ -11,6 +11,7 @@ from discourse_probe.data.fetching.corpora import CORPORA
 from discourse_probe.data.label_maps import ORIGINAL, LabelMap
 from discourse_probe.errors import DprobeError
 from discourse_probe.log import log
+from discourse_probe.tasks import TASKS, shape_of
 from discourse_probe.tasks.attributes import MISSING, Values, attribute_names, values_of
 from discourse_probe.tasks.examples import Example, Splits
 from discourse_probe.tasks.fields import some_labels
@@ -46,6 +47,8 @@ def narrow(
     if labels and labels != stored:
         examples = list(map(labels.relabelled, examples))
     for condition in where:
+        if task in TASKS and (view := shape_of(task).by_item):
+            view.check_condition(examples, condition.name)
         met = meeting(condition, checked_values(name, task, examples, condition.name), f"{task} on {name}")
         wanted = [so_far and meets for so_far, meets in zip(wanted, met, strict=True)]
     chosen, kept, start = {}, {}, 0

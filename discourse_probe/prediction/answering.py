@@ -20,6 +20,7 @@ from discourse_probe.probing.tag_chain import TagChain
 from discourse_probe.probing.transforms import apply_all, pop_transforms
 from discourse_probe.store.saved_probes import SavedProbe
 from discourse_probe.store.shards import Floats
+from discourse_probe.tasks.heads import Head
 from discourse_probe.tasks.items import Doubles, Items, Logits
 from discourse_probe.tasks.problem import Problem
 
@@ -31,16 +32,19 @@ def answer_items(
     saved: SavedProbe, problem: Problem, items: Items, values: Floats
 ) -> tuple[list[Any], Doubles]:
     """Each example's answer and each item's logits, from the features ``[layers, lines, width]``."""
-    shape, crf = problem.shape, get_probe(saved.probe).crf(problem.shape)
-    by_fold, labellers = [], []
+    shape, probe = problem.shape, get_probe(saved.probe)
+    crf, heads, by_fold, labellers = probe.crf(shape), [], [], []
     for labels, arrays in saved.folds():
+        heads.append(Head(labels, problem.head.settings))
         labeller = Labeller.pop_from(arrays, labels)
         if labeller:
             [edges] = apply_all(pop_transforms(arrays, LABELLER), values)
             labellers.append((labeller, UnitFeatures(edges, problem)))
         table = Table(torch.from_numpy(apply_all(pop_transforms(arrays), values)).float(), [0], problem.reach)
         weights = {name: torch.tensor(array)[None] for name, array in arrays.items()}
-        by_fold.append(FittedStack(table, problem, crf, weights, [0], []).predict(items))
+        by_fold.append(
+            FittedStack(table, problem, probe.field(shape, heads[-1]), weights, [0], []).predict(items)
+        )
         if not by_fold[-1].is_sound.all():
             raise DprobeError(f"{saved.entry.model} gives NaN or infinity for some of these texts.")
     by_fold_logits = [fold.item_logits()[0] for fold in by_fold]
@@ -49,8 +53,10 @@ def answer_items(
     else:
         if crf and not isinstance(crf, TagChain):  # a majority is above 0
             logits = np.mean([fold.logits_to_decode()[0] for fold in by_fold], axis=0) - 0.5
+        elif shape.items.has_links:
+            logits = np.mean(_with_every_output(by_fold_logits, heads, problem), axis=0)
         elif shape.items.loss == "softmax":
-            logits = _mean_probabilities(by_fold_logits, saved.fold_labels, problem, items)
+            logits = _mean_probabilities(_with_every_output(by_fold_logits, heads, problem), problem, items)
         elif shape.items.loss == "squared_error" and not shape.items.has_constituents:
             logits = _mean_numbers(by_fold_logits, saved.fold_labels, problem)
         else:
@@ -63,14 +69,19 @@ def answer_items(
     return answers, logits
 
 
-def _mean_probabilities(
-    by_fold: Sequence[Logits], fold_labels: Sequence[Sequence[Any]], problem: Problem, items: Items
-) -> Doubles:
-    """The logarithm of the folds' mean probabilities. A fold gives none to a label that its train lacks."""
+def _with_every_output(by_fold: Sequence[Logits], heads: Sequence[Head], problem: Problem) -> list[Doubles]:
+    """Each fold's logits for the labels of all folds. It rules out a label that its train lacks."""
+    widened = []
+    for logits, head in zip(by_fold, heads, strict=True):
+        widened.append(np.full((len(logits), problem.outputs), _IMPOSSIBLE))
+        widened[-1][:, problem.shape.items.output_places(head, among=problem.head)] = logits
+    return widened
+
+
+def _mean_probabilities(by_fold: Sequence[Doubles], problem: Problem, items: Items) -> Doubles:
+    """The logarithm of the folds' mean probabilities."""
     allowed, log_probabilities = problem.shape.items.allowed_outputs(problem.head, items), []
-    for fold_logits, labels in zip(by_fold, fold_labels, strict=True):
-        logits = np.full((len(items), problem.outputs), _IMPOSSIBLE)
-        logits[:, [problem.head.labels.index(label) for label in labels]] = fold_logits
+    for logits in by_fold:
         if allowed is not None:
             logits[np.arange(problem.outputs) >= allowed[:, None]] = _IMPOSSIBLE
         log_probabilities.append(log_softmax(logits, axis=1))

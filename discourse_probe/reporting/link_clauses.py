@@ -14,7 +14,10 @@ _ANTECEDENTS = (
     "antecedent"
 )
 _SCORES = {
-    CHAINS: f"{_ANTECEDENTS}, and CoNLL F1 is the mean of MUC, B$^3$ and CEAF$_e$, with singletons removed",
+    CHAINS: (
+        f"{_ANTECEDENTS}, and CoNLL F1 is the mean of MUC, B$^3$ and CEAF$_e$ \\citep{{pradhan2014}}, with singletons "
+        f"removed"
+    ),
     ANCHORS: _ANTECEDENTS,
     TREE: "attachment scores are over all units, the root included",
     GRAPH: "F1 is over the links of all documents together",

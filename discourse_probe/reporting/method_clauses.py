@@ -53,7 +53,7 @@ _PROBES = {
     "crf": r"a conditional random field \citep{lafferty2001}",
     "ridge": "ridge regression",
     "logistic": "$L_2$-regularised logistic regression",
-    "bilinear": "a low-rank bilinear form with a term for distance",
+    "bilinear": "a distance term plus a low-rank bilinear form",
 }
 _SETTINGS = {"hidden": "width", "lr": "learning rate", "weight_decay": "weight decay", "dropout": "dropout"}
 

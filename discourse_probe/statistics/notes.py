@@ -48,6 +48,8 @@ def notes_of(folder: ResultFolder) -> list[str]:
     elif experiment.profile.is_trained and not experiment.is_transfer:  # which has its own note
         notes += overlaps({split: [row["id"] for row in experiment.splits[split]] for split in SPLITS})
     notes += [*_row_split_notes(folder), *_truncation_notes(folder)]
+    if experiment.shape.by_item:
+        notes += experiment.shape.by_item.notes(folder.item_columns, experiment.places("test"))
     notes += stand_in_labels(label for split in SPLITS for label in experiment.label_counts(split))
     return notes
 

@@ -1,7 +1,7 @@
 """MUC, B-cubed and CEAF-e, as the reference scorer has them (Pradhan et al. 2014).
 
-Entities of one mention are dropped from both the key and the response, as in CoNLL-2012's data and in the primary
-score of the CRAC shared tasks.
+Entities of one mention are dropped from both the key and the response, as CoNLL-2012's data has none.
+With gold mentions they would otherwise be most of B-cubed and CEAF-e.
 """
 
 from collections import Counter

@@ -40,8 +40,8 @@ class ItemView(ABC):
     def describe(self, example: Any, item: int) -> str:
         """An item in its text."""
 
-    def notes(self, examples: Sequence[Any], addresses: Sequence[Address]) -> list[str]:
-        """What must be said of how the model read the items."""
+    def notes(self, columns: ItemColumns, tested: Sequence[int]) -> list[str]:
+        """What must be said of the items of the ``tested`` examples, which are places in the ``columns``."""
         return []
 
     def columns(self, examples: Sequence[Any], addresses: Sequence[Address] = ()) -> dict[str, list[Values]]:

@@ -192,7 +192,7 @@ class LinkReader(Reader):
         if beyond := sum(not -before <= offset <= CANDIDATES - before for offset in offsets):
             notes.append(
                 f"A span's candidates are {candidates_in_words(structure)}. Of the {len(offsets):,} test spans that "
-                f"have a head, {beyond:,} ({beyond / len(offsets):.1%}) have it elsewhere, and count as wrong."
+                f"have a head, {beyond:,} ({beyond / len(offsets):.2%}) have it elsewhere, and count as wrong."
             )
         known = label_counts(train)
         unseen = Counter({label: count for label, count in label_counts(test).items() if label not in known})

@@ -17,6 +17,8 @@ from discourse_probe.tasks.link_cues import head_words, span_cues, span_words
 from discourse_probe.tasks.link_examples import Linked, chain_links, gold_of, label_counts
 
 _CONTROL_CLASSES = 8
+_LEAST_SINGLE_ROOTED = 0.9
+"""Where this share of train's trees has one root, so has every prediction. Treebanks have a few stray units."""
 
 
 class LinkItems(ItemBuilder):
@@ -25,7 +27,8 @@ class LinkItems(ItemBuilder):
     has_links = True
 
     def labels(self, train: Sequence[GoldLinks]) -> list[Any]:
-        has_one_root = all(len(gold["links"]) == gold["spans"] - 1 for gold in train)
+        single_rooted = sum(len(gold["links"]) == gold["spans"] - 1 for gold in train)
+        has_one_root = single_rooted >= _LEAST_SINGLE_ROOTED * len(train)
         structure = train[0]["structure"] if train else TREE
         return [structure, structure == TREE and has_one_root, *sorted(label_counts(train))]
 

@@ -1,11 +1,12 @@
 """Links span by span: what is known of each, and whether it found its head."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
 
 from discourse_probe.grouping import grouped
 from discourse_probe.tasks.attributes import OURS, Values
-from discourse_probe.tasks.item_views import ItemView, Verdict
+from discourse_probe.tasks.item_views import ItemColumns, ItemView, Verdict
 from discourse_probe.tasks.items import Address
 from discourse_probe.tasks.link_candidates import GoldLinks, Link, PredictedLinks, entities_of, points_back
 from discourse_probe.tasks.link_examples import SPEAKER, Linked, gold_of, nearest_links
@@ -30,7 +31,8 @@ class LinkView(ItemView):
         if not points_back(gold["structure"]):
             by_link["direction"] = ["back" if link[1] < link[0] else "forward" for link in links]
         if address and links:
-            by_link[_ONE_WINDOW] = ["yes" if fits else "no" for fits in _in_one_window(address, links)]
+            together = are_in_one_window(address, [link[0] for link in links], [link[1] for link in links])
+            by_link[_ONE_WINDOW] = ["yes" if fits else "no" for fits in together]
         attributes: dict[str, Values] = {}
         for name, values in by_link.items():
             by_span = {link[0]: value for link, value in zip(links, values, strict=True)}
@@ -63,21 +65,15 @@ class LinkView(ItemView):
         before, after = example.text[max(0, start - _AROUND) : start], example.text[end : end + _AROUND]
         return " ".join(f"{before}[{example.text[start:end]}]{after}".split())
 
-    def notes(self, examples: Sequence[Linked], addresses: Sequence[Address]) -> list[str]:
-        by_example = map(_in_one_window, addresses, map(nearest_links, map(gold_of, examples)))
-        fitting = list(chain.from_iterable(by_example))
-        if all(fitting):
+    def notes(self, columns: ItemColumns, tested: Sequence[int]) -> list[str]:
+        column = columns.get(_ONE_WINDOW)
+        counts = Counter(chain.from_iterable(column[place] for place in tested) if column else ())
+        if not counts["no"]:
             return []
         return [
-            f"{fitting.count(False):,} of the {len(fitting):,} spans that have a head were not read in one window "
-            f"with it, so the model cannot have related the two. --by {_ONE_WINDOW} scores those apart."
+            f"Of the {counts['no'] + counts['yes']:,} test spans that have a head, {counts['no']:,} were not read in "
+            f"one window with it. --by {_ONE_WINDOW} scores those apart."
         ]
-
-
-def _in_one_window(address: Address, links: Sequence[Link]) -> list[bool]:
-    if not links:
-        return []
-    return list(are_in_one_window(address, [link[0] for link in links], [link[1] for link in links]).tolist())
 
 
 def _differ(first: str | None, second: str | None) -> str | None:

@@ -92,6 +92,9 @@ def finetuning_recipe(shape: "Shape") -> Recipe:
     return Recipe(shape.items.finetuning_batch_size, epochs=3, patience=3, lr=2e-5, weight_decay=0.01)
 
 
+_LINKS = Recipe(batch_size=8, epochs=6, patience=3, lr=3e-3, standardise=True, min_steps=300)
+"""An example is a whole document, so a step sees hundreds of spans, and few epochs suffice."""
+
 STANDARD = Protocol(
     name="standard",
     inputs=InputSettings(lower_case=False, running_text=True, cls_families=()),
@@ -99,7 +102,10 @@ STANDARD = Protocol(
     heads=HeadSettings(both_sides=True, order_likelihood=True),
     limits={"connective": (50, 50)},
     usual_recipe=Recipe(batch_size=64, epochs=20, patience=5, standardise=True, min_steps=2000),
-    recipes={"link": Recipe(batch_size=2, epochs=8, patience=3, lr=2e-3, standardise=True, min_steps=600)},
+    recipes={
+        "link": _LINKS,
+        **dict.fromkeys(("coreference", "bridging"), replace(_LINKS, batch_size=2, lr=6e-3)),
+    },
 )
 
 PAPER = Protocol(

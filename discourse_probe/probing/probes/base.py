@@ -9,6 +9,7 @@ from discourse_probe.config.training import TRAINING_OPTIONS, SharedTraining, Tr
 from discourse_probe.probing.probes.definitions import Definition
 from discourse_probe.probing.solvers import Solver
 from discourse_probe.tasks.examples import Example
+from discourse_probe.tasks.heads import Head
 from discourse_probe.tasks.problem import Problem
 from discourse_probe.tasks.shape import Shape
 
@@ -82,9 +83,9 @@ class Probe(ABC):
         """The conditional random field whose best path is an example's answer, if one's is."""
         return None
 
-    def field(self, problem: Problem) -> "Field | None":
+    def field(self, shape: Shape, head: Head) -> "Field | None":
         """The field that scores whole examples. Without one, each item has the shape's own loss."""
-        return self.crf(problem.shape)
+        return self.crf(shape)
 
 
 class StackedProbe(Probe):

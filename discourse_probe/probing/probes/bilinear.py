@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from discourse_probe.config.training import USUAL_RANK, SharedTraining
 from discourse_probe.probing.crf_sizes import KEPT_VALUES
 from discourse_probe.probing.probes.base import StackedProbe
+from discourse_probe.tasks.heads import Head
 from discourse_probe.tasks.link_candidates import LinkScheme
 from discourse_probe.tasks.problem import Problem
 from discourse_probe.tasks.shape import Shape
@@ -35,10 +36,10 @@ class Bilinear(StackedProbe):
         targets = sum(items.targets.nbytes for items in problem.splits.values())
         return 4 * KEPT_VALUES + (_COPIES_OF_THE_TARGETS + folds) * targets
 
-    def field(self, problem: Problem) -> "Field":
+    def field(self, shape: Shape, head: Head) -> "Field":
         from discourse_probe.probing.link_field import LinkField
 
-        return LinkField(LinkScheme.of(problem.head))
+        return LinkField(LinkScheme.of(head))
 
 
 PROBE = Bilinear()

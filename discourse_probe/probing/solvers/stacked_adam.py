@@ -18,15 +18,17 @@ from discourse_probe.probing.solvers.on_tensors import TensorSolver
 from discourse_probe.probing.solvers.stack import Stack, forward, starting_weights
 from discourse_probe.probing.transforms import Arrays, Transform
 from discourse_probe.probing.transforms.mixing import Mix, shares
+from discourse_probe.tasks.heads import Head
 from discourse_probe.tasks.items import Items
 from discourse_probe.tasks.problem import Problem
+from discourse_probe.tasks.shape import Shape
 
 
 class Architecture(Protocol):
     """What the solver must know of a kind of probe."""
 
     def map_sizes(self, problem: Problem, settings: SharedTraining) -> list[int]: ...
-    def field(self, problem: Problem) -> Field | None: ...
+    def field(self, shape: Shape, head: Head) -> Field | None: ...
 
 
 @dataclass
@@ -70,13 +72,13 @@ class StackedAdam(TensorSolver):
         self._probe = probe
 
     def needs_autograd(self, problem: Problem) -> bool:
-        field = self._probe.field(problem)
+        field = self._field(problem)
         return field is not None and field.needs_autograd
 
     def new_stack(
         self, table: Table, problem: Problem, settings: SharedTraining, fits: Sequence[Fit]
     ) -> Stack:
-        field, sizes = self._probe.field(problem), [table.width, *self._probe.map_sizes(problem, settings)]
+        field, sizes = self._field(problem), [table.width, *self._probe.map_sizes(problem, settings)]
         others = field.field_weights(sizes[-1]) if field else {}
         if fits[0].layer is None:
             others["mix"] = (1, len(table.layers))
@@ -86,7 +88,7 @@ class StackedAdam(TensorSolver):
         return Stack(fits, weights, scalars={*others, "bias"} if table.scaling else set(others))
 
     def fit(self, table: Table, problem: Problem, settings: SharedTraining, fits: Sequence[Fit]) -> Fitted:
-        stack, field = self.new_stack(table, problem, settings, fits), self._probe.field(problem)
+        stack, field = self.new_stack(table, problem, settings, fits), self._field(problem)
         best = {name: weight.clone() for name, weight in stack.weights.items()}
         stoppers = [EarlyStopping(settings.patience, fit.last_epoch) for fit in fits]
         active = list(range(len(fits)))  # for each place in the stack, the probe's index among the fits
@@ -109,3 +111,6 @@ class StackedAdam(TensorSolver):
                 active = [active[place] for place in remaining]
         epochs = [stopper.best_epoch for stopper in stoppers]
         return FittedStack(table, problem, field, best, [fit.layer for fit in fits], epochs)
+
+    def _field(self, problem: Problem) -> Field | None:
+        return self._probe.field(problem.shape, problem.head)
