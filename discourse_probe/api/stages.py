@@ -99,7 +99,7 @@ def probe(
     context: str | None = None,
     template: str | None = None,
     chat: bool = False,
-    probe: Any = "linear",
+    probe: Any = None,
     hidden: Numbers | None = None,
     seeds: int | None = None,
     lr: Reals | None = None,

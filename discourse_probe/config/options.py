@@ -192,7 +192,6 @@ class ProbeOptions(Group):
         PROBE_KINDS,
         "The kind of probe. ridge and logistic are solved exactly; crf is for orders, units and tags. "
         "[linear, or for links bilinear]",
-        ("linear",),
         choices=PROBES,
         in_python="A scikit-learn estimator will do too, or a function from (width, outputs) to a torch Module. "
         "A dict from names to such probes names them.",

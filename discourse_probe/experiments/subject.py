@@ -36,6 +36,7 @@ from discourse_probe.store.catalog import Entry
 from discourse_probe.tasks import SPLITS
 from discourse_probe.tasks.attributes import Grouping, Values, attribute_names, values_of, with_attributes
 from discourse_probe.tasks.examples import Example, Splits, to_json
+from discourse_probe.tasks.item_views import ItemColumns
 from discourse_probe.tasks.items import Address, Ints
 from discourse_probe.tasks.labelled import majority
 from discourse_probe.tasks.problem import Problem
@@ -136,6 +137,12 @@ class Subject:
             values = values_of(self.all_examples, name)
             columns[name] = values if Grouping(values).is_usable else None
         return columns
+
+    @cached_property
+    def item_columns(self) -> ItemColumns:
+        """What results keep of the attributes of items, where an example has many."""
+        view, addresses = self.shape.by_item, list(chain(*self.addresses.values()))
+        return view.usable_columns(self.all_examples, addresses) if view else {}
 
     def validated(self, **changes: Any) -> Self:
         return replace(self, validation=replace(self.validation, **changes))

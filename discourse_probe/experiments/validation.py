@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 
 from discourse_probe.config.validation import Validation, ValidationOptions
 from discourse_probe.data.checks import obstacle
@@ -12,7 +11,6 @@ from discourse_probe.errors import DprobeError, unknown
 from discourse_probe.experiments.subject import Subject
 from discourse_probe.log import counted, log
 from discourse_probe.statistics.groups import too_many_values
-from discourse_probe.tasks.item_views import ItemColumns
 from discourse_probe.tasks.metrics import whole_sample
 from discourse_probe.tasks.protocols import STANDARD
 
@@ -74,7 +72,10 @@ def _obstacles_to_options(subject: Subject, options: ValidationOptions) -> dict[
     if options.class_weight and not shape.items.has_classes:
         obstacles["class_weight"] = f"--class-weight has no effect on {place}, whose answers are not classes."
     if options.select and subject.examples["train"]:
-        example, answer = subject.examples["train"][0], subject.problem.splits["train"].gold[0]
+        answered = zip(subject.examples["train"], subject.problem.splits["train"].gold, strict=True)
+        example, answer = max(
+            answered, key=lambda pair: shape.metrics.weight(pair[1])
+        )  # one that has every score
         outline = shape.metrics.outline(example, answer)
         scores = shape.metrics.scores(subject.problem.metric, [outline], [answer], whole_sample)
         metrics = [name for name in scores.metrics if name not in shape.metrics.final_metrics]
@@ -98,21 +99,15 @@ def obstacle_in_folds(subject: Subject) -> str | None:
     return None
 
 
-def item_columns(subject: Subject) -> ItemColumns:
-    """What results keep of the attributes of items, where an example has many."""
-    view, addresses = subject.shape.by_item, list(chain(*subject.addresses.values()))
-    return view.usable_columns(subject.all_examples, addresses) if view else {}
-
-
 def check_groups(subjects: Sequence[Subject], attributes: Sequence[str]) -> None:
     """Fail for a ``--by`` that none of the subjects has, and say which lack one that others have."""
     for attribute in attributes:
         lacking = []
         for subject in subjects:
-            if not (subject.attribute_columns.get(attribute) or item_columns(subject).get(attribute)):
+            if not (subject.attribute_columns.get(attribute) or subject.item_columns.get(attribute)):
                 lacking.append(subject)
         if lacking and len(lacking) == len(subjects):
-            first, of_items = lacking[0], item_columns(lacking[0])
+            first, of_items = lacking[0], lacking[0].item_columns
             if first.shape.by_item and attribute not in (*first.attribute_columns, *of_items):
                 raise unknown("attribute", attribute, [*of_items, *first.attribute_columns])
             if attribute not in of_items:

@@ -46,9 +46,8 @@ def _item_groups(folder: ResultFolder, attribute: str, shape: Shape) -> dict[str
     group_of = {value: grouping.group_of(value) for value in set(chain(*tested))}
     narrowed: dict[str, dict[int, object]] = {name: {} for name in grouping.names}
     for member, (values, outline) in enumerate(zip(tested, folder.outlines("test"), strict=True)):
-        for name, items in grouped(
-            range(len(values)), list(map(group_of.__getitem__, values)).__getitem__
-        ).items():
+        item_groups = [group_of[value] for value in values]
+        for name, items in grouped(range(len(values)), item_groups.__getitem__).items():
             narrowed[name][member] = view.narrowed(outline["gold"], items)
     groups = {}
     for name, answers in narrowed.items():

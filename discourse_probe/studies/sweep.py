@@ -9,7 +9,6 @@ from discourse_probe.evidence import COMPANIONS, EVIDENCE, transforms_of
 from discourse_probe.evidence.interface import Companion
 from discourse_probe.experiments.method import Method, Trial
 from discourse_probe.experiments.subject import Subject
-from discourse_probe.experiments.validation import item_columns
 from discourse_probe.reporting.result_records import records_of
 from discourse_probe.results.folders import ATTRIBUTES, MAIN, ResultFolder
 from discourse_probe.results.outcomes import Outcome
@@ -41,7 +40,6 @@ class Sweep:
         self.folders = subject.folders(options.results, spec_fields, settings)
         self._points = dict(zip(self.folders, points, strict=True))
         self._asked, self._baselines = method.sites(subject), method.baseline_sites(subject)
-        self._item_columns = item_columns(subject)
         self.reused = 0
 
     def stored_sites(self) -> list[Site]:
@@ -96,7 +94,7 @@ class Sweep:
 
     def _keep_attributes(self, folder: ResultFolder) -> None:
         folder.keep_attributes(self.subject.attribute_columns)
-        folder.keep_item_attributes(self._item_columns)
+        folder.keep_item_attributes(self.subject.item_columns)
 
     def _missing(
         self, wanted: Iterable[tuple[ResultFolder, Site]], companion: Companion | None

@@ -24,6 +24,23 @@ def extracted(built_once, tiny):
     built_once(build)
 
 
+def test_plain_probe_takes_the_bilinear_probe_for_links_beside_the_linear_one(extracted, tiny):
+    dp.extract(tiny("bert"), data="sample", task="nsp", limit=8, layers=1, jobs=1)
+    results = dp.probe(data=["sample", "chains"], layers=1, epochs=1, seeds=1, jobs=1)
+    assert {result.task: result.probe for result in results} == {"nsp": "linear", "coreference": "bilinear"}
+    [linked] = [result for result in results if result.task == "coreference"]
+    assert list(linked.baselines) == [
+        "previous",
+        "same_string",
+        "same_head",
+        "distance",
+        "surface",
+        "layer_0",
+    ]
+    assert linked.gain["baseline"] == linked.baselines["same_string"]["test"] == 1
+    assert linked.intervals["test"]["conll_f1"]
+
+
 def test_groups_of_items_have_their_own_scores_and_baselines(extracted):
     first, _ = dp.probe(
         data="chains", by=["kind", "distance", "one_window", "speaker_change", "genre"], **QUICK
@@ -96,7 +113,7 @@ def test_the_probes_of_test_folds_answer_together_although_one_lacks_a_label(tin
 )
 def test_what_cannot_apply_is_refused_with_the_reason(extracted, options, cause):
     with pytest.raises(DprobeError, match=cause):
-        dp.probe(**{"data": "chains", "task": "coreference", "probe": "bilinear", "jobs": 1, **options})
+        dp.probe(**{"data": "chains", "task": "coreference", "jobs": 1, **options})
 
 
 def test_features_have_a_line_for_each_span(extracted, tiny):
