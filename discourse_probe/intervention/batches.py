@@ -84,8 +84,10 @@ class Batch:
     @classmethod
     def packed(cls, model: EditableModel, passes: Collection[TextPass]) -> Iterator["Batch"]:
         by_member = {text_pass.member: text_pass for text_pass in passes}
-        for trees in model.packing.batches(by_member):
-            yield cls(model, trees, [by_member[member] for tree in trees for member, _ in tree.members])
+        for packed in model.packing.batches(by_member):
+            for start in range(0, len(packed), model.most_rows):
+                trees = packed[start : start + model.most_rows]
+                yield cls(model, trees, [by_member[member] for tree in trees for member, _ in tree.members])
 
     def side(self, layer: int) -> Side:
         return self.encoder if self.encoder and self.model.in_encoder(layer) else self.main
@@ -96,7 +98,7 @@ class Batch:
     def at_site(self, site: EditSite, states: Tensor) -> Tensor:
         """From ``[rows, length, width]`` at a site's point, to ``[spots, width]`` of the site alone, on the CPU."""
         values = take(states.flatten(0, 1), self.side(site.layer).tokens(self.spots(site)))
-        return values[:, self.model.columns(site, values.shape[1])].float().cpu()
+        return values[:, self.model.columns(site, values.shape[1])].float().cpu().contiguous()
 
     @cached_property
     def reads(self) -> tuple[Spots, Tensor]:

@@ -15,6 +15,9 @@ from discourse_probe.models.reruns import try_single_tokens
 from discourse_probe.models.single_tokens import SingleTokens
 from discourse_probe.models.stacks import Stack
 
+_SHORT_ROW = 32
+"""A batch has no more rows than if they were this long. Its reruns multiply them, so more would only take memory."""
+
 
 class EditableModel:
     """``stack`` is the one below the head. An encoder-decoder has an ``encoder`` too."""
@@ -23,6 +26,7 @@ class EditableModel:
         self.runner, self._family = runner, family
         # Each copy of a row is edited as a whole, so a row holds only one context.
         self.packing = replace(runner.packing, joins_contexts=False)
+        self.most_rows = max(1, self.packing.budget // _SHORT_ROW)
         model, first = runner.model, runner.trial
         self._trial = [Tree(first if family.decoder_depth else ()) for _ in range(2)]
         sequences = (first, (*first[-2::-1], first[-1]))

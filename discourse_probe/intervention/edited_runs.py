@@ -18,8 +18,8 @@ from discourse_probe.models.points import Point
 from discourse_probe.models.reruns import Change, Rerun
 from discourse_probe.models.stacks import take
 
-_CAUSAL_BUDGETS = 4
-"""Where only the tokens after an edit run, a rerun may have this many times the tokens of a batch."""
+_CAUSAL_BATCHES = 4
+"""Where only the tokens after an edit run, a rerun may have the rows of this many batches."""
 
 Lookup = Callable[[int, Side], Spots]
 """From an intervention's number and a side, to the spots whose new states are wanted."""
@@ -64,8 +64,8 @@ class EditedRuns:
         self._copies: dict[tuple[Side, Positions, bool], list[Copies]] = {}
         model, length = batch.model, batch.main.length
         is_partial = model.is_causal and interventions and model.single_tokens(length)
-        budget = model.packing.budget * (_CAUSAL_BUDGETS if is_partial else 1)
-        self._most_runs = max(1, budget // (length + (batch.encoder.length if batch.encoder else 0)))
+        rows = model.packing.budget / (length + (batch.encoder.length if batch.encoder else 0))
+        self._most_runs = max(1, int(min(rows, model.most_rows) * _CAUSAL_BATCHES if is_partial else rows))
 
     def untouched(self, point: Point) -> Tensor:
         """``[rows, length, width]``"""

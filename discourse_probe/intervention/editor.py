@@ -62,7 +62,9 @@ class Editor:
 
     def score(self, texts: Sequence[Text]) -> Doubles:
         """The log-probabilities of texts under the untouched model."""
-        return self._effects([Case(text) for text in texts], [], "Scoring with")[0].untouched
+        cases = [Case(text) for text in texts]
+        self._check_sites(cases, [])
+        return self._effects(cases, [], "Scoring with")[0].untouched
 
     def sweep(
         self, cases: Sequence[Case], interventions: Sequence[Intervention]
@@ -114,10 +116,8 @@ class Editor:
         """The effect of no edit, and that of each intervention."""
         from discourse_probe.intervention.worker import effects
 
-        untouched, by_intervention = (
-            Effect.zeros(len(cases)),
-            [Effect.zeros(len(cases)) for _ in interventions],
-        )
+        untouched = Effect.zeros(len(cases))
+        by_intervention = [Effect.zeros(len(cases)) for _ in interventions]
         for numbers, untouched_part, parts in self._run(effects, cases, interventions, label):
             untouched.put(numbers, untouched_part)
             for number, part in parts.items():
@@ -138,18 +138,16 @@ class Editor:
         with self:
             model, workers = self._scorer.workers()
             blocks = blocks_of(cases, answer_bytes, workers.processes)
-            shares = max(1, min(len(members), workers.processes // max(1, len(blocks))))
+            shares = max(1, min(len(members), workers.processes // len(blocks)))
             with progress(f"{label} {model.checkpoint.spec.name}", len(cases) * shares, "texts") as advance:
                 tasks, is_here = [], workers.in_this_process
                 for numbers in blocks:
                     block = Block(model, numbers, [cases[n] for n in numbers], advance if is_here else None)
                     for share in range(shares):
                         shared = {number: members[number] for number in range(share, len(members), shares)}
-                        tasks.append(
-                            partial(_counted, partial(task, block, shared), 0 if is_here else len(numbers))
-                        )
+                        tasks.append(partial(_counted, partial(task, block, shared), len(numbers)))
                 for answer, count in workers.run(tasks):
-                    advance(count)
+                    advance(0 if is_here else count)
                     yield answer
 
     def _rounds(

@@ -7,8 +7,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from discourse_probe.errors import DprobeError
 from discourse_probe.intervention.sites import EditSite
-from discourse_probe.probing.transforms.eraser import Eraser
+from discourse_probe.intervention.states import States
+from discourse_probe.probing.erasure import fit_eraser
 from discourse_probe.tasks.items import Doubles
 
 _MIXING_ROUNDS = 3
@@ -75,10 +77,12 @@ class Erase(Edit):
     """``[rank, width]``"""
 
     @classmethod
-    def of(cls, eraser: Eraser) -> Self:
-        """From an eraser of one layer."""
-        [mean], [reader], [writer] = eraser.mean, eraser.reader, eraser.writer
-        return cls(mean, reader, writer)
+    def fit(cls, states: States, concept: Doubles) -> Self:
+        """LEACE, as ``--erase`` fits it. ``concept`` is ``[cases, rank]``, and each state has the row of its case."""
+        if not len(states.cases):
+            raise DprobeError("The model never has a state at this site, so there is nothing to erase there.")
+        eraser = fit_eraser(states.layer, 1, np.arange(len(states.cases)), concept[states.cases])
+        return cls(eraser.mean[0], eraser.reader[0], eraser.writer[0])
 
     @property
     def width(self) -> int:

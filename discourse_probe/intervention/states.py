@@ -1,16 +1,20 @@
-"""States that were collected for fitting. They are kept on disk, so their number does not bound memory."""
+"""States that were collected for fitting. They are kept on disk, so memory does not grow with their number."""
 
 import tempfile
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from discourse_probe.store.layers import Layer, LayerView
+from discourse_probe.store.shards import Floats
 from discourse_probe.tasks.items import Ints
 
 Key = TypeVar("Key", bound=Hashable)
+
+_STATES_AT_ONCE = 2048
 
 
 class States(NamedTuple):
@@ -20,6 +24,24 @@ class States(NamedTuple):
     """The number of each state's case or text, which may have none or several."""
     values: NDArray[np.float32]
     """``[states, width]``"""
+
+    @property
+    def layer(self) -> Layer:
+        """As the fitting of probes and erasers reads features."""
+        return _ArrayLayer(self.values)
+
+
+class _ArrayLayer(LayerView):
+    def __init__(self, values: NDArray[np.float32]) -> None:
+        self._values, self.shape, self.dtype = values, (len(values), values.shape[1]), values.dtype
+
+    def blocks(self) -> Iterator[tuple[Ints, Floats]]:
+        for start in range(0, len(self._values), _STATES_AT_ONCE):
+            places = np.arange(start, min(start + _STATES_AT_ONCE, len(self._values)))
+            yield places, self.take(places)
+
+    def take(self, places: Ints) -> Floats:
+        return np.asarray(self._values[places])
 
 
 def joined_on_disk(parts: Iterable[Mapping[Key, States]], folder: Path) -> dict[Key, States]:

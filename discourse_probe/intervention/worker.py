@@ -6,7 +6,6 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary, proxy
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from discourse_probe.intervention.batches import Batch, Side, Spots
@@ -61,7 +60,7 @@ def effects(
 def editing(model: LanguageModel, place: Place) -> Iterator[EditableModel]:
     with running_model(place.all_threads):
         runner = model.runner(place.devices)
-        with runner.explaining_failures("edit"), torch.inference_mode():
+        with runner.running("edit"):
             if runner not in _examined:
                 _examined[runner] = EditableModel(proxy(runner), model.family)
             yield _examined[runner]
@@ -93,16 +92,13 @@ def _add_effects(
     usual = logprobs(runs.recordings[batch.main].output.flatten(0, 1), batch.main.tokens(reads), tokens)
     np.add.at(untouched.untouched, read_cases, usual)
     np.add.at(untouched.tokens, read_cases, 1)
+    # Each state counts as unpaired until it has been edited.
     for (site, _), effect in zip(interventions, by_intervention, strict=True):
         np.add.at(effect.unpaired, batch.cases[batch.spots(site).passes].numpy(), 1)
     for group in runs.groups():
         for applied in group:
-            _add_sizes(
-                by_intervention[applied.intervention],
-                batch,
-                interventions[applied.intervention].site,
-                applied,
-            )
+            site, _ = interventions[applied.intervention]
+            _add_sizes(by_intervention[applied.intervention], batch, site, applied)
         for reached in runs.rerun(group, lookup, keeps_layers=False):
             spots, numbers = reached.spots.numpy(), reached.interventions.numpy()
             shifts = logprobs(reached.rerun.output, reached.tokens, tokens[reached.spots]) - usual[spots]

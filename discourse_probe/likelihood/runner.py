@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.attention import sdpa_kernel
 from torch.nn.utils.rnn import pad_sequence
 
 from discourse_probe.errors import DprobeError, debugging, first_line
@@ -19,7 +20,7 @@ from discourse_probe.models.families import Family
 from discourse_probe.models.head_loading import head_kind, load_with_head
 from discourse_probe.models.heads import Inputs, SplitModel
 from discourse_probe.models.loading import quietly
-from discourse_probe.models.states import agree
+from discourse_probe.models.states import ATTENTION_KERNELS, agree
 from discourse_probe.parallel.devices import gpu_failure, is_out_of_memory
 
 MOST_LOGITS = 2**24
@@ -46,7 +47,7 @@ class Runner:
         self._encoded: dict[tuple[int, ...], Tensor] = {}
         """The encoder's output for each source of the last batch."""
         self.trial = trial = _trial_ids(objective, family)
-        with self.explaining_failures():
+        with self._explaining_failures():
             model, placement = load_with_head(checkpoint, config, family, precision, devices)
             self._dtype = model.dtype
             with torch.no_grad():
@@ -63,7 +64,7 @@ class Runner:
     def run(self, passes: Sequence[Pass], layers: Sequence[int]) -> Iterator[int]:
         """Give each pass its predictions at these layers. After each batch, this yields how many passes that had."""
         for batch in self.packing.batches(passes):
-            with self.explaining_failures(), torch.inference_mode():
+            with self.running():
                 by_layer = states_for_head(self.model, self.inputs(batch), layers)
                 for layer, states in zip(layers, by_layer, strict=True):
                     self._predict(batch, layer, states)
@@ -207,7 +208,13 @@ class Runner:
         return self.model.states(self.inputs(batch))[0]
 
     @contextmanager
-    def explaining_failures(self, attempt: str = "score text with") -> Iterator[None]:
+    def running(self, attempt: str = "score text with") -> Iterator[None]:
+        """The setting in which the model is run. A failure is worded as that of the ``attempt``."""
+        with self._explaining_failures(attempt), torch.inference_mode(), sdpa_kernel(ATTENTION_KERNELS):
+            yield
+
+    @contextmanager
+    def _explaining_failures(self, attempt: str = "score text with") -> Iterator[None]:
         try:
             with quietly():
                 yield

@@ -170,7 +170,7 @@ class Stack:
         return together
 
     def _check_blocks(self) -> None:
-        """Some model that keeps its attentions in one list and its MLPs in another would pass for having blocks."""
+        """XLM keeps its attentions in one list and its MLPs in another, and so only seems to have blocks."""
         outputs: list[Tensor] = []
         handed_on = [len(self.layers) == 1]
 

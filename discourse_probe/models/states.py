@@ -17,7 +17,7 @@ from discourse_probe.models.restoring import left_as_found
 from discourse_probe.tasks.protocols import StateSettings
 
 # cuDNN's attention builds a plan for each new shape, and nearly every batch has a shape of its own.
-_ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def agree(first: Sequence[Tensor], second: Sequence[Tensor]) -> bool:
@@ -90,7 +90,7 @@ class _Stack:
             # Several threads run an unpadded model at once. It needs neither guard, and they are not thread-safe.
             if "stretches" not in inputs:
                 guards.enter_context(left_as_found(self.module))
-                guards.enter_context(sdpa_kernel(_ATTENTION_KERNELS))
+                guards.enter_context(sdpa_kernel(ATTENTION_KERNELS))
             output = self.module(**inputs, output_hidden_states=True, return_dict=True)
         last = output.last_hidden_state
         states: Any = [*seen.inputs, last] if self._from_blocks else output.hidden_states

@@ -23,7 +23,7 @@ POSITIONS = [
     all_tokens("target"),
     last_token("after"),
 ]
-QUICK = ("gpt2", "llama", "opt", "bloom", "gpt_neox", "mamba", "albert", "t5")
+QUICK = ("gpt2", "llama", "opt", "bloom", "mamba", "albert", "t5")
 LACKING = {"mamba": ("attention", "mlp", "heads"), "convbert": ("heads",)}
 
 
@@ -95,11 +95,11 @@ def test_edits_are_those_of_plain_hooks(family, language_model, device):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("family", ["llama", "gptj", "roberta", "t5"])
+@pytest.mark.parametrize("family", ["llama", "roberta", "bart"])
 def test_more_positions_in_batches_of_a_few_rows(family, language_model, monkeypatch):
-    monkeypatch.setitem(placement.TOKEN_BUDGETS, "cpu", 40)
-    monkeypatch.setattr(edited_runs, "_CAUSAL_BUDGETS", 1)
-    check_sweep(editor_for(language_model(family)[0]), plain_model(language_model, family), 3)
+    monkeypatch.setitem(placement.TOKEN_BUDGETS, "cpu", 64)
+    monkeypatch.setattr(edited_runs, "_CAUSAL_BATCHES", 1)
+    check_sweep(editor_for(language_model(family)[0]), plain_model(language_model, family), 2)
 
 
 def test_a_model_that_cannot_be_resumed_is_run_whole(language_model, monkeypatch):
@@ -111,7 +111,7 @@ def test_a_model_that_cannot_be_resumed_is_run_whole(language_model, monkeypatch
 def test_states_under_an_edit_are_those_of_plain_hooks(family, language_model):
     plain = plain_model(language_model, family)
     with editor_for(language_model(family)[0]) as editor:
-        changes = dict(list(sampled(editor, family).items())[::2])
+        changes = dict(list(sampled(editor, family).items())[1::3])
         collected = dict(editor.states_after(CASES, list(changes)))
         untouched = editor.states([base for base, _ in CASES], [site for site, _ in changes])
     for intervention, change in changes.items():

@@ -4,8 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
-from concept_erasure import LeaceEraser
 
 import discourse_probe as dp
 from discourse_probe.intervention.damage import damage, ordinary_cases
@@ -60,9 +58,7 @@ def direction(editor, attribute):
 
 
 def eraser(editor, attribute):
-    states = torch.tensor(editor.states(list(map(text_of, TRAIN)), [SITE])[SITE].values).double()
-    fitted = LeaceEraser.fit(states, torch.tensor(signs(TRAIN, attribute)))
-    return Erase(fitted.bias.numpy(), fitted.proj_right.T.numpy(), fitted.proj_left.T.numpy())
+    return Erase.fit(editor.states(list(map(text_of, TRAIN)), [SITE])[SITE], signs(TRAIN, attribute)[:, None])
 
 
 def class_distance(states, attribute):
