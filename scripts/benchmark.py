@@ -8,7 +8,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import exact, likelihood, precision, stage_one, stage_two
+from benchmarks import exact, likelihood, patching, precision, stage_one, stage_two
 from benchmarks.measuring import Bench
 
 SECTIONS = {
@@ -17,6 +17,7 @@ SECTIONS = {
     "nsp": stage_one.nsp,
     "growth": stage_one.growth,
     "likelihood": likelihood.likelihood,
+    "patching": patching.patching,
     "probes": stage_two.probes,
     "exact": exact.connectives,
     "segmentation": exact.segmentation,

@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 
 from benchmarks.measuring import Bench, Figures, contender, ratio
-from discourse_probe.data.fetching.corpora import get_corpus
-from discourse_probe.data.fetching.downloads import download
 
 GPT2, DISTILGPT2, ROBERTA = "gpt2", "distilgpt2", "roberta-base"
 AGREEMENT = 0.005
@@ -94,9 +92,4 @@ def _blimp(bench: Bench) -> Pairs:
 
 
 def _rows(bench: Bench, corpus: str, name: str) -> list[dict[str, Any]]:
-    """One pinned file of a corpus, from its repository or from ``DPROBE_MIRROR``."""
-    [file] = [file for file in get_corpus(corpus).files if file.address.endswith(f"/{name}")]
-    if failures := download([file], bench.cache / "downloads", corpus):
-        sys.exit(f"Cannot get {file.address}: {failures[file]}")
-    lines = (bench.cache / "downloads" / file.address).read_bytes().splitlines()
-    return list(map(json.loads, lines))
+    return list(map(json.loads, bench.corpus_file(corpus, name).read_bytes().splitlines()))

@@ -6,7 +6,7 @@ import sys
 import sysconfig
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,9 @@ from typing import Any
 
 import psutil
 import torch
+
+from discourse_probe.data.fetching.corpora import get_corpus
+from discourse_probe.data.fetching.downloads import download
 
 Figures = dict[str, float]
 PEERS = (
@@ -42,17 +45,25 @@ class Bench:
     def connective(self) -> dict[str, str]:
         return {"data": str(self.authors / "dissent/data/data_en"), "task": "connective", "protocol": "paper"}
 
+    def corpus_file(self, corpus: str, name: str) -> Path:
+        """One pinned file of a corpus, from its repository or from ``DPROBE_MIRROR``."""
+        [file] = [file for file in get_corpus(corpus).files if file.address.endswith(f"/{name}")]
+        if failures := download([file], self.cache / "downloads", corpus):
+            sys.exit(f"Cannot get {file.address}: {failures[file]}")
+        return self.cache / "downloads" / file.address
+
     def new_folder(self) -> str:
         return tempfile.mkdtemp(dir=self.scratch)
 
-    def peer_python(self) -> str:
+    def peer_python(self, peers: Sequence[str] = PEERS, subfolder: str = "") -> str:
         """An environment with the peers, which sees this one's torch and transformers so that only they differ."""
-        python = str(self.peers / "bin/python")
-        link = Path(sysconfig.get_path("purelib", vars={"base": str(self.peers)}), "dprobe.pth")
+        folder = self.peers / subfolder
+        python = str(folder / "bin/python")
+        link = Path(sysconfig.get_path("purelib", vars={"base": str(folder)}), "dprobe.pth")
         if not link.exists():
-            subprocess.run([sys.executable, "-m", "venv", self.peers], check=True)
+            subprocess.run([sys.executable, "-m", "venv", folder], check=True)
             link.write_text(sysconfig.get_path("purelib"))
-        subprocess.run([python, "-m", "pip", "install", "--quiet", "--no-deps", *PEERS], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", "--no-deps", *peers], check=True)
         return python
 
     def in_turn(self, contenders: Mapping[str, Callable[[], Figures]]) -> dict[str, Figures]:
