@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,8 +11,10 @@ from discourse_probe.intervention.edits import Intervention
 from discourse_probe.intervention.sites import ANSWER, EditSite
 from discourse_probe.intervention.texts import Case
 from discourse_probe.likelihood.scorer import BLOCK_CHARACTERS, BLOCKS_PER_WORKER
-from discourse_probe.models.families import Family
 from discourse_probe.tasks.items import Doubles, Ints
+
+if TYPE_CHECKING:
+    from discourse_probe.models.families import Family
 
 RUNS_PER_ROUND = 8
 """Each round runs the untouched model again. Its edits take at least about this many times as long."""
@@ -28,7 +31,7 @@ _CHARACTERS_PER_TOKEN = 4
 def rounds_of(
     cases: Sequence[Case],
     interventions: Sequence[Intervention],
-    family: Family,
+    family: "Family",
     disk_bytes: Callable[[Sequence[Intervention]], float],
 ) -> list[list[Intervention]]:
     """The interventions of one site stay together. ``disk_bytes`` tells what some would collect."""
@@ -70,7 +73,7 @@ def blocks_of(cases: Sequence[Case], answer_bytes: Doubles | None, processes: in
     return [np.array(block) for block in blocks]
 
 
-def state_bytes(cases: Sequence[Case], sites: Sequence[EditSite], family: Family) -> Doubles:
+def state_bytes(cases: Sequence[Case], sites: Sequence[EditSite], family: "Family") -> Doubles:
     """What each case's states at these sites take. A model that fills gaps has a pass for each token or word."""
     tokens = np.array([case.base.size for case in cases]) / _CHARACTERS_PER_TOKEN
     passes = np.ones(len(cases))
@@ -85,7 +88,7 @@ def state_bytes(cases: Sequence[Case], sites: Sequence[EditSite], family: Family
     return np.asarray(4 * passes * (widths[False] + widths[True] * tokens))
 
 
-def _share_of_run(site: EditSite, family: Family) -> float:
+def _share_of_run(site: EditSite, family: "Family") -> float:
     """About how much of a whole run an edit repeats."""
     blocks = (family.depth - site.layer + 1) / (family.depth + 1)
     if family.branching and site.positions.tokens != "all":
