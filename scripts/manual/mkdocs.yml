@@ -22,11 +22,16 @@ nav:
       - models.md
       - probes.md
       - documents.md
+      - spans.md
+      - links.md
       - attributes.md
       - transfer.md
       - results.md
       - predict.md
       - score.md
+      - contrast.md
+      - contrast-data.md
+      - suites.md
       - surprisal.md
       - report.md
       - python.md
