@@ -6,6 +6,7 @@ The names in ``__all__`` are the public interface. Importing them loads no NumPy
 from discourse_probe.api.cache import list_cache, remove_cached, verify_cache
 from discourse_probe.api.data import add_data, fetch_data, list_data, register_task, remove_data, show_data
 from discourse_probe.api.features import fitted_estimator, load_examples, load_features
+from discourse_probe.api.intervention import intervene
 from discourse_probe.api.likelihood import score, surprisal
 from discourse_probe.api.prediction import predict, write_html, write_rs3
 from discourse_probe.api.results import (
@@ -25,6 +26,7 @@ from discourse_probe.files.versions import VERSION
 from discourse_probe.reporting.frames import to_pandas
 from discourse_probe.reporting.notebook import Errors, Results, plot
 from discourse_probe.reporting.records import Report
+from discourse_probe.results.edit_records import EditResult
 from discourse_probe.results.records import Comparison, Result
 from discourse_probe.studies.records import Run
 
@@ -34,6 +36,7 @@ __all__ = [
     "Comparison",
     "DataSummary",
     "DprobeError",
+    "EditResult",
     "Errors",
     "Extraction",
     "IncompleteFetch",
@@ -47,6 +50,7 @@ __all__ = [
     "fetch_data",
     "finetune",
     "fitted_estimator",
+    "intervene",
     "list_cache",
     "list_data",
     "list_errors",

@@ -128,7 +128,7 @@ def load_results(folder: PathLike | None = None, *, by: Names | None = None, **f
     from discourse_probe.results.filters import matching
     from discourse_probe.statistics.groups import check_stored_attributes
 
-    folders = matching(root.absolute(), chosen)
+    folders = matching(root.absolute(), chosen, with_edits=True)
     check_stored_attributes(folders, names(by))
     return Results(stored_results(folders, names(by)))
 

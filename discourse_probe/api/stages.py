@@ -203,6 +203,14 @@ def run(
     normalize: Names | None = None,
     pll: str | None = None,
     no_bos: bool = False,
+    edit: str | None = None,
+    along: str | None = None,
+    source: str | None = None,
+    base: str | None = None,
+    strength: Reals | None = None,
+    component: str | None = None,
+    at: Names | None = None,
+    random_edits: int | None = None,
     limit: int | None = None,
     device: str | None = None,
     jobs: int | None = None,
@@ -214,7 +222,7 @@ def run(
     dry_run: bool = False,
     confirm: Callable[[str], bool] | None = None,
 ) -> Run:
-    """Extract, probe or score, and report, from the keywords or from a study.
+    """Extract and probe, score or intervene, and report, from the keywords or from a study.
 
     A model or dataset that fails raises nothing, and is listed in the record's ``left_out``.
 

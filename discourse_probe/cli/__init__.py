@@ -11,6 +11,7 @@ import click
 from discourse_probe import __version__
 from discourse_probe.cli.cache import cache
 from discourse_probe.cli.data import data
+from discourse_probe.cli.intervention import intervene
 from discourse_probe.cli.likelihood import score, surprisal
 from discourse_probe.cli.prediction import predict
 from discourse_probe.cli.results import compare, errors, report, results
@@ -74,6 +75,7 @@ def _message_for(error: DprobeError | OSError | MemoryError) -> str:
         predict,
         score,
         surprisal,
+        intervene,
         data,
         cache,
         results,

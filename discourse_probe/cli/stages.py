@@ -101,9 +101,12 @@ def _show_plan(plan: Run) -> None:
 
 
 def _show_outcome(outcome: Run) -> None:
+    from discourse_probe.reporting.edit_terminal import edit_tables
     from discourse_probe.reporting.overviews import overviews_of
 
-    for number, overview in enumerate(overviews_of(outcome.results)):
+    printing.show(edit_tables(outcome.results))
+    unedited = [result for result in outcome.results if not isinstance(result, discourse_probe.EditResult)]
+    for number, overview in enumerate(overviews_of(unedited)):
         if number:
             click.echo()
         if overview.rows:

@@ -13,6 +13,8 @@ Parser = Callable[[str, Any], Any]
 """From an option's name and its raw value to its checked value."""
 Words = str | Callable[[Any], object]
 """A format over a spec's fields, such as ``"limit {limit}"``, or a function of the spec."""
+_FLAGS = {"source": "--from", "base": "--into"}
+"""The flags that differ from their keywords, since Python reserves ``from``."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,7 @@ def refuse_empty_choices(keywords: Mapping[str, object]) -> None:
 
 def flag(name: str) -> str:
     """A keyword as the command spells it."""
-    return f"--{name.replace('_', '-')}"
+    return _FLAGS.get(name, f"--{name.replace('_', '-')}")
 
 
 @dataclass(frozen=True)

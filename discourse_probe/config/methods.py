@@ -129,7 +129,26 @@ LIKELIHOOD = MethodProfile(
         ),
     },
 )
-METHOD_PROFILES = {profile.name: profile for profile in (PROBING, FINETUNING, LIKELIHOOD)}
+INTERVENTION = MethodProfile(
+    name="intervention",
+    command="intervene",
+    activity="editing the running model",
+    label="intervention",
+    noun="model's own likelihood",
+    unit="untouched behaviour",
+    verb="used for this edit",
+    studied="edited",
+    finished="Scored",
+    recipe=None,
+    uses_lens=True,
+    options={
+        **LIKELIHOOD.options,
+        "edit": MethodOption(None, str, "Of interventions, only those with this edit."),
+        "component": MethodOption("residual", str, "Of interventions, only those on this component."),
+        "along": MethodOption(None, "along {}".format, "Of swaps and steering, only those along this."),
+    },
+)
+METHOD_PROFILES = {profile.name: profile for profile in (PROBING, FINETUNING, LIKELIHOOD, INTERVENTION)}
 METHOD_OPTIONS = {
     name: option for profile in METHOD_PROFILES.values() for name, option in profile.options.items()
 }

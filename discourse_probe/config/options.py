@@ -1,4 +1,4 @@
-"""Every option but those of reading, training and validation, and ``Options``, which holds them all."""
+"""Every option but those of reading, training, validation and editing, and ``Options``, which holds them all."""
 
 import os
 from collections.abc import Collection, Mapping
@@ -8,6 +8,7 @@ from typing import Any
 
 from discourse_probe.config.conditions import CONDITIONS, Condition
 from discourse_probe.config.declaring import Group, Option, Value, flag, option
+from discourse_probe.config.editing import EditOptions
 from discourse_probe.config.framing import DOCUMENT, NONE, PLAIN, TEMPLATE, Framing
 from discourse_probe.config.methods import METHOD_PROFILES, NORMALISATIONS, PROBING, method_named
 from discourse_probe.config.objects import Loaded, Rows
@@ -58,7 +59,7 @@ class MethodOptions(Group):
 
     method: tuple[str, ...] = option(
         Value(_methods, repeatable=True),
-        "Train probes, or take the model's own answers as dprobe score does. [probe]",
+        "Train probes, take the model's own answers as dprobe score does, or edit it as dprobe intervene does. [probe]",
         (PROBING.name,),
         metavar="|".join(name for name, profile in METHOD_PROFILES.items() if not profile.study_obstacle),
         alias="methods",
@@ -346,6 +347,7 @@ class Options:
     training: TrainingOptions
     validation: ValidationOptions
     likelihood: LikelihoodOptions
+    editing: EditOptions
     choice: ChoiceOptions
     display: DisplayOptions
     compute: ComputeOptions

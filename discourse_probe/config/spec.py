@@ -274,7 +274,8 @@ class ExperimentSpec(
     def attributes_used(self) -> set[str]:
         """The attributes whose values move its scores."""
         names = {condition.name for condition in parse_conditions(self.where or ())}
-        return names | {self.erase} if self.erase else names
+        fitted = self.erase or self.settings.get("along", "").partition("=")[0]
+        return names | {fitted} if fitted else names
 
     @property
     def optional_settings(self) -> set[str]:

@@ -161,7 +161,7 @@ class RandomErasure(Companion):
         yield from sheet_of("Erasure", "erasure", f"{caption} {TABLE_ERRORS}", rows, naming=["erased"])
 
     def clause(self, curve: Curve) -> str:
-        if not curve.experiment.erase:
+        if not (curve.experiment.erase and curve.experiment.profile.is_trained):
             return ""
         shuffle = (
             "within each label (or among all examples, if the label decides it), less its own effect on the features "

@@ -1,7 +1,7 @@
 """What a figure shows."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -31,6 +31,8 @@ class Line:
     """Where the encoder ends and the decoder starts."""
     best: float | None = None
     """The x of the layer that is best on dev."""
+    marked: Collection[float] = ()
+    """The x of each point that is significant."""
 
     @classmethod
     def through(
@@ -129,6 +131,10 @@ class HeatMap(Panel):
     """The format of the number in each cell, where they have one."""
     best: int | None = None
     """The layer that is best on dev."""
+    is_signed: bool = False
+    """Whether its colours diverge from white at zero."""
+    marked: Collection[tuple[int, int]] = ()
+    """The row and column of each cell that is significant."""
 
     @property
     def is_by_layer(self) -> bool:

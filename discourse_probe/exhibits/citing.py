@@ -1,5 +1,6 @@
 """Names, lists and datasets in the LaTeX of a paper's methods."""
 
+import os
 from collections.abc import Iterable
 
 from discourse_probe.data.datasets import SAMPLE
@@ -16,6 +17,11 @@ def listed(items: Iterable[str]) -> str:
 
 def unbroken(text: str) -> str:
     return f"\\mbox{{{escaped(text)}}}" if len(text) < 20 else escaped(text).replace("/", r"/\allowbreak{}")
+
+
+def without_folders(name: str) -> str:
+    """A path could give away the author of an anonymous paper."""
+    return os.path.basename(name) if os.path.isabs(name) else name
 
 
 def cited(dataset: DataSource) -> str:

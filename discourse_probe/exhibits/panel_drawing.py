@@ -95,6 +95,10 @@ def _line(axes: Axes, line: Line, fonts: Fonts, bands: bool) -> None:
         axes.plot(x[later], y[later], color=colour, marker=marker, linestyle="", markerfacecolor="white")
     if line.best is not None:
         axes.plot(x[x == line.best], y[x == line.best], color=colour, zorder=3, **RING)
+    for place, score in zip(x, y, strict=True):
+        if place in line.marked:
+            offset = (0, 3 if score > 0 else -11)
+            axes.annotate("*", (place, score), offset, textcoords="offset points", ha="center", color=colour)
     sd = np.array([point.sd for point in line.y], dtype=float)
     if np.isfinite(sd).any():
         axes.vlines(x, y - sd, y + sd, color=colour, linewidth=0.8)
@@ -145,6 +149,9 @@ def _heat_map(axes: Axes, panel: HeatMap, fonts: Fonts) -> None:
     x_edges = np.arange(len(panel.columns) + 1) - 0.5
     y_edges = np.arange(len(panel.rows) + 1) - 0.5
     colours = "viridis" if panel.is_by_layer else "Blues"
+    if panel.is_signed:
+        reach = float(np.abs(values).max()) or 1.0
+        colours, scale = "RdBu_r", Normalize(-reach, reach)
     mesh = axes.pcolormesh(x_edges, y_edges, values, cmap=colours, norm=scale)
     axes.figure.colorbar(mesh, ax=axes, label=panel.unit, aspect=25)
     if panel.is_by_layer:
@@ -163,6 +170,9 @@ def _heat_map(axes: Axes, panel: HeatMap, fonts: Fonts) -> None:
             colour = "white" if scale(values[row, column]) > 0.6 else "black"
             text = text.replace("0.", ".", 1) if abs(float(text)) < 1 else text
             axes.text(column, row, text, ha="center", va="center", size=6.5, color=colour, in_layout=False)
+    for row, column in panel.marked:
+        colour = "black" if np.mean(mesh.to_rgba(values[row, column])[:3]) > 0.45 else "white"
+        axes.plot(column, row, marker=(5, 2), markersize=3.5, markeredgewidth=0.6, color=colour)
     if panel.best is not None and len(panel.columns) > 1:
         corner = panel.columns.index(panel.best) - 0.5, -0.5
         frame = Rectangle(corner, 1, len(panel.rows), fill=False, color="#D55E00", clip_on=False, zorder=3)

@@ -53,6 +53,10 @@ class Method(ABC):
     def run(self, label: str, batches: Sequence[Batch], store: Store) -> None:
         """Carry out every trial, and ``store`` each outcome as soon as it is there."""
 
+    def spec_fields(self, subject: Subject) -> dict[str, Any]:
+        """The settings of a subject's spec that it works out, besides those of its ``grid``."""
+        return {}
+
     def keeping_model(self) -> AbstractContextManager[object]:
         """Within this, a method that loads the model does so once for all its ``run`` calls."""
         return nullcontext()

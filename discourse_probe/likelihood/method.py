@@ -98,10 +98,7 @@ class Likelihood(Method):
         requests = self._requests(subject, questions)
         self._scorer.cache_layers(requests, [_lens_layer(subject, trial) for trial in trials])
         for trial in trials:
-            logprobs = {}
-            for request, scores in self._scores(subject, requests, trial).items():
-                logprobs[request] = [logprob for logprob in scores.logprobs if logprob is not None]
-            yield self._outcome(subject, questions, logprobs)
+            yield self._outcome(subject, questions, _logprobs(self._scores(subject, requests, trial)))
 
     def _contrast_outcomes(self, subject: Subject, trials: Collection[Trial]) -> Iterator[Outcome]:
         """The subject has the items of all the expectations that wait, so that no text is scored twice."""
@@ -146,7 +143,11 @@ class Likelihood(Method):
 
     def _outcome(self, subject: Subject, questions: _Questions, logprobs: _Logprobs) -> Outcome:
         def answers(split: str, normalisation: str) -> list[object]:
-            return [_likeliest(candidates, logprobs, normalisation) for candidates in questions[split]]
+            chosen = []
+            for candidates in questions[split]:
+                scores = [_normalised(request, logprobs, normalisation) for _, request in candidates]
+                chosen.append(likeliest(candidates, scores))
+            return chosen
 
         def dev_score(normalisation: str) -> float:
             return subject.problem.score(subject.problem.splits["dev"], answers("dev", normalisation))
@@ -188,12 +189,27 @@ def _lens_layer(subject: Subject, trial: Trial) -> int | None:
     return None if trial.site.layer == subject.entry.depth else trial.site.layer
 
 
-def _likeliest(candidates: Sequence[Candidate], logprobs: _Logprobs, normalisation: str) -> object:
-    """A tie is broken by a hash, so that it favours no position."""
-    ranks = []
-    for answer, request in candidates:
-        ranks.append((_normalised(request, logprobs, normalisation), digest([answer, vars(request)])))
-    return candidates[ranks.index(max(ranks))].answer
+def likeliest(candidates: Sequence[Candidate], scores: Sequence[float]) -> object:
+    """The answer with the highest score. A tie is broken by a hash, so that it favours no position."""
+    highest = max(scores)
+    tied = [candidate for candidate, score in zip(candidates, scores, strict=True) if score == highest]
+    return max(tied, key=lambda candidate: digest([candidate.answer, vars(candidate.request)])).answer
+
+
+def normalised_scores(
+    scorer: Scorer, requests: Sequence[Request], normalisation: str
+) -> dict[Request, float]:
+    """The scores by which candidates compare, at the output layer."""
+    needed = [*requests, *map(_without_context, requests if normalisation == "pmi" else ())]
+    logprobs = _logprobs(dict(zip(needed, scorer.score(needed), strict=True)))
+    return {request: _normalised(request, logprobs, normalisation) for request in requests}
+
+
+def _logprobs(scores: Scores) -> _Logprobs:
+    logprobs = {}
+    for request, token_scores in scores.items():
+        logprobs[request] = [logprob for logprob in token_scores.logprobs if logprob is not None]
+    return logprobs
 
 
 def _normalised(request: Request, logprobs: _Logprobs, normalisation: str) -> float:

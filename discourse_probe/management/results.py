@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from discourse_probe.config.declaring import settings_in
+from discourse_probe.config.methods import INTERVENTION
 from discourse_probe.config.spec import DatasetNames
 from discourse_probe.errors import DprobeError
 from discourse_probe.files.atomic import check_writable
 from discourse_probe.log import counted, log, size
+from discourse_probe.results.edits import stored_edits
 from discourse_probe.results.facets import METHOD, NARROWING, facets_of
 from discourse_probe.results.filters import SUPERSEDED, Filters, every_matching
 from discourse_probe.results.folders import ResultFolder, in_reading_order, is_sound, stored_folders
@@ -80,11 +82,12 @@ def _record(listed: ResultFolder) -> dict[str, Any]:
         if name != "probe" and facets[name] and facets[name] not in _USUAL:
             settings.append(facets[name])
     seeds = {seed for runs in layers.values() for seed in runs.seeds if experiment.profile.is_trained}
+    is_edited = experiment.method == INTERVENTION.name
     return {
         "id": folder.id,
         **{name: getattr(experiment, name) for name in _COPIED},
         "settings": settings,
-        "layers": list(layers),
+        "layers": sorted({edit["layer"] for edit in stored_edits(folder)}) if is_edited else list(layers),
         "seeds": sorted(seeds),
         "superseded": bool(folder.superseded),
         "replaced": folder.superseded,

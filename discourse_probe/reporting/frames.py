@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from discourse_probe.config.spec import FILTERS, ExperimentSpec
 from discourse_probe.config.training import TRAINING_OPTIONS
 from discourse_probe.errors import DprobeError
+from discourse_probe.results.edit_records import EditResult
 from discourse_probe.results.records import Result
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def to_pandas(results: Iterable[Result], by: str | None = None) -> "pandas.DataF
     whole_numbers = [field.name for field in fields(ExperimentSpec) if field.type == int | None]
     if any(row["seed"] is None for row in rows):
         whole_numbers += ["seed", "epoch"]
-    types = {name: "Int64" for name in ("layer", "hidden", *whole_numbers) if name in columns}
+    types = {name: "Int64" for name in ("layer", "head", "hidden", *whole_numbers) if name in columns}
     return data_frame(rows, list(columns)).astype({**types, "dev": float, "p_best": float, "penalty": float})
 
 
@@ -54,6 +55,8 @@ def _row(result: Result) -> dict[str, Any]:
     if result.contrast:
         tests |= {name: result.contrast.get(name) for name in ("holds", "ties", "verdict", "p_chance")}
         tests |= {"examples": result.examples["test"], "p_gain": result.gain and result.gain["p"]}
+    if isinstance(result, EditResult):
+        tests |= result.score_cells()
     return {**_shared_cells(result), **tests, **baselines, **_measured(result, is_test_score=True)}
 
 
@@ -63,6 +66,8 @@ def _group_rows(result: Result, attribute: str) -> list[dict[str, Any]]:
     for value, group in result.by.get(attribute, {}).items():
         low, high = group["interval"] or (math.nan, math.nan)
         scores = {"test": group["test"], "test_low": low, "test_high": high, "baseline": group["baseline"]}
+        if isinstance(result, EditResult):
+            scores |= result.group_cells(group)
         rows.append({**shared, "by": attribute, "group": value, "examples": group["examples"], **scores})
     return rows
 
@@ -74,6 +79,8 @@ def _shared_cells(result: Result) -> dict[str, Any]:
     cells |= {"penalty": result.penalty, **result.choices, "notes": " ".join(result.notes)}
     if not result.profile.is_trained:
         cells |= {"seed": None, "epoch": None}
+    if isinstance(result, EditResult):
+        cells |= result.site_cells()
     return cells | _split_cells(result, "dev") | _measured(result, is_test_score=False)
 
 
@@ -87,7 +94,7 @@ def _measured(result: Result, is_test_score: bool) -> dict[str, float]:
     from discourse_probe.evidence import MEASURES  # which --help can do without
 
     cells = {}
-    for measure in MEASURES:
+    for measure in () if isinstance(result, EditResult) else MEASURES:
         record, column = result.evidence.get(measure.source, {}), measure.frame_column or measure.column
         if measure.key in record and measure.is_test_score == is_test_score:
             cells[column] = record[measure.key]

@@ -1,6 +1,5 @@
 """``methods.tex`` and its references: a paragraph of the results' settings, each said of the runs that it holds of."""
 
-import os
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -9,7 +8,7 @@ from itertools import combinations
 
 from discourse_probe.config.methods import METHOD_PROFILES
 from discourse_probe.evidence import EVIDENCE
-from discourse_probe.exhibits.citing import cited, listed, unbroken
+from discourse_probe.exhibits.citing import cited, listed, unbroken, without_folders
 from discourse_probe.exhibits.labels import by_facets, differing, task_order
 from discourse_probe.exhibits.latex import escaped
 from discourse_probe.grouping import grouped
@@ -26,8 +25,8 @@ _COMMENTS = r"""% Needs \usepackage{natbib} and references.bib. Made from the st
 """
 
 
-def methods_of(curves: Sequence[Curve]) -> str:
-    """The paragraph on some curves, which must have just dev's choice of each grid."""
+def methods_of(curves: Sequence[Curve], on_edits: Sequence[str] = ()) -> str:
+    """The paragraph on some curves, which must have just dev's choice of each grid; and then that ``on_edits``."""
     curves = sorted(curves, key=task_order)
     contrasts = [curve for curve in curves if curve.experiment.expectation]
     others = [curve for curve in curves if not curve.experiment.expectation]
@@ -41,6 +40,7 @@ def methods_of(curves: Sequence[Curve]) -> str:
         sentences += _sentences(curves, clause)
     sentences += [_statistics(others)] if others else []
     sentences += contrast_clauses.statistics(contrasts)
+    sentences += ["", *on_edits] if on_edits else []
     wrapper = textwrap.TextWrapper(110, break_long_words=False, break_on_hyphens=False)
     return _COMMENTS + "".join(f"{wrapper.fill(sentence)}\n" for sentence in sentences)
 
@@ -99,12 +99,7 @@ def _phrase(facet: str, value: str) -> str:
     for profile in METHOD_PROFILES.values() if facet == "probe" else ():
         if value == profile.label:
             return profile.activity
-    return escaped(_SCOPES[facet].format(_without_folders(value)))
-
-
-def _without_folders(name: str) -> str:
-    """A path could give away the author of an anonymous paper."""
-    return os.path.basename(name) if os.path.isabs(name) else name
+    return escaped(_SCOPES[facet].format(without_folders(value)))
 
 
 def _models(curves: Sequence[Curve]) -> str:
@@ -115,7 +110,7 @@ def _models(curves: Sequence[Curve]) -> str:
         details = [unbroken(hub_id)] if commit and hub_id != experiment.model else []
         details.append(f"{'commit' if commit else 'weights with the digest'} {experiment.commit[:8]}")
         details += ["untrained"] if experiment.is_untrained else []
-        models.append(f"{unbroken(_without_folders(experiment.model))} ({', '.join(details)})")
+        models.append(f"{unbroken(without_folders(experiment.model))} ({', '.join(details)})")
     by_layer = " layer by layer" if _has_several_layers(curves) else ""
     dprobe, torch = _library("dprobe", "dprobe", curves), _library("torch", "PyTorch", curves)
     are_trained = {curve.experiment.profile.is_trained for curve in curves}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from discourse_probe.config.options import Options
 from discourse_probe.config.values import Names
 from discourse_probe.reporting.frames import data_frame, to_pandas
+from discourse_probe.results.edit_records import EditResult
 from discourse_probe.results.records import Result
 
 if TYPE_CHECKING:
@@ -53,9 +54,17 @@ class Results(list[Result]):
         printer.text(repr(self))
 
     def _table(self) -> tuple[list[str], list[list[str]], list[str]]:
+        from discourse_probe.reporting.edit_terminal import every_site
         from discourse_probe.reporting.overviews import every_layer
 
-        overview = every_layer(self)
+        unedited = [result for result in self if not isinstance(result, EditResult)]
+        if self and not unedited:
+            return every_site(self)
+        overview = every_layer(unedited)
+        if edited := len(self) - len(unedited):
+            overview.notes.append(
+                f"Not shown: {edited:,} records of interventions. to_pandas() has them too."
+            )
         return [*overview.names, *overview.numbers], overview.rows, overview.notes
 
 
@@ -90,7 +99,7 @@ def plot(
 ) -> "Figure":
     """Draw the test scores by layer, with a panel for each task and dataset, as the report does.
 
-    The results of several training sizes give their learning curve.
+    The results of several training sizes give their learning curve, and an intervention's give its own figure.
 
     >>> plot(load_results(task="relation"), metric="macro_f1", rename={"roberta-base": "RoBERTa"})
 
@@ -102,7 +111,11 @@ def plot(
         rename: New names for models, datasets, tasks or curves.
         order: The names of those that come first.
     """
+    from discourse_probe.reporting.edit_plots import plotted_edits
     from discourse_probe.reporting.plots import plotted
 
     options = Options.parse({"metric": metric, "by": by, "rename": rename, "order": order})
-    return plotted(list(results), ax, options)
+    records = list(results)
+    if any(isinstance(record, EditResult) for record in records):
+        return plotted_edits(records, ax, options)
+    return plotted(records, ax, options)

@@ -8,7 +8,7 @@ from typing import Any
 
 import tomli_w
 
-from discourse_probe.config.methods import PROBING
+from discourse_probe.config.methods import INTERVENTION, PROBING
 from discourse_probe.config.values import format_layers, format_max_tokens
 from discourse_probe.data.built_in import BUILT_IN
 from discourse_probe.data.datasets import SAMPLE, is_plain_name
@@ -19,6 +19,8 @@ from discourse_probe.evidence import COMPANIONS
 from discourse_probe.exhibits.sheets import printable
 from discourse_probe.files.digests import digest
 from discourse_probe.files.names import slug
+from discourse_probe.grouping import grouped
+from discourse_probe.results.edits import stored_edits
 from discourse_probe.results.experiment import Experiment
 from discourse_probe.results.facets import departures
 from discourse_probe.results.folders import ResultFolder
@@ -62,7 +64,8 @@ def study_of(folders: Sequence[ResultFolder], by: Sequence[str]) -> str:
         grouping = [
             name for name in by if folder.attribute_columns.get(name) or folder.item_columns.get(name)
         ]
-        tables += [{**shared, **work, **({"by": grouping} if grouping else {})} for work in _work(folder)]
+        works = _edits(folder) if experiment.method == INTERVENTION.name else _work(folder)
+        tables += [{**shared, **work, **({"by": grouping} if grouping else {})} for work in works]
     tables = _with_targets(_merged(tables, "eval_data"))
     for key in _MERGED:
         tables = _merged(tables, key)
@@ -199,6 +202,18 @@ def _work(folder: ResultFolder) -> Iterator[Table]:
         yield _without_empty({**work, **dict.fromkeys(flags, True), "mix": is_mixed})
     for mixed, seeds in mixes.items():
         yield {"layers": format_layers(mixed), "seeds": seeds, "mix": True}
+
+
+def _edits(folder: ResultFolder) -> Iterator[Table]:
+    """The layers and regions that an intervention's folder holds, and the options that are no filters."""
+    settings, layers = folder.experiment.settings, {}
+    options = {
+        name: settings[name] for name in ("from", "into", "strength", "random_edits") if name in settings
+    }
+    for region, edits in grouped(stored_edits(folder), lambda edit: edit["region"]).items():
+        layers[region] = format_layers({edit["layer"] for edit in edits})
+    for edited, regions in grouped(layers, layers.__getitem__).items():
+        yield {**options, "layers": edited, "at": regions}
 
 
 def _has_small_dev(experiment: Experiment) -> bool:

@@ -7,6 +7,7 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from discourse_probe.config.methods import INTERVENTION
 from discourse_probe.config.options import PROBES, Options
 from discourse_probe.errors import DprobeError
 from discourse_probe.evidence import EVIDENCE
@@ -19,13 +20,19 @@ from discourse_probe.log import counted, progress
 from discourse_probe.reporting.contents import contents_of, in_every_section
 from discourse_probe.reporting.contrast_curves import Family, families_of, is_contrast
 from discourse_probe.reporting.contrast_findings import contrast_findings
+from discourse_probe.reporting.edit_exhibits import all_sites, edit_exhibits, edit_finding
+from discourse_probe.reporting.edit_methods import edit_sentences
+from discourse_probe.reporting.edit_words import Sites, experiments_of
 from discourse_probe.reporting.findings import Finding, findings_of
 from discourse_probe.reporting.methods import methods_of, references_of
 from discourse_probe.reporting.naming import Renamer, in_order
 from discourse_probe.reporting.pinning import study_of
 from discourse_probe.reporting.records import Report
 from discourse_probe.reporting.report_tables import all_scores
+from discourse_probe.reporting.result_records import stored_results
+from discourse_probe.results.edit_records import EditResult
 from discourse_probe.results.filters import Filters, current_matching
+from discourse_probe.results.folders import ResultFolder
 from discourse_probe.statistics.curves import Curve, in_metric, without_grid_members
 from discourse_probe.statistics.families import stored_curves
 from discourse_probe.statistics.groups import check_stored_attributes
@@ -33,6 +40,7 @@ from discourse_probe.statistics.groups import check_stored_attributes
 if TYPE_CHECKING:
     from discourse_probe.reporting.page import Exhibit
 
+_SITES = "tables/edits.csv"
 _FOR_THE_PAPER = {
     "methods": "methods.tex",
     "references": "references.bib",
@@ -44,9 +52,9 @@ _FOR_THE_PAPER = {
 def write_report(options: Options, filters: Filters) -> Report:
     """Write the page, figures and tables of the stored results that pass the filters."""
     root, folder, display = options.results, options.out.absolute(), options.display
-    folders, left_out = current_matching(root, filters)
+    folders, left_out = current_matching(root, filters, with_edits=True)
     check_stored_attributes(folders, options.probes.by)
-    curves = sorted(stored_curves(folders, options.probes.by, EVIDENCE), key=_in_reading_order)
+    curves, edits = _stored(folders, options.probes.by)
     if not curves:
         raise DprobeError(
             f"{root} has no sound result. Run dprobe {folders[0].experiment.profile.command} again."
@@ -59,47 +67,75 @@ def write_report(options: Options, filters: Filters) -> Report:
     renamer = Renamer(display.rename or {}, [curve.experiment.task for curve in curves])
     palette = Palette((curve.experiment.model for curve in curves), root)
     displayed = in_metric(curves, display.metric)
-    families, others = families_of(curves), list(filterfalse(is_contrast, displayed))
-    items = list(map(renamer.item, contents_of(others, palette, options, families)))
+    unedited = list(filterfalse(_is_edited, curves))
+    families = families_of(unedited)
+    others = [curve for curve in displayed if not (is_contrast(curve) or _is_edited(curve))]
+    contents = [item for sites in edits for item in edit_exhibits(sites)]
+    items = list(map(renamer.item, [*contents, *contents_of(others, palette, options, families)]))
     with progress("Drawing", sum(isinstance(item, Chart) for item in items), "figures") as advance:
         exhibits, font_notices = render(items, advance)
-    shared = [note for note in curves[0].notes if all(note in curve.notes for curve in curves)]
+    noted = [*(curve.notes for curve in unedited), *(sites[0].notes for sites in edits)]
+    shared = [note for note in noted[0] if all(note in notes for notes in noted)]
     notes = [*left_out, *font_notices]
     output = ReportFolder(folder)
     names = {kind: output.name_for(name, is_common=True) for kind, name in _FOR_THE_PAPER.items()}
-    page_name, scores_name = output.name_for(PAGE), output.name_for(SCORES)
+    page_name = output.name_for(PAGE)
     for index, exhibit in enumerate(exhibits):
         exhibit_files = {output.name_for(name): contents for name, contents in exhibit.files.items()}
         exhibits[index] = replace(exhibit, files=exhibit_files)
-    scores = all_scores([curve for curve in curves if not curve.tuned])
+    scores = (
+        {output.name_for(SCORES): all_scores([curve for curve in unedited if not curve.tuned])}
+        if unedited
+        else {}
+    )
+    scores |= {output.name_for(_SITES): all_sites(edits)} if edits else {}
 
     files = {name: contents for exhibit in exhibits for name, contents in exhibit.files.items()}
-    files |= _for_the_paper(displayed, exhibits, names, options.probes.by)
-    files[scores_name] = as_csv(scores).encode()
-    links = {**{name: name for name in names.values()}, "every score as CSV": scores_name}
+    files |= _for_the_paper(displayed, edits, exhibits, names, options.probes.by)
+    files |= {name: as_csv(sheet).encode() for name, sheet in scores.items()}
+    links = {name: name for name in names.values()}
+    links |= {f"{sheet.title.lower()} as CSV": name for name, sheet in scores.items()}
     notices = [*map(renamer.text, shared), *notes]
     is_probed = any(curve.experiment.profile.is_trained for curve in curves)
     heading = "Which layers carry each task" if is_probed else "How each model does on its own"
-    files[page_name] = as_html(
-        exhibits, _findings(curves, families, renamer), heading, _summary(curves), notices, links
-    )
+    findings = _findings(unedited, families, edits, renamer)
+    heading = heading if unedited else "What each model uses"
+    files[page_name] = as_html(exhibits, findings, heading, _summary(curves), notices, links)
     renamer.warn_of_unused()
     output.write(files)
 
     records = [_record(exhibit.item, [folder / name for name in exhibit.files]) for exhibit in exhibits]
-    records.append(_record(scores, [folder / scores_name]))
+    records += [_record(sheet, [folder / name]) for name, sheet in scores.items()]
     figures = [record for record in records if record["kind"] == "figure"]
     tables = [record for record in records if record["kind"] == "table"]
     paths = {kind: folder / name for kind, name in names.items()}
     return Report(page=folder / page_name, figures=figures, tables=tables, notes=notes, **paths)
 
 
+def _stored(folders: Sequence[ResultFolder], by: Sequence[str]) -> tuple[list[Curve], list[list[EditResult]]]:
+    """The curves, and each intervention's sites. An intervention's curve has only its untouched answers."""
+    edited = [folder for folder in folders if folder.experiment.method == INTERVENTION.name]
+    edits = experiments_of(stored_results(edited, by))
+    ids = {sites[0].id for sites in edits}
+    curves = stored_curves([folder for folder in folders if folder not in edited], by, EVIDENCE)
+    curves += stored_curves([folder for folder in edited if folder.id in ids], by, EVIDENCE)
+    return sorted(curves, key=_in_reading_order), edits
+
+
+def _is_edited(curve: Curve) -> bool:
+    return curve.experiment.method == INTERVENTION.name
+
+
 def _for_the_paper(
-    curves: Sequence[Curve], exhibits: Sequence["Exhibit"], names: dict[str, str], by: Sequence[str]
+    curves: Sequence[Curve],
+    edits: Sequence[Sites],
+    exhibits: Sequence["Exhibit"],
+    names: dict[str, str],
+    by: Sequence[str],
 ) -> dict[str, bytes]:
     from discourse_probe.reporting.preview import preview_of
 
-    methods = methods_of(without_grid_members(curves))
+    methods = methods_of(without_grid_members(curves), edit_sentences(edits))
     texts = {
         "methods": methods,
         "references": references_of(methods),
@@ -109,10 +145,12 @@ def _for_the_paper(
     return {names[kind]: text.encode(errors="replace") for kind, text in texts.items()}
 
 
-def _findings(curves: Sequence[Curve], families: Sequence[Family], renamer: Renamer) -> list[Finding]:
+def _findings(
+    curves: Sequence[Curve], families: Sequence[Family], edits: Sequence[Sites], renamer: Renamer
+) -> list[Finding]:
     others, findings = list(filterfalse(is_contrast, curves)), []
     of_others = findings_of(without_grid_members(in_every_section(others)), others)
-    for finding in [*of_others, *contrast_findings(families)]:
+    for finding in [*of_others, *contrast_findings(families), *map(edit_finding, edits)]:
         texts = {name: list(map(renamer.text, getattr(finding, name))) for name in ("sentences", "notes")}
         table = finding.table and renamer.item(finding.table)
         findings.append(Finding(renamer.text(finding.title), texts["sentences"], table, texts["notes"]))

@@ -7,6 +7,7 @@ from typing import Any
 from discourse_probe.evidence import EVIDENCE
 from discourse_probe.evidence.interface import Evidence
 from discourse_probe.reporting.contrast_records import with_verdicts
+from discourse_probe.reporting.edit_records import with_sites
 from discourse_probe.results.folders import ResultFolder, StoredRun, in_reading_order
 from discourse_probe.results.grids import Grid
 from discourse_probe.results.records import Result
@@ -24,7 +25,7 @@ def stored_results(folders: Iterable[ResultFolder], by: Sequence[str] = ()) -> l
         stored = stored_runs(folder)
         asked = {site: runs for site, runs in stored.items() if not runs.is_baseline}
         results += records_of([folder], asked, stored.get(EMBEDDINGS), by, EVIDENCE)
-    return with_verdicts(results)
+    return with_sites(with_verdicts(results))
 
 
 def records_of(

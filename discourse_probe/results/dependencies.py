@@ -31,7 +31,7 @@ def dependencies_of(experiment: Experiment, made: Provenance) -> Iterator[tuple[
     # A result that recorded none of this shows a change only to a probe that is given the same options.
     is_unrecorded, words = made.rows is None, f"the texts or labels of {experiment.data}"
     yield _dependency("examples", examples, experiment.data_digest, words, *paths), is_unrecorded
-    if experiment.erase:
+    if experiment.erase and experiment.profile.is_trained:
         name = [examples, experiment.validation.non_default()]
         words = f"the values of {experiment.erase} in {experiment.data}"
         yield _dependency("erased", name, experiment.erased_digest, words, *paths), is_unrecorded

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from discourse_probe.config.declaring import flag
-from discourse_probe.config.methods import METHOD_OPTIONS, METHOD_PROFILES, PROBING
+from discourse_probe.config.methods import INTERVENTION, METHOD_OPTIONS, METHOD_PROFILES, PROBING
 from discourse_probe.config.objects import Rows
 from discourse_probe.config.spec import FILTERS, plain_value
 from discourse_probe.config.training import GRID_AXES, TRAINING_OPTIONS
@@ -26,6 +26,8 @@ from discourse_probe.tasks import check_tasks
 Filters = Mapping[str, Sequence[Any]]
 """For some options, the values that a result may have."""
 SUPERSEDED = "superseded"
+_NAMING_EDITS = ("id", "method", "probe", "edit", "component", "along")
+"""With one of these options, an intervention that matches was asked for."""
 _SUGGESTED = (
     *("model", "data", "task", "probe"),
     *(name for name in FILTERS if name not in ("commit", "where")),
@@ -47,17 +49,24 @@ class ProbeVersion:
         return f"{self.name} (definition {self.definition})"
 
 
-def matching(root: Path, filters: Filters) -> list[ResultFolder]:
+def matching(root: Path, filters: Filters, with_edits: bool = False) -> list[ResultFolder]:
     """The stored results that pass the filters. Each value must have some.
 
     Superseded ones count only where they are asked for: by that option, or by an id or a commit.
+    Interventions count only ``with_edits``.
     """
-    return current_matching(root, filters)[0]
+    return current_matching(root, filters, with_edits)[0]
 
 
-def current_matching(root: Path, filters: Filters) -> tuple[list[ResultFolder], list[str]]:
+def current_matching(
+    root: Path, filters: Filters, with_edits: bool = False
+) -> tuple[list[ResultFolder], list[str]]:
     """The ``matching`` results, with the note on superseded ones that are left out."""
     folders = every_matching(root, filters)
+    if not with_edits:
+        others = [folder for folder in folders if folder.experiment.method != INTERVENTION.name]
+        check_not_edited(folders if not others or filters.keys() & _NAMING_EDITS else [])
+        folders = others
     current = [folder for folder in folders if not folder.superseded]
     if len(current) == len(folders) or any(name in filters for name in (SUPERSEDED, "id", "commit")):
         return folders, []
@@ -73,6 +82,14 @@ def current_matching(root: Path, filters: Filters) -> tuple[list[ResultFolder], 
     )
     log.info(note)
     return current, [note]
+
+
+def check_not_edited(folders: Sequence[ResultFolder]) -> None:
+    if any(folder.experiment.method == INTERVENTION.name for folder in folders):
+        raise DprobeError(
+            "An intervention has a score for each edited site, tested against its own random edits, and so is not "
+            "compared or listed by example. See dprobe report; or for the untouched answers, run dprobe score."
+        )
 
 
 def every_matching(root: Path, filters: Filters, strictly: bool = False) -> list[ResultFolder]:
@@ -107,9 +124,10 @@ def command_meant(filters: Filters) -> str:
     """For a message: the command that makes the results that some filters ask for."""
     named = [*filters.get("method", ()), *filters.get("probe", ())]
     commands = [METHOD_PROFILES.get(str(name), PROBING).command for name in named]
-    for profile in METHOD_PROFILES.values():
-        if profile.options.keys() & filters.keys():
-            commands.append(profile.command)
+    for name in sorted(filters.keys() & METHOD_OPTIONS.keys()):
+        commands.append(
+            next(profile.command for profile in METHOD_PROFILES.values() if name in profile.options)
+        )
     return f"dprobe {' or '.join(dict.fromkeys(commands)) or PROBING.command}"
 
 

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from discourse_probe.config.methods import INTERVENTION
 from discourse_probe.config.spec import signature_line, signature_parts
 from discourse_probe.results.grids import Grid
 from discourse_probe.results.records import SCORED
@@ -160,6 +161,8 @@ class Analysis:
     def baseline_notes(self) -> list[str]:
         """The note that the best layer does not beat its baselines. A report says so in its findings and marks."""
         if not self.gain or self.experiment.expectation:  # whose verdict waits for the rest of its family
+            return []
+        if self.experiment.method == INTERVENTION.name:  # which says that before anything else
             return []
         return notes.baseline_notes(self.gain.difference, self._reported_layer)
 

@@ -10,12 +10,11 @@ import numpy as np
 from discourse_probe.grouping import grouped
 from discourse_probe.results.experiment import Experiment
 from discourse_probe.statistics.differences import Difference, as_family
-from discourse_probe.statistics.jackknife import LEVEL, Interval, Jackknife
+from discourse_probe.statistics.jackknife import Interval, Jackknife
 from discourse_probe.statistics.runs import Runs
 from discourse_probe.statistics.samples import Sample
 from discourse_probe.statistics.table import Estimate
 from discourse_probe.tasks.contrast import Answer, ContrastOutline, untied
-from discourse_probe.tasks.items import Doubles
 
 ABOVE = "above"
 ONLY_ABOVE_CHANCE = "above chance only"
@@ -37,7 +36,7 @@ def mean_difference(runs: Runs) -> Estimate:
     jackknife = Sample(runs.folder).jackknife
     replicates = jackknife.means(np.array([answer["difference"] for answer in answers_in(runs)]))
     return Estimate.over_seeds(
-        {runs.seeds[0]: float(replicates[0])}, _student_interval(jackknife, replicates)
+        {runs.seeds[0]: float(replicates[0])}, jackknife.unbounded_interval(replicates)
     )
 
 
@@ -58,21 +57,9 @@ def rating_correlation(runs: Runs) -> Estimate | None:
     product = np.where(np.min(variances, axis=0) > _NO_VARIANCE, np.prod(variances, axis=0), np.nan)
     replicates = (covariance / np.sqrt(product)).clip(-1, 1)
     with np.errstate(divide="ignore"):
-        ends = _student_interval(jackknife, np.arctanh(replicates))  # Fisher's z
+        ends = jackknife.unbounded_interval(np.arctanh(replicates))  # Fisher's z
     interval = ends and [math.tanh(end) for end in ends]
     return Estimate.over_seeds({runs.seeds[0]: float(replicates[0])}, interval, examples=len(pairs))
-
-
-def _student_interval(jackknife: Jackknife, replicates: Doubles) -> Interval:
-    """The interval of a quantity that has no bounds."""
-    from scipy.special import stdtrit
-
-    estimate = jackknife.variance(replicates)
-    if not estimate:
-        return None
-    variance, degrees = estimate
-    margin = float(stdtrit(degrees, 1 - LEVEL / 2)) * math.sqrt(variance)
-    return [float(replicates[0]) - margin, float(replicates[0]) + margin]
 
 
 def against_chance(runs: Runs) -> Difference:

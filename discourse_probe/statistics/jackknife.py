@@ -82,6 +82,17 @@ class Jackknife:
             ends = _share_interval(share, variance / width**2, degrees)
         return [lowest + width * end for end in ends]
 
+    def unbounded_interval(self, replicates: Doubles) -> Interval:
+        """Student's interval, for a quantity that has no bounds."""
+        from scipy.special import stdtrit
+
+        estimate = self.variance(replicates)
+        if not estimate:
+            return None
+        variance, degrees = estimate
+        margin = float(stdtrit(degrees, 1 - LEVEL / 2)) * math.sqrt(variance)
+        return [float(replicates[0]) - margin, float(replicates[0]) + margin]
+
     def difference_interval(self, replicates: Doubles, lowest: float = 0.0) -> Interval:
         """The interval of the difference of two scores that lie between ``lowest`` and 1."""
         return self.interval(replicates, lowest - 1, 1 - lowest)

@@ -9,7 +9,14 @@ from discourse_probe.config.methods import METHOD_OPTIONS
 from discourse_probe.errors import DprobeError
 from discourse_probe.grouping import grouped
 from discourse_probe.log import log
-from discourse_probe.results.filters import Filters, choices_among, command_meant, current_matching, having
+from discourse_probe.results.filters import (
+    Filters,
+    check_not_edited,
+    choices_among,
+    command_meant,
+    current_matching,
+    having,
+)
 from discourse_probe.results.folders import ResultFolder, open_folder
 from discourse_probe.results.grids import Grid, as_grids
 from discourse_probe.results.records import Comparison
@@ -26,6 +33,7 @@ def compare_folders(
     for path in paths:
         if not (folder := open_folder(path.expanduser())):
             raise DprobeError(f"{path} is not a folder of results: it has no sound experiment.json.")
+        check_not_edited([folder])
         sides.append([folder])
     return corrected(compare_grids(sides, layers, all_layers))
 

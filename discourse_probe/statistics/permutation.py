@@ -1,7 +1,7 @@
 """Paired tests, which swap whole documents, and the correction for making many."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 
 import numpy as np
@@ -23,18 +23,51 @@ def permutation_test(sample: Jackknife, differences: Sequence[Doubles]) -> list[
         return []
     by_group = sample.by_group(np.stack(differences, axis=1))
     observed = np.abs(by_group.sum(axis=0)) / sample.spread - 1e-9
+    extreme = np.zeros(len(differences))
+    for totals in _swapped_totals(by_group):
+        extreme += (totals >= observed).sum(axis=0)
+    return _p_values(sample, extreme)
+
+
+def max_t_test(sample: Jackknife, differences: Sequence[Doubles]) -> list[float]:
+    """Two-sided p-values that are corrected for all the lists of paired differences (Westfall and Young's max-T).
+
+    Each is how often swapping the two sides in random groups makes the largest t of all lists reach its own. Unlike
+    Holm's correction, that needs no more draws or groups as the lists grow in number.
+    """
+    if not len(differences):
+        return []
+    by_group = sample.by_group(np.stack(differences, axis=1))
+    # No swap changes a list's sum of squares, and its total over the root of that rises with its t.
+    by_group = by_group / np.maximum(np.linalg.norm(by_group, axis=0), 1e-300)
+    squares, widening = by_group.sum(axis=0) ** 2, sample.spread**2
+    observed = (
+        np.sqrt(squares / (widening - (widening - 1) * squares / sample.groups)) - 1e-9
+    )  # t over the spread
+    largest = np.concatenate([totals.max(axis=1) for totals in _swapped_totals(by_group)])
+    return _p_values(sample, len(largest) - np.searchsorted(np.sort(largest), observed).astype(float))
+
+
+def _p_values(sample: Jackknife, extreme: Doubles) -> list[float]:
     is_exact = 2**sample.groups <= PERMUTATIONS
-    draws = 2**sample.groups if is_exact else PERMUTATIONS
-    random, extreme = np.random.default_rng(0), np.zeros(len(differences))
-    at_once = max(1, _VALUES_AT_ONCE // sample.groups)
+    return [
+        float(p) for p in (extreme / 2**sample.groups if is_exact else (extreme + 1) / (PERMUTATIONS + 1))
+    ]
+
+
+def _swapped_totals(by_group: Doubles) -> Iterator[Doubles]:
+    """In blocks of ``[draws, lists]``: how far from zero each total is, with the sides swapped in some groups."""
+    groups = len(by_group)
+    is_exact = 2**groups <= PERMUTATIONS
+    draws = 2**groups if is_exact else PERMUTATIONS
+    random, at_once = np.random.default_rng(0), max(1, _VALUES_AT_ONCE // max(by_group.shape))
     for start in range(0, draws, at_once):
         block = np.arange(start, min(start + at_once, draws))
         if is_exact:
-            swaps = (block[:, None] >> np.arange(sample.groups)) % 2 == 1
+            swaps = (block[:, None] >> np.arange(groups)) % 2 == 1
         else:
-            swaps = random.integers(2, size=(len(block), sample.groups), dtype=bool)
-        extreme += (np.abs(by_group.sum(axis=0) - 2 * (swaps @ by_group)) >= observed).sum(axis=0)
-    return [float(p) for p in (extreme / draws if is_exact else (extreme + 1) / (draws + 1))]
+            swaps = random.integers(2, size=(len(block), groups), dtype=bool)
+        yield np.abs(by_group.sum(axis=0) - 2 * (swaps @ by_group))
 
 
 def documents_needed(sample: Jackknife, comparisons: int = 1) -> int | None:

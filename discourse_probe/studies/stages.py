@@ -49,7 +49,7 @@ def run_models(driver: UncachedDriver) -> list[Result]:
         datasets, uncached, method = waiting.pop(0)
         subjects = _usable(uncached.sources(datasets), method, options, uncached.test_sets, uncached.left_out)
         with method.keeping_model():
-            results += carry_out(subjects, method, options)
+            results += driver.carry_out(subjects, method)
     return results
 
 

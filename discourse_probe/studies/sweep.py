@@ -33,7 +33,7 @@ class Sweep:
     def __init__(self, subject: Subject, method: Method, options: Options) -> None:
         self.subject, self._method, self._by = subject, method, options.probes.by
         self._evidence = [evidence for evidence in EVIDENCE if evidence.is_asked(options)]
-        spec_fields: dict[str, Any] = {"method": method.profile.name}
+        spec_fields: dict[str, Any] = {"method": method.profile.name, **method.spec_fields(subject)}
         for evidence in self._evidence:
             spec_fields |= evidence.spec_fields(subject)
         settings, points = zip(*method.grid(subject), strict=True)

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 
 from discourse_probe.studies.drivers.interface import Driver
+from discourse_probe.studies.drivers.intervention import InterventionDriver
 from discourse_probe.studies.drivers.likelihood import LikelihoodDriver
 from discourse_probe.studies.drivers.probing import ProbingDriver
 
 DRIVERS: dict[str, type[Driver]] = {
-    driver.profile.name: driver for driver in (ProbingDriver, LikelihoodDriver)
+    driver.profile.name: driver for driver in (ProbingDriver, LikelihoodDriver, InterventionDriver)
 }
 """By the name of the method."""
 

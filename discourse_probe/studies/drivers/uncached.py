@@ -12,6 +12,7 @@ from discourse_probe.extraction.pipeline import BySource
 from discourse_probe.grouping import grouped
 from discourse_probe.log import log
 from discourse_probe.models.checkpoints import ModelSpec
+from discourse_probe.results.records import Result
 from discourse_probe.studies.drivers.interface import Driver, Study, TrainingSets, title_of
 from discourse_probe.studies.planner import carry_out
 from discourse_probe.studies.records import Workload, going_on, leave_out
@@ -30,6 +31,9 @@ class UncachedDriver(Driver):
     def idle_options(self, datasets: Sequence[Dataset]) -> Iterator[str]:
         """A sentence for each option that was given, and has no effect on any of the datasets."""
         return iter(())
+
+    def carry_out(self, subjects: Sequence[Subject], method: Method) -> list[Result]:
+        return carry_out(subjects, method, self.options)
 
     def run_model(self, spec: ModelSpec, sets: TrainingSets, study: Study, is_only_method: bool) -> None:
         options, done = self.options, study.done
@@ -54,7 +58,7 @@ class UncachedDriver(Driver):
                         done.workloads += self._workloads(planned, method)
                     else:
                         log.info(f"{title_of(spec.name, parts)}: {self.profile.activity}.")
-                        done.results += carry_out(planned, method, options)
+                        done.results += self.carry_out(planned, method)
 
     def _title(self, spec: ModelSpec, datasets: Sequence[Dataset]) -> str:
         return f"{title_of(spec.name, datasets)} ({self.profile.name})"
