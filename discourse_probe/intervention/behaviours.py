@@ -20,6 +20,7 @@ from discourse_probe.results.edits import AT_ANSWER, WHOLE_TEXT
 from discourse_probe.results.folders import StoredRun
 from discourse_probe.tasks import order_choice
 from discourse_probe.tasks.attributes import MISSING, values_of
+from discourse_probe.tasks.fields import some_labels
 
 LABEL = "label"
 
@@ -71,8 +72,8 @@ class Behaviour(ABC):
     def readings(self, key: str) -> list[Reading]: ...
 
     @abstractmethod
-    def check_steering(self, key: str, readings: Sequence[Reading]) -> None:
-        """Fail unless some answers belong to each class of the key."""
+    def check_steering(self, key: str, toward: str, readings: Sequence[Reading]) -> None:
+        """Fail unless some answers belong to a class of the key, and some do not."""
 
     def _named_positions(self, texts: Iterable[Text]) -> dict[str, Positions]:
         regions = {}
@@ -154,7 +155,7 @@ class CandidateBehaviour(Behaviour):
         texts = self._reading_texts()
         return [Reading(number, texts[number], value or MISSING) for number, value in enumerate(values)]
 
-    def check_steering(self, key: str, readings: Sequence[Reading]) -> None:
+    def check_steering(self, key: str, toward: str, readings: Sequence[Reading]) -> None:
         if not self._connectives:
             raise DprobeError(
                 "its candidates belong to no class to steer toward. Steer connectives or a contrast"
@@ -163,6 +164,10 @@ class CandidateBehaviour(Behaviour):
             reading.value not in self.subject.all_examples[reading.example].classes for reading in readings
         ):
             raise DprobeError(f"its answers are no classes of {key}. Give --along label=CONNECTIVE")
+        if toward not in self._connectives:
+            raise DprobeError(
+                f"{toward} is none of its connectives, which are {some_labels(self._connectives)}"
+            )
 
     def _reading_texts(self) -> list[Text]:
         examples, labels = self.subject.labelled_examples, []

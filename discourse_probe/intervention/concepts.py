@@ -121,6 +121,6 @@ class Concept:
             known += np.isin(self._classes[tested], self._classes[fitted]).sum()
         if known < _LEAST_SHARE_KNOWN * sum(map(len, self._tested)):
             raise DprobeError(
-                f"many test examples have a value of {key} that those which the edit is fitted on lack. Choose a "
-                f"key with a few classes, such as a suite's cue"
+                f"many test examples have a value of {key} that those which the edit is fitted on lack. Give more "
+                f"examples, or choose a key with few classes, as a suite's cue is"
             )

@@ -111,7 +111,7 @@ class ContrastBehaviour(Behaviour):
                 readings.append(Reading(number, _with_target(text, stand_in), value or MISSING))
         return list(dict.fromkeys(readings))
 
-    def check_steering(self, key: str, readings: Sequence[Reading]) -> None:
+    def check_steering(self, key: str, toward: str, readings: Sequence[Reading]) -> None:
         if len({(reading.example, reading.value) for reading in readings}) > len(self._items):
             raise DprobeError(f"the texts that an item compares differ in {key}, so it has no one class")
         if len(values := {reading.value for reading in readings}) != 2:

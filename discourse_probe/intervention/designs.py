@@ -31,7 +31,7 @@ class Design:
         self.toward: dict[int, bool] = {}
         """For steering: whether each example has the class."""
         if self.concept and options.edit == STEER:
-            self.behaviour.check_steering(key, self.concept.all_readings)
+            self.behaviour.check_steering(key, options.toward, self.concept.all_readings)
             self.concept.check_class(options.toward)
             for reading in self.concept.all_readings:
                 self.toward[reading.example] = self.concept.class_of(reading) == options.toward

@@ -209,7 +209,7 @@ def _table(sites: Sites) -> Sheet:
                 "whole effect": site.whole["effect"] if site.whole else None,
                 "damage": site.damage,
                 "random damage": control["damage"],
-                "p": site.p_corrected,
+                "p": words.p_in_cell(site.p_corrected),
                 "verdict": site.verdict,
                 "signature": site.signature,
             }

@@ -78,4 +78,7 @@ def _edit(sites: Sites) -> Iterator[str]:
             f"{subject}, we run the condition {escaped(settings['into'])} with the states of "
             f"{escaped(settings['from'])} \\citep{{geiger2021,zhang2024}}, in {place}.{along if key else ''} {shift}"
         )
-        yield "A swap's effect is its mean shift over the mean gap between the two conditions' own contexts."
+        yield (
+            "A swap's effect is its mean shift over the mean gap between the two conditions' own contexts. That gap "
+            "is the behaviour that the untouched model must show, in a paired permutation test."
+        )

@@ -124,8 +124,10 @@ class _Records:
     def _verdict(self, shift: float, p: float) -> str:
         if not self._shows:
             return verdicts.NO_CLAIM
+        if self._documents_needed:
+            return verdicts.TOO_LITTLE_DATA
         if p >= LEVEL:
-            return verdicts.TOO_LITTLE_DATA if self._documents_needed else verdicts.NOT_SHOWN
+            return verdicts.NOT_SHOWN
         edit, gap = self._untouched.settings["edit"], self._sample.gap
         if shift * (gap.mean if gap else -1 if edit == ERASE else 1) < 0:
             return verdicts.OPPOSITE

@@ -75,7 +75,7 @@ def _cells(site: EditResult) -> dict[str, str]:
         "effect, whole": signed(site.whole["effect"]) if site.whole and site.effect is not None else "",
         "damage": signed(site.damage),
         "damage, random": signed(control["damage"]),
-        "p": "<.001" if site.p_corrected < 0.001 else f"{site.p_corrected:.3f}",
+        "p": words.p_in_cell(site.p_corrected),
     }
     return {**cells, "verdict": site.verdict}
 

@@ -106,6 +106,10 @@ def p_in_words(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
+def p_in_cell(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
 def score_name(site: EditResult) -> str:
     return f"share where {site.expectation}" if site.expectation else metric_title(site.metric)
 

@@ -43,9 +43,9 @@ class EditResult(Result):
     """``used``, or for steering ``steers``; ``opposite``, for a significant shift the other way; ``not shown``;
     ``too little data``; or ``no claim``, where the untouched model does not show the behaviour."""
     untouched: dict[str, Any]
-    """The untouched model's ``test`` score, its ``interval``, its ``gain`` over the strongest baseline, its ``loss``
-    on ordinary text, and whether it ``shows`` the behaviour. For a swap the ``gap`` decides that, which has a ``mean``,
-    ``interval`` and ``p``."""
+    """The untouched model's ``test`` score, its ``interval`` over so many ``documents``, its ``gain`` over the
+    strongest baseline, its ``loss`` on ordinary text, and whether it ``shows`` the behaviour. For a swap the ``gap``
+    decides that, which has a ``mean``, ``interval`` and ``p``."""
     item_folds: int
     """Above 1, the edit was fitted and tested by folds of the items."""
     probed: dict[str, Any] | None = None

@@ -78,7 +78,8 @@ def test_an_erasure_is_fitted_on_train_without_a_sight_of_the_label(language_mod
     assert site.untouched["test"] == dp.score(folder, data="joined", device="cpu")[0].test
 
 
-def test_a_swap_of_one_target_measures_its_log_probability(language_model):
+@pytest.mark.parametrize("normalize", ["sum", "mean"])
+def test_a_swap_of_one_target_measures_its_log_probability(language_model, normalize):
     folder, model, tokenizer = language_model("bert")
     plain, rows, shifts, gaps = PlainModel("bert", model, tokenizer), [], [], []
     for number, row in enumerate(connectives(4, 0)):
@@ -94,10 +95,12 @@ def test_a_swap_of_one_target_measures_its_log_probability(language_model):
             plain.effect(Case(base, source), SITE, lambda old, new: new - old)[0] - plain.logprob(base)
         )
         gaps.append(plain.logprob(source) - plain.logprob(base))
-    sites = dp.intervene(folder, data=rows, expect="match>mismatch", edit="swap", layers=[1], device="cpu")
+    options = {"normalize": normalize, "layers": [1], "random_edits": 1, "device": "cpu"}
+    sites = dp.intervene(folder, data=rows, expect="match>mismatch", edit="swap", **options)
+    tokens = len(tokenizer.tokenize("unfit")) if normalize == "mean" else 1
     assert [site.region for site in sites] == ["context", "answer"]
-    assert sites[1].shift == pytest.approx(np.mean(shifts), abs=1e-4)
-    assert sites[1].untouched["gap"]["mean"] == pytest.approx(np.mean(gaps), abs=1e-4)
+    assert sites[1].shift == pytest.approx(np.mean(shifts) / tokens, abs=1e-4)
+    assert sites[1].untouched["gap"]["mean"] == pytest.approx(np.mean(gaps) / tokens, abs=1e-4)
     assert (sites[1].effect, sites[1].verdict) == (None, "no claim")
 
 

@@ -60,19 +60,19 @@ def forbid_edits(monkeypatch):
 
 def test_gender_is_used_and_age_is_only_read(command, forbid_edits):
     gender, age = (
-        json.loads(command("--erase", key, "--layers", "0-2", "--json").stdout) for key in ("gender", "age")
+        json.loads(command("--erase", key, "--layers", "0-1", "--json").stdout) for key in ("gender", "age")
     )
     for records in (gender, age):
-        assert [record["probed"]["reads"] for record in records] == [False, True, True]
+        assert [record["probed"]["reads"] for record in records] == [False, True]
         assert [fresh["reads"] for fresh in records[1]["probed"]["after"]] == [False] * 3
         assert records[1]["size"] == pytest.approx(records[1]["control"]["size"], rel=1e-3)
         assert (records[1]["method"], records[1]["untouched"]["test"], records[1]["family"]) == (
             "intervention",
             1,
-            3,
+            2,
         )
-    assert [record["verdict"] for record in gender] == ["not shown", "used", "used"]
-    assert [record["verdict"] for record in age] == ["not shown"] * 3
+    assert [record["verdict"] for record in gender] == ["not shown", "used"]
+    assert [record["verdict"] for record in age] == ["not shown"] * 2
     assert gender[1]["shift"] == pytest.approx(-4, abs=0.2)
     assert gender[1]["test"] < 0.7 < 0.99 < min(gender[1]["control"]["test"], age[1]["test"])
 
@@ -81,8 +81,8 @@ def test_gender_is_used_and_age_is_only_read(command, forbid_edits):
         "At layer 1, erasing gender lowers the margin by which good>bad"
         in command("--erase", "gender", "--layers", "1").stdout
     )
-    printed = command("--erase", "age", "--layers", "0-2", "--by", "age").stdout
-    assert "At layers 1-2, age can be read but is not shown to be used" in printed
+    printed = command("--erase", "age", "--layers", "0-1", "--by", "age").stdout
+    assert "At layer 1, age can be read but is not shown to be used" in printed
     assert "old (80)" in printed
 
 

@@ -99,7 +99,11 @@ def test_a_key_at_the_top_goes_only_to_the_experiments_that_take_it():
 @pytest.mark.parametrize(
     ("text", "keywords", "message"),
     [
-        ('normalize = "sum"', {}, "normalize is for the method likelihood, which no experiment has"),
+        (
+            'normalize = "sum"',
+            {},
+            "normalize is for the method likelihood or intervention, which no experiment has",
+        ),
         (
             '[[experiment]]\n[[experiment]]\nmethod = "score"\nseeds = 2',
             {},
