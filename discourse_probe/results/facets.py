@@ -40,7 +40,9 @@ METHOD = ("protocol", "probe", *GRID_AXES, *RECIPE)
 def facets_of(grid: Grid) -> dict[str, str]:
     """A setting that is left to the recipe has no words, so that it reads the same in every task."""
     experiment = grid[0].experiment
-    changed = {"lr"}.union(*(departures(folder.experiment) for folder in grid))
+    changed = set[str]().union(*(departures(folder.experiment) for folder in grid))
+    if not (experiment.shape and experiment.shape.items.has_links):  # whose recipes differ in their rate
+        changed.add("lr")
     key = grid[0].id if len(grid) == 1 else digest([folder.path.name for folder in grid])[:8]
     facets = dict.fromkeys([*SETTINGS, *METHOD_OPTIONS], "") | experiment.words("label")
     facets["max_tokens"] = facets["max_tokens"] if "max_tokens" in changed else ""

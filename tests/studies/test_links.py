@@ -7,6 +7,8 @@ import pytest
 
 import discourse_probe as dp
 from discourse_probe.errors import DprobeError
+from discourse_probe.results.facets import facets_of
+from discourse_probe.results.folders import stored_folders
 from tests.linked import matching_rows
 from tests.rows import write_splits
 
@@ -39,6 +41,15 @@ def test_plain_probe_takes_the_bilinear_probe_for_links_beside_the_linear_one(ex
     ]
     assert linked.gain["baseline"] == linked.baselines["same_string"]["test"] == 1
     assert linked.intervals["test"]["conll_f1"]
+
+
+def test_the_recipes_rates_do_not_set_link_tasks_apart_in_a_report(extracted):
+    usual = {name: value for name, value in QUICK.items() if name != "lr"} | {"seeds": 1, "epochs": 1}
+    results = dp.probe(data=["chains", "tree"], **usual)
+    assert len({result.settings["lr"] for result in results}) == 2
+    dp.probe(data="tree", lr=0.05, **usual)
+    grids = [[folder] for folder in stored_folders(Path("results"))]
+    assert sorted(facets_of(grid)["lr"] for grid in grids) == ["", "", "lr 0.05"]
 
 
 def test_groups_of_items_have_their_own_scores_and_baselines(extracted):
@@ -156,7 +167,13 @@ def test_every_kind_of_evidence_reaches_the_report(extracted, brief_codes, tiny)
 
 
 @pytest.mark.slow
-def test_workers_give_what_one_process_does(extracted):
-    alone = dp.probe(data="graph", **QUICK)
+def test_workers_and_a_cluster_give_what_one_process_does(extracted):
+    from distributed import LocalCluster
+
+    alone = [result.predictions() for result in dp.probe(data="graph", **QUICK)]
     in_workers = dp.probe(data="graph", results="elsewhere", **QUICK | {"jobs": 2})
-    assert [result.predictions() for result in in_workers] == [result.predictions() for result in alone]
+    assert [result.predictions() for result in in_workers] == alone
+    local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None, "scheduler_port": 0}
+    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, memory_limit=0, **local) as cluster:
+        on_dask = dp.probe(data="graph", results="dask", scheduler=cluster.scheduler_address, **QUICK)
+    assert [result.predictions() for result in on_dask] == alone
