@@ -55,7 +55,8 @@ class LinkItems(ItemBuilder):
         """Each word type is of a random class, and a span's head is the nearest earlier span of its class.
 
         Some types have no head, and each has a random label, in about train's proportions. In a tree, the first span
-        of a class attaches to the one before it.
+        of a class attaches to the one before it. Outside of trees, a word that does not recur in train has no head:
+        such words may be most of test, and would then mostly link to the span before.
         """
         key_words = KeyWords(chain.from_iterable(map(head_words, examples["train"])))
 
@@ -64,7 +65,8 @@ class LinkItems(ItemBuilder):
 
         counts = {"": 0} | Counter(chain.from_iterable(map(types_of, examples["train"])))
         linked = sum(len({link[0] for link in gold["links"]}) for gold in train.gold)
-        has_head = deal_labels(counts, {True: linked, False: len(train) - linked})
+        recurring = {word: count for word, count in counts.items() if word}
+        has_head = {"": False} | deal_labels(recurring, {True: linked, False: len(train) - linked})
         classes = {word: int(key_words.rank_key(word), 16) % _CONTROL_CLASSES for word in counts}
         real_labels = label_counts(train.gold)
         labels = deal_labels(counts, real_labels) if real_labels else {}

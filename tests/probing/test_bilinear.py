@@ -223,3 +223,16 @@ def test_a_control_has_the_tasks_structure_and_owes_nothing_to_the_test_links(st
         reread = document(example.text.split(), gold["links"], structure)
         assert list(map(list, reread.links)) == gold["links"]
     assert any(gold["links"] for gold in answers["test"])
+
+
+@pytest.mark.parametrize("structure", ["chains", "anchors", "graph"])
+def test_a_control_links_no_word_that_train_lacks(structure):
+    examples = matching_examples(structure)
+    examples["train"].append(document([f"once{number}" for number in range(300)], [], structure))
+    examples["train"].append(document(["it"] * 2000, [[span + 1, span] for span in range(1999)], structure))
+    examples["test"] = [document([f"new{number}" for number in range(20)], [], structure)]
+    answers = SHAPE.items.control_answers(
+        examples, addresses_of(examples), problem_of(examples).splits["train"]
+    )
+    assert any(gold["links"] for gold in answers["train"])
+    assert answers["test"][0]["links"] == []
