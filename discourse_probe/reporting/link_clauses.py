@@ -18,14 +18,14 @@ _SCORES = {
         f"{_ANTECEDENTS}, and CoNLL F1 is the mean of MUC, B$^3$ and CEAF$_e$ \\citep{{pradhan2014}}, with singletons "
         f"removed"
     ),
-    ANCHORS: _ANTECEDENTS,
-    TREE: "attachment scores are over all units, the root included",
+    ANCHORS: f"{_ANTECEDENTS}, which is any mention of the anchor",
+    TREE: "UAS is the share of all units, the root included, that get their right head",
     GRAPH: "F1 is over the links of all documents together",
 }
 _RIVALS = {
     "previous": "a link to the previous span",
-    "same_string": "a link to the nearest earlier span with the same string",
-    "same_head": "a link to the nearest earlier span with the same head word",
+    "same_string": "a link to the nearest earlier span with the same string, or else to the previous span",
+    "same_head": "a link to the nearest earlier span with the same head word, or else to the previous span",
     "distance": "the probe with the distance alone",
 }
 

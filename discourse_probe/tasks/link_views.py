@@ -70,9 +70,10 @@ class LinkView(ItemView):
         counts = Counter(chain.from_iterable(column[place] for place in tested) if column else ())
         if not counts["no"]:
             return []
+        apart = "1 was" if counts["no"] == 1 else f"{counts['no']:,} were"
         return [
-            f"Of the {counts['no'] + counts['yes']:,} test spans that have a head, {counts['no']:,} were not read in "
-            f"one window with it. --by {_ONE_WINDOW} scores those apart."
+            f"Of the {counts['no'] + counts['yes']:,} test spans that have a head, {apart} not read in one window "
+            f"with it. --by {_ONE_WINDOW} scores those apart."
         ]
 
 
