@@ -167,6 +167,8 @@ def _has(folder: ResultFolder, name: str, value: Any) -> bool:
         return (spec.probe, spec.settings.get("definition")) == (value.name, value.definition)
     if name == "commit":
         return bool(value.lstrip("#")) and spec.commit.startswith(value.lstrip("#"))
+    if name == "expectation":
+        return "".join(value.split()) == "".join((spec.expectation or "").split())
     if name == "max_tokens":  # one limit stands for all of a task's
         return bool(spec.max_tokens) and list(spec.max_tokens) in (value, value * len(spec.max_tokens))
     return bool(_value(folder, name) == (value.name if isinstance(value, Rows) else value))

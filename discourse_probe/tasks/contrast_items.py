@@ -2,10 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from discourse_probe.tasks.examples import Example
-from discourse_probe.tasks.expectations import TARGET, WHOLE, Expectation, Term, parse_expectation
+from discourse_probe.tasks.expectations import (
+    TARGET,
+    WHOLE,
+    Expectation,
+    Term,
+    parse_expectation,
+    usual_spelling,
+)
 from discourse_probe.tasks.fields import Malformed, shown
 
 USUAL_REGIONS = ("context", "target", "after")
@@ -156,12 +164,12 @@ def with_expectations(items: Sequence[Contrast], expectations: Iterable[str] = (
             f"there are {len(names):,} conditions, and the limit is {MOST_CONDITIONS:,}. Items share the names of "
             f"their conditions: say which column has those with --column condition=NAME"
         )
-    overriding = tuple(expectations)
+    overriding, spelling = tuple(expectations), cache(partial(usual_spelling, conditions=names))
     parsed: dict[str, Expectation] = {}
     never_testable: dict[str, str] = {}
     checked = []
     for item in items:
-        texts, needed = overriding or item.expectations, set[str]()
+        texts, needed = tuple(dict.fromkeys(map(spelling, overriding or item.expectations))), set[str]()
         for text in texts:
             if text not in parsed:
                 parsed[text] = parse_expectation(text, names)

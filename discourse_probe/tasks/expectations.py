@@ -7,6 +7,7 @@ compares the surprisals of numbered regions, in bits. Both take ``+``, ``-``, ``
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -95,6 +96,17 @@ def parse_expectation(text: str, conditions: tuple[str, ...]) -> Expectation:
     return _Parser(text, conditions).whole()
 
 
+def usual_spelling(text: str, conditions: tuple[str, ...]) -> str:
+    """An expectation with spaces only around ``&`` and ``|``, so that ``a > b`` and ``a>b`` are one experiment."""
+    expectation, parser = parse_expectation(text, conditions), _Parser(text, conditions)
+    parser.whole()
+    spelling = "".join(f" {token} " if token in ("&", "|") else token for token in parser.tokens)
+    with suppress(Malformed):
+        if parse_expectation(spelling, conditions) == expectation:  # a-b may be the name of a condition
+            return spelling
+    return text
+
+
 class _Parser:
     """Recursive descent. A condition's name may hold any sign, so the longest name that fits is taken."""
 
@@ -102,6 +114,7 @@ class _Parser:
         self._text, self._rest, self._depth = text, text.strip(), 0
         self._conditions = conditions
         self._in_bits = bool(_REGION.search(text))
+        self.tokens: list[str] = []
 
     def whole(self) -> Expectation:
         expectation = self._either()
@@ -194,6 +207,7 @@ class _Parser:
         return sign
 
     def _skip(self, text: str) -> None:
+        self.tokens.append(text)
         self._rest = self._rest[len(text) :].lstrip()
 
     def _unknown(self, name: str) -> Malformed:

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from discourse_probe.tasks.expectations import TARGET, WHOLE, Term, parse_expectation
+from discourse_probe.tasks.expectations import TARGET, WHOLE, Term, parse_expectation, usual_spelling
 from discourse_probe.tasks.fields import Malformed
 
 NAMES = ("a", "b", "a-b", "no sub", "1", "-wh")
@@ -66,3 +66,16 @@ def test_equality_allows_for_rounding(gap, holds):
 def test_a_bad_expectation_is_refused_with_its_cause(text, cause):
     with pytest.raises(Malformed, match=cause):
         parse_expectation(text, NAMES)
+
+
+@pytest.mark.parametrize(
+    ("text", "spelling"),
+    [
+        (" b <  no sub ", "b<no sub"),
+        ("a > b&[ 1>b|b - a > 0.5 ]", "a>b & [1>b | b-a>0.5]"),
+        ("(1;%a%) < (1;%b%)", "(1;%a%)<(1;%b%)"),
+        ("a - b > 1", "a - b > 1"),
+    ],
+)
+def test_spaces_are_dropped_unless_that_would_spell_another_condition(text, spelling):
+    assert usual_spelling(text, NAMES) == spelling
