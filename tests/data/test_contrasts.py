@@ -129,8 +129,8 @@ def test_a_spreadsheet_with_factors_regions_and_merged_cells(capsys):
     assert (first.item, first.regions, first.target) == ("1", ("intro", "verb", "comma", "rest"), "rest")
     assert texts(first)["none_intransitive"] == ("As he", "slept", "", "the book fell.")
     assert first.conditions[1].columns == (("cue", "comma"), ("verb type", "intransitive"))
-    assert list(first.testable_expectations()) == expect
-    assert list(second.testable_expectations()) == expect[:1]
+    assert list(first.testable_expectations()) == [text.replace(" ", "") for text in expect]
+    assert list(second.testable_expectations()) == ["comma_transitive>none_transitive"]
     assert "comma_intransitive>none_intransitive skips 1 item" in capsys.readouterr().err
     # The lacking conditions stay known when no item that has them is left.
     [summary] = dp.show_data("mine", where="item=2")
@@ -334,7 +334,7 @@ def test_a_folder_of_syntaxgym_suites():
     first, second = stored()
     assert (first.item, second.attributes["suite"], first.target) == ("gender/1", "number", None)
     assert (first.regions, texts(first)["match"]) == (("np 1", "verb", "np 3"), ("The dog", "is", ""))
-    assert list(first.testable_expectations()) == ["(2;%match%) < (2;%mis-match%)"]
+    assert list(first.testable_expectations()) == ["(2;%match%)<(2;%mis-match%)"]
     [item] = added([suite("a")], "a.json", target="2", expect="match>mis-match")
     assert (item.target, item.expectations) == ("verb", ("match>mis-match",))
 
@@ -411,3 +411,26 @@ def test_they_skip_a_contrast_among_other_data(data, tiny):
     dp.add_data("pairs", [{"left": f"a {n}", "right": "b", "label": "xy"[n % 2]} for n in range(20)])
     assert [record.data for record in dp.extract(tiny("bert"), data=data, layers=1)] == ["pairs"]
     assert {result.data for result in dp.probe(data=data, lang="en", probe="ridge", jobs=1)} == {"pairs"}
+
+
+def test_a_region_that_r_saved_as_missing_is_empty(dprobe):
+    Path("r.csv").write_text(
+        'item,condition,intro,comma,rest\n1,a,As he read,",",Nan fell.\n1,b,As he read,NA,nan\n'
+    )
+    done = dprobe("data", "add", "mine", "r.csv", "--regions=intro,comma,rest", "--target=rest")
+    assert texts(stored()[0]) == {"a": ("As he read", ",", "Nan fell."), "b": ("As he read", "", "nan")}
+    assert "Read as empty the regions that say only: 'NA'" in done.stderr
+
+
+@pytest.mark.parametrize("header", ["", "a\tb\n"])
+def test_two_columns_of_sentences_get_the_options_that_read_them_as_pairs(header):
+    content = f"{header}The dogs bark.\tThe dogs barks.\nShe is here.\tShe are here.\nThey run.\tThey runs.\n"
+    with pytest.raises(DprobeError, match="--column good=COLUMN --column bad=COLUMN"):
+        added(content, "pairs.tsv")
+    columns = ["good=a", "bad=b"] if header else ["good=1", "bad=2"]
+    items = added(content, "pairs.tsv", column=columns)
+    assert [texts(item)["bad"] for item in items] == [
+        ("The dogs barks.",),
+        ("She are here.",),
+        ("They runs.",),
+    ]

@@ -28,6 +28,8 @@ from discourse_probe.tasks.numbers import NumberStyle
 _PARTICIPANT = re.compile(
     r"(participant|subject|subj|rater|worker|annotator|respondent)(id|no|nr|number)?|pid"
 )
+_MISSING = ("NA", "NaN", "#N/A", "<NA>")
+"""What R, Excel and pandas write for an empty cell."""
 _UNREAD_TEXT = (
     "The model does not read these columns. If they are part of the text, see --regions or --column"
 )
@@ -95,7 +97,7 @@ class ContrastTable:
             try:
                 ids_before, ids = ids, self._filled_down(row, ids)
                 levels = _levels(row, columns.factors, levels if ids == ids_before else ())
-                texts = [tuple(_region_text(row, key) for key in side.texts) for side in columns.sides]
+                texts = [tuple(self._text(row, key) for key in side.texts) for side in columns.sides]
                 # Pairs without ids are numbered, and those that are rated several times are known by their texts.
                 pair_number = (
                     first_with_texts.setdefault(tuple(texts), place) if columns.rating_keys else place
@@ -117,6 +119,13 @@ class ContrastTable:
             raise Malformed(f'"{self._columns.item[cells.index("")]}" is empty')
         self._remark("Took the item of {} from the row above", "row", int(not all(cells)))
         return [cell or above for cell, above in zip(cells, ids_above, strict=True)]
+
+    def _text(self, row: Row, key: str) -> str:
+        text = _region_text(row, key)
+        if text in _MISSING:
+            self._list("Read as empty the regions that say only", [text], warn=True)
+            return ""
+        return text
 
     def _has_text(self, texts: Sequence[str]) -> bool:
         regions, target = self._columns.regions, self._columns.target

@@ -313,6 +313,8 @@ def _without_header(reader: RowReader, lines: list[str]) -> tuple[Layout, list[s
     first_line, first = rows[0]
     whole = [cells for _, cells in rows if len(cells) >= width]
     advice = _PAIR_ADVICE if width >= 3 else _TEXT_ADVICE
+    if width > 1 and layouts.contrasts != "never":
+        advice += ". For minimal pairs, give --column good=COLUMN --column bad=COLUMN"
     # A header with names of its own would otherwise be trained on, in whatever order its columns come.
     if _is_a_header(first, whole):
         raise malformed(path, first_line, f"the header ({', '.join(first)}) is not a known one. {advice}")
