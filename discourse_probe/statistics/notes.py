@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from discourse_probe.config.declaring import flag
+from discourse_probe.config.methods import LIKELIHOOD
 from discourse_probe.config.values import format_layers, format_max_tokens, layers_in_words
 from discourse_probe.data.checks import overlaps, stand_in_labels
 from discourse_probe.grouping import grouped
@@ -47,7 +48,7 @@ def notes_of(folder: ResultFolder) -> list[str]:
         notes += _repeats_across_folds(experiment, experiment.fold_of["test"])
     elif experiment.profile.is_trained and not experiment.is_transfer:  # which has its own note
         notes += overlaps({split: [row["id"] for row in experiment.splits[split]] for split in SPLITS})
-    notes += [*_row_split_notes(folder), *_truncation_notes(folder)]
+    notes += [*_row_split_notes(folder), *_untested_notes(folder), *_truncation_notes(folder)]
     if experiment.shape.by_item:
         notes += experiment.shape.by_item.notes(folder.item_columns, experiment.places("test"))
     notes += stand_in_labels(label for split in SPLITS for label in experiment.label_counts(split))
@@ -61,7 +62,7 @@ def few_document_notes(test: Sample, comparisons: int) -> Iterator[str]:
     needs = [f"an interval takes {FEWEST_GROUPS}"] if sample.groups < FEWEST_GROUPS else []
     if for_one:
         needs.append(f"a single test takes {for_one}")
-    if for_all and comparisons:
+    if for_all and comparisons and not experiment.expectation:  # a contrast's table compares no layers
         needs.append(f"telling {comparisons + 1} layers apart takes {for_all}")
     if needs:
         split = "The test split" if experiment.is_nested else f"The test split of {experiment.tested_on}"
@@ -79,6 +80,17 @@ def _row_split_notes(folder: ResultFolder) -> Iterator[str]:
             f"The rows of {experiment.data} name no document, so they were split one by one. If several come from one "
             f"text, speaker or item, the score may be too high: name that column with --column doc=COLUMN."
         )
+
+
+def _untested_notes(folder: ResultFolder) -> Iterator[str]:
+    """Whoever scores a file of questions may well think that they are all asked."""
+    experiment = folder.experiment
+    for source in folder.provenance.datasets if experiment.method == LIKELIHOOD.name else ():
+        if source.drawn_dev and not source.is_corpus and "test" not in source.paths:
+            yield (
+                f"Only {len(experiment.outlines('test')):,} of the {experiment.size:,} examples are tested, since "
+                f"{source.name} is split as for a probe. To test on all, use dprobe data add NAME --test FILE."
+            )
 
 
 def _truncation_notes(folder: ResultFolder) -> Iterator[str]:

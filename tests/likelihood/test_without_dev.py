@@ -87,3 +87,14 @@ def test_a_condition_that_empties_dev_leaves_nothing_to_choose(language_model):
     assert all(words in " ".join(result.notes) for words in ("the data has no dev split", "favours short"))
     with pytest.raises(dp.DprobeError, match="no dev split to choose among several --normalize"):
         dp.score(folder, data="mine", where=where, normalize=["sum", "mean"])
+
+
+def test_a_note_says_that_only_a_part_of_a_lone_file_is_tested(language_model):
+    folder, rows = language_model("gpt2")[0], make_splits("nsp")["train"]
+    write_rows("rows.jsonl", rows)
+    [result] = dp.score(folder, data="rows.jsonl", normalize="sum")
+    assert f"Only {result.examples['test']} of the {len(rows)} examples are tested" in " ".join(result.notes)
+    dp.add_data("mine", test="rows.jsonl")
+    [result] = dp.score(folder, data="mine")
+    assert result.examples["test"] == len(rows)
+    assert "are tested" not in " ".join(result.notes)
