@@ -48,7 +48,7 @@ def _on_one(row: Row) -> Iterator[str]:
     yield {
         ABOVE: f"That is {gain.mean:.3f} above {rival} ({doubt(gain)}).",
         ONLY_ABOVE_CHANCE: f"That is above {over_chance}, but not shown to be above {rival}.",
-        BELOW_CHANCE: f"That is below {over_chance}{_meaning_of_below(row)}.",
+        BELOW_CHANCE: f"That is below {over_chance}: the model goes against the expectation.",
         NOT_SHOWN: f"That is not shown to be above {rival} ({doubt(gain)}).",
         TOO_LITTLE_DATA: f"That is {gain.mean:+.3f} against {rival}, but {too_little(gain)}.",
     }[row.tested.verdict]
@@ -76,14 +76,6 @@ def _on_several(family: Family) -> Iterator[str]:
     yield from words.pooled_sentences(family.runs)
     for row in family.rows[:_MOST_NAMED]:
         yield from _on_ratings(row, f"Under {row.title}, the model's difference")
-
-
-def _meaning_of_below(row: Row) -> str:
-    return (
-        ": the model prefers the opposite"
-        if row.chance == 0.5
-        else ": the model goes against the expectation"
-    )
 
 
 def _on_ratings(row: Row, subject: str) -> Iterator[str]:

@@ -107,6 +107,7 @@ class _Board:
                     columns=layers,
                     values=values,
                     unit="share less chance",
+                    is_signed=True,
                 )
                 caption = (
                     f"How often each expectation holds at each layer, by the logit lens. {self._settings}"

@@ -8,9 +8,11 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from discourse_probe.config.spec import signature_line, signature_parts
 from discourse_probe.evidence.expectations import DIFFERENCE, NAME, RATING_R
 from discourse_probe.exhibits.cells import against_baseline, estimate, group_legend, interval_of, table_of
 from discourse_probe.exhibits.sheets import printable
+from discourse_probe.files.digests import digest
 from discourse_probe.grouping import grouped
 from discourse_probe.reporting import contrast_words as words
 from discourse_probe.reporting.contrast_records import contrast_families, runs_of
@@ -37,7 +39,7 @@ def _table_key(family: Sequence[Result]) -> str:
 def _tables(families: Sequence[Sequence[Result]]) -> Iterator[RenderableType]:
     results = [result for family in families for result in family]
     reported = [result for result in results if result.best]
-    first, stored = reported[0], list(map(runs_of, reported))
+    stored = list(map(runs_of, reported))
     short, titles = words.expectation_titles(stored), {}
     for result in reported:
         title = printable(short[result.expectation or ""])
@@ -56,8 +58,16 @@ def _tables(families: Sequence[Sequence[Result]]) -> Iterator[RenderableType]:
     for text, title in short.items():
         if title != text:
             yield Text(printable(f"{title} is {text}"), style="dim")
-    signatures = [first.family_signature] if len(reported) > len(families) else titles
+    signatures = [_joint_signature(reported)] if len(reported) > len(families) else titles
     yield Text("".join(f"{signature}\n" for signature in signatures), style="dim")
+
+
+def _joint_signature(family: Sequence[Result]) -> str:
+    """One line for several expectations. Its digest of the data covers each of them, and its items."""
+    parts = signature_parts(family[:1])
+    del parts["expectation"]
+    version = digest(sorted(result.data_digest for result in family))
+    return signature_line(parts | {"data": f"{family[0].data}#{version[:8]}"})
 
 
 def _heading(families: Sequence[Sequence[Result]], stored: Sequence[Runs]) -> Iterator[RenderableType]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from importlib import resources
 from itertools import combinations
 
-from discourse_probe.config.methods import METHOD_PROFILES
+from discourse_probe.config.methods import METHOD_OPTIONS, METHOD_PROFILES
 from discourse_probe.evidence import EVIDENCE
 from discourse_probe.exhibits.citing import cited, listed, unbroken, without_folders
 from discourse_probe.exhibits.labels import by_facets, differing, task_order
@@ -80,13 +80,36 @@ def _truncation(curves: Sequence[Curve]) -> list[str]:
 
 
 def _scope(holding: Sequence[Curve], curves: Sequence[Curve]) -> str:
+    """Which of the curves a sentence is about. Tables and figures mark those that have an unusual option."""
+    if scope := _scope_of_facets(holding, curves):
+        return scope
+    for name in METHOD_OPTIONS:
+        marked = [curve for curve in curves if curve.facets[name]]
+        if not marked:
+            continue
+        unmarked = [curve for curve in curves if not curve.facets[name]]
+        marks = listed(
+            f"``{escaped(mark)}''" for mark in dict.fromkeys(curve.facets[name] for curve in marked)
+        )
+        if marked == list(holding):
+            return f"In the results marked {marks}"
+        if unmarked == list(holding):
+            return f"Except in the results marked {marks}"
+        if not any(curve.facets[name] for curve in holding) and (
+            scope := _scope_of_facets(holding, unmarked)
+        ):
+            return f"{scope}, except in the results marked {marks}"
+    return "In some runs"
+
+
+def _scope_of_facets(holding: Sequence[Curve], curves: Sequence[Curve]) -> str | None:
     """The fewest facets that pick out just these curves."""
     for names in (*combinations(_SCOPES, 1), *combinations(_SCOPES, 2)):
         values = {name: dict.fromkeys(curve.facets[name] for curve in holding) for name in names}
         if sum(all(curve.facets[name] in values[name] for name in names) for curve in curves) == len(holding):
             phrases = [_phrases(name, list(values[name])) for name in names]
             return f"For {' with '.join(phrases)}"
-    return "In some runs"
+    return None
 
 
 def _phrases(facet: str, values: Sequence[str]) -> str:

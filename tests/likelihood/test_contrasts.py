@@ -295,3 +295,44 @@ def test_a_suites_own_formulas_are_counted_by_item_and_not_pinned(language_model
     assert f"All their predictions hold on {holds.sum()} of 6 items" in printed
     assert ["two", f"{holds[3:].sum()}/3"] in [line.split()[:2] for line in printed.splitlines()]
     assert "expect" not in dp.report().study.read_text()
+
+
+def test_an_expectation_is_one_however_it_is_spaced(language_model):
+    folder, _ = language_model("gpt2")[0], write_items()
+    [result] = score(folder, expect=["a > b", "a>b"])
+    assert (result.expectation, result.contrast["family"]) == ("a>b", 1)
+    assert [stored.id for stored in dp.load_results(expectation="a >b")] == [result.id]
+
+
+def test_the_signature_of_several_expectations_follows_the_data(language_model, dprobe):
+    write_items()
+    flags = ["--model", language_model("gpt2")[0], "--regions=lead,end", "--expect=a>b", "--expect=a>c"]
+    signatures = set()
+    for target in ("lead", "end"):
+        printed = dprobe("score", *flags, "--data=items.csv", "--target", target).stdout
+        signatures.add(printed.split()[-1])
+    assert len(signatures) == 2
+
+
+def test_two_targets_of_one_file_are_kept_under_two_names(language_model):
+    write_items()
+    for target in ("lead", "end"):
+        dp.score(
+            language_model("gpt2")[0],
+            data=f"{target}=items.csv",
+            regions="lead,end",
+            target=target,
+            expect="a>c",
+        )
+    assert sorted(result.data for result in dp.load_results()) == ["end", "lead"]
+
+
+def test_the_methods_say_which_results_have_which_pseudo_likelihood(language_model, no_exhibits):
+    for pll in ("word", "original"):
+        dp.score(language_model("roberta")[0], data=[{"good": "it rained", "bad": "so nobody"}], pll=pll)
+    sentences = " ".join(dp.report().methods.read_text().split()).split(". ")
+    [by_word] = [
+        text for text in sentences if text.startswith("Except in the results marked ``original PLL''")
+    ]
+    [original] = [text for text in sentences if text.startswith("In the results marked ``original PLL''")]
+    assert ("kauf2023" in by_word, "kauf2023" in original) == (True, False)
