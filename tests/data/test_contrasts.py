@@ -124,13 +124,13 @@ def test_a_pair_may_differ_in_its_target_or_in_its_context(row, options, good, b
 
 
 def test_a_spreadsheet_with_factors_regions_and_merged_cells(capsys):
-    expect = ["comma_transitive > none_transitive", "comma_intransitive>none_intransitive"]
+    expect = ["comma_transitive>none_transitive", "comma_intransitive>none_intransitive"]
     first, second = added(FACTORS, **BY_FACTORS, target="rest", expect=expect)
     assert (first.item, first.regions, first.target) == ("1", ("intro", "verb", "comma", "rest"), "rest")
     assert texts(first)["none_intransitive"] == ("As he", "slept", "", "the book fell.")
     assert first.conditions[1].columns == (("cue", "comma"), ("verb type", "intransitive"))
-    assert list(first.testable_expectations()) == [text.replace(" ", "") for text in expect]
-    assert list(second.testable_expectations()) == ["comma_transitive>none_transitive"]
+    assert list(first.testable_expectations()) == expect
+    assert list(second.testable_expectations()) == expect[:1]
     assert "comma_intransitive>none_intransitive skips 1 item" in capsys.readouterr().err
     # The lacking conditions stay known when no item that has them is left.
     [summary] = dp.show_data("mine", where="item=2")
