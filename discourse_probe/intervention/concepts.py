@@ -23,17 +23,24 @@ _LEAST_SHARE_KNOWN = 2 / 3
 class Concept:
     """``States`` are those of its ``texts``. A key that cannot be learned raises the cause."""
 
-    def __init__(self, key: str, readings: Sequence[Reading], folds: Sequence[Fold]) -> None:
-        used = {number for fold in folds for number in (*fold.fitted, *fold.tested)}
+    def __init__(
+        self, key: str, readings: Sequence[Reading], folds: Sequence[Fold], has_fresh_probes: bool
+    ) -> None:
+        if not has_fresh_probes:
+            folds = [fold._replace(dev=[]) for fold in folds]
+        used = {number for fold in folds for numbers in fold for number in numbers}
         self.key, self.all_readings = key, readings
         self._readings = [reading for reading in readings if reading.example in used]
         self.texts = [reading.text for reading in self._readings]
-        self._fitted, self._tested = [], []
+        self._fitted, self._dev, self._tested = [], [], []
         for fold in folds:
             tested = self._of_examples(fold.tested)
-            held_out = {self.texts[number] for number in tested}
+            dev = self._of_examples(fold.dev, apart_from=tested)
+            self._fitted.append(self._of_examples(fold.fitted, apart_from=[*dev, *tested]))
+            self._dev.append(dev)
             self._tested.append(tested)
-            self._fitted.append([n for n in self._of_examples(fold.fitted) if self.texts[n] not in held_out])
+        if has_fresh_probes and not all(self._dev):
+            raise DprobeError("its dev texts are all tested too, so none is left to fit a fresh probe on")
         self._grouping = Grouping(self._values(sorted(set().union(*self._fitted))))
         self._classes = np.array([self.class_of(reading) for reading in self._readings])
         self._check()
@@ -73,6 +80,19 @@ class Concept:
         probe = fit_ridge(means[fitted], self._classes[fitted].tolist())
         return probe, self._by_example(tested, probe.predict(means[tested]))
 
+    def unseen(self, fold: int) -> list[int]:
+        """The numbers of the texts that a fold's eraser is not fitted on, and that a fresh probe needs."""
+        return [*self._dev[fold], *self._tested[fold]]
+
+    def freshly_probed(self, states: States, fold: int) -> dict[int, float]:
+        """The shares for a probe that is fitted on dev.
+
+        On the eraser's own texts it would find nothing by construction, however much of the key is left in others.
+        """
+        means, dev, tested = self._means(states), self._dev[fold], self._tested[fold]
+        probe = fit_ridge(means[dev], self._classes[dev].tolist())
+        return self._by_example(tested, probe.predict(means[tested]))
+
     def majority(self) -> dict[int, float]:
         """The same shares for always answering the class that is commonest in test."""
         tested = sorted(set().union(*self._tested))
@@ -94,9 +114,11 @@ class Concept:
             means[number] = np.asarray(states.values[start : start + count]).sum(axis=0, dtype=float) / count
         return means
 
-    def _of_examples(self, examples: Sequence[int]) -> list[int]:
-        wanted = set(examples)
-        return [number for number, reading in enumerate(self._readings) if reading.example in wanted]
+    def _of_examples(self, examples: Sequence[int], apart_from: Sequence[int] = ()) -> list[int]:
+        """The numbers of some examples' texts, less any that are the same as the texts with certain numbers."""
+        wanted, taken = set(examples), {self.texts[number] for number in apart_from}
+        numbers = [number for number, reading in enumerate(self._readings) if reading.example in wanted]
+        return [number for number in numbers if self.texts[number] not in taken]
 
     def _values(self, numbers: Sequence[int]) -> list[str]:
         return [self._readings[number].value for number in numbers]

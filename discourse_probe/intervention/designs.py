@@ -26,8 +26,9 @@ class Design:
         self.behaviour = _behaviour_of(subject, options, token_count)
         self.all_regions = self.behaviour.regions
         self.regions = self._asked_regions(options.at)
-        self.folds = folds_of(subject) if key else [own_splits(subject)]
-        self.concept = Concept(key, self.behaviour.readings(key), self.folds) if key else None
+        is_erased = options.edit == ERASE
+        self.folds = folds_of(subject, keeps_dev_apart=is_erased) if key else [own_splits(subject)]
+        self.concept = Concept(key, self.behaviour.readings(key), self.folds, is_erased) if key else None
         self.toward: dict[int, bool] = {}
         """For steering: whether each example has the class."""
         if self.concept and options.edit == STEER:

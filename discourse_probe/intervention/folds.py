@@ -1,5 +1,6 @@
-"""Which examples an edit is fitted on, which choose its strength, and which test it."""
+"""Which examples an edit is fitted on, which choose its strength or check it, and which test it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from discourse_probe.errors import DprobeError
@@ -16,33 +17,48 @@ class Fold(NamedTuple):
     """Numbers among the examples of all splits."""
 
     fitted: list[int]
-    choosing: list[int]
+    dev: list[int]
+    """Those that choose a steering's strength, or on which a fresh probe is fitted after an erasure."""
     tested: list[int]
 
 
 def own_splits(subject: Subject) -> Fold:
-    """Without a dev split, train chooses too."""
     numbers = iter(range(len(subject.all_examples)))
-    train, dev, test = ([next(numbers) for _ in examples] for examples in subject.examples.values())
-    return Fold(train, dev or train, test)
+    return Fold(*([next(numbers) for _ in examples] for examples in subject.examples.values()))
 
 
-def folds_of(subject: Subject) -> list[Fold]:
-    """Without a train split, whole test documents are dealt into folds, and the next fold chooses for each."""
-    splits, examples = own_splits(subject), subject.all_examples
-    if splits.fitted:
-        return [splits]
-    groups = grouped(splits.tested, lambda number: examples[number].doc or text_key(examples[number]))
+def folds_of(subject: Subject, keeps_dev_apart: bool) -> list[Fold]:
+    """Without a train split, whole test documents are dealt into folds, and the next fold is each one's dev.
+
+    Without a dev split, train stands in for it; or if dev is to be kept apart, one fold of train.
+    """
+    train, dev, test = own_splits(subject)
+    if not train:
+        parts = _dealt(subject, test)
+        folds = [
+            Fold(_without(test, part), after, part)
+            for part, after in zip(parts, [*parts[1:], parts[0]], strict=True)
+        ]
+    else:
+        folds = [Fold(train, dev or (_dealt(subject, train)[0] if keeps_dev_apart else train), test)]
+    if keeps_dev_apart:
+        return [fold._replace(fitted=_without(fold.fitted, fold.dev)) for fold in folds]
+    return folds
+
+
+def _dealt(subject: Subject, numbers: Sequence[int]) -> list[list[int]]:
+    examples = subject.all_examples
+    groups = grouped(numbers, lambda number: examples[number].doc or text_key(examples[number]))
     if len(groups) < FEWEST_GROUPS:
         raise DprobeError(
             f"an edit is fitted on other documents or items than it is tested on, which takes {FEWEST_GROUPS}, "
             f"and it has {len(groups)}"
         )
     names, count = sorted(groups, key=digest), min(MOST_FOLDS, len(groups))
-    parts = [
+    return [
         sorted(number for name in names[first::count] for number in groups[name]) for first in range(count)
     ]
-    folds = []
-    for index, tested in enumerate(parts):
-        folds.append(Fold(sorted(set(splits.tested).difference(tested)), parts[(index + 1) % count], tested))
-    return folds
+
+
+def _without(numbers: Sequence[int], others: Sequence[int]) -> list[int]:
+    return sorted(set(numbers).difference(others))

@@ -102,7 +102,7 @@ class Intervening(Likelihood):
         design, options, untouched = self._design(subject), self._editing, untouched_run(folder)
         asked = {number for fold in design.folds for number in fold.tested}
         if options.edit == STEER:
-            asked.update(number for fold in design.folds for number in fold.choosing)
+            asked.update(number for fold in design.folds for number in fold.dev)
         numbers = sorted(asked)
         questions = design.behaviour.questions(numbers, self._scorer, untouched, design.toward)
         is_per_token = normalisation_of(untouched) == "mean"

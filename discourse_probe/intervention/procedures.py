@@ -65,6 +65,9 @@ class Procedures:
                     for reprobing, variants in zip(reprobings, edits[site], strict=True)
                 ]
                 probed = self._probed(concept, states[site])
+                probed["unerased"] = _in_order(
+                    [concept.freshly_probed(states[site], n) for n in self._fold_numbers]
+                )
                 probed["after"] = {
                     str(layer): _in_order([fold[layer] for fold in by_fold]) for layer in by_fold[0]
                 }
@@ -103,7 +106,7 @@ class Procedures:
             for intervention, harm in zip(tried, self.measurer.damages(tried), strict=True):
                 if harm.added_loss <= MOST_ADDED_LOSS * harm.untouched_loss:
                     shifts[intervention] = 0.0
-            for intervention, answers in self.measurer.answers(fold.choosing, list(shifts)):
+            for intervention, answers in self.measurer.answers(fold.dev, list(shifts)):
                 shifts[intervention] = fmean(shift for _, shift in answers.by_example.values())
             for site in steers:
                 rivals = steers[site][number]
@@ -117,9 +120,15 @@ class Procedures:
         self, concept: Concept, fold: int, erasures: Sequence[Intervention]
     ) -> Iterator[tuple[Intervention, dict[int, dict[int, float]]]]:
         """What a fresh probe gets right at each erasure's own site, and for the residual stream at later layers."""
-        for erasure, by_site in self.measurer.editor.states_after(list(map(Case, concept.texts)), erasures):
+        unseen = np.array(concept.unseen(fold))
+        cases = [Case(concept.texts[number]) for number in unseen]
+        for erasure, by_site in self.measurer.editor.states_after(cases, erasures):
             watched = list(by_site) if erasure.site.component == "residual" else [erasure.site]
-            yield erasure, {site.layer: concept.probed(by_site[site], fold)[1] for site in watched}
+            by_layer = {}
+            for site in watched:
+                states = by_site[site]._replace(cases=unseen[by_site[site].cases])
+                by_layer[site.layer] = concept.freshly_probed(states, fold)
+            yield erasure, by_layer
 
     @property
     def _fold_numbers(self) -> range:

@@ -10,7 +10,7 @@ from discourse_probe.tasks.items import Doubles
 
 _LEAST_SPREAD = 1e-6
 _DECIMALS = 4
-"""After an erasure the weights are only rounding errors, which must not break ties."""
+"""Where the states hold nothing, the weights are only rounding errors, which must not break ties."""
 
 
 class RidgeProbe(NamedTuple):
@@ -31,6 +31,8 @@ def fit_ridge(states: Doubles, values: Sequence[str]) -> RidgeProbe:
     Generalised cross-validation chooses the penalty.
     """
     (count, width), classes = states.shape, sorted(set(values))
+    if len(classes) == 1:
+        return RidgeProbe(classes, np.zeros((width, 1)), np.ones(1), np.inf)
     targets = np.where(np.array(values)[:, None] == np.array(classes), 1.0, -1.0)
     mean, spread = states.mean(axis=0), states.std(axis=0)
     spread[spread < _LEAST_SPREAD] = np.inf

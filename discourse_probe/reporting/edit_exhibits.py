@@ -159,7 +159,8 @@ def _fresh_probes(sites: Sites) -> Chart:
             )
         )
     caption = (
-        f"The test accuracy of a fresh ridge probe for {key}, fitted to the states that follow each erasure. A star "
+        f"The test accuracy of a fresh ridge probe for {key}, fitted to the states that follow each erasure, on "
+        f"{words.fresh_probe_data(sites[0])}. A star "
         f"marks one that is above the majority (paired, corrected over all cells, 0.05)."
     )
     return _chart(sites, ["fresh probes"], caption, panels)
@@ -199,7 +200,8 @@ def _table(sites: Sites) -> Sheet:
             {
                 **_place(site),
                 "probe": _before(site) if site.probed else None,
-                "probe after": fresh[0]["test"] if fresh else None,
+                "fresh probe": site.probed["unerased"]["test"] if site.probed and fresh else None,
+                "fresh after": fresh[0]["test"] if fresh else None,
                 "strength": site.score_cells().get("strength"),
                 "test": _estimate(scores, "test"),
                 "random test": control["test"],

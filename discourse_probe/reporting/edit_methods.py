@@ -56,7 +56,8 @@ def _edit(sites: Sites) -> Iterator[str]:
         yield (
             f"{subject}, we erase {key} from the running model \\citep{{elazar2021}} with LEACE "
             f"\\citep{{belrose2023}}, at rank {first.erased_rank}, in {place}. {shift} The eraser is fitted at the "
-            f"positions where it is applied. After it, a fresh probe is fitted there{later}."
+            f"positions where it is applied. After it, a fresh probe is fitted there{later}, on "
+            f"{words.fresh_probe_data(first)}."
         )
     elif settings["edit"] == STEER:
         strengths = listed(f"{strength:g}" for strength in settings["strength"])

@@ -153,25 +153,32 @@ class _Records:
         return described
 
     def _probes(self) -> list[dict[str, Any] | None]:
-        """The probes before the edits are one family of tests, and those after them another."""
+        """The probes before the edits are one family of tests, and the fresh ones another."""
         probes, sample = [stored["probed"] for stored in self._edits if "probed" in stored], self._sample
         if not probes:
             return [None] * len(self._edits)
         majority = probes[0]["majority"]
         reads_before = above_majority(sample.jackknife, [probed["before"] for probed in probes], majority)
-        fresh = [right for probed in probes for right in probed.get("after", {}).values()]
-        reads_after = iter(above_majority(sample.jackknife, fresh, majority))
+        fresh = []
+        for probed in probes:
+            fresh += [probed["unerased"], *probed["after"].values()] if "after" in probed else []
+        fresh_reads = iter(above_majority(sample.jackknife, fresh, majority))
+
+        def fresh_probe(right: Sequence[float]) -> dict[str, Any]:
+            test, interval = sample.share(right)
+            return {"test": test, "interval": interval, "reads": next(fresh_reads)}
+
         records: list[dict[str, Any] | None] = []
         for probed, reads in zip(probes, reads_before, strict=True):
-            after = []
-            for layer, right in probed.get("after", {}).items():
-                test, interval = sample.share(right)
-                after.append(
-                    {"layer": int(layer), "test": test, "interval": interval, "reads": next(reads_after)}
-                )
+            unerased = fresh_probe(probed["unerased"]) if "after" in probed else None
+            after = [
+                {"layer": int(layer), **fresh_probe(right)}
+                for layer, right in probed.get("after", {}).items()
+            ]
+            after.sort(key=lambda probe: probe["layer"])
             before, interval = sample.share(probed["before"])
             record = {"before": before, "interval": interval, "majority": fmean(majority), "reads": reads}
-            records.append({**record, "after": sorted(after, key=lambda probe: probe["layer"])})
+            records.append({**record, "unerased": unerased, "after": after})
         return records
 
     def _by(self, stored: StoredEdit) -> dict[str, dict[str, dict[str, Any]]]:

@@ -64,6 +64,7 @@ def _cells(site: EditResult) -> dict[str, str]:
     control, fresh = words.control_of(site), words.fresh_probes(site)
     cells = {
         "probe": f"{site.probed['before']:.3f}" if site.probed else "",
+        "fresh": f"{site.probed['unerased']['test']:.3f}" if site.probed and fresh else "",
         "after": f"{fresh[0]['test']:.3f}" if fresh else "",
         "at top": f"{fresh[-1]['test']:.3f}" if fresh[1:] else "",
         "strength": "/".join(f"{strength:g}" for strength in sorted(set(site.strength or ()))),
@@ -88,10 +89,10 @@ def _rows(sites: Sites) -> Iterator[RenderableType]:
     table.columns[-1].justify = "left"
     yield table
     if first.probed:
-        fresh = "; after, at top: a fresh one's after the erasure, there and at the last layer" * bool(
-            first.erase
-        )
-        yield printable(f"probe: a ridge probe's accuracy on {words.key_of(first)}{fresh}")
+        yield printable(f"probe: a ridge probe's accuracy on {words.key_of(first)}")
+    if first.erase:
+        at_top = "; at top: then at the last layer" * ("at top" in columns)
+        yield f"fresh: that of one fitted on {words.fresh_probe_data(first)}; after: the same after the erasure{at_top}"
     yield printable(
         f"test: the model's own {words.score_name(first)} with the edit; random: with the random edits"
     )

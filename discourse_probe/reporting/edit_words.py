@@ -263,12 +263,43 @@ def fresh_probes(site: EditResult) -> list[Mapping[str, Any]]:
     return site.probed["after"] if site.probed else []
 
 
+def fresh_probe_data(site: EditResult) -> str:
+    """What an erasure's fresh probes are fitted on."""
+    if site.item_folds > 1:
+        return "a fold that the eraser leaves out"
+    return "the development split" if site.examples["dev"] else "a part of train that the eraser leaves out"
+
+
 def _reprobing_sentences(sites: Sites) -> Iterator[str]:
-    key = key_in_words(sites[0])
-    if failed := [site for site in sites if fresh_probes(site)[0]["reads"]]:
-        yield f"The erasure is incomplete at {sites_in_words(failed, sites)}: a fresh probe still reads {key} there."
-    readable = [site for site in sites if site.probed and site.probed["reads"] and site not in failed]
-    if rebuilt := [site for site in readable if any(probe["reads"] for probe in fresh_probes(site))]:
+    """That a fresh probe finds nothing counts only where it would have found the key without the erasure."""
+    key, erased, incomplete, unchecked = key_in_words(sites[0]), [], [], []
+    for site in sites:
+        assert site.probed
+        if fresh_probes(site)[0]["reads"]:
+            incomplete.append(site)
+        elif site.probed["unerased"]["reads"]:
+            erased.append(site)
+        elif site.probed["reads"]:
+            unchecked.append(site)
+    if erased:
+        yield (
+            f"At {sites_in_words(erased, sites)}, a fresh probe reads {key} without the erasure, and is not shown to "
+            f"read it afterwards."
+        )
+    if incomplete:
+        highest = max(incomplete, key=lambda site: fresh_probes(site)[0]["test"])
+        assert highest.probed
+        yield (
+            f"The erasure is incomplete at {sites_in_words(incomplete, sites)}: a fresh probe still reads {key} "
+            f"there, with up to {fresh_probes(highest)[0]['test']:.3f} ({highest.probed['unerased']['test']:.3f} "
+            f"without the erasure). So the edit may understate how much the model relies on it."
+        )
+    if unchecked:
+        yield (
+            f"The erasure cannot be checked at {sites_in_words(unchecked, sites)}: a fresh probe, which is fitted on "
+            f"{fresh_probe_data(sites[0])}, is not shown to read {key} even without it."
+        )
+    if rebuilt := [site for site in erased if any(probe["reads"] for probe in fresh_probes(site))]:
         yield (
             f"After the erasure at {sites_in_words(rebuilt, sites)}, a fresh probe reads {key} again at a later "
             f"layer, so the edit may understate how much the model relies on it."
@@ -282,7 +313,8 @@ def sizes(site: EditResult) -> str:
         size += f" in {counted(documents, 'group' if site.expectation else 'document')}"
     if site.item_folds > 1:
         return f"{size}, fitted by {site.item_folds} folds"
-    return f"{size}, fitted on {site.examples['train']:,}" if key_of(site) else size
+    part = "part of " * bool(site.erase and not site.examples["dev"])
+    return f"{size}, fitted on {part}{site.examples['train']:,}" if key_of(site) else size
 
 
 def key_to_test(site: EditResult) -> str:

@@ -51,7 +51,8 @@ class EditResult(Result):
     probed: dict[str, Any] | None = None
     """A ridge probe's accuracy on the key at the site: ``before`` the edit, its ``interval``, the ``majority``, and
     whether it ``reads`` more than that. For an erasure, ``after`` has a fresh probe's ``test``, ``interval`` and
-    ``reads`` at each ``layer`` from the site's on."""
+    ``reads`` at each ``layer`` from the site's on. It is fitted on examples that the eraser never saw, which may be
+    fewer; ``unerased`` has what such a probe gets at the site without the erasure."""
     whole: dict[str, Any] | None = None
     """Beside a swap along a direction, the whole swap: with the keys of a ``control``'s scores."""
     strength: list[float] | None = None
@@ -81,6 +82,8 @@ class EditResult(Result):
         if self.probed:
             cells |= _with_ends("probe_before", self.probed["before"], self.probed["interval"])
             for fresh in self.probed["after"][:1]:
+                unerased = self.probed["unerased"]
+                cells |= _with_ends("probe_unerased", unerased["test"], unerased["interval"])
                 cells |= _with_ends("probe_after", fresh["test"], fresh["interval"])
         if self.strength:
             cells["strength"] = "/".join(f"{strength:g}" for strength in sorted(set(self.strength)))

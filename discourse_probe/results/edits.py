@@ -52,8 +52,10 @@ class Probed(TypedDict):
 
     before: list[float]
     majority: list[float]
+    unerased: NotRequired[list[float]]
+    """For a fresh probe, which is fitted on examples that the eraser never saw, without the erasure."""
     after: NotRequired[dict[str, list[float]]]
-    """By layer, from that of an erasure on."""
+    """For such a probe after it, by layer from that of the erasure on."""
 
 
 class StoredEdit(TypedDict):

@@ -64,6 +64,7 @@ def test_gender_is_used_and_age_is_only_read(command, forbid_edits):
     )
     for records in (gender, age):
         assert [record["probed"]["reads"] for record in records] == [False, True]
+        assert records[1]["probed"]["unerased"]["reads"]
         assert [fresh["reads"] for fresh in records[1]["probed"]["after"]] == [False] * 3
         assert records[1]["size"] == pytest.approx(records[1]["control"]["size"], rel=1e-3)
         assert (records[1]["method"], records[1]["untouched"]["test"], records[1]["family"]) == (
