@@ -81,8 +81,8 @@ class Behaviour(ABC):
             for index, name in enumerate(text.names):
                 is_read = self.reads_later_text or index < text.target.start
                 if is_read and name not in text.scored and text.regions[index].strip():
-                    regions[name] = last_token(name)
-        return {**regions, f"({AT_ANSWER})" if AT_ANSWER in regions else AT_ANSWER: ANSWER}
+                    regions[f"{name}-region" if name == AT_ANSWER else name] = last_token(name)
+        return {**regions, AT_ANSWER: ANSWER}
 
     def _stand_in(self, answers: Iterable[str]) -> str:
         """The one answer that all readings have in place of their own, whose very number of masks would tell it."""

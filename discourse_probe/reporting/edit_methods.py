@@ -24,7 +24,7 @@ def edit_sentences(experiments: Sequence[Sites]) -> list[str]:
     if any(first.probed for first in firsts):
         sentences.append(
             "Erasers, directions and probes are fitted on other examples than they are tested on, in texts that do not "
-            "show the right answer. "
+            "show which answer is right. "
             "Probes are ridge classifiers of the standardised states, whose penalty generalised cross-validation picks."
         )
     counts = " or ".join(
@@ -39,6 +39,11 @@ def edit_sentences(experiments: Sequence[Sites]) -> list[str]:
         r"of items, corrected over all of an experiment's sites by the maximum $t$ \citep{westfall1993}. Intervals are "
         r"the jackknife's for one site, and are not corrected.",
     ]
+    if any(first.probed for first in firsts):
+        sentences.append(
+            "A fitted edit must also differ from a random direction: its mean shift over the root mean square of the "
+            "random edits' is tested as Student's $t$, with Holm's correction over the sites. We give the larger $p$."
+        )
     return list(dict.fromkeys(sentences)) if experiments else []
 
 

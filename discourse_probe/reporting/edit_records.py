@@ -18,6 +18,7 @@ from discourse_probe.statistics.edits import (
     EditSample,
     above_majority,
     beyond_controls,
+    beyond_random_directions,
     mean_damage,
     mean_shifts,
 )
@@ -68,11 +69,11 @@ class _Records:
         self._documents_needed = documents_needed(self._sample.jackknife)
 
     def records(self) -> Iterator[EditResult]:
-        untouched, sample = self._untouched, self._sample
+        untouched = self._untouched
         shared = {field.name: getattr(untouched, field.name) for field in fields(untouched)}
         shared |= {"dev": None, "best": False, "gain": None, "breakdown": {}, "notes": self._notes()}
-        p_values, probes = beyond_controls(sample.jackknife, self._edits), self._probes()
-        for stored, p, probed in zip(self._edits, p_values, probes, strict=True):
+        for stored, tests, probed in zip(self._edits, self._tests(), self._probes(), strict=True):
+            p = max(tests.values())
             place, scores = EditPlace(stored["layer"], stored["region"], stored["head"]), self._scores(stored)
             intervals = scores.pop("intervals")
             strengths = stored.get("strengths", {}).items()
@@ -82,7 +83,7 @@ class _Records:
                 **{f"{name}_interval": intervals[name] for name in ("shift", "effect", "damage")},
                 "scores": {"test": {untouched.metric: scores["test"]}},
                 "intervals": {"test": {untouched.metric: intervals["test"]}},
-                "evidence": {"control": self._control(stored)},
+                "evidence": {"control": self._control(stored) | tests},
                 "by": self._by(stored),
                 "documents_needed": self._documents_needed,
                 "path": str(self._folder.path / place.file_name),
@@ -102,6 +103,14 @@ class _Records:
                 ]
                 or None,
             )
+
+    def _tests(self) -> list[dict[str, float]]:
+        """Each site's p-values. A whole swap has no direction of its own, which could be a lucky one."""
+        tests = [{"p_examples": p} for p in beyond_controls(self._sample.jackknife, self._edits)]
+        if "probed" in self._edits[0]:
+            for p_values, p in zip(tests, beyond_random_directions(self._edits), strict=True):
+                p_values["p_directions"] = p
+        return tests
 
     def _sample_of(self, members: Sequence[int]) -> EditSample:
         documents = [outline["doc"] for outline in self._folder.experiment.outlines("test")]

@@ -100,7 +100,7 @@ def _rows(sites: Sites) -> Iterator[RenderableType]:
         f"shift: the change of {words.measure_in_words(first)}, in {words.unit(first)} [95% interval]"
     )
     yield "damage: the added loss on ordinary text, in nats a token"
-    yield f"p: that {words.key_to_test(first)}"
+    yield f"p: of the test that {words.key_to_test(first)}"
 
 
 def _grids(sites: Sites) -> Iterator[RenderableType]:

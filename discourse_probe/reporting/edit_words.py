@@ -15,6 +15,7 @@ from discourse_probe.results.edit_records import OPPOSITE, STEERS, USED, EditRes
 from discourse_probe.results.edits import AT_ANSWER, WHOLE_TEXT
 from discourse_probe.results.records import Result
 from discourse_probe.statistics.baselines import baseline_title
+from discourse_probe.statistics.jackknife import LEVEL
 
 Sites = Sequence[EditResult]
 
@@ -77,12 +78,12 @@ def title(site: EditResult) -> str:
 def position_in_words(region: str) -> str:
     if region == WHOLE_TEXT:
         return "at every token"
-    return "where the answer is read" if region.strip("()") == AT_ANSWER else f"at the last token of {region}"
+    return "where the answer is read" if region == AT_ANSWER else f"at the last token of {region}"
 
 
 def positions_in_words(sites: Sites) -> str:
     regions = list(dict.fromkeys(site.region for site in sites))
-    named = [region for region in regions if region != WHOLE_TEXT and region.strip("()") != AT_ANSWER]
+    named = [region for region in regions if region not in (WHOLE_TEXT, AT_ANSWER)]
     phrases = [f"at the last token of {'each of ' * bool(named[1:])}{listed(named)}"] if named else []
     return ", and ".join(
         [*phrases, *(position_in_words(region) for region in regions if region not in named)]
@@ -201,10 +202,11 @@ def _use_sentences(sites: Sites) -> Iterator[str]:
             f"documents or items, and there are {first.untouched['documents']}."
         )
         return
-    rivals = (
-        f"any of {first.settings['random_edits']} random edits" if first.settings["random_edits"] > 1 else ""
-    )
-    beyond = f"by more than {rivals or 'a random edit'} of the same rank and size moves it"
+    draws = first.settings["random_edits"]
+    rivals = f"any of {draws} random edits" if draws > 1 else "a random edit"
+    beyond = f"by more than {rivals} of the same rank and size moves it"
+    if key_of(first):
+        beyond = "by more than random edits of the same rank and size would"
     claim = {
         ERASE: f"erasing {key_in_words(first)} lowers {measure_in_words(first)}",
         SWAP: f"the swap moves {measure_in_words(first)} toward its value in {first.settings.get('from')}",
@@ -215,7 +217,7 @@ def _use_sentences(sites: Sites) -> Iterator[str]:
     else:
         yield f"At no site is the {noun_of(first)} shown to move {measure_in_words(first)} as expected, {beyond}."
     largest = max(shown or sites, key=lambda site: abs(site.shift))
-    yield f"The largest shift is at {sites_in_words([largest], sites)}: {_in_numbers(largest)}."
+    yield f"The largest {'such ' * bool(shown)}shift is at {sites_in_words([largest], sites)}: {_in_numbers(largest)}."
     if opposite := [site for site in sites if site.verdict == OPPOSITE]:
         yield f"At {sites_in_words(opposite, sites)} the shift is significant, but goes the other way."
     unused = [site for site in sites if site.probed and site.probed["reads"] and not site.is_significant]
@@ -223,6 +225,11 @@ def _use_sentences(sites: Sites) -> Iterator[str]:
         yield (
             f"At {sites_in_words(unused, sites)}, {key_in_words(first)} can be read but is not shown to be used"
             f"{_bounds(unused)}. That does not show that it is unused."
+        )
+    if close := [site for site in sites if control_of(site)["p_examples"] < LEVEL <= site.p_corrected]:
+        yield (
+            f"At {sites_in_words(close, sites)} the shift exceeds that of {rivals}, but not by more than another "
+            f"random direction might. More --random-edits make that test sharper."
         )
     harmful = [site for site in shown if key_of(site) and _is_harmful(site)]
     if harmful:
@@ -318,7 +325,8 @@ def sizes(site: EditResult) -> str:
 
 
 def key_to_test(site: EditResult) -> str:
+    spread = ", and lies outside their spread" * bool(key_of(site))
     return (
-        f"the shift exceeds that of each random edit, whichever way those go (paired, corrected over "
+        f"the shift exceeds that of each random edit, whichever way those go{spread} (corrected over "
         f"{counted(site.family, 'site')}, 0.05)"
     )

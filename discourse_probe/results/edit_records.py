@@ -15,8 +15,9 @@ class EditResult(Result):
     """What an edit does at one site. Its ``test`` is the model's own score with the edit.
 
     Its ``control`` is the mean of the random edits: their ``test``, ``shift``, ``effect``, ``damage`` and ``size``;
-    the ``difference``, which is the edit's shift less theirs; the ``intervals``; and the ``shifts`` of each. A group
-    in ``by`` has ``test``, ``shift``, ``effect``, their ``intervals``, ``untouched`` and ``control_shift``.
+    the ``difference``, which is the edit's shift less theirs; the ``intervals``; and the ``shifts`` of each. It also
+    has the tests' corrected ``p_examples``, and for a fitted edit ``p_directions``.
+    A group in ``by`` has ``test``, ``shift``, ``effect``, their ``intervals``, ``untouched`` and ``control_shift``.
     """
 
     region: str
@@ -36,7 +37,8 @@ class EditResult(Result):
     size: float | None
     """The mean norm of the changes over that of the states."""
     p_corrected: float
-    """Of the test that the shift exceeds that of each random edit, whichever way those go."""
+    """Of the test that the shift exceeds that of each random edit, whichever way those go; and for a fitted edit, of
+    the test that it lies outside their spread, if that is larger."""
     family: int
     """The number of sites that the p-value is corrected for."""
     verdict: str

@@ -8,8 +8,11 @@ import numpy as np
 from discourse_probe.results.edits import EditOutcome, StoredEdit
 from discourse_probe.statistics.differences import Difference
 from discourse_probe.statistics.jackknife import LEVEL, Interval, Jackknife
-from discourse_probe.statistics.permutation import max_t_test, permutation_test
+from discourse_probe.statistics.permutation import holm, max_t_test, permutation_test
 from discourse_probe.tasks.items import Doubles
+
+LEAST_SHIFT = 0.001
+"""In nats. Rounding moves a shift by about 1e-5 in float32, and does so alike in texts that are alike."""
 
 
 class EditSample:
@@ -81,7 +84,7 @@ def beyond_controls(sample: Jackknife, edits: Sequence[StoredEdit]) -> list[floa
     """For each site, the corrected p-value that its shift exceeds each random edit's, in either direction.
 
     A random edit and its negative are as random. So the shift is set against both of each, all these comparisons of
-    all sites are one family, and a site has the largest p-value among its own.
+    all sites are one family, and a site has the largest p-value among its own. A shift of rounding size has 1.
     """
     differences = []
     for stored in edits:
@@ -89,7 +92,25 @@ def beyond_controls(sample: Jackknife, edits: Sequence[StoredEdit]) -> list[floa
         differences.append(np.array(stored["edit"]["shift"]) - np.concatenate([controls, -controls]))
     p_values = np.reshape(max_t_test(sample, list(np.concatenate(differences))), (len(edits), -1))
     signs = np.sign(np.sum(differences, axis=2))
-    return list(map(float, np.where(np.ptp(signs, axis=1) == 0, p_values.max(axis=1), 1.0)))
+    is_large = np.abs([np.mean(stored["edit"]["shift"]) for stored in edits]) >= LEAST_SHIFT
+    return list(map(float, np.where(is_large & (np.ptp(signs, axis=1) == 0), p_values.max(axis=1), 1.0)))
+
+
+def beyond_random_directions(edits: Sequence[StoredEdit]) -> list[float]:
+    """For each site, the corrected p-value that its mean shift is no further draw of a random edit's.
+
+    One random direction in four moves the answers more than three others do, and enough examples make that
+    significant. The random edits' mean shifts are close to normal about zero, so another over their root mean square
+    is Student's t. A shift that they all share only makes the test stricter.
+    """
+    from scipy.special import stdtr
+
+    p_values = []
+    for stored in edits:
+        controls = np.mean([control["shift"] for control in stored["controls"]], axis=1)
+        spread = max(np.sqrt(np.mean(controls**2)), 1e-12)
+        p_values.append(2 * float(stdtr(len(controls), -abs(np.mean(stored["edit"]["shift"])) / spread)))
+    return holm(p_values)
 
 
 def above_majority(

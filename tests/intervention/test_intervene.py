@@ -106,7 +106,7 @@ def test_a_swap_finds_the_noun_and_then_one_head(intervene):
 
 
 def test_an_effect_is_a_ratio_of_means_with_a_jackknife_interval(intervene):
-    [site] = intervene(edit="swap", along="gender", layers=[1], at="connective", random_edits=1)
+    [site] = intervene(edit="swap", along="gender", layers=[1], at="connective")
     assert (site.probed["before"], site.verdict) == (1, "used")
     assert 0.9 < site.effect <= site.whole["effect"] + 1e-3
 
@@ -125,9 +125,7 @@ def test_an_effect_is_a_ratio_of_means_with_a_jackknife_interval(intervene):
 
 
 def test_steering_moves_toward_its_class_at_a_strength_that_does_little_damage(intervene, monkeypatch):
-    [site] = intervene(
-        edit="steer", along="gender=female", layers=[1], strength=[0.05, 0.1, 4], random_edits=1
-    )
+    [site] = intervene(edit="steer", along="gender=female", layers=[1], strength=[0.05, 0.1, 4])
     shifts = [tried["shift"] for tried in site.strengths]
     assert shifts == pytest.approx(
         [0.4, 0.8, 32], rel=0.05
@@ -139,7 +137,7 @@ def test_steering_moves_toward_its_class_at_a_strength_that_does_little_damage(i
 
 @pytest.mark.slow
 def test_nothing_is_claimed_of_a_behaviour_that_the_model_lacks(intervene):
-    sites = intervene(erase="gender", layers=[1], random_edits=1, expect="bad>good")
+    sites = intervene(erase="gender", layers=[1], expect="bad>good")
     assert (sites[0].verdict, sites[0].p_corrected < 0.05) == ("no claim", True)
     page = dp.report().page.read_text()
     assert page.index("nothing is claimed about what it uses") < page.index("A ridge probe reads gender")
@@ -189,7 +187,7 @@ def test_interventions_stand_apart_from_other_results(intervene, inputs, dprobe)
 
 @pytest.mark.slow
 def test_the_report_says_what_was_edited_and_its_study_repeats_it(intervene, forbid_edits):
-    sites = intervene(erase="gender", layers=[1, 2], random_edits=1)
+    sites = intervene(erase="gender", layers=[1, 2])
     sites += intervene(edit="swap", layers=[1], at=["verb", "connective"], random_edits=2)
     report = dp.report()
     names = {

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from discourse_probe.statistics.edits import beyond_controls
+from discourse_probe.statistics.edits import beyond_controls, beyond_random_directions
 from discourse_probe.statistics.jackknife import Jackknife
 from discourse_probe.statistics.permutation import max_t_test
 
@@ -36,3 +36,23 @@ def test_a_shift_must_exceed_every_random_edit_whichever_way_that_goes():
     one = 1 + np.random.default_rng(0).normal(scale=0.01, size=20)
     sites = [site(-3 * one, one, -2 * one), site(-one, 2 * one, 2 * one), site(-one, 0 * one, -2 * one)]
     assert [p < 0.05 for p in beyond_controls(Jackknife([None] * 20), sites)] == [True, False, False]
+
+
+def test_a_shift_of_the_size_of_rounding_is_never_significant():
+    one = 1 + np.random.default_rng(0).normal(scale=0.01, size=20)
+    sites = [site(size * one, 0 * one) for size in (2e-5, 2e-3)]
+    assert [p < 0.05 for p in beyond_controls(Jackknife([None] * 20), sites)] == [False, True]
+
+
+def test_a_random_direction_is_seldom_taken_for_one_that_is_used():
+    """Each edit moves all examples alike, by its direction's product with the gradient."""
+    random = np.random.default_rng(0)
+    shifts = random.normal(size=(400, 5, 4, 1)) + random.normal(scale=0.01, size=(400, 5, 4, 12))
+    sweeps = [[site(*edits) for edits in sweep] for sweep in shifts]
+    over_examples = [min(beyond_controls(Jackknife([None] * 12), sweep)) for sweep in sweeps[:20]]
+    over_directions = [min(beyond_random_directions(sweep)) for sweep in sweeps]
+    assert np.mean(np.less(over_examples, 0.05)) > 0.5
+    assert 0.02 < np.mean(np.less(over_directions, 0.05)) < 0.08
+    assert beyond_random_directions([site([6.0], [1.0], [-1.0], [1.0])]) == pytest.approx(
+        [2 * stats.t.sf(6, 3)]
+    )
