@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any, cast
 
 from discourse_probe.errors import DprobeError
@@ -32,6 +33,10 @@ from discourse_probe.tasks.fields import some_labels
 CONDITION = "condition"
 _FLIPPED = "flipped_"
 """Opens the name of a condition's counterpart in the built-in suites."""
+_ONE_CONTEXT = (
+    "its conditions differ only in their targets, so there are no other states to swap in. A swap needs items with "
+    "two contexts, as --data suite-causality and the other suites have. Here, use --edit erase or --edit steer"
+)
 
 
 @dataclass(frozen=True)
@@ -162,6 +167,8 @@ class SwapBehaviour(ContrastBehaviour):
         names = list(dict.fromkeys(name for item in self._items for name in item.condition_names))
         for name in {source, base} - {None, *names}:
             raise DprobeError(f"it has no condition {name}, only {some_labels(names)}")
+        if not any(self._differ_in_context(*pair) for pair in combinations(names, 2)):
+            raise DprobeError(_ONE_CONTEXT)
         if not (source or base):
             base = _favoured(self._items[0]).condition
         self.source = source or self._counterpart(base or "", names)
@@ -240,12 +247,7 @@ class SwapBehaviour(ContrastBehaviour):
         others = [
             other for other in others if other in (_FLIPPED + name, name.removeprefix(_FLIPPED))
         ] or others
-        if not others:
-            raise DprobeError(
-                "its conditions differ only in their targets, so their contexts have the same states. A swap "
-                "needs two contexts, as --data suites has"
-            )
-        if len(others) > 1:
+        if len(others) != 1:
             raise DprobeError(
                 f"give --from and --into, each with one of its conditions: {some_labels(names)}"
             )
@@ -258,7 +260,9 @@ class SwapBehaviour(ContrastBehaviour):
                 f"a swap needs both {pair}, which {counted(lacking, 'item')} cannot give. Use --where"
             )
         if not self._differ_in_context(self.source, self.base):
-            raise DprobeError(f"{pair} have the same context, so there is nothing to swap")
+            raise DprobeError(
+                f"{pair} have the same context, so there is nothing to swap. Choose another --from"
+            )
         if not all(map(self._in_base_context, self._items)):
             raise DprobeError(
                 f"{self._items[0].expectations[0]} reads nothing in the context of {self.base}. Give an --expect "
