@@ -9,6 +9,7 @@ import pytest
 import torch
 
 PAGE = (Path(__file__).parents[1] / "docs/tutorial.md").read_text(encoding="utf-8")
+PROBING, INTERVENING = PAGE.split("\n## 7. ")
 SCORE = r"-?\d?\.\d+"
 ROUNDING = 0.025
 """Another processor's features can tip a few predictions, a penalty, or the tie of two of DistilGPT-2's layers."""
@@ -29,7 +30,7 @@ def is_like(printed, shown):
 
 def test_the_tutorial(mirror, dprobe):
     printed, threads = [], torch.get_num_threads()
-    for kind, block in re.findall(r"```(sh|text)\n(.*?)```", PAGE, re.DOTALL):
+    for kind, block in re.findall(r"```(sh|text)\n(.*?)```", PROBING, re.DOTALL):
         if kind == "sh":
             done = dprobe(*shlex.split(block.replace("\\\n", " "))[1:])
             torch.set_num_threads(threads)
@@ -54,3 +55,13 @@ def test_the_tutorial(mirror, dprobe):
     for row, shown in zip(rows, re.findall(r"^\| Distil.*", PAGE, re.MULTILINE), strict=True):
         assert shown.startswith(f"| {row['model']} |")
         assert [float(row[name]) for name in columns] == pytest.approx(scores_in(shown), abs=ROUNDING)
+
+
+def test_the_tutorials_intervention_runs_on_fewer_examples(mirror, dprobe):
+    """At its full size it takes too long, so its scores are not compared."""
+    for block in re.findall(r"```sh\n(.*?)```", INTERVENING, re.DOTALL):
+        done = dprobe(*shlex.split(block.replace("--limit 1000", "--limit 40 --layers 5,6 --jobs 1"))[1:])
+        assert done.exit_code == 0, done.output
+    assert list(Path("used/figures").glob("erase-*-by-layer-answer.png"))
+    rows = list(csv.DictReader(Path("used/tables/edits.csv").read_text().splitlines()))
+    assert [row["layer"] for row in rows] == ["5", "6"]

@@ -97,9 +97,8 @@ def _line(axes: Axes, line: Line, fonts: Fonts, bands: bool) -> None:
         axes.plot(x[x == line.best], y[x == line.best], color=colour, zorder=3, **RING)
     for place, score in zip(x, y, strict=True):
         if place in line.marked:
-            axes.annotate(
-                "*", (place, score), (0, 1.5), textcoords="offset points", ha="center", color=colour
-            )
+            offset = (0, 1.5 if score >= 0 else -11)  # away from zero, where a control's line runs
+            axes.annotate("*", (place, score), offset, textcoords="offset points", ha="center", color=colour)
     sd = np.array([point.sd for point in line.y], dtype=float)
     if np.isfinite(sd).any():
         axes.vlines(x, y - sd, y + sd, color=colour, linewidth=0.8)

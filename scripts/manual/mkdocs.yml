@@ -33,6 +33,8 @@ nav:
       - contrast-data.md
       - suites.md
       - surprisal.md
+      - intervene.md
+      - patching.md
       - report.md
       - python.md
       - cache.md
