@@ -1,4 +1,4 @@
-"""Find out which layers of a language model carry discourse structure.
+"""Study discourse in language models: what can be read from them, what they prefer, and what they use.
 
 The names in ``__all__`` are the public interface. Importing them loads no NumPy, torch or transformers.
 """

@@ -84,7 +84,7 @@ def _message_for(error: DprobeError | OSError | MemoryError) -> str:
 )
 @click.version_option(__version__, prog_name="dprobe")
 def main() -> None:
-    """Find out which layers of a language model carry discourse structure.
+    """Study discourse in language models: what can be read from them, what they prefer, and what they use.
 
     \b
     dprobe run --model roberta-base
