@@ -26,6 +26,8 @@ def pytest_collection_modifyitems(config, items):
     import torch  # not at the top, or the process that only hands out the tests would wait for it too
 
     torch.set_num_threads(1)
+    # The tutorial takes half as long as all the rest, which other workers can do meanwhile.
+    items.sort(key=lambda item: item.name != "test_the_tutorial")
     for item in items:
         if "mirror" in item.fixturenames:
             item.add_marker(pytest.mark.slow)

@@ -14,7 +14,6 @@ from discourse_probe.experiments.joining import joined
 from discourse_probe.experiments.sources import check_labels_apply, report_left_out
 from discourse_probe.experiments.subject import Subject
 from discourse_probe.extraction.pipeline import BySource, resolve_checkpoints
-from discourse_probe.extraction.preparation import examine
 from discourse_probe.models.checkpoints import ModelSpec
 from discourse_probe.store.sources import training_sets
 from discourse_probe.tasks import contrast
@@ -25,6 +24,8 @@ class UncachedSubjects(ABC):
 
     def __init__(self, spec: ModelSpec, options: Options, targets: BySource) -> None:
         """``targets`` are the datasets of ``--eval-data``."""
+        from discourse_probe.extraction.preparation import examine  # imports torch
+
         self._options, self._targets = options, targets
         self.model, self._tokenizer = resolve_checkpoints(spec, options.models, None)
         self.family, self.tokens = examine(self.model, self._tokenizer)

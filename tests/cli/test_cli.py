@@ -38,6 +38,12 @@ def test_help_imports_nothing_heavy():
     assert not packages & {"torch", "transformers", "numpy", "h5py"}
 
 
+def test_the_drivers_of_all_methods_import_no_torch():
+    modules = "discourse_probe.studies.stages, discourse_probe.studies.pipeline"
+    code = f"import sys, {modules}; print(*{{'torch', 'transformers'}} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
+
+
 @pytest.mark.slow
 def test_probe_never_imports_transformers_and_a_cache_hit_no_torch(cached, tiny):
     packages = imports("probe", *QUICK)
