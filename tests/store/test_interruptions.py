@@ -103,7 +103,9 @@ def test_an_interrupted_extract(encode):
     for _ in interruptions(encode, emptying("cache")):
         kept = len(stored_rows())
         if kept < whole.encoded:
-            assert all(record["status"] == "partial" for record in list_cache())
+            statuses = [record["status"] for record in list_cache()]
+            # Before any features, the cache may hold nothing, or only its copy of the examples.
+            assert statuses in ([["partial"]] if kept else [[], ["examples"], ["partial"]])
             with pytest.raises(DprobeError):
                 probe(**QUICK)
         assert encode().encoded == whole.encoded - kept
