@@ -114,11 +114,11 @@ class Corpus:
             )
         if contrasts and (self._reading.is_for_contrasts or len(contrasts) == len(tasks)):
             return replace(layouts, contrasts="only", spans="never")
-        of_spans = [self._shapes[task].task == "span" for task in tasks]
-        if tasks and all(of_spans):
+        are_span_tasks = [self._shapes[task].task == "span" for task in tasks]
+        if tasks and all(are_span_tasks):
             expected = f"{layouts.expected}. Marked spans need text, label, and spans or start and end"
             return replace(layouts, spans="asked", expected=expected)
-        return replace(layouts, spans="never") if tasks and not any(of_spans) else layouts
+        return replace(layouts, spans="never") if tasks and not any(are_span_tasks) else layouts
 
     def dataset_fields(self, task: str) -> dict[str, Any]:
         """What a dataset records of how a task's examples were read. Ask once they have been."""

@@ -80,8 +80,8 @@ class RandomErasure(Companion):
         return None
 
     def spec_fields(self, subject: Subject) -> dict[str, Any]:
-        of_examples = values_of(subject.all_examples, subject.validation.erase or "")
-        values = _item_values(subject) or [[value] for value in of_examples]
+        example_values = values_of(subject.all_examples, subject.validation.erase or "")
+        values = _item_values(subject) or [[value] for value in example_values]
         fitted_on = list(
             chain(*(values[place] for place in subject.cross_validation.roles()["train"].tolist()))
         )
@@ -90,9 +90,9 @@ class RandomErasure(Companion):
     def transforms(self, subject: Subject, kind: str) -> list[Erasure]:
         if not subject.validation.erase:
             return []
-        of_items = list(chain(*_item_values(subject)))
-        values = of_items or values_of(subject.all_examples, subject.validation.erase)
-        return [Erasure.of(subject.problem, values, is_random=kind == self.kind, by_item=bool(of_items))]
+        item_values = list(chain(*_item_values(subject)))
+        values = item_values or values_of(subject.all_examples, subject.validation.erase)
+        return [Erasure.of(subject.problem, values, is_random=kind == self.kind, by_item=bool(item_values))]
 
     def contents(self, subject: Subject, folder: ResultFolder, outcome: Outcome) -> dict[str, Any]:
         [erasure] = self.transforms(subject, self.kind)

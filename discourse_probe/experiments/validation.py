@@ -107,10 +107,10 @@ def check_groups(subjects: Sequence[Subject], attributes: Sequence[str]) -> None
             if not (subject.attribute_columns.get(attribute) or subject.item_columns.get(attribute)):
                 lacking.append(subject)
         if lacking and len(lacking) == len(subjects):
-            first, of_items = lacking[0], lacking[0].item_columns
-            if first.shape.by_item and attribute not in (*first.attribute_columns, *of_items):
-                raise unknown("attribute", attribute, [*of_items, *first.attribute_columns])
-            if attribute not in of_items:
+            first, item_columns = lacking[0], lacking[0].item_columns
+            if first.shape.by_item and attribute not in (*first.attribute_columns, *item_columns):
+                raise unknown("attribute", attribute, [*item_columns, *first.attribute_columns])
+            if attribute not in item_columns:
                 checked_values(first.entry.data, first.entry.task, first.all_examples, attribute)
             raise too_many_values(attribute)
         for title in dict.fromkeys(subject.title for subject in lacking):

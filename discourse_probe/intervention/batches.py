@@ -23,7 +23,7 @@ class Spots(NamedTuple):
     passes: Tensor
     """The number of each one's pass."""
     places: Tensor
-    """Its place in that pass's row."""
+    """Each one's place in its pass's row."""
 
     @classmethod
     def of(cls, pairs: Sequence[tuple[int, int]]) -> "Spots":

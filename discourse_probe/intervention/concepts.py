@@ -50,7 +50,7 @@ class Concept:
         return max(len(concept_matrix(self._values(fitted)).T) for fitted in self._fitted)
 
     def class_of(self, reading: Reading) -> str:
-        """Its value, or for many numbers their range."""
+        """A reading's value, or for many numbers their range."""
         return self._grouping.group_of(reading.value)
 
     def check_class(self, name: str) -> None:
@@ -66,8 +66,8 @@ class Concept:
         rows = np.flatnonzero(np.isin(states.cases, fitted))
         if not len(rows):  # a decoder has none of the context's tokens
             return Steer(np.zeros(states.values.shape[1]))
-        of_fold = States(np.searchsorted(fitted, states.cases[rows]), states.values[rows])
-        return Erase.fit(of_fold, concept_matrix(self._values(fitted)))
+        fitted_states = States(np.searchsorted(fitted, states.cases[rows]), states.values[rows])
+        return Erase.fit(fitted_states, concept_matrix(self._values(fitted)))
 
     def direction(self, states: States, fold: int, name: str) -> Doubles:
         """The mean state of a class, less that of the others."""
@@ -94,7 +94,7 @@ class Concept:
         return self._by_example(tested, probe.predict(means[tested]))
 
     def majority(self) -> dict[int, float]:
-        """The same shares for always answering the class that is commonest in test."""
+        """Each example's share of right answers from always giving the class that is commonest in test."""
         tested = sorted(set().union(*self._tested))
         [(commonest, _)] = Counter(self._classes[tested].tolist()).most_common(1)
         return self._by_example(tested, [commonest] * len(tested))

@@ -47,7 +47,7 @@ class _OfExpectation(Question):
     """The terms that the edit acts on."""
     sign: int = 1
     weights: Mapping[Case, int] | None = None
-    """Those of the measure, where that is not the expectation's margin."""
+    """Each case's weight in the measure, where that is not the expectation's margin."""
 
     @property
     def cases(self) -> list[Case]:

@@ -26,7 +26,7 @@ class Edit(ABC):
     @property
     @abstractmethod
     def width(self) -> int | None:
-        """That of the states which it is made for, unless it fits any."""
+        """The width of the states that the edit is made for, unless it fits any."""
 
     @abstractmethod
     def change(self, states: Doubles, source: Doubles) -> Doubles:

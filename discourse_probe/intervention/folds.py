@@ -18,7 +18,7 @@ class Fold(NamedTuple):
 
     fitted: list[int]
     dev: list[int]
-    """Those that choose a steering's strength, or on which a fresh probe is fitted after an erasure."""
+    """The examples that choose a steering's strength, or on which a fresh probe is fitted after an erasure."""
     tested: list[int]
 
 

@@ -27,7 +27,7 @@ class TextPass:
     case: int
     member: Pass
     first_region: str
-    """That of its first read."""
+    """The region of the pass's first read."""
     regions: _Regions
     encoder_regions: _Regions
     like: "TextPass | None" = None

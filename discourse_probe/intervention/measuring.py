@@ -43,7 +43,7 @@ class Measured(NamedTuple):
     outcomes: dict[str, EditOutcome]
     predictions: dict[str, list[Any]]
     damage: Damage
-    """That of the last variant. All have the same texts, and the same untouched loss."""
+    """The last variant's damage. All have the same texts, and the same untouched loss."""
 
 
 class Arrivals(Generic[Arriving]):

@@ -31,7 +31,7 @@ class Block(NamedTuple):
 
     model: LanguageModel
     numbers: Ints
-    """Those that the caller knows the cases by."""
+    """The numbers that the caller knows the cases by."""
     cases: Sequence[Case]
     advance: Callable[[int], None] | None
     """Counts the cases as the work goes on, if that is in the caller's process."""

@@ -41,7 +41,7 @@ class Stretch:
         return Request(self.text[: self.start], target, "" if is_causal else self.text[self.end :])
 
     def logprobs(self, scores: TokenScores, is_causal: bool) -> list[float | None]:
-        """Its tokens' part of the scores of its ``request``.
+        """The stretch's part of the scores of its ``request``.
 
         A target has any token that straddles one of its borders. Numbered regions are added up, so of those such a
         token counts only with the one in which it ends.

@@ -48,11 +48,11 @@ class Selection:
     marked: Tensor
     """``[copies, length]``"""
     audiences: Audiences
-    """Those of the copies."""
+    """The copies' audiences."""
 
     @cached_property
     def tokens(self) -> Tensor:
-        """Their places when the copies are laid end to end."""
+        """The tokens' places when the copies are laid end to end."""
         return self.marked.flatten().nonzero()[:, 0]
 
     @cached_property

@@ -19,7 +19,7 @@ from discourse_probe.tasks.units import Units
 @dataclass(frozen=True)
 class NewDocument:
     units: tuple[str, ...]
-    """They concatenate to the text. Raw text is one."""
+    """The units concatenate to the text. Raw text is one unit."""
     doc: str | None
     attributes: Attributes = field(default_factory=dict)
     is_raw: bool = False
@@ -73,7 +73,7 @@ def _without_blanks(units: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _row_with_units(row: Row) -> Iterator[Item]:
-    """Its constituents, if it has any, are the gold tree."""
+    """A row's constituents, if it has any, are the gold tree."""
     row = with_lists({"doc": row.get("id"), **row})
     is_tree = row.get("constituents") not in (None, "", [])
     yield Labelled("segmentation", get_shape("tree" if is_tree else "units").reading.parse(row))

@@ -34,7 +34,7 @@ _UNSEEN = -30.0
 class _Document(NamedTuple):
     example: Linked
     cues: list[list[str]]
-    """Those of each span."""
+    """The cues of each span."""
 
 
 class LinkDistance(TextBaseline):

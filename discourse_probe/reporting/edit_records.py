@@ -40,7 +40,7 @@ def with_sites(results: Sequence[Result]) -> list[Result]:
 
 
 def site_records(untouched: Result, places: Sequence[EditPlace] | None = None) -> list[EditResult]:
-    """Their tests are corrected over these places, or without any over all that are stored."""
+    """A record for each site. Tests are corrected over these places, or without any over all that are stored."""
     folder = open_folder(Path(untouched.path).parent)
     if not folder:
         raise DprobeError(
@@ -117,7 +117,7 @@ class _Records:
         return EditSample(documents, members, self._behaviour.get("gaps"), self._edits[0]["folds"])
 
     def _scores(self, stored: StoredEdit, outcomes: Sequence[EditOutcome] = ()) -> dict[str, Any]:
-        """Those of the mean of some outcomes, or else of the real edit."""
+        """The scores of the mean of some outcomes, or else of the real edit."""
         outcomes = outcomes or [stored["edit"]]
         scores = self._sample.scores(outcomes, with_effect=self._shows)
         scores["damage"], scores["intervals"]["damage"] = mean_damage(outcomes, stored["ordinary_tokens"])
@@ -209,8 +209,8 @@ class _Records:
         return by
 
     def _notes(self) -> list[str]:
-        of_other_metrics = set(rare_label_notes(Sample(self._folder)))
-        notes = [note for note in self._untouched.notes if note not in of_other_metrics]
+        other_metrics_notes = set(rare_label_notes(Sample(self._folder)))
+        notes = [note for note in self._untouched.notes if note not in other_metrics_notes]
         lacking = dict.fromkeys(stored["region"] for stored in self._edits if stored["edit"]["unedited"])
         if lacking:
             notes.append(

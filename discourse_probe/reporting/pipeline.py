@@ -149,8 +149,8 @@ def _findings(
     curves: Sequence[Curve], families: Sequence[Family], edits: Sequence[Sites], renamer: Renamer
 ) -> list[Finding]:
     others, findings = list(filterfalse(is_contrast, curves)), []
-    of_others = findings_of(without_grid_members(in_every_section(others)), others)
-    for finding in [*of_others, *contrast_findings(families), *map(edit_finding, edits)]:
+    other_findings = findings_of(without_grid_members(in_every_section(others)), others)
+    for finding in [*other_findings, *contrast_findings(families), *map(edit_finding, edits)]:
         texts = {name: list(map(renamer.text, getattr(finding, name))) for name in ("sentences", "notes")}
         table = finding.table and renamer.item(finding.table)
         findings.append(Finding(renamer.text(finding.title), texts["sentences"], table, texts["notes"]))

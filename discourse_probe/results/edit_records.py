@@ -72,7 +72,7 @@ class EditResult(Result):
         return {**conditions, "region": self.region, "head": self.head}
 
     def score_cells(self) -> dict[str, Any]:
-        """Its scores besides ``test``, each as one plain value for a table."""
+        """The site's scores besides ``test``, each as one plain value for a table."""
         control = self.evidence["control"]
         cells: dict[str, Any] = {"untouched": self.untouched["test"]}
         for name in ("shift", "effect", "damage"):

@@ -13,7 +13,7 @@ BEHAVIOUR, HEAD_COUNTS = "behaviour.json", "head-counts.json"
 AT_ANSWER = "answer"
 """The ``region`` of an edit that acts where the answer is read."""
 WHOLE_TEXT = "(text)"
-"""That of one that acts on every token of an order."""
+"""The ``region`` of an edit that acts on every token of an order."""
 MOST_ADDED_LOSS = 0.05
 """The share by which steering may raise the loss on ordinary text."""
 _PREFIX = "edit-layer-"
@@ -69,7 +69,7 @@ class StoredEdit(TypedDict):
     ordinary_tokens: list[int]
     """For each ordinary text, the tokens of its drawn words."""
     ordinary_loss: float
-    """Their untouched loss, in nats a token."""
+    """The drawn words' untouched loss, in nats a token."""
     probed: NotRequired[Probed]
     whole: NotRequired[EditOutcome]
     """The whole swap, beside one along a direction."""
@@ -103,7 +103,7 @@ def stored_behaviour(folder: ResultFolder) -> StoredBehaviour:
 
 
 def stored_edits(folder: ResultFolder, places: Sequence[EditPlace] | None = None) -> list[StoredEdit]:
-    """Those at some places or else at all, by layer, region and head."""
+    """The edits at some places or else at all, by layer, region and head."""
     names = [place.file_name for place in places or ()] or [
         path.name for path in folder.path.glob(f"{_PREFIX}*.json")
     ]

@@ -59,7 +59,7 @@ def tested_examples(folder: ResultFolder, cache: Path) -> list[Tested]:
 @dataclass(frozen=True)
 class TestedItem:
     tested: Tested
-    """Its example, with the item's attributes too."""
+    """The item's example, with the item's attributes too."""
     cells: dict[str, Any]
     """The example's ``index`` and ``doc``, the item's number and text, and its right answer."""
 

@@ -83,8 +83,8 @@ def _check_attributes(datasets: Sequence[Dataset], options: Options) -> None:
             documents = list(chain(*dataset.splits.values()))
             for name in conditions:
                 view.check_condition(documents, name)
-            of_items = view.columns(documents)
-            named = [name for name in named if name not in of_items]
+            item_columns = view.columns(documents)
+            named = [name for name in named if name not in item_columns]
     examples = [example for dataset in datasets for split in dataset.splits.values() for example in split]
     for attribute in named if examples else ():
         if attribute not in (DATA_ATTRIBUTE, ONE_WINDOW.removeprefix(OURS)):  # a dataset has neither

@@ -22,7 +22,7 @@ class Workload:
     task: str
     method: str
     examples: int
-    """Those of dev and test."""
+    """The examples of dev and test."""
     layers: int
     stored: int
     """How many of the layers have their results already."""

@@ -52,7 +52,7 @@ class Contrast(Example):
     """The region that ``A>B`` compares. A suite whose formulas number their regions needs none."""
     conditions: tuple[ItemCondition, ...]
     expectations: tuple[str, ...]
-    """Those that came with the data. ``with_expectations`` puts others in their place."""
+    """The expectations that came with the data. ``with_expectations`` puts others in their place."""
     doc: str | None = None
     """What its items are drawn together by in an interval, such as their template."""
     rating: float | None = None
@@ -78,7 +78,7 @@ class Contrast(Example):
         return parse_expectation(expectation, self.condition_names + (self.lacking or ()))
 
     def testable_expectations(self) -> dict[str, Expectation]:
-        """Its expectations by their text, without those that need a condition or region that it lacks."""
+        """The item's expectations by their text, without those that need a condition or region that it lacks."""
         parsed = {text: self.parsed(text) for text in self.expectations}
         return {text: expectation for text, expectation in parsed.items() if not self.obstacle(expectation)}
 

@@ -65,7 +65,7 @@ class Expectation:
 
     @property
     def comparisons(self) -> list["Expectation"]:
-        """Its distinct single comparisons, however they are joined."""
+        """The distinct single comparisons, however they are joined."""
         comparisons = [comparison for part in self.parts for comparison in part.comparisons]
         return list(dict.fromkeys(comparisons)) or [self]
 

@@ -77,8 +77,8 @@ class LinkMetrics(Metrics):
         scores = {metric: self.main_score(metric, gold, predictions, sums)}
         if metric == ANTECEDENT_ACCURACY and gold[0]["structure"] == CHAINS:
             return Scores(scores | _cluster_scores(gold, predictions, sums))
-        of_links = UAS if metric == UAS else LINK_F1
-        if of_links == LINK_F1:
+        link_metric = UAS if metric == UAS else LINK_F1
+        if link_metric == LINK_F1:
             matched, real, predicted = np.array(list(map(_link_counts, gold, predictions)), dtype=float).T
             scores[LINK_F1] = ratio(2 * matched, real + predicted, sums)
             scores |= {
@@ -86,7 +86,9 @@ class LinkMetrics(Metrics):
                 "link_recall": ratio(matched, real, sums),
             }
         if _have_labels(gold) and _have_labels(predictions, without_links=True):
-            scores[_WITH_LABELS[of_links]] = ratio(*_terms(of_links, gold, predictions, labelled=True), sums)
+            scores[_WITH_LABELS[link_metric]] = ratio(
+                *_terms(link_metric, gold, predictions, labelled=True), sums
+            )
         return Scores(scores)
 
     def weight(self, gold: GoldLinks) -> int:

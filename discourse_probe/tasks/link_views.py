@@ -20,7 +20,7 @@ _AROUND = 60
 
 class LinkView(ItemView):
     def attributes(self, example: Linked, address: Address | None) -> dict[str, Values]:
-        """Those of a span's link to its nearest right head, and the span's own, which come first if names clash."""
+        """The attributes of a span's link to its nearest right head, and the span's own, which win a clash."""
         gold, speakers = gold_of(example), example.span_values(SPEAKER)
         links = nearest_links(gold)
         by_link: dict[str, list[str | None]] = {

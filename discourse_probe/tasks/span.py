@@ -239,12 +239,12 @@ _CUES = (
 def span_shapes(name: str, span_count: int) -> tuple[Shape, Shape]:
     """The shape whose label is a class, and its counterpart for numbers."""
     regression = f"{name}_regression"
-    of_classes, of_numbers = (
+    class_reader, number_reader = (
         SpanReader(span_count, is_regression=False),
         SpanReader(span_count, is_regression=True),
     )
-    classes = of_classes, SpanClassItems(), SpanClassDecoder(of_classes), SpanMetrics(_CUES)
-    numbers = of_numbers, SpanNumberItems(), SpanNumberDecoder(of_numbers), CorrelationMetrics(_CUES)
+    classes = class_reader, SpanClassItems(), SpanClassDecoder(class_reader), SpanMetrics(_CUES)
+    numbers = number_reader, SpanNumberItems(), SpanNumberDecoder(number_reader), CorrelationMetrics(_CUES)
     return Shape(name, "span", *classes, regression), Shape(regression, "span", *numbers, regression)
 
 

@@ -42,7 +42,7 @@ class FurtherTasks:
     """
 
     tasks: tuple[str, ...]
-    """Those that it may turn out to have."""
+    """The tasks that the file may turn out to have."""
     read: Callable[[], ByTask]
     is_last_resort: bool = False
     """Whether they are read only when one is named, and no file has it otherwise."""

@@ -14,7 +14,7 @@ from discourse_probe.tasks.link_examples import SPEAKER, LinkReader
 
 
 def dialogue_example(row: Row) -> Example | None:
-    """Its text has a line for each unit, as ``speaker: text``. A unit's span leaves out the speaker.
+    """A dialogue's text has a line for each unit, as ``speaker: text``. A unit's span leaves out the speaker.
 
     A dialogue with a unit that has no text gives none.
     """

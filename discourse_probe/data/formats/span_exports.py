@@ -76,10 +76,10 @@ def annotations_of(row: Row, keys: Sequence[str], text: str, remarks: Remarks) -
             annotations += _edge_targets(key, entries, text)
         else:
             for entry in entries:
-                of_span = _span(key, entry, remarks)
-                annotations += of_span
-                if of_span and isinstance(entry, Mapping):
-                    by_id[str(entry.get("id"))] = of_span[0]
+                span_annotations = _span(key, entry, remarks)
+                annotations += span_annotations
+                if span_annotations and isinstance(entry, Mapping):
+                    by_id[str(entry.get("id"))] = span_annotations[0]
     for entry in listed(row.get(RELATIONS)):
         annotations += _relation(_checked_object(entry, RELATIONS), by_id, remarks)
     return annotations
@@ -134,10 +134,10 @@ def _label_studio(entries: Sequence[Any], remarks: Remarks) -> list[Annotation]:
     for result in results:
         layer = str(result.get("from_name", "label"))
         if _edge_keys(_value_of(result)):
-            of_span = _span(layer, _value_of(result), remarks)
-            annotations += of_span
-            if not of_span[0].is_detail:
-                by_id.setdefault(str(result.get("id")), of_span[0])
+            span_annotations = _span(layer, _value_of(result), remarks)
+            annotations += span_annotations
+            if not span_annotations[0].is_detail:
+                by_id.setdefault(str(result.get("id")), span_annotations[0])
         elif result.get("type") != "relation":
             remarks.add("Did not use the results that mark no span of a text", names=[layer])
     for result in results:
