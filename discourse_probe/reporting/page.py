@@ -16,6 +16,7 @@ from discourse_probe.exhibits.sheets import COLUMN_WIDTH, Sheet, as_csv, shown
 from discourse_probe.grouping import grouped
 from discourse_probe.reporting.confusions import BY_LABEL, CONFUSIONS, DISTRIBUTIONS
 from discourse_probe.reporting.findings import Finding
+from discourse_probe.reporting.opening import Opening
 
 PAGE = "report.html"
 SCORES = "tables/scores.csv"
@@ -80,6 +81,7 @@ def _stem(item: Chart | Sheet, taken: set[str]) -> str:
 
 
 def as_html(
+    opening: Opening | None,
     exhibits: Sequence[Exhibit],
     findings: Sequence[Finding],
     heading: str,
@@ -89,8 +91,12 @@ def as_html(
 ) -> bytes:
     """The page, with its images embedded. The ``heading`` is that of the findings.
 
+    The ``exhibits`` start with those of the opening.
     The ``notices`` hold for everything, and ``links`` has files by title.
     """
+    opening_count = len(opening.items) if opening else 0
+    if opening:
+        notices = list(dict.fromkeys([*opening.notes, *notices]))
     said = set(notices)
 
     def split_notes(notes: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -107,8 +113,15 @@ def as_html(
         source, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     page.globals.update(shown=shown, split_notes=split_notes, folded=FOLDED, first_in_view=FIRST_IN_VIEW)
-    sections = grouped(exhibits, lambda exhibit: exhibit.item.section)
+    sections = grouped(exhibits[opening_count:], lambda exhibit: exhibit.item.section)
     text = page.render(
-        sections=sections, findings=findings, heading=heading, summary=summary, notices=notices, links=links
+        opening=opening,
+        opening_exhibits=exhibits[:opening_count],
+        sections=sections,
+        findings=findings,
+        heading=heading,
+        summary=summary,
+        notices=notices,
+        links=links,
     )
     return text.encode(errors="replace")

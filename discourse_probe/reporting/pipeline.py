@@ -26,6 +26,7 @@ from discourse_probe.reporting.edit_words import Sites, experiments_of
 from discourse_probe.reporting.findings import Finding, findings_of
 from discourse_probe.reporting.methods import methods_of, references_of
 from discourse_probe.reporting.naming import Renamer, in_order
+from discourse_probe.reporting.opening import Opening
 from discourse_probe.reporting.pinning import study_of
 from discourse_probe.reporting.records import Report
 from discourse_probe.reporting.report_tables import all_scores
@@ -72,6 +73,10 @@ def write_report(options: Options, filters: Filters) -> Report:
     others = [curve for curve in displayed if not (is_contrast(curve) or _is_edited(curve))]
     contents = [item for sites in edits for item in edit_exhibits(sites)]
     items = list(map(renamer.item, [*contents, *contents_of(others, palette, options, families)]))
+    opening = _opening(curves, edits, palette)
+    if opening:
+        opening = opening.renamed(renamer)
+        items = [*opening.items, *items]
     with progress("Drawing", sum(isinstance(item, Chart) for item in items), "figures") as advance:
         exhibits, font_notices = render(items, advance)
     noted = [*(curve.notes for curve in unedited), *(sites[0].notes for sites in edits)]
@@ -93,6 +98,11 @@ def write_report(options: Options, filters: Filters) -> Report:
     files = {name: contents for exhibit in exhibits for name, contents in exhibit.files.items()}
     files |= _for_the_paper(displayed, edits, exhibits, names, options.probes.by)
     files |= {name: as_csv(sheet).encode() for name, sheet in scores.items()}
+    if opening:
+        opening = replace(
+            opening, files={output.name_for(name): data for name, data in opening.files.items()}
+        )
+        files |= opening.files
     links = {name: name for name in names.values()}
     links |= {f"{sheet.title.lower()} as CSV": name for name, sheet in scores.items()}
     notices = [*map(renamer.text, shared), *notes]
@@ -100,7 +110,7 @@ def write_report(options: Options, filters: Filters) -> Report:
     heading = "Which layers carry each task" if is_probed else "How each model does on its own"
     findings = _findings(unedited, families, edits, renamer)
     heading = heading if unedited else "What each model uses"
-    files[page_name] = as_html(exhibits, findings, heading, _summary(curves), notices, links)
+    files[page_name] = as_html(opening, exhibits, findings, heading, _summary(curves), notices, links)
     renamer.warn_of_unused()
     output.write(files)
 
@@ -110,6 +120,14 @@ def write_report(options: Options, filters: Filters) -> Report:
     tables = [record for record in records if record["kind"] == "table"]
     paths = {kind: folder / name for kind, name in names.items()}
     return Report(page=folder / page_name, figures=figures, tables=tables, notes=notes, **paths)
+
+
+def _opening(curves: Sequence[Curve], edits: Sequence[Sites], palette: Palette) -> Opening | None:
+    """What the page opens with: the first kind of opening that the results allow.
+
+    The curves are all that the report has, in their main metrics, with contrasts and interventions among them.
+    """
+    return None
 
 
 def _stored(folders: Sequence[ResultFolder], by: Sequence[str]) -> tuple[list[Curve], list[list[EditResult]]]:
