@@ -1,7 +1,6 @@
 """``extract``, ``probe``, ``run`` and ``finetune``."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from discourse_probe.api.keywords import takes_options
@@ -230,16 +229,17 @@ def run(
     >>> run(model="gpt2", data="gum", task="nsp", method=["probe", "likelihood"])
 
     Args:
-        study: A TOML file of options. A keyword wins over it, but methods, models, data and tasks choose among
-            its own.
+        study: A TOML file of options, or the name of a study that ships with dprobe: ``card``, ``disrpt`` or
+            ``paper``. A keyword wins over it, but methods, models, data and tasks choose among its own.
         confirm: Called with a question before a very large job, which runs only if it returns true.
     """
     keywords = dict(locals())
     from discourse_probe.studies.experiments import experiments_of
     from discourse_probe.studies.pipeline import run_study
+    from discourse_probe.studies.shipped import study_path
     from discourse_probe.studies.study_files import read_datasets
 
-    path = Path(study).expanduser() if study else None
+    path = study_path(study) if study else None
     return run_study(experiments_of(path, keywords), confirm, read_datasets(path) if path else ())
 
 

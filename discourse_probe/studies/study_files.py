@@ -26,8 +26,6 @@ _DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]{0,99}+"|'[^'\n]{0,99}+
 
 
 def _parsed(path: Path) -> dict[str, Any]:
-    if not path.is_file():
-        raise DprobeError(f"{path} is not a file. Give a study's TOML file, or name models with --model.")
     if path.stat().st_size > _LARGEST:
         raise DprobeError(f"{path} is larger than {size(_LARGEST)}, the limit for a study.")
     text = read_text(path)

@@ -13,6 +13,7 @@ import discourse_probe as dp
 from discourse_probe.config.options import Options
 from discourse_probe.config.training import training_for
 from discourse_probe.studies.experiments import experiments_of
+from discourse_probe.studies.shipped import study_path
 from tests.processes import contents
 from tests.rows import sample_rows, write_splits
 
@@ -163,7 +164,7 @@ def test_a_bad_study_stops_before_any_work(text, message):
 def test_the_papers_study_has_every_published_column():
     languages = {"koto-en": "en", "rstdt": "en", "cloze": "en", "koto-zh": "zh", "cdtb": "zh"}
     languages |= {"koto-de": "de", "pcc": "de", "koto-es": "es", "rststb": "es"}
-    stated = experiments(ROOT / "scripts/paper.toml")
+    stated = experiments(study_path("paper"))
     columns = {
         (model, languages[data], task)
         for options in stated
