@@ -36,6 +36,23 @@ def muted() -> Iterator[None]:
 
 
 @contextmanager
+def without_repeats() -> Iterator[None]:
+    """Give each notice and warning only once, for a while."""
+    said: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        was_said = record.getMessage() in said
+        said.add(record.getMessage())
+        return not was_said
+
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)
+
+
+@contextmanager
 def progress(label: str, total: int, unit: str) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a bar at a terminal, and writes an occasional line to a log file."""
     from rich import progress as bars

@@ -26,6 +26,7 @@ from discourse_probe.reporting.notebook import Results
 def score(
     model: Models,
     *,
+    revision: Names | None = None,
     tokenizer: PathLike | Any = None,
     trust_remote_code: bool = False,
     data: Data | None = None,

@@ -28,6 +28,7 @@ from discourse_probe.studies.records import Run
 def extract(
     model: Models,
     *,
+    revision: Names | None = None,
     tokenizer: PathLike | Any = None,
     trust_remote_code: bool = False,
     random_init: bool = False,
@@ -85,6 +86,7 @@ def extract(
 def probe(
     model: Models | None = None,
     *,
+    revision: Names | None = None,
     data: Data | None = None,
     eval_data: Data | None = None,
     task: Names | None = None,
@@ -258,6 +260,7 @@ def run(
 def finetune(
     model: Models,
     *,
+    revision: Names | None = None,
     tokenizer: PathLike | Any = None,
     trust_remote_code: bool = False,
     data: Data | None = None,

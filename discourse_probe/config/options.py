@@ -72,7 +72,7 @@ class ModelOptions(Group):
 
     model: tuple[str | Loaded, ...] = option(
         MODELS,
-        "A Hub id, ID@REVISION or a folder. NAME=... names it.",
+        "A Hub id, ID@REVISION, or the folder of a model or of its checkpoints. NAME=... names it.",
         (),
         in_python="A loaded model will do too, or a dict from names to such models.",
         alias="models",

@@ -13,6 +13,7 @@ from discourse_probe.data.datasets import Dataset
 from discourse_probe.errors import DprobeError
 from discourse_probe.models.checkpoints import model_text
 from discourse_probe.models.matching import entries_meant
+from discourse_probe.models.run_folders import at_revisions
 from discourse_probe.store.catalog import Entry
 from discourse_probe.store.naming import is_named, short_name
 from discourse_probe.store.snapshots import Snapshots
@@ -37,7 +38,7 @@ class Query:
     def of(cls, options: Options) -> "Query":
         return cls(
             cache=options.cache,
-            models=list(map(model_text, options.models.model)),
+            models=list(map(model_text, at_revisions(options.models))),
             data=list(map(str, options.data.data)),
             tasks=options.data.task,
             features=options.features,

@@ -29,6 +29,7 @@ from discourse_probe.models.checkpoints import (
     resolve_tokenizer,
 )
 from discourse_probe.models.naming import with_free_model_name
+from discourse_probe.models.run_folders import at_revisions, each_checkpoint, run_tokenizer
 from discourse_probe.parallel.resources import Resources
 from discourse_probe.store.catalog import INPUT_VERSION, Catalog, Entry, rows_of
 from discourse_probe.store.collector import collector_paused
@@ -63,7 +64,10 @@ def extract_features(options: Options, confirm: Confirm | None) -> list[Work]:
 
 
 def model_specs(options: ModelOptions) -> list[ModelSpec]:
-    specs = list(map(parse_model, options.model))
+    specs = []
+    for model in at_revisions(options):
+        checkpoints = each_checkpoint(parse_model(model), has_tokenizer=bool(options.tokenizer))
+        specs += checkpoints[-1:] if options.random_init else checkpoints
     if not specs:
         raise DprobeError("Name a model with --model, such as --model roberta-base.")
     for spec in specs:
@@ -132,8 +136,8 @@ def resolve_checkpoints(
 ) -> tuple[Checkpoint, Checkpoint | None]:
     """A model, and its tokenizer if that is given apart. A ``cache`` remembers the digests of folders."""
     trusted, tokenizer = options.trust_remote_code, None
-    if options.tokenizer:
-        tokenizer = resolve_tokenizer(parse_model(options.tokenizer), cache, trusted)
+    if source := options.tokenizer or run_tokenizer(spec):
+        tokenizer = resolve_tokenizer(parse_model(source), cache, trusted)
     return resolve_model(spec, cache, trusted), tokenizer
 
 

@@ -10,10 +10,10 @@ from itertools import accumulate
 from discourse_probe.config.objects import Row
 from discourse_probe.config.options import Options
 from discourse_probe.errors import DprobeError, unknown
+from discourse_probe.extraction.pipeline import model_specs, resolve_checkpoints
 from discourse_probe.likelihood.requests import Request, Scoring, running_text
 from discourse_probe.likelihood.scorer import Scorer
 from discourse_probe.log import counted, log
-from discourse_probe.models.checkpoints import parse_model, resolve_model, resolve_tokenizer
 from discourse_probe.store.logprobs import TokenScores
 from discourse_probe.tasks.spacing import separator
 
@@ -72,13 +72,11 @@ def _measures(scores: TokenScores, start: int, stop: int, unit: float) -> tuple[
 
 def _scorer(options: Options) -> Scorer:
     models, cache = options.models, options.cache
-    if len(models.model) != 1:
-        raise DprobeError("Give one model. To compare several, make a table with each.")
+    specs = model_specs(models)
+    if len(specs) != 1:
+        raise DprobeError("Give one model or checkpoint. To compare several, make a table with each.")
     scoring = Scoring.of(options)
-    trusted, tokenizer = models.trust_remote_code, None
-    if models.tokenizer:
-        tokenizer = resolve_tokenizer(parse_model(models.tokenizer), cache, trusted)
-    model = resolve_model(parse_model(models.model[0]), cache, trusted)
+    model, tokenizer = resolve_checkpoints(specs[0], models, cache)
     return Scorer(model, tokenizer, scoring, cache, options.compute)
 
 

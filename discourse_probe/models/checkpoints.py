@@ -139,7 +139,8 @@ def parse_model(model: str | Loaded) -> ModelSpec:
     if untrained and not os.path.exists(os.path.expanduser(source)):
         spec = parse_model(untrained[1]).untrained(int(untrained[2]))
         return replace(spec, name=name or spec.name, named=bool(name))
-    if os.path.exists(os.path.expanduser(source)) or source.startswith((".", "~")) or os.path.isabs(source):
+    is_pattern = "*" in source and "@" not in source and os.path.isdir(os.path.dirname(source) or ".")
+    if is_pattern or os.path.exists(source) or source.startswith((".", "~")) or os.path.isabs(source):
         path = Path(source).expanduser().resolve()
         here = Path.cwd().resolve()
         shown = path.relative_to(here) if here in path.parents else path

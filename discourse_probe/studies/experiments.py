@@ -8,11 +8,11 @@ from typing import Any
 
 from discourse_probe.config.declaring import flag, is_set
 from discourse_probe.config.methods import METHOD_PROFILES
-from discourse_probe.config.objects import Loaded
 from discourse_probe.config.options import DECLARED, MethodOptions, Options
 from discourse_probe.config.values import split_name
 from discourse_probe.errors import DprobeError
 from discourse_probe.models.checkpoints import parse_model
+from discourse_probe.models.run_folders import at_revisions
 from discourse_probe.studies.drivers import DRIVERS, ignored_by, methods_taking
 from discourse_probe.studies.study_files import Keywords, read_study
 
@@ -139,15 +139,5 @@ def _check_readings(experiments: Sequence[Options]) -> None:
 
 def _with_revisions(options: Options) -> Options:
     """Each model at each revision."""
-    if not options.models.revision:
-        return options
-    models = []
-    for spec in options.models.model:
-        name, source = (None, "a loaded model") if isinstance(spec, Loaded) else split_name(spec)
-        if isinstance(spec, Loaded) or "@" in source or parse_model(spec).local:
-            raise DprobeError(
-                f"Revisions apply to a Hub id without one of its own, and {source} is not that."
-            )
-        for revision in options.models.revision:
-            models.append(f"{name}@{revision}={source}@{revision}" if name else f"{source}@{revision}")
+    models = at_revisions(options.models) if options.models.model else []
     return replace(options, models=replace(options.models, model=tuple(models), revision=()))

@@ -10,6 +10,7 @@ from discourse_probe.data.narrowing import checked_values
 from discourse_probe.experiments.joining import DATA_ATTRIBUTE
 from discourse_probe.extraction.pipeline import Confirm, model_specs
 from discourse_probe.files.atomic import check_writable
+from discourse_probe.log import without_repeats
 from discourse_probe.reporting.pipeline import write_report
 from discourse_probe.store.claims import exclusively
 from discourse_probe.store.sources import check_stored_tasks, default_data
@@ -30,7 +31,8 @@ def run_study(
     # A slip in the last experiment should not wait for the first to end.
     done, common = Run(), experiments[0]
     provide(datasets, experiments, done)
-    prepared = list(map(_Experiment, experiments))
+    with without_repeats():
+        prepared = list(map(_Experiment, experiments))
     drivers = [driver for experiment in prepared for driver in experiment.drivers]
     for driver in drivers:
         driver.check_among([other for other in drivers if other.profile is driver.profile])

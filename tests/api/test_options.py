@@ -42,7 +42,7 @@ def test_every_option_is_a_keyword_where_it_has_an_effect():
     assert set(DECLARED) == {name for options in OPTIONS_OF.values() for name in options}
     stage_two_options = {*FeatureOptions.declared(), *ProbeOptions.declared(), *TrainingOptions.declared()}
     assert stage_two_options <= set(keywords(dp.probe)) & set(keywords(dp.run))
-    assert {*FeatureOptions.declared(), *ModelOptions.declared()} - set(keywords(dp.extract)) == {"revision"}
+    assert {*FeatureOptions.declared(), *ModelOptions.declared()} <= set(keywords(dp.extract))
 
 
 @pytest.mark.parametrize("name", ["extract", "probe", "run", "finetune", "predict", "compare", "report"])

@@ -126,7 +126,7 @@ def test_what_no_method_would_use_is_an_error(text, keywords, message):
 )
 def test_a_method_takes_in_a_study_what_its_own_command_does(method, functions):
     of_commands = {name for function in functions for name in OPTIONS_OF[function]}
-    of_studies = {"method", "revision", "out", "dry_run"}
+    of_studies = {"method", "out", "dry_run"}
     taken = set(OPTIONS_OF[dp.run]) - ignored_by([method])
     assert taken - of_studies == of_commands - of_studies - {"random_init", "init_seed"}
     assert DRIVERS[method].profile.command == functions[-1].__name__
