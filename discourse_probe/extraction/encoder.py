@@ -78,7 +78,7 @@ class Encoder:
                 shares_contexts = may_rearrange and family.branching and keeps_branches_apart(states, trial)
                 if not to_train:
                     self._speed_up(precision, text if precision == "int8" else trial)
-                self._end_to_end = may_rearrange and self._try_unpadded(trial)
+                self._end_to_end = may_rearrange and self._try_unpadded(family, trial)
                 self._attention = None
                 if with_attention:
                     self._attention = AttentionReader(self._name, self.model, states, trial)
@@ -195,9 +195,10 @@ class Encoder:
         else:
             kernels.use_onednn(model, run)
 
-    def _try_unpadded(self, trial: Tensor) -> bool:
+    def _try_unpadded(self, family: Family, trial: Tensor) -> bool:
         is_fast_cpu = self._device.type == "cpu" and onednn.is_switched_on()
-        return is_fast_cpu and may_run_unpadded(self.model) and try_unpadded(self.model, self._states, trial)
+        is_allowed = is_fast_cpu and may_run_unpadded(self.model, family)
+        return is_allowed and try_unpadded(self.model, self._states, trial)
 
     def _out_of_memory(self) -> DprobeError:
         return DprobeError(

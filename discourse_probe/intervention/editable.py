@@ -10,7 +10,7 @@ from discourse_probe.intervention.sites import EditSite
 from discourse_probe.likelihood.passes import Pass, Tree
 from discourse_probe.likelihood.runner import Runner
 from discourse_probe.models.audiences import Audiences
-from discourse_probe.models.families import Family, may_run_unpadded
+from discourse_probe.models.families import Family, has_plain_attention
 from discourse_probe.models.reruns import try_single_tokens
 from discourse_probe.models.single_tokens import SingleTokens
 from discourse_probe.models.stacks import Stack
@@ -56,7 +56,7 @@ class EditableModel:
         if self.is_causal:
             longest: float = self.packing.largest_branched
         else:
-            longest = math.inf if may_run_unpadded(self.runner.model.whole) else 0
+            longest = math.inf if has_plain_attention(self.runner.model.whole) else 0
         return self._single_tokens if length <= longest else None
 
     def check(self, site: EditSite) -> None:

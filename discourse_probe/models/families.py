@@ -28,9 +28,26 @@ _BERT_AND_GPT2 = ("bert", "roberta", "xlm-roberta", "distilbert", "albert", "ele
 # Their states stay far below float16's largest value. T5's do not.
 _FLOAT16_FAMILIES = (*_BERT_AND_GPT2, "bart")
 # Only plain attention joins their tokens. A short trial could not show a window, or a bias by distance.
-_UNPADDED_FAMILIES = (*_BERT_AND_GPT2, "camembert")
+_PLAIN_ATTENTION_FAMILIES = (*_BERT_AND_GPT2, "camembert")
+# The others rotate queries and keys by position, and tell the attention function of any window.
+_UNPADDED_FAMILIES = (
+    *_PLAIN_ATTENTION_FAMILIES,
+    "modernbert",
+    "gpt_neox",
+    "llama",
+    "mistral",
+    "qwen2",
+    "qwen3",
+)
 
-ACTIVATED = {"dense": "intermediate_act_fn", "c_fc": "act", "lin1": "activation", "ffn": "activation"}
+ACTIVATED = {
+    "dense": "intermediate_act_fn",
+    "c_fc": "act",
+    "lin1": "activation",
+    "ffn": "activation",
+    "dense_h_to_4h": "act",
+    "gate_proj": "act_fn",
+}
 """The names of a linear map and of an activation beside it that nothing else goes through."""
 
 
@@ -115,10 +132,19 @@ def _shell_of(checkpoint: Checkpoint, config: Any) -> Any:
         return from_config(checkpoint, copy.deepcopy(config))
 
 
-def may_run_unpadded(model: Any) -> bool:
+def may_run_unpadded(model: Any, family: Family) -> bool:
+    """Beyond a ``rotary_limit``, a sequence would change the positions of the others in its row."""
+    return _is_one_of(model, _UNPADDED_FAMILIES) and not family.rotary_limit
+
+
+def has_plain_attention(model: Any) -> bool:
+    return _is_one_of(model, _PLAIN_ATTENTION_FAMILIES)
+
+
+def _is_one_of(model: Any, model_types: tuple[str, ...]) -> bool:
     """A model with code of its own may have the type of one of these families, and another attention."""
     is_built_in = type(model).__module__.startswith("transformers.")
-    return is_built_in and model.config.model_type in _UNPADDED_FAMILIES
+    return is_built_in and model.config.model_type in model_types
 
 
 def encoder_of(model: Any) -> Any:

@@ -16,7 +16,12 @@ from discourse_probe.models.states import agree
 SMALLEST_WEIGHT = 2**16
 """oneDNN compiles a kernel for each shape, which small products do not repay."""
 
-_GELUS = {"GELUActivation": "none", "NewGELUActivation": "tanh", "GELUTanh": "tanh"}
+_FUSED_ACTIVATIONS = {
+    "GELUActivation": "gelu",
+    "NewGELUActivation": "gelu_tanh",
+    "GELUTanh": "gelu_tanh",
+    "SiLUActivation": "silu",
+}
 
 Trial = Callable[[], list[Tensor]]
 
@@ -63,8 +68,10 @@ def use_onednn(model: torch.nn.Module, trial: Trial) -> None:
             if weight is None or not weight.is_cpu or weight.numel() < SMALLEST_WEIGHT:
                 continue
             if onednn.has_avx512_kernel(weight.dtype):
-                gelu = getattr(parent, ACTIVATED.get(name, "absent"), None)
-                undo.append(_replace(linear, gelu if type(gelu).__name__ in _GELUS else None))
+                activation = getattr(parent, ACTIVATED.get(name, "absent"), None)
+                undo.append(
+                    _replace(linear, activation if type(activation).__name__ in _FUSED_ACTIVATIONS else None)
+                )
     try:
         same = not undo or agree(before, trial())
     except (RuntimeError, IndexError):  # it reads some weights without calling their map
@@ -74,18 +81,20 @@ def use_onednn(model: torch.nn.Module, trial: Trial) -> None:
             step()
 
 
-def _replace(linear: Any, gelu: Any) -> Callable[[], None]:
+def _replace(linear: Any, activation: Any) -> Callable[[], None]:
     packed = onednn.reordered(matrix_of(linear))
     linear.weight = torch.nn.Parameter(packed, requires_grad=False)
-    linear.forward = partial(onednn.linear, packed, linear.bias, gelu and _GELUS[type(gelu).__name__])
-    if gelu:
-        gelu.forward = lambda values: values
+    linear.forward = partial(
+        onednn.linear, packed, linear.bias, activation and _FUSED_ACTIVATIONS[type(activation).__name__]
+    )
+    if activation:
+        activation.forward = lambda values: values
 
     def undo() -> None:
         plain = packed.to_dense()
         plain = plain.T.contiguous() if isinstance(linear, Conv1D) else plain
         linear.weight = torch.nn.Parameter(plain, requires_grad=False)
-        for module in filter(None, (linear, gelu)):
+        for module in filter(None, (linear, activation)):
             del module.forward
 
     return undo

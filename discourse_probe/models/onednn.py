@@ -1,7 +1,7 @@
 """oneDNN's matrix product, through operators that are not part of torch's public interface.
 
 torch leaves a CPU's matrix products to MKL, which does not use AVX-512 on AMD processors. oneDNN, which torch
-also ships, does. It is faster still with weights in its own layout, and applies a GELU as it goes.
+also ships, does. It is faster still with weights in its own layout, and applies an activation as it goes.
 """
 
 import os
@@ -9,6 +9,13 @@ from functools import cache
 
 import torch
 from torch import Tensor
+
+_POST_OPERATIONS = {
+    None: ("none", ""),
+    "gelu": ("gelu", "none"),
+    "gelu_tanh": ("gelu", "tanh"),
+    "silu": ("swish", ""),
+}
 
 
 def is_switched_on() -> bool:
@@ -21,12 +28,13 @@ def reordered(weight: Tensor) -> Tensor:
     return packed
 
 
-def linear(weight: Tensor, bias: Tensor | None, gelu: str | None, values: Tensor) -> Tensor:
-    """A linear map, and then a GELU if ``gelu`` names its approximation, as torch does."""
+def linear(weight: Tensor, bias: Tensor | None, activation: str | None, values: Tensor) -> Tensor:
+    """A linear map, and then any ``activation``: "gelu", "gelu_tanh" or "silu"."""
     if not values.numel():  # an expert that no token was sent to
         return values.new_empty((*values.shape[:-1], len(weight)))
-    product: Tensor = torch.ops.mkldnn._linear_pointwise(
-        values, weight, bias, "gelu" if gelu else "none", [], gelu or ""
+    operation, algorithm = _POST_OPERATIONS[activation]
+    product: Tensor = torch.ops.mkldnn._linear_pointwise.default(
+        values, weight, bias, operation, [], algorithm
     )
     return product
 

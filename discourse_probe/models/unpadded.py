@@ -4,6 +4,7 @@ All of a block but attention works token by token. Attention, which transformers
 sequence apart.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -20,6 +21,8 @@ ATTENTION = "dprobe_unpadded"
 """The name that transformers knows this attention by."""
 LONG_SEQUENCE = 224
 """From this many tokens, oneDNN's products repay being compiled for the length and called head by head."""
+QUERIES_AT_ONCE = 256
+"""A long sequence's queries go in tiles of about this many, each with only the keys that it can see."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,27 @@ def position_ids(model: Any, ids: Tensor, positions: Tensor, stretches: Sequence
     return torch.cat(numbered)[None]
 
 
+@dataclass(frozen=True)
+class _Sight:
+    """Which tokens of its sequence a token attends to in one block."""
+
+    is_causal: bool
+    window: int | None
+    """It sees only tokens that are fewer than this many away."""
+
+    def keys_of(self, queries: range, length: int) -> range:
+        """The tokens that any of these ``queries`` sees."""
+        reach = (self.window or length) - 1
+        stop = queries.stop if self.is_causal else min(length, queries.stop + reach)
+        return range(max(0, queries.start - reach), stop)
+
+    def bias(self, queries: range, keys: range) -> Tensor:
+        """``[queries, keys]``, to add to the scores: minus infinity where a key is out of sight."""
+        hidden, own_key = torch.full((len(queries), len(keys)), -math.inf), queries.start - keys.start
+        reach = (self.window or len(keys)) - 1
+        return hidden.tril(own_key - reach - 1) + hidden.triu(own_key + (0 if self.is_causal else reach) + 1)
+
+
 def _attend(
     module: Any,
     query: Tensor,
@@ -70,30 +94,51 @@ def _attend(
     *,
     stretches: Sequence[Stretch],
     scaling: float,
+    sliding_window: int | None = None,
     **_: Any,
 ) -> tuple[Tensor, None]:
-    """From ``[1, heads, tokens, head width]`` each, to ``[1, tokens, heads, head width]``."""
+    """From ``[1, heads, tokens, head width]`` each, to ``[1, tokens, heads, head width]``.
+
+    Several heads may share their keys and values. A sequence with branches is never longer than the window.
+    """
     by_token = [values.transpose(1, 2) for values in (query, key, value)]
-    output = torch.empty(by_token[0].shape, dtype=query.dtype)
+    output = torch.empty(by_token[0].shape, dtype=value.dtype)
+    has_fast_products = query.dtype == torch.float32 and onednn.has_avx512_kernel(query.dtype)
     for stretch in stretches:
         queries, keys, values, outputs = (stretch.of(whole).transpose(1, 2) for whole in (*by_token, output))
-        is_long = stretch.length >= LONG_SEQUENCE and not module.is_causal
-        if is_long and query.dtype == torch.float32 and onednn.has_avx512_kernel(query.dtype):
-            _attend_head_by_head(queries * scaling, keys, values, outputs)
-        else:
-            is_causal = module.is_causal and stretch.visible is None
-            outputs[:] = scaled_dot_product_attention(
-                queries, keys, values, stretch.visible, is_causal=is_causal, scale=scaling
-            )
+        window = sliding_window if sliding_window and sliding_window < stretch.length else None
+        sight = _Sight(module.is_causal, window)
+        if stretch.length >= LONG_SEQUENCE and stretch.visible is None and has_fast_products:
+            for sequence in zip(queries, keys, values, outputs, strict=True):
+                _attend_head_by_head(*sequence, sight, scaling)
+            continue
+        mask = sight.bias(range(stretch.length), range(stretch.length)) if window else stretch.visible
+        is_causal = sight.is_causal and mask is None
+        outputs[:] = scaled_dot_product_attention(
+            queries, keys, values, mask, is_causal=is_causal, scale=scaling, enable_gqa=True
+        )
     return output, None
 
 
-def _attend_head_by_head(queries: Tensor, keys: Tensor, values: Tensor, outputs: Tensor) -> None:
-    """Each is ``[sequences, heads, length, head width]``."""
-    for heads in zip(queries, keys, values, outputs, strict=True):
-        for query, key, value, output in zip(*heads, strict=True):
-            weights = onednn.linear(key.contiguous(), None, None, query).softmax(dim=-1)
-            output[:] = onednn.linear(value.contiguous().T, None, None, weights)
+def _attend_head_by_head(
+    queries: Tensor, keys: Tensor, values: Tensor, outputs: Tensor, sight: _Sight, scaling: float
+) -> None:
+    """One sequence. Each tensor is ``[heads, length, head width]``."""
+    length, heads_per_key = queries.shape[1], len(queries) // len(keys)
+    queries, keys, values = queries.contiguous() * scaling, keys.contiguous(), values.contiguous()
+    is_masked = sight.is_causal or sight.window
+    step = math.ceil(length / max(1, length // (QUERIES_AT_ONCE * (1 if is_masked else 2))))
+    for start in range(0, length, step):
+        tile = range(start, min(length, start + step))
+        seen = sight.keys_of(tile, length)
+        bias = sight.bias(tile, seen) if is_masked else None
+        seen_keys = keys[:, seen.start : seen.stop].unbind()
+        seen_values = values[:, seen.start : seen.stop].mT.unbind()
+        for head, query in enumerate(queries[:, start : tile.stop]):
+            scores = onednn.linear(seen_keys[head // heads_per_key], None, None, query)
+            weights = (scores if bias is None else scores.add_(bias)).softmax(dim=-1)
+            mixed = onednn.linear(seen_values[head // heads_per_key], None, None, weights)
+            outputs[head, start : tile.stop] = mixed
 
 
 transformers.AttentionInterface.register(ATTENTION, _attend)
