@@ -102,10 +102,11 @@ def _show_plan(plan: Run) -> None:
 
 def _show_outcome(outcome: Run) -> None:
     from discourse_probe.reporting.edit_terminal import edit_tables
-    from discourse_probe.reporting.overviews import overviews_of
+    from discourse_probe.reporting.overviews import at_last_checkpoints, overviews_of
 
-    printing.show(edit_tables(outcome.results))
-    unedited = [result for result in outcome.results if not isinstance(result, discourse_probe.EditResult)]
+    results, on_runs = at_last_checkpoints(outcome.results)
+    printing.show(edit_tables(results))
+    unedited = [result for result in results if not isinstance(result, discourse_probe.EditResult)]
     for number, overview in enumerate(overviews_of(unedited)):
         if number:
             click.echo()
@@ -113,5 +114,7 @@ def _show_outcome(outcome: Run) -> None:
             printing.show_table(overview.names, overview.numbers, overview.rows)
         for note in overview.notes:
             click.echo(note)
+    for note in on_runs:
+        click.echo(note)
     if outcome.report:
         click.echo(f"The report: {outcome.report.page}")

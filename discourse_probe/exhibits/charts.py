@@ -74,6 +74,11 @@ class Lines(Panel):
 
 
 @dataclass(frozen=True, kw_only=True)
+class StepLines(Lines):
+    """Lines whose x is the training step, which may be 0."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Bars(Panel):
     """A panel of horizontal bars: for each category, one of each series."""
 
@@ -139,6 +144,14 @@ class HeatMap(Panel):
     @property
     def is_by_layer(self) -> bool:
         return all(isinstance(column, int) for column in self.columns)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepMap(HeatMap):
+    """A heat map whose columns are training steps, and whose rows are layers from the bottom up."""
+
+    chosen: Collection[tuple[int, int]] = ()
+    """The row and column of each cell that is best on dev."""
 
 
 @dataclass(frozen=True, kw_only=True)

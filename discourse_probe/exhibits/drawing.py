@@ -22,6 +22,7 @@ from discourse_probe.exhibits.charts import (
     HeatMap,
     Lines,
     Panel,
+    StepMap,
     Style,
     TreePanel,
     has_bands,
@@ -115,6 +116,8 @@ def draw_on(grid: Sequence[Axes], panels: Sequence[Panel]) -> Fonts:
 
 def _least_size(panel: Panel, count: int, fonts: Fonts) -> tuple[float, float]:
     """The least width and the height, in inches, of one of ``count`` panels."""
+    if isinstance(panel, StepMap):
+        return 3.0, 1.9
     if isinstance(panel, Bars | HeatMap):
         names = panel.categories if isinstance(panel, Bars) else panel.rows
         ticks = [tick_label(name, fonts) for name in names]

@@ -11,8 +11,21 @@ from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from discourse_probe.exhibits.charts import GREY, Bars, Dots, HeatMap, Line, Lines, Panel, Style, TreePanel
+from discourse_probe.exhibits.charts import (
+    GREY,
+    Bars,
+    Dots,
+    HeatMap,
+    Line,
+    Lines,
+    Panel,
+    StepLines,
+    StepMap,
+    Style,
+    TreePanel,
+)
 from discourse_probe.exhibits.fonts import Fonts, tick_label, wrapped
+from discourse_probe.exhibits.step_axes import set_step_axis, set_step_cells
 
 RING: dict[str, Any] = {"marker": "o", "markersize": 7.5, "markerfacecolor": "none", "linestyle": ""}
 BASELINE_MARK: dict[str, Any] = {"marker": "x", "markersize": 3.6, "markeredgewidth": 0.8, "linestyle": ""}
@@ -33,6 +46,10 @@ def draw_panel(axes: Axes, panel: Panel, fonts: Fonts, width: float, bands: bool
         _heat_map(axes, panel, fonts)
     elif isinstance(panel, TreePanel):
         _tree(axes, panel, fonts)
+    if isinstance(panel, StepLines):
+        set_step_axis(axes, sorted({int(x) for line in panel.lines for x in line.x}), width)
+    elif isinstance(panel, StepMap):
+        set_step_cells(axes, panel, width)
 
 
 def _frame(axes: Axes, panel: Panel, fonts: Fonts, width: float) -> None:

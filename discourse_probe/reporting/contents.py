@@ -17,7 +17,6 @@ from discourse_probe.reporting.confusions import distributions, example_section,
 from discourse_probe.reporting.contrast_curves import Family
 from discourse_probe.reporting.contrast_mistakes import failing_items
 from discourse_probe.reporting.contrast_section import contrast_sections
-from discourse_probe.reporting.figures.revisions import heat_maps
 from discourse_probe.reporting.figures.scores import by_depth, contrasts, suite_charts
 from discourse_probe.reporting.trees import tree_section
 from discourse_probe.statistics.curves import Curve, without_grid_members
@@ -56,8 +55,6 @@ def contents_of(
     items += attention_section(curves)
     for pooling, view in _distinct(views):
         items += by_depth(view, palette, pooling)
-    for _, suite in suites:
-        items += heat_maps(suite)
     items += contrasts(curves, palette)
     items += mix_section(chosen, palette)
     items += label_sections(chosen)

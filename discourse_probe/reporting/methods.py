@@ -15,6 +15,7 @@ from discourse_probe.grouping import grouped
 from discourse_probe.reporting import contrast_clauses
 from discourse_probe.reporting.method_clauses import INPUT_CLAUSES, PROBE_CLAUSES, Clause
 from discourse_probe.reporting.pinning import pinned_commit
+from discourse_probe.reporting.training.series import long_runs, series_of
 from discourse_probe.results.facets import NARROWING
 from discourse_probe.statistics.curves import Curve
 
@@ -126,8 +127,15 @@ def _phrase(facet: str, value: str) -> str:
 
 
 def _models(curves: Sequence[Curve]) -> str:
-    models = []
-    for curve, *_ in by_facets(curves, "model", "commit"):
+    models, checkpoints = [], set()
+    for run, series in long_runs(series_of(curves)).items():
+        steps = sorted({step for one in series for step in one.steps})
+        span = f"{series[0].unit}s {steps[0]:,} to {steps[-1]:,}"
+        models.append(f"{len(steps)} checkpoints of {unbroken(without_folders(run))} ({span})")
+        checkpoints |= {curve.experiment.model for one in series for curve in one.curves.values()}
+    for curve, *_ in by_facets(
+        (curve for curve in curves if curve.experiment.model not in checkpoints), "model", "commit"
+    ):
         experiment, commit = curve.experiment, pinned_commit(curve.experiment)
         hub_id = (experiment.source or "").partition("@")[0]
         details = [unbroken(hub_id)] if commit and hub_id != experiment.model else []

@@ -99,7 +99,8 @@ def plot(
 ) -> "Figure":
     """Draw the test scores by layer, with a panel for each task and dataset, as the report does.
 
-    The results of several training sizes give their learning curve, and an intervention's give its own figure.
+    The results of several training sizes give their learning curve, those of over three checkpoints are drawn
+    against the training step, and an intervention's give its own figure.
 
     >>> plot(load_results(task="relation"), metric="macro_f1", rename={"roberta-base": "RoBERTa"})
 

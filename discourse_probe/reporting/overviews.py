@@ -21,8 +21,10 @@ from discourse_probe.exhibits.cells import (
 )
 from discourse_probe.exhibits.labels import notes_on
 from discourse_probe.grouping import grouped
+from discourse_probe.models.training_steps import training_step
 from discourse_probe.reporting import contrast_words
 from discourse_probe.reporting.contrast_records import contrast_families, runs_of
+from discourse_probe.reporting.training.series import MOST_AS_MODELS
 from discourse_probe.results.facets import TESTED_ON
 from discourse_probe.results.records import Result
 
@@ -44,6 +46,21 @@ class Overview(NamedTuple):
 class _Noted(NamedTuple):
     facets: dict[str, str]
     notes: list[str]
+
+
+def at_last_checkpoints(results: Sequence[Result]) -> tuple[list[Result], list[str]]:
+    """The results with just the last checkpoint of each run that has many, and a note on each such run."""
+    runs: dict[str, dict[str, int]] = {}
+    for result in results:
+        if place := training_step(result.model, result.source):
+            runs.setdefault(place.run, {})[result.model] = place.step
+    earlier, notes = set[str](), []
+    for steps in runs.values():
+        if len(steps) > MOST_AS_MODELS:
+            last = max(steps, key=steps.__getitem__)
+            earlier |= steps.keys() - {last}
+            notes.append(f"{last} is the last of {len(steps)} checkpoints. The report draws them all.")
+    return [result for result in results if result.model not in earlier], notes
 
 
 def overviews_of(results: Sequence[Result]) -> list[Overview]:

@@ -31,6 +31,7 @@ from discourse_probe.reporting.pinning import study_of
 from discourse_probe.reporting.records import Report
 from discourse_probe.reporting.report_tables import all_scores
 from discourse_probe.reporting.result_records import stored_results
+from discourse_probe.reporting.training.section import TrainingRuns
 from discourse_probe.results.edit_records import EditResult
 from discourse_probe.results.filters import Filters, current_matching
 from discourse_probe.results.folders import ResultFolder
@@ -69,9 +70,11 @@ def write_report(options: Options, filters: Filters) -> Report:
     palette = Palette((curve.experiment.model for curve in curves), root)
     displayed = in_metric(curves, display.metric)
     unedited = list(filterfalse(_is_edited, curves))
-    families = families_of(unedited)
-    others = [curve for curve in displayed if not (is_contrast(curve) or _is_edited(curve))]
-    contents = [item for sites in edits for item in edit_exhibits(sites)]
+    training = TrainingRuns(displayed, edits)
+    final, final_edits = training.at_end(unedited), training.edits_at_end()
+    families = families_of(final)
+    others = [curve for curve in training.at_end(displayed) if not (is_contrast(curve) or _is_edited(curve))]
+    contents = [*training.exhibits(), *(item for sites in final_edits for item in edit_exhibits(sites))]
     items = list(map(renamer.item, [*contents, *contents_of(others, palette, options, families)]))
     opening = _opening(curves, edits, palette)
     if opening:
@@ -94,9 +97,11 @@ def write_report(options: Options, filters: Filters) -> Report:
         else {}
     )
     scores |= {output.name_for(_SITES): all_sites(edits)} if edits else {}
+    scores |= {output.name_for(name): sheet for name, sheet in training.sheets().items()}
 
     files = {name: contents for exhibit in exhibits for name, contents in exhibit.files.items()}
-    files |= _for_the_paper(displayed, edits, exhibits, names, options.probes.by)
+    further_methods = [*edit_sentences(final_edits), *training.method_sentences()]
+    files |= _for_the_paper(displayed, further_methods, exhibits, names, options.probes.by)
     files |= {name: as_csv(sheet).encode() for name, sheet in scores.items()}
     if opening:
         opening = replace(
@@ -108,7 +113,7 @@ def write_report(options: Options, filters: Filters) -> Report:
     notices = [*map(renamer.text, shared), *notes]
     is_probed = any(curve.experiment.profile.is_trained for curve in curves)
     heading = "Which layers carry each task" if is_probed else "How each model does on its own"
-    findings = _findings(unedited, families, edits, renamer)
+    findings = _findings(training, final, families, final_edits, renamer)
     heading = heading if unedited else "What each model uses"
     files[page_name] = as_html(opening, exhibits, findings, heading, _summary(curves), notices, links)
     renamer.warn_of_unused()
@@ -146,14 +151,14 @@ def _is_edited(curve: Curve) -> bool:
 
 def _for_the_paper(
     curves: Sequence[Curve],
-    edits: Sequence[Sites],
+    further_methods: Sequence[str],
     exhibits: Sequence["Exhibit"],
     names: dict[str, str],
     by: Sequence[str],
 ) -> dict[str, bytes]:
     from discourse_probe.reporting.preview import preview_of
 
-    methods = methods_of(without_grid_members(curves), edit_sentences(edits))
+    methods = methods_of(without_grid_members(curves), further_methods)
     texts = {
         "methods": methods,
         "references": references_of(methods),
@@ -164,11 +169,20 @@ def _for_the_paper(
 
 
 def _findings(
-    curves: Sequence[Curve], families: Sequence[Family], edits: Sequence[Sites], renamer: Renamer
+    training: TrainingRuns,
+    curves: Sequence[Curve],
+    families: Sequence[Family],
+    edits: Sequence[Sites],
+    renamer: Renamer,
 ) -> list[Finding]:
     others, findings = list(filterfalse(is_contrast, curves)), []
     other_findings = findings_of(without_grid_members(in_every_section(others)), others)
-    for finding in [*other_findings, *contrast_findings(families), *map(edit_finding, edits)]:
+    for finding in [
+        *training.findings(),
+        *other_findings,
+        *contrast_findings(families),
+        *map(edit_finding, edits),
+    ]:
         texts = {name: list(map(renamer.text, getattr(finding, name))) for name in ("sentences", "notes")}
         table = finding.table and renamer.item(finding.table)
         findings.append(Finding(renamer.text(finding.title), texts["sentences"], table, texts["notes"]))

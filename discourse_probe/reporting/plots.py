@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import cast
 
 import numpy as np
@@ -23,6 +24,9 @@ from discourse_probe.reporting.contrast_curves import families_of, is_contrast
 from discourse_probe.reporting.contrast_section import contrast_charts
 from discourse_probe.reporting.figures.scores import by_layer
 from discourse_probe.reporting.naming import Renamer, in_order
+from discourse_probe.reporting.training.abilities import abilities_of
+from discourse_probe.reporting.training.ability_exhibits import step_charts
+from discourse_probe.reporting.training.series import long_runs, series_of
 from discourse_probe.results.records import Result
 from discourse_probe.statistics.curves import Curve, in_metric
 from discourse_probe.statistics.families import curves_of
@@ -42,7 +46,9 @@ def plotted(results: Sequence[Result], ax: Axes | Iterable[Axes] | None, options
     curves = in_order(in_metric(curves, display.metric), display.order, display.rename or {})
     renamer = Renamer(display.rename or {}, [curve.experiment.task for curve in curves])
     are_contrasts = any(map(is_contrast, curves))
-    if are_contrasts:
+    if by_step := None if by else _step_chart(curves):
+        chart = renamer.item(by_step)
+    elif are_contrasts:
         chart = renamer.item(_contrast_chart(curves, by[0] if by else None))
     else:
         chart = renamer.item(group_chart(curves, by[0]) if by else _chart(curves))
@@ -53,7 +59,7 @@ def plotted(results: Sequence[Result], ax: Axes | Iterable[Axes] | None, options
         return figure
     grid = list(np.ravel(np.array(ax if isinstance(ax, Axes) else list(ax), dtype=object)))
     needed = (
-        len(chart.panels) if by or are_contrasts else len(by_data(curves))
+        len(chart.panels) if by or by_step or are_contrasts else len(by_data(curves))
     )  # the average over tasks may be left out
     if len(grid) < min(needed, len(chart.panels)):
         raise DprobeError(
@@ -66,6 +72,19 @@ def plotted(results: Sequence[Result], ax: Axes | Iterable[Axes] | None, options
 
 def _palette(curves: Sequence[Curve]) -> Palette:
     return Palette((curve.experiment.model for curve in curves), curves[0].grid[0].path.parents[3])
+
+
+def _step_chart(curves: Sequence[Curve]) -> Chart | None:
+    """The scores against the training step, if all the curves are of runs with many checkpoints."""
+    series = list(chain(*long_runs(series_of(curves)).values()))
+    charts = (
+        list(step_charts(abilities_of(series)))
+        if sum(len(one.steps) for one in series) == len(curves)
+        else []
+    )
+    return (
+        replace(charts[0], panels=[panel for chart in charts for panel in chart.panels]) if charts else None
+    )
 
 
 def _contrast_chart(curves: Sequence[Curve], attribute: str | None) -> Chart:

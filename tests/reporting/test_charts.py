@@ -162,25 +162,6 @@ def test_label_shares_are_counted_by_split():
     assert [bar.get_width() for bar in axes.patches] == [50, 25, 25] * 3
 
 
-@pytest.mark.parametrize("spelling", ["org/m@step{}", "/runs/a/checkpoint-{}"])
-def test_checkpoints_make_a_heat_map_in_training_order(spelling):
-    for name, step, scores in (
-        ("x", "2k", {1: 0.7, 2: 0.8}),
-        ("y", 512, {2: 0.4}),
-        ("z", 16000, {1: 0.9, 2: 1}),
-    ):
-        store(name, "nsp", scores, source=spelling.format(step))
-    store("other", "nsp", RISING)
-    [chart] = charts("Checkpoints")
-    axes = draw(chart).axes[0]
-    assert [label.get_text().lstrip("stepchkoin-") for label in axes.get_yticklabels()] == [
-        "512",
-        "2k",
-        "16000",
-    ]
-    assert axes.collections[0].get_array().tolist() == [[None, 0.4], [0.7, 0.8], [0.9, 1]]
-
-
 def test_the_published_scores_are_shipped():
     rows = published_scores()
     assert len({(row["model"], row["task"], row["layer"]) for row in rows}) == 960

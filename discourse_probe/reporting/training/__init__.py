@@ -1,0 +1,1 @@
+"""What a report shows of training runs: each ability and each edit against the training step."""
