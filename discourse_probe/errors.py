@@ -19,6 +19,10 @@ class IncompleteFetch(DprobeError):
         self.kept = list(kept)
 
 
+class NoHead(DprobeError):
+    """A model has no trained language-model head, so it can only be probed."""
+
+
 def unknown(kind: str, name: object, choices: Iterable[str]) -> DprobeError:
     """The error for a name that is not among the choices."""
     options = list(choices)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import transformers
 
-from discourse_probe.errors import DprobeError, first_line
+from discourse_probe.errors import DprobeError, NoHead, first_line
 from discourse_probe.log import log
 from discourse_probe.models.adapters import import_peft, merge_adapter
 from discourse_probe.models.checkpoints import Checkpoint
@@ -117,7 +117,7 @@ def _check_loaded_head(checkpoint: Checkpoint, kind: str) -> None:
     model = unwrapped(checkpoint.spec.loaded)
     outputs = model.get_output_embeddings()
     if outputs is None:
-        raise DprobeError(
+        raise NoHead(
             f"The loaded model is a {type(model).__name__}, which has no language-model head. Load it with "
             f"{_AUTO_CLASSES[kind]}."
         )
@@ -140,8 +140,8 @@ def _saved_as(config: Any) -> str:
     return str((config.architectures or [""])[0])
 
 
-def _no_head(checkpoint: Checkpoint, cause: str) -> DprobeError:
-    return DprobeError(
+def _no_head(checkpoint: Checkpoint, cause: str) -> NoHead:
+    return NoHead(
         f"{checkpoint.spec.name} has no trained language-model head: {cause}. Its probabilities would mean "
         f"nothing. Give the language model that it was made from, or probe it."
     )

@@ -122,7 +122,8 @@ def _provide(keywords: Keywords, options: Options, is_dry_run: bool, done: Run) 
     elif not has_files and not is_dry_run:
         labels, spaced = label_map(options.data.labels), options.reading.restore_spaces
         wanted = tasks or (default_tasks(name, options.cache) if name in CORPORA else ())
-        fetch_corpora([name], wanted, options.cache, restore_spaces=spaced, labels=labels)
+        if labels or spaced or not is_stored or not set(wanted) <= set(added.tasks(name)):
+            fetch_corpora([name], wanted, options.cache, restore_spaces=spaced, labels=labels)
     elif has_files and not (is_dry_run or (is_stored and "version" in keywords)):
         add_dataset(name, keywords.get("path", ()), options)
     for task in tasks if "version" in keywords else ():

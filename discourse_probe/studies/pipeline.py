@@ -42,6 +42,8 @@ def run_study(
     study = Study(done, StudyData(done), confirm)
     for experiment in prepared:
         experiment.run(study)
+    if not any(driver.profile.is_trained for driver in drivers):
+        done.left_out, done.absent = done.left_out + done.absent, []
     by = list(dict.fromkeys(attribute for result in done.results for attribute in result.by))
     if done.results:
         with going_on(done, "the report"):

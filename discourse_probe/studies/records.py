@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from discourse_probe.errors import DprobeError, debugging, unexpected
+from discourse_probe.errors import DprobeError, NoHead, debugging, unexpected
 from discourse_probe.extraction.records import Extraction
 from discourse_probe.log import log
 from discourse_probe.reporting.notebook import Results
@@ -45,6 +45,8 @@ class Run:
     report: Report | None = None
     workloads: list[Workload] = field(default_factory=list)
     """In a dry run, the work of the methods that extract no features."""
+    absent: list[dict[str, str]] = field(default_factory=list)
+    """Like ``left_out``, but no failure: in a study that also probes, what a model without a head cannot be asked."""
 
     def to_json(self) -> list[dict[str, Any]]:
         planned = zip(self.extractions, self.probes, strict=True)
@@ -53,6 +55,7 @@ class Run:
             *({"kind": "workload", **asdict(workload)} for workload in self.workloads),
             *({"kind": "result", **result.to_json()} for result in self.results),
             *({"kind": "left_out", **omission} for omission in self.left_out),
+            *({"kind": "absent", **omission} for omission in self.absent),
             *({"kind": "fetch", "data": name} for name in self.to_fetch),
             *(self.report.to_json()[:1] if self.report else ()),
         ]
@@ -71,6 +74,8 @@ def leave_out(done: Run, what: str, error: Exception) -> None:
     why = str(error) if isinstance(error, DprobeError) else unexpected(error)
     if debugging():
         traceback.print_exception(error)
-    if {"what": what, "why": why} not in done.left_out:
-        log.warning(f"Leaving out {what}, and going on.")
-        done.left_out.append({"what": what, "why": why})
+    omissions = done.absent if isinstance(error, NoHead) else done.left_out
+    if {"what": what, "why": why} not in omissions:
+        cause = ", which has no language-model head" if isinstance(error, NoHead) else ""
+        log.warning(f"Leaving out {what}{cause}, and going on.")
+        omissions.append({"what": what, "why": why})

@@ -2,7 +2,7 @@
 
 import csv
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from importlib import resources
 from itertools import chain
@@ -14,6 +14,8 @@ from discourse_probe.errors import unknown
 from discourse_probe.grouping import grouped
 from discourse_probe.tasks import BUILT_IN_TASKS
 from discourse_probe.tasks.examples import Example
+
+Row = dict[str, str]
 
 DISRPT = "disrpt"
 """The name of all of that shared task's corpora together."""
@@ -51,6 +53,8 @@ class PublicCorpus:
     """The keys of its entries in the report's ``references.bib``."""
     read: Callable[[Path], Sequence[Example]] | None = None
     """Reads a file whose layout is the corpus's own."""
+    rows: Callable[[], Sequence[Row]] | None = None
+    """Its rows of ``files.tsv``, if it is a part of another corpus."""
 
     @property
     def files(self) -> list[RemoteFile]:
@@ -71,7 +75,7 @@ class PublicCorpus:
 
     def _listed(self) -> list[RemoteFile]:
         files = []
-        for row in _rows_by_corpus().get(self.name, ()):
+        for row in self.rows() if self.rows else _rows_by_corpus().get(self.name, ()):
             words = row["tasks"].split()
             role = words.pop(0) if words[0] in (COMPANION, SPACING) else SOURCE
             tasks = tuple(task for word in words for task in _TASK_GROUPS.get(word, [word]))
@@ -82,9 +86,28 @@ class PublicCorpus:
 
 
 @cache
-def _rows_by_corpus() -> dict[str, list[dict[str, str]]]:
+def _rows_by_corpus() -> dict[str, list[Row]]:
     lines = resources.files(__package__).joinpath("files.tsv").read_text("utf-8").splitlines()
     return grouped(csv.DictReader(lines, delimiter="\t"), lambda row: row["corpus"])
+
+
+def _gum_card_rows() -> list[Row]:
+    """GUM's dev and test documents, and of each genre the four training documents whose names come first."""
+    rows = _rows_by_corpus()["gum"]
+    training = sorted(Path(row["path"]).stem for row in rows if row["split"] == "train")
+    left_out = set()
+    for documents in grouped(training, lambda name: name.split("_")[1]).values():
+        left_out.update(documents[4:])
+    return [row for row in rows if Path(row["path"]).stem not in left_out]
+
+
+def _koto_card_rows() -> list[Row]:
+    """The paper's English dev and test files for nsp and ordering. The dev files serve for training."""
+    rows = []
+    for row in _rows_by_corpus()["koto-en"]:
+        if row["tasks"] in _TASK_GROUPS["text"] and row["split"] != "train":
+            rows.append({**row, "split": "train"} if row["split"] == "dev" else row)
+    return rows
 
 
 _TASK_GROUPS = {
@@ -98,6 +121,7 @@ _PARAGRAPHS = (
 _GUM_AT = ("amir-zeldes/gum", "72ce5ac14978a324c2fd18d49484e65292cbe316")
 _DISRPT_AT = ("disrpt/sharedtask2023", "944b8c26264be60cd2d07e9ebd3adaf427540872")
 _GUM_LICENCE = "annotations CC BY 4.0; texts under several Creative Commons licences, some non-commercial"
+_GUM = "Zeldes (2017), The GUM Corpus, version 11.1, and the annotators named in its LICENSE.txt."
 _GDTB = (
     "Liu et al. (2024). GDTB: Genre Diverse Data for English Shallow Discourse Parsing across Modalities, Text "
     "Types, and Domains. EMNLP."
@@ -305,6 +329,11 @@ CORPORA = {
     corpus.name: corpus
     for corpus in (
         _koto("en", "XSUM and DisSent"),
+        replace(
+            _koto("en", "XSUM", "It is what the card uses of koto-en: it trains on that corpus's dev files."),
+            name="koto-card",
+            rows=_koto_card_rows,
+        ),
         _koto("de", "Wikipedia and the Potsdam Commentary Corpus", _PARAGRAPHS),
         _koto("es", "Wikipedia", _PARAGRAPHS),
         _koto("zh", "Wikipedia"),
@@ -313,9 +342,19 @@ CORPORA = {
             "en",
             *_GUM_AT,
             _GUM_LICENCE,
-            "Zeldes (2017), The GUM Corpus, version 11.1, and the annotators named in its LICENSE.txt.",
+            _GUM,
             "It leaves out the 18 Reddit documents, whose text is blanked, and the out-of-domain test2 split.",
             references=("zeldes2017",),
+        ),
+        PublicCorpus(
+            "gum-card",
+            "en",
+            *_GUM_AT,
+            _GUM_LICENCE,
+            _GUM,
+            "It is the part of GUM that the card uses: all of dev and test, and four training documents a genre.",
+            references=("zeldes2017",),
+            rows=_gum_card_rows,
         ),
         PublicCorpus(
             "pcc",
