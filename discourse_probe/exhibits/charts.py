@@ -123,6 +123,31 @@ class Dots(Panel):
             yield replace(self, chance={name: self.chance[name] for name in kept}, series=series)
 
 
+@dataclass(frozen=True)
+class Standing:
+    """One model's row of ``Standings``."""
+
+    label: str
+    colour: str
+    is_own: bool
+    """False for a reference model."""
+    score: Estimate | None = None
+    baseline: float | None = None
+    peak: float | None = None
+    """The chosen layer over the model's depth."""
+    is_above: bool = False
+    """Whether it is significantly above its baseline."""
+    lack: str = ""
+    """What stands in the place of a missing score."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standings(Panel):
+    """A panel with a row for each model. All those of a chart have the same rows."""
+
+    rows: Sequence[Standing]
+
+
 @dataclass(frozen=True, kw_only=True)
 class HeatMap(Panel):
     """A panel with a coloured cell for each row and column."""

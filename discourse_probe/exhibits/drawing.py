@@ -22,6 +22,7 @@ from discourse_probe.exhibits.charts import (
     HeatMap,
     Lines,
     Panel,
+    Standings,
     StepMap,
     Style,
     TreePanel,
@@ -30,6 +31,7 @@ from discourse_probe.exhibits.charts import (
 from discourse_probe.exhibits.fonts import Fonts, fonts_for, tick_label, width_of, wrapped
 from discourse_probe.exhibits.panel_drawing import BASELINE_MARK, RING, draw_panel, stroke, tree_height
 from discourse_probe.exhibits.sheets import COLUMN_WIDTH, PAGE_WIDTH
+from discourse_probe.exhibits.standings import standings_entries, standings_size
 
 _DPI = 200
 _SETTINGS = {
@@ -132,6 +134,8 @@ def _least_size(panel: Panel, count: int, fonts: Fonts) -> tuple[float, float]:
         ticks = [tick_label(name, fonts) for name in panel.chance]
         row_height = max(panel.row_height, 0.125 * max(tick.count("\n") + 1 for tick in ticks))
         return 1.7 + max(map(width_of, ticks)), 0.75 + len(ticks) * row_height
+    if isinstance(panel, Standings):
+        return standings_size(panel)
     if isinstance(panel, TreePanel):
         return 3.1, tree_height(panel)
     if count in (1, 2, 4):
@@ -141,6 +145,9 @@ def _least_size(panel: Panel, count: int, fonts: Fonts) -> tuple[float, float]:
 
 def _share_axes(grid: Sequence[Axes], panels: Sequence[Panel], columns: int) -> None:
     """Panels of the same scale get the same y axis, and all panels by layer the same x axis."""
+    for place, (axes, panel) in enumerate(zip(grid, panels, strict=True)):
+        if isinstance(panel, Standings) and place % columns:
+            axes.tick_params(labelleft=False)
     charted = {axes: panel for axes, panel in zip(grid, panels, strict=True) if isinstance(panel, Lines)}
     by_layer = [axes for axes, panel in charted.items() if panel.x_label == "layer"]
     ends = [end for axes in by_layer for end in axes.get_xlim()]
@@ -180,6 +187,8 @@ def _entries(panels: Sequence[Panel]) -> Iterator[tuple[str, Artist]]:
     for dots in panels:
         if isinstance(dots, Dots):
             yield from _dot_entries(dots)
+    if any(isinstance(panel, Standings) for panel in panels):
+        yield from standings_entries()
 
 
 def _dot_entries(panel: Dots) -> Iterator[tuple[str, Artist]]:

@@ -19,12 +19,14 @@ from discourse_probe.exhibits.charts import (
     Line,
     Lines,
     Panel,
+    Standings,
     StepLines,
     StepMap,
     Style,
     TreePanel,
 )
 from discourse_probe.exhibits.fonts import Fonts, tick_label, wrapped
+from discourse_probe.exhibits.standings import draw_standings
 from discourse_probe.exhibits.step_axes import set_step_axis, set_step_cells
 
 RING: dict[str, Any] = {"marker": "o", "markersize": 7.5, "markerfacecolor": "none", "linestyle": ""}
@@ -44,6 +46,8 @@ def draw_panel(axes: Axes, panel: Panel, fonts: Fonts, width: float, bands: bool
         _dots(axes, panel, fonts)
     elif isinstance(panel, HeatMap):
         _heat_map(axes, panel, fonts)
+    elif isinstance(panel, Standings):
+        draw_standings(axes, panel, fonts)
     elif isinstance(panel, TreePanel):
         _tree(axes, panel, fonts)
     if isinstance(panel, StepLines):

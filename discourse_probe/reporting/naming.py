@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from discourse_probe.errors import unknown
-from discourse_probe.exhibits.charts import Chart, Dots, HeatMap, Lines, Panel
+from discourse_probe.exhibits.charts import Chart, Dots, HeatMap, Lines, Panel, Standings
 from discourse_probe.exhibits.labels import task_name_title
 from discourse_probe.exhibits.sheets import Sheet
 from discourse_probe.log import log
@@ -93,6 +93,8 @@ class Renamer:
                 shares, baselines = self._keys(dots.shares), self._keys(dots.baselines)
                 series.append(replace(dots, label=self.text(dots.label), shares=shares, baselines=baselines))
             return replace(panel, chance=self._keys(panel.chance), series=series)
+        if isinstance(panel, Standings):
+            return replace(panel, rows=[replace(row, label=self.text(row.label)) for row in panel.rows])
         if isinstance(panel, HeatMap):
             columns = list(map(self._cell, panel.columns))
             return replace(panel, rows=list(map(self.text, panel.rows)), columns=columns)

@@ -17,6 +17,7 @@ from discourse_probe.exhibits.sheets import Sheet, as_csv
 from discourse_probe.files.atomic import check_writable
 from discourse_probe.files.outputs import ReportFolder
 from discourse_probe.log import counted, progress
+from discourse_probe.reporting.card.opening import card_opening
 from discourse_probe.reporting.contents import contents_of, in_every_section
 from discourse_probe.reporting.contrast_curves import Family, families_of, is_contrast
 from discourse_probe.reporting.contrast_findings import contrast_findings
@@ -26,7 +27,6 @@ from discourse_probe.reporting.edit_words import Sites, experiments_of
 from discourse_probe.reporting.findings import Finding, findings_of
 from discourse_probe.reporting.methods import methods_of, references_of
 from discourse_probe.reporting.naming import Renamer, in_order
-from discourse_probe.reporting.opening import Opening
 from discourse_probe.reporting.pinning import study_of
 from discourse_probe.reporting.records import Report
 from discourse_probe.reporting.report_tables import all_scores
@@ -76,7 +76,7 @@ def write_report(options: Options, filters: Filters) -> Report:
     others = [curve for curve in training.at_end(displayed) if not (is_contrast(curve) or _is_edited(curve))]
     contents = [*training.exhibits(), *(item for sites in final_edits for item in edit_exhibits(sites))]
     items = list(map(renamer.item, [*contents, *contents_of(others, palette, options, families)]))
-    opening = _opening(curves, edits, palette)
+    opening = card_opening(training.at_end(curves), palette)
     if opening:
         opening = opening.renamed(renamer)
         items = [*opening.items, *items]
@@ -125,14 +125,6 @@ def write_report(options: Options, filters: Filters) -> Report:
     tables = [record for record in records if record["kind"] == "table"]
     paths = {kind: folder / name for kind, name in names.items()}
     return Report(page=folder / page_name, figures=figures, tables=tables, notes=notes, **paths)
-
-
-def _opening(curves: Sequence[Curve], edits: Sequence[Sites], palette: Palette) -> Opening | None:
-    """What the page opens with: the first kind of opening that the results allow.
-
-    The curves are all that the report has, in their main metrics, with contrasts and interventions among them.
-    """
-    return None
 
 
 def _stored(folders: Sequence[ResultFolder], by: Sequence[str]) -> tuple[list[Curve], list[list[EditResult]]]:

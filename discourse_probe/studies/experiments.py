@@ -13,6 +13,7 @@ from discourse_probe.config.values import split_name
 from discourse_probe.errors import DprobeError
 from discourse_probe.models.checkpoints import parse_model
 from discourse_probe.models.run_folders import at_revisions
+from discourse_probe.studies.card import CARD, check_card_keywords
 from discourse_probe.studies.drivers import DRIVERS, ignored_by, methods_taking
 from discourse_probe.studies.study_files import Keywords, read_study
 
@@ -21,6 +22,8 @@ _NARROWING = ("method", "model", "data", "task")
 
 def experiments_of(study: Path | None, keywords: Mapping[str, Any]) -> list[Options]:
     """A keyword that is set wins over the file, but methods, models, data and tasks choose among the file's own."""
+    if study == CARD:
+        check_card_keywords(keywords)
     passed = {name: value for name, value in keywords.items() if is_set(value)}
     stated = read_study(study, keywords) if study else [ChainMap[str, Any]({}, {})]
     is_method_stated = any("method" in in_file for in_file in stated)

@@ -1,0 +1,1 @@
+"""A model's discourse card: the results of one fixed study, beside those of reference models."""
