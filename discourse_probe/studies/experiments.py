@@ -15,6 +15,7 @@ from discourse_probe.models.checkpoints import parse_model
 from discourse_probe.models.run_folders import at_revisions
 from discourse_probe.studies.card import CARD, check_card_keywords
 from discourse_probe.studies.drivers import DRIVERS, ignored_by, methods_taking
+from discourse_probe.studies.shipped import shipped_studies
 from discourse_probe.studies.study_files import Keywords, read_study
 
 _NARROWING = ("method", "model", "data", "task")
@@ -49,6 +50,10 @@ def experiments_of(study: Path | None, keywords: Mapping[str, Any]) -> list[Opti
             f"{flag(idle)} is for --method {' or '.join(methods_taking(idle))}. Add that, or leave it out."
         )
     if not all(options.models.model for options in experiments):
+        if study and study in shipped_studies().values():
+            raise DprobeError(
+                f"The study {study.stem} needs a model. Name one with --model, such as --model gpt2."
+            )
         where = f"Every experiment of {study} needs `models`, or else" if study else "Give a study file, or"
         raise DprobeError(f"{where} name a model with --model, such as --model roberta-base.")
     _check_readings(experiments)

@@ -17,6 +17,7 @@ nav:
   - Tutorial: tutorial.md
   - Methods: methods.md
   - How to:
+      - card.md
       - studies.md
       - data.md
       - models.md

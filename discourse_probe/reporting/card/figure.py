@@ -22,8 +22,8 @@ def card_chart(cards: Sequence[Card], references: Sequence[Card], palette: Palet
         rows = []
         for place, card in enumerate([*cards, *references]):
             rows.append(_standing(card, ability, labels[place], colours[place], is_own=place < len(cards)))
-        title = f"{ability.question.capitalize()}: {ability.name}"
-        panels.append(Standings(title, ability.metric, x_label="", rows=rows))
+        subtitle = f"{ability.question}: {ability.metric}"
+        panels.append(Standings(ability.name.capitalize(), subtitle, x_label="", rows=rows))
     caption = f"{_CAPTION} Grey rows are reference models." if references else _CAPTION
     return Chart("The card", ["card"], "The card", caption, panels=panels)
 
@@ -37,7 +37,7 @@ def _standing(card: Card, ability: Ability, label: str, colour: str, is_own: boo
 
 
 def _labels(cards: Sequence[Card]) -> list[str]:
-    """Each model's name without its owner or folder, if that still tells it from the others. A long one loses its middle."""
+    """Each model's name without its owner or folder, if that tells it from the others, and cut to fit."""
     ends, labels = [card.model.rpartition("/")[2] for card in cards], []
     for card, end in zip(cards, ends, strict=True):
         label = end if ends.count(end) == 1 else card.model

@@ -32,7 +32,7 @@ def card_sheet(cards: Sequence[Card], references: Sequence[Card]) -> Sheet:
         "The card",
         ["card"],
         "The card",
-        _CAPTION,
+        f"{_CAPTION} Further down, each task is corrected by itself, so a verdict there can differ.",
         columns=columns,
         rows=rows,
         marks=marks,
