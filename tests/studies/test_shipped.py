@@ -1,4 +1,5 @@
 import configparser
+import shutil
 from pathlib import Path
 
 import pytest
@@ -70,11 +71,13 @@ def test_the_card_has_all_of_gums_dev_and_test_and_four_training_documents_a_gen
 
 
 def test_a_model_without_a_head_fails_only_a_study_that_does_not_probe(tiny, dprobe, no_exhibits):
-    words = ["run", "--model", tiny("bert"), "--task", "nsp", "--limit", 8, "--method", "likelihood"]
+    shutil.copytree(tiny("gpt2"), "embedder")
+    Path("embedder/modules.json").write_text("[]")  # as sentence-transformers saves a model
+    words = ["run", "--model", "embedder", "--task", "nsp", "--limit", 8, "--method", "likelihood"]
     alone = dprobe(*words)
     assert alone.exit_code == 1
     assert "has no trained language-model head" in alone.stderr
-    run = dp.run(model=tiny("bert"), task="nsp", limit=8, method=["probe", "likelihood"], probe="ridge")
+    run = dp.run(model="embedder", task="nsp", limit=8, method=["probe", "likelihood"], probe="ridge")
     assert {result.method for result in run.results} == {"probe"}
     assert not run.left_out
     assert ["no trained language-model head" in omission["why"] for omission in run.absent] == [True]

@@ -35,7 +35,7 @@ def card_opening(curves: Sequence[Curve], palette: Palette) -> Opening | None:
     if not cards:
         return None
     references, withheld = references_for(cards)
-    sentences = []
+    sentences: list[str] = []
     for card in cards if len(cards) <= _MOST_DESCRIBED else ():
         sentences += _sentences(card)
     notes = list(_notes(cards, references, withheld))

@@ -1,5 +1,6 @@
 """The card as a table: on the page, as CSV, and in Markdown for a model's README."""
 
+import html
 import re
 from collections.abc import Sequence
 
@@ -80,4 +81,4 @@ def _range_of(references: Sequence[Card], ability: Ability) -> str | None:
 
 def _as_text(text: str) -> str:
     """Escaped, so that a model's name is not read as Markdown or HTML."""
-    return re.sub(r"[\\`*_\[\]<>|&#~$]", r"\\\g<0>", printable(text))
+    return re.sub(r"[\\`*_\[\]|#]", r"\\\g<0>", html.escape(printable(text), quote=False))
