@@ -78,8 +78,8 @@ def _short_cuts(request, monkeypatch):
         return
     from discourse_probe.reporting import page
 
-    def draw_unrendered(chart, draw=page.draw):
-        figure = draw(chart)
+    def draw_unrendered(*arguments, draw=page.draw):
+        figure = draw(*arguments)
         figure.as_bytes = lambda kind: b"Not rendered: ask for the rendered_figures fixture."
         return figure
 

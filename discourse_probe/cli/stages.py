@@ -1,14 +1,19 @@
 """The commands that run a model or train: ``extract``, ``probe``, ``finetune`` and ``run``."""
 
+import shutil
+import textwrap
 from typing import Any
 
 import click
 
 import discourse_probe
 from discourse_probe.cli import flags, printing
+from discourse_probe.config.methods import INTERVENTION, LIKELIHOOD, PROBING
 from discourse_probe.log import counted, size
 from discourse_probe.parallel.allocator import reuse_memory
 from discourse_probe.studies.records import Run
+
+_WIDEST_TEXT = 100
 
 
 @click.command()
@@ -49,6 +54,7 @@ def run(yes: bool, as_json: bool, **options: Any) -> None:
     """Extract, probe and report in one, from options or from a STUDY in TOML.
 
     \b
+    dprobe run tour --model gpt2
     dprobe run --model roberta-base --model gpt2
     dprobe run --model gpt2 --task nsp --method probe --method likelihood
     dprobe run study.toml --dry-run
@@ -101,6 +107,27 @@ def _show_plan(plan: Run) -> None:
 
 
 def _show_outcome(outcome: Run) -> None:
+    """A study that probes, scores and intervenes would fill the screen with tables, so it ends as its page opens."""
+    report, methods = outcome.report, {result.method for result in outcome.results}
+    if report and report.sentences and methods >= {PROBING.name, LIKELIHOOD.name, INTERVENTION.name}:
+        width = min(shutil.get_terminal_size().columns, _WIDEST_TEXT)
+        click.echo()
+        for sentence in report.sentences:
+            click.echo(
+                textwrap.fill(
+                    sentence, width, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False
+                )
+            )
+        click.echo()
+        for caveat in report.caveats:
+            click.echo(textwrap.fill(caveat, width, break_on_hyphens=False))
+    else:
+        _show_tables(outcome)
+    if report:
+        click.echo(f"The report: {report.page}")
+
+
+def _show_tables(outcome: Run) -> None:
     from discourse_probe.reporting.edit_terminal import edit_tables
     from discourse_probe.reporting.overviews import at_last_checkpoints, overviews_of
 
@@ -116,5 +143,3 @@ def _show_outcome(outcome: Run) -> None:
             click.echo(note)
     for note in on_runs:
         click.echo(note)
-    if outcome.report:
-        click.echo(f"The report: {outcome.report.page}")

@@ -192,6 +192,8 @@ class Chart(Captioned):
     """One figure of the report, before it is drawn."""
 
     panels: Sequence[Panel]
+    has_panel_legends: bool = False
+    """Whether its panels show different things, and so have a legend each."""
 
     def table(
         self, kind: str, caption: str, columns: Sequence[str], rows: Sequence[Sequence[Cell]], **details: Any

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.transforms import offset_copy
 
 from discourse_probe.exhibits.charts import (
     GREY,
@@ -34,6 +35,8 @@ from discourse_probe.exhibits.sheets import COLUMN_WIDTH, PAGE_WIDTH
 from discourse_probe.exhibits.standings import standings_entries, standings_size
 
 _DPI = 200
+_SIZE_WITH_LEGEND = 2.05, 2.7
+"""The least width and the height, in inches, of a panel that has its own legend."""
 _SETTINGS = {
     "text.parse_math": False,
     "font.size": 8,
@@ -82,15 +85,17 @@ def _settings(fonts: Fonts) -> AbstractContextManager[None]:
     return styles.context(["default", {**_SETTINGS, **font_settings}])
 
 
-def draw(chart: Chart) -> Drawing:
-    """Lay out a chart's panels in a grid, with one legend. The figure is as wide as an ACL column or page."""
+def draw(chart: Chart, most_width: float = PAGE_WIDTH) -> Drawing:
+    """Lay out a chart's panels in a grid, with the legend below. The figure is as wide as an ACL column or page."""
     fonts = fonts_for(repr(chart.panels))
     count = len(chart.panels)
     sizes = [_least_size(panel, count, fonts) for panel in chart.panels]
+    if chart.has_panel_legends:
+        sizes = [_SIZE_WITH_LEGEND]
     least_width = max(inches for inches, _ in sizes)
-    rows = math.ceil(count / max(1, int(PAGE_WIDTH / least_width)))
+    rows = math.ceil(count / max(1, int(most_width / least_width)))
     columns = math.ceil(count / rows)
-    width = COLUMN_WIDTH if columns * least_width <= COLUMN_WIDTH else PAGE_WIDTH
+    width = COLUMN_WIDTH if columns * least_width <= COLUMN_WIDTH else most_width
     with _settings(fonts):
         figure = Drawing(figsize=(width, rows * max(inches for _, inches in sizes)), layout="constrained")
         figure.fonts = fonts
@@ -98,7 +103,12 @@ def draw(chart: Chart) -> Drawing:
         for axes, panel in zip(grid, chart.panels, strict=True):
             draw_panel(axes, panel, fonts, width / columns, has_bands(chart.panels))
         _share_axes(grid, chart.panels, columns)
-        _legend(figure, dict(_entries(chart.panels)))
+        if chart.has_panel_legends:
+            for axes, panel in zip(grid, chart.panels, strict=True):
+                _panel_legend(figure, axes, panel, width / columns)
+            figure.set_layout_engine("constrained", hspace=0.05, wspace=0.04)
+        else:
+            _legend(figure, dict(_entries(chart.panels)))
     return figure
 
 
@@ -212,6 +222,25 @@ def _legend(figure: Drawing, entries: dict[str, Artist]) -> None:
             break
         legend.remove()
     figure.set_size_inches(width, height + extent.height / figure.dpi)
+
+
+def _panel_legend(figure: Drawing, axes: Axes, panel: Panel, width: float) -> None:
+    """Put a legend below the label of a panel's x axis."""
+    entries = dict(_entries([panel]))
+    if isinstance(panel, Lines) and any(line.marked for line in panel.lines):
+        entries["significant"] = Line2D([], [], color="#000000", marker=(6, 2), markersize=4, linestyle="")
+    labels = [wrapped(figure.fonts.text(label), width - 0.9) for label in entries]
+    below = offset_copy(axes.transAxes, figure, y=-26, units="points")
+    _add_legend(
+        axes,
+        entries.values(),
+        labels,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=below,
+        borderpad=0,
+        labelspacing=0.3,
+    )
 
 
 def _add_legend(

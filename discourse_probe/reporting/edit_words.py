@@ -231,7 +231,7 @@ def _use_sentences(sites: Sites) -> Iterator[str]:
             f"At {sites_in_words(close, sites)} the shift exceeds that of {rivals}, but not by more than another "
             f"random direction might. More --random-edits make that test sharper."
         )
-    harmful = [site for site in shown if key_of(site) and _is_harmful(site)]
+    harmful = [site for site in shown if key_of(site) and is_harmful(site)]
     if harmful:
         yield (
             f"At {sites_in_words(harmful, sites)} the {noun_of(first)} also raises the loss on ordinary text by more "
@@ -261,7 +261,7 @@ def _bounds(sites: Sites) -> str:
     return f": the 95% {intervals} between {signed(min(ends))} and {signed(max(ends))} {unit(sites[0])}"
 
 
-def _is_harmful(site: EditResult) -> bool:
+def is_harmful(site: EditResult) -> bool:
     return bool(site.damage - control_of(site)["damage"] > _NOTABLE_DAMAGE * site.untouched["loss"])
 
 

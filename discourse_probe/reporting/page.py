@@ -23,6 +23,7 @@ SCORES = "tables/scores.csv"
 _LONGEST_NAME = 130
 _PIXELS_PER_INCH = 150
 _NOTES_IN_VIEW = 3
+_MOST_STACKED = 4
 FIRST_IN_VIEW = (CONFUSIONS, BY_LABEL)
 """The sections with a figure for each dataset and model, of which the page opens just the first."""
 FOLDED = ("Tables by layer", DISTRIBUTIONS)
@@ -66,6 +67,14 @@ def render(items: Sequence[Chart | Sheet], advance: Callable[[int], None]) -> tu
     return exhibits, warn_of_missing(missing)
 
 
+def _for_phones(exhibit: Exhibit) -> str:
+    """A wide figure's image with its panels one below another, unless it has just one or too many."""
+    assert isinstance(exhibit.item, Chart)
+    if exhibit.fits_column or not 1 < len(exhibit.item.panels) <= _MOST_STACKED:
+        return ""
+    return base64.b64encode(draw(exhibit.item, COLUMN_WIDTH).as_bytes("png")).decode()
+
+
 def _stem(item: Chart | Sheet, taken: set[str]) -> str:
     """A new file name without its suffix, plain enough for LaTeX, a link and any file system."""
     text = re.sub(r"(?<= )(protocol|probe)\b", "", " ".join(item.name).lower())
@@ -101,7 +110,7 @@ def as_html(
 
     def split_notes(notes: Sequence[str]) -> tuple[list[str], list[str]]:
         """The notes to show, which are the first few that are new, and those to fold away."""
-        particular = [note for note in notes if note not in notices]
+        particular = [note for note in notes if not note.endswith(tuple(notices))]
         new = [
             note for note in particular if not any(note.endswith(old) or old.endswith(note) for old in said)
         ]
@@ -113,6 +122,7 @@ def as_html(
         source, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     page.globals.update(shown=shown, split_notes=split_notes, folded=FOLDED, first_in_view=FIRST_IN_VIEW)
+    page.globals.update(for_phones=_for_phones)
     sections = grouped(exhibits[opening_count:], lambda exhibit: exhibit.item.section)
     text = page.render(
         opening=opening,

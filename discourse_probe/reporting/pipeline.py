@@ -27,10 +27,14 @@ from discourse_probe.reporting.edit_words import Sites, experiments_of
 from discourse_probe.reporting.findings import Finding, findings_of
 from discourse_probe.reporting.methods import methods_of, references_of
 from discourse_probe.reporting.naming import Renamer, in_order
+from discourse_probe.reporting.opening import Opening
 from discourse_probe.reporting.pinning import study_of
 from discourse_probe.reporting.records import Report
 from discourse_probe.reporting.report_tables import all_scores
 from discourse_probe.reporting.result_records import stored_results
+from discourse_probe.reporting.summary.claims import Claims, claims_of
+from discourse_probe.reporting.summary.figure import summary_chart
+from discourse_probe.reporting.summary.opening import summary_opening
 from discourse_probe.reporting.training.section import TrainingRuns
 from discourse_probe.results.edit_records import EditResult
 from discourse_probe.results.filters import Filters, current_matching
@@ -74,12 +78,16 @@ def write_report(options: Options, filters: Filters) -> Report:
     final, final_edits = training.at_end(unedited), training.edits_at_end()
     families = families_of(final)
     others = [curve for curve in training.at_end(displayed) if not (is_contrast(curve) or _is_edited(curve))]
-    contents = [*training.exhibits(), *(item for sites in final_edits for item in edit_exhibits(sites))]
-    items = list(map(renamer.item, [*contents, *contents_of(others, palette, options, families)]))
+    over_training = list(training.exhibits())
+    contents = [*over_training, *(item for sites in final_edits for item in edit_exhibits(sites))]
+    contents += contents_of(others, palette, options, families)
     opening = card_opening(training.at_end(curves), palette)
+    if not opening:
+        opening = _summary_opening(claims_of(final, families, final_edits), palette, over_training, contents)
     if opening:
+        contents = [*opening.items, *(item for item in contents if item is not opening.exhibit)]
         opening = opening.renamed(renamer)
-        items = [*opening.items, *items]
+    items = list(map(renamer.item, contents))
     with progress("Drawing", sum(isinstance(item, Chart) for item in items), "figures") as advance:
         exhibits, font_notices = render(items, advance)
     noted = [*(curve.notes for curve in unedited), *(sites[0].notes for sites in edits)]
@@ -111,11 +119,10 @@ def write_report(options: Options, filters: Filters) -> Report:
     links = {name: name for name in names.values()}
     links |= {f"{sheet.title.lower()} as CSV": name for name, sheet in scores.items()}
     notices = [*map(renamer.text, shared), *notes]
-    is_probed = any(curve.experiment.profile.is_trained for curve in curves)
-    heading = "Which layers carry each task" if is_probed else "How each model does on its own"
     findings = _findings(training, final, families, final_edits, renamer)
-    heading = heading if unedited else "What each model uses"
-    files[page_name] = as_html(opening, exhibits, findings, heading, _summary(curves), notices, links)
+    files[page_name] = as_html(
+        opening, exhibits, findings, _heading(curves), _summary(curves), notices, links
+    )
     renamer.warn_of_unused()
     output.write(files)
 
@@ -124,7 +131,39 @@ def write_report(options: Options, filters: Filters) -> Report:
     figures = [record for record in records if record["kind"] == "figure"]
     tables = [record for record in records if record["kind"] == "table"]
     paths = {kind: folder / name for kind, name in names.items()}
-    return Report(page=folder / page_name, figures=figures, tables=tables, notes=notes, **paths)
+    sentences, caveats = (list(opening.sentences), list(opening.notes)) if opening else ([], [])
+    return Report(
+        page=folder / page_name,
+        figures=figures,
+        tables=tables,
+        notes=notes,
+        sentences=sentences,
+        caveats=caveats,
+        **paths,
+    )
+
+
+def _summary_opening(
+    claims: Claims,
+    palette: Palette,
+    over_training: Sequence[Chart | Sheet],
+    contents: Sequence[Chart | Sheet],
+) -> Opening | None:
+    """Where one figure cannot have all the claims, or there is a training run, the page's first figure moves up."""
+    chart = None if over_training else summary_chart(claims, palette)
+    chart = chart or next((item for item in contents if isinstance(item, Chart)), None)
+    return summary_opening(claims, chart) if chart and claims.count else None
+
+
+def _heading(curves: Sequence[Curve]) -> str:
+    """The heading of the findings."""
+    headings = set()
+    for curve in curves:
+        if curve.experiment.profile.is_trained:
+            headings.add("Which layers carry each task")
+        else:
+            headings.add("What each model uses" if _is_edited(curve) else "How each model does on its own")
+    return headings.pop() if len(headings) == 1 else "The findings in detail"
 
 
 def _stored(folders: Sequence[ResultFolder], by: Sequence[str]) -> tuple[list[Curve], list[list[EditResult]]]:

@@ -1,6 +1,6 @@
 """The record that ``report`` returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,10 @@ class Report:
     tables: list[dict[str, Any]]
     """Each figure and table has its ``section``, ``title``, ``caption``, ``notes`` and ``files``."""
     notes: list[str]
+    sentences: list[str] = field(default_factory=list)
+    """The findings that the page opens with."""
+    caveats: list[str] = field(default_factory=list)
+    """What must be said beside those."""
     methods: Path | None = None
     references: Path | None = None
     study: Path | None = None
@@ -23,6 +27,7 @@ class Report:
     def to_json(self) -> list[dict[str, Any]]:
         """The page, and then each figure and table."""
         page: dict[str, Any] = {"kind": "page", "notes": self.notes, "files": [str(self.page)]}
+        page |= {"sentences": self.sentences, "caveats": self.caveats}
         for name in ("methods", "references", "study", "preview"):
             page[name] = getattr(self, name) and str(getattr(self, name))
         return [page, *self.figures, *self.tables]
