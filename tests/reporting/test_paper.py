@@ -30,17 +30,17 @@ def results(built_once, tiny, tokenizer_of):
     return dp.probe(probe="ridge", jobs=1)
 
 
-def test_the_page_opens_with_the_answer_and_says_a_shared_note_once():
+def test_the_findings_give_the_answer_and_the_page_says_a_shared_note_once():
     for model, scores in (("good", {0: 0.5, 1: 0.9, 2: 0.89}), ("poor", {0: 0.5, 1: 0.51, 2: 0.5})):
         store(model, "relation", scores, notes=["Holds everywhere."])
     page = dp.report().page.read_text()
-    opening = page.partition("<img")[0]
+    findings = page.partition('<h2 id="findings"')[2].partition("<h2")[0]
     assert (
         "good on corpus: layer 1 is best on dev, and test accuracy is 0.900. That is 0.400 above the majority"
-        in opening
+        in findings
     )
-    assert "Layer 2 cannot be told from it" in opening
-    assert "test accuracy is 0.510. That cannot be told from the majority baseline" in opening
+    assert "Layer 2 cannot be told from it" in findings
+    assert "test accuracy is 0.510. That cannot be told from the majority baseline" in findings
     assert page.count("Holds everywhere.") == 1
 
 
