@@ -228,7 +228,7 @@ def _panel_legend(figure: Drawing, axes: Axes, panel: Panel, width: float) -> No
     """Put a legend below the label of a panel's x axis."""
     entries = dict(_entries([panel]))
     if isinstance(panel, Lines) and any(line.marked for line in panel.lines):
-        entries["significant"] = Line2D([], [], color="#000000", marker=(6, 2), markersize=4, linestyle="")
+        entries["significant"] = Line2D([], [], color="#000000", marker=(6, 2, 0), markersize=4, linestyle="")
     labels = [wrapped(figure.fonts.text(label), width - 0.9) for label in entries]
     below = offset_copy(axes.transAxes, figure, y=-26, units="points")
     _add_legend(

@@ -1,6 +1,7 @@
 """The figure and sentences that a page opens with, where the results have no opening of their own."""
 
 import html
+import re
 from pathlib import Path
 
 import pytest
@@ -36,7 +37,7 @@ def test_a_finding_and_a_null_result_follow_the_first_figure():
     text = html.unescape(report.page.read_text())
     places = [text.index(part) for part in ("<img", *report.sentences, *report.caveats, "<h2")]
     assert places == sorted(places)
-    assert text.count("The labels are noisy.") == 1
+    assert re.sub(r'(?s)<details class="small">.*?</details>', "", text).count("The labels are noisy.") == 1
     assert report.figures[0]["section"] == "Scores by layer"
     assert text.count("<img") == len(report.figures)
 
