@@ -231,8 +231,8 @@ def run(
     >>> run(model="gpt2", data="gum", task="nsp", method=["probe", "likelihood"])
 
     Args:
-        study: A TOML file of options, or the name of a study that ships with dprobe: ``card``, ``disrpt`` or
-            ``paper``. A keyword wins over it, but methods, models, data and tasks choose among its own.
+        study: A TOML file of options, or the name of a study that ships with dprobe: ``tour``, ``card``,
+            ``disrpt`` or ``paper``. A keyword wins over it, but methods, models, data and tasks choose among its own.
         confirm: Called with a question before a very large job, which runs only if it returns true.
     """
     keywords = dict(locals())

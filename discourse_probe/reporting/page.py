@@ -23,7 +23,6 @@ SCORES = "tables/scores.csv"
 _LONGEST_NAME = 130
 _PIXELS_PER_INCH = 150
 _NOTES_IN_VIEW = 3
-_MOST_STACKED = 4
 FIRST_IN_VIEW = (CONFUSIONS, BY_LABEL)
 """The sections with a figure for each dataset and model, of which the page opens just the first."""
 FOLDED = ("Tables by layer", DISTRIBUTIONS)
@@ -68,9 +67,9 @@ def render(items: Sequence[Chart | Sheet], advance: Callable[[int], None]) -> tu
 
 
 def _for_phones(exhibit: Exhibit) -> str:
-    """A wide figure's image with its panels one below another, unless it has just one or too many."""
+    """A wide figure's image with its panels one below another, unless it has just one."""
     assert isinstance(exhibit.item, Chart)
-    if exhibit.fits_column or not 1 < len(exhibit.item.panels) <= _MOST_STACKED:
+    if exhibit.fits_column or len(exhibit.item.panels) == 1:
         return ""
     return base64.b64encode(draw(exhibit.item, COLUMN_WIDTH).as_bytes("png")).decode()
 

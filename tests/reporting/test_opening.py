@@ -14,7 +14,7 @@ def test_an_opening_stands_first_and_its_files_are_written(monkeypatch):
     chart = Chart("Top", ["top"], "A figure", "Its caption.", panels=[bars])
     table = Sheet("Top", ["top"], "A table", "Its rows.", columns=["model"], rows=[["m"]])
     opening = Opening("About m", chart, ["m is good."], table, ["A caveat."], {"more.md": b"more"})
-    monkeypatch.setattr(pipeline, "_opening", lambda *_: opening)
+    monkeypatch.setattr(pipeline, "card_opening", lambda *_: opening)
     page = report(rename={"m": "Mine"}).page.read_text()
     parts = ["<h1>About Mine", "<img", "Mine is good.", "Its rows.", 'href="more.md"', "A caveat.", "<h2"]
     places = [page.index(part) for part in parts]
