@@ -34,8 +34,11 @@ def set_step_axis(axes: Axes, steps: Sequence[int], width: float) -> None:
     # The stretch from 0 is linear, and has room for its label.
     axes.set_xscale("symlog", linthresh=first, linscale=decades / (most_labels - 1))
     axes.set_xlim(steps[0] / 1.3 or -first / 4, last * 1.3)
-    powers = [10**power for power in range(math.ceil(math.log10(first)), math.floor(math.log10(last)) + 1)]
-    ticks = powers[:: math.ceil(len(powers) / (most_labels - 1))]
+    powers = [10**power for power in range(len(str(last)) + 1)]
+    ticks = [step for step in sorted([*powers, *(3 * power for power in powers)]) if first <= step <= last * 1.3]
+    if len(ticks) >= most_labels:
+        ticks = [step for step in ticks if step in powers]
+        ticks = ticks[:: math.ceil(len(ticks) / (most_labels - 1))]
     ticks = [0, *ticks] if steps[0] == 0 else ticks
     axes.set_xticks(ticks, list(map(step_label, ticks)))
     axes.minorticks_off()

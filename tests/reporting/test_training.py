@@ -45,7 +45,7 @@ def test_dev_picks_the_layer_of_the_line_and_the_map_has_them_all_in_training_or
     run = spelling.partition("@")[0].partition("/checkpoint")[0]
     assert lines[run].get_xydata().tolist() == [[0, 0.4], [2000, 0.7], [160000, 1]]
     assert list(lines["majority"].get_ydata()) == [0.5, 0.5]
-    assert [label.get_text() for label in axes.get_xticklabels()] == ["0", "10k", "100k"]
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["0", "3k", "10k", "30k", "100k"]
     assert axes.get_xscale() == "symlog"
     assert axes.get_xlim()[0] < 0
     [chart] = charts(StepMap)
