@@ -177,6 +177,8 @@ class StepMap(HeatMap):
 
     chosen: Collection[tuple[int, int]] = ()
     """The row and column of each cell that is best on dev."""
+    reach: float = 0.0
+    """For signed maps that share a scale, how far it runs to either side of zero."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -35,7 +35,9 @@ def set_step_axis(axes: Axes, steps: Sequence[int], width: float) -> None:
     axes.set_xscale("symlog", linthresh=first, linscale=decades / (most_labels - 1))
     axes.set_xlim(steps[0] / 1.3 or -first / 4, last * 1.3)
     powers = [10**power for power in range(len(str(last)) + 1)]
-    ticks = [step for step in sorted([*powers, *(3 * power for power in powers)]) if first <= step <= last * 1.3]
+    ticks = [
+        step for step in sorted([*powers, *(3 * power for power in powers)]) if first <= step <= last * 1.3
+    ]
     if len(ticks) >= most_labels:
         ticks = [step for step in ticks if step in powers]
         ticks = ticks[:: math.ceil(len(ticks) / (most_labels - 1))]
@@ -51,11 +53,13 @@ def set_step_cells(axes: Axes, panel: StepMap, width: float) -> None:
     room = int((width - 1.2) / (0.06 * max(map(len, labels)) + 0.05))
     count = min(len(labels), max(2, room))
     every = math.ceil((len(labels) - 1) / (count - 1))
-    columns = [*range(0, len(labels) - every, every), len(labels) - 1]
+    columns = [*range(0, len(labels) - 1 - every * 2 // 3, every), len(labels) - 1]
     axes.set_xticks(columns, [labels[column] for column in columns])
     every = math.ceil(len(panel.rows) / _MOST_LAYER_LABELS)
     axes.set_yticks(range(0, len(panel.rows), every), panel.rows[::every])
     axes.set_ylim(-0.5, len(panel.rows) - 0.5)
+    if panel.reach:
+        axes.collections[0].set_clim(-panel.reach, panel.reach)
     size = min(3.5, 100 / len(labels))
     for row, column in panel.chosen:
         axes.plot(column, row, marker="o", markersize=size, markerfacecolor="white", markeredgecolor="black")

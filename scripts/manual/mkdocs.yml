@@ -21,6 +21,7 @@ nav:
       - studies.md
       - data.md
       - models.md
+      - training-runs.md
       - probes.md
       - documents.md
       - spans.md

@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.stats import binomtest
 import discourse_probe as dp
 from discourse_probe.exhibits.charts import Chart, StepLines, StepMap
 from discourse_probe.exhibits.drawing import draw
+from discourse_probe.reporting.edit_words import experiments_of
 from discourse_probe.reporting.overviews import at_last_checkpoints
 from discourse_probe.reporting.training.section import TrainingRuns
 from tests.reporting.stored import curves_in, store
@@ -97,7 +99,7 @@ def test_forgetting_is_said():
     store_run({100: 0.95, 200: 0.95, 300: 0.5})
     assert sentences() == [
         "Shown to be below step 100: from step 300, Relation on corpus (linear probe).",
-        "At the end, not shown to be above the strongest baseline: Relation on corpus (linear probe).",
+        "Not shown, once corrected for the checkpoints, to end above the strongest baseline: Relation on corpus (linear probe).",
     ]
 
 
@@ -140,3 +142,16 @@ def test_contrasts_and_edits_are_drawn_at_each_checkpoint(tokenizer_of):
             np.mean([site.control["shift"] for site in layers])
         )
     assert [figure["section"] for figure in report.figures].count("Over training") == 3
+
+    def said(p, p_gap):
+        """Of the two checkpoints, as if each had these p-values."""
+        untouched = {**sites[0].untouched, "shows": True, "gap": {**sites[0].untouched["gap"], "p": p_gap}}
+        edits = experiments_of(
+            replace(site, verdict="used", p_corrected=p, untouched=untouched) for site in sites
+        )
+        [finding] = TrainingRuns(curves_in(), edits).findings()
+        return finding.sentences[-2]
+
+    assert "at some site, from step 1" in said(0.02, 0.02)
+    assert "at no checkpoint shown" in said(0.03, 0.02)
+    assert "no checkpoint is shown to have the behaviour" in said(0.02, 0.03)

@@ -36,7 +36,9 @@ class Ability:
 
     @property
     def name(self) -> str:
-        return f"{self.title} on {self.data}" + (f" ({self.settings})" if self.settings else "")
+        data, _, narrowing = self.data.partition(", ")
+        details = ", ".join(filter(None, [narrowing, self.settings]))
+        return f"{self.title} on {data}" + (f" ({details})" if details else "")
 
     @property
     def is_contrast(self) -> bool:

@@ -21,6 +21,7 @@ from discourse_probe.statistics.table import FAILED, Estimate
 
 CORRECTION = "paired, 0.05, Holm over the checkpoints of a task, or of all a contrast's expectations"
 _MOST_MAPS = 6
+_SINGLE_EXPECTATIONS = "Contrasts"
 
 
 def step_charts(abilities: Sequence[Ability]) -> Iterator[Chart]:
@@ -38,7 +39,9 @@ def step_charts(abilities: Sequence[Ability]) -> Iterator[Chart]:
             if any(curve.has_choice for ability in drawn for curve in ability.series.curves.values()):
                 caption += " Each checkpoint is at the layer that is best on its dev split."
             if has_bands(panels):
-                caption += " Bands are 95% intervals over the test examples, and not over training runs."
+                caption += (
+                    " Bands are 95% intervals over test documents or items, and not over training runs."
+                )
             if any(line.marked for panel in panels for line in panel.lines):
                 caption += (
                     f" A star is above both the strongest baseline and the first checkpoint ({CORRECTION})."
@@ -54,6 +57,8 @@ def layer_maps(abilities: Sequence[Ability]) -> Iterator[Chart]:
             for part in _in_parts(members, _MOST_MAPS):
                 panels = [_layer_map(ability, title) for ability in part]
                 caption = "Test scores, with a column for each checkpoint. Each map has its own scale."
+                if any(ability.series.last.experiment.profile.uses_lens for ability in part):
+                    caption += " Likelihoods are read by the logit lens."
                 if any(panel.chosen for panel in panels):
                     caption += " A dot marks the best layer on dev."
                 if any(math.isnan(value) for panel in panels for row in panel.values for value in row):
@@ -145,7 +150,7 @@ def _by_figure(abilities: Sequence[Ability]) -> Iterator[tuple[str, list[Ability
         else:
             single += members
     if single:
-        yield "Contrasts", single
+        yield _SINGLE_EXPECTATIONS, single
 
 
 def _in_parts(items: list[Item], most: int) -> Iterator[list[Item]]:
@@ -155,8 +160,12 @@ def _in_parts(items: list[Item], most: int) -> Iterator[list[Item]]:
         yield items[part * len(items) // parts : (part + 1) * len(items) // parts]
 
 
-def _subtitle(ability: Ability, figure_title: str) -> str:
-    return ", ".join(filter(None, ["" if ability.data == figure_title else ability.data, ability.settings]))
+def _titles(ability: Ability, figure_title: str) -> tuple[str, str]:
+    """A panel's title and subtitle."""
+    title, data = ability.title, "" if ability.data == figure_title else ability.data
+    if figure_title == _SINGLE_EXPECTATIONS:
+        title, data = data, title
+    return title, ", ".join(filter(None, [data, ability.settings]))
 
 
 def _step_panel(alike: Sequence[Ability], figure_title: str, styles: dict[str, Style]) -> StepLines:
@@ -170,15 +179,14 @@ def _step_panel(alike: Sequence[Ability], figure_title: str, styles: dict[str, S
         )
         for name, score in series.last.baselines.items():
             scores, baseline = [curve.baselines.get(name, math.nan) for curve in curves], level(name, score)
-            if set(scores) != {score}:  # it is the model's own, as that without context is
-                dashed = replace(baseline.style, colour=style.colour)
+            if name == "no_context" or set(scores) != {score}:  # it is the model's own
+                dashed = Style(style.colour, dashes=(1, 1.2))
                 lines.append(Line(baseline.label, dashed, series.steps, list(map(Estimate, scores))))
             elif baseline not in levels:
                 levels.append(baseline)
     first = alike[0]
     return StepLines(
-        first.title,
-        _subtitle(first, figure_title),
+        *_titles(first, figure_title),
         x_label=f"training {first.series.unit}",
         y_label=_unit(first),
         lines=lines,
@@ -207,8 +215,7 @@ def _layer_map(ability: Ability, figure_title: str) -> StepMap:
         if curve.has_choice:
             chosen += [(layers.index(layer), column) for layer in set(curve.chosen_layers)]
     return StepMap(
-        ability.title,
-        _subtitle(ability, figure_title),
+        *_titles(ability, figure_title),
         x_label=f"training {ability.series.unit}",
         y_label="layer",
         rows=list(map(str, layers)),

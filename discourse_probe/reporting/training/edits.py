@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 
@@ -123,6 +123,8 @@ def edit_charts(edited: EditSeries) -> Iterator[Chart]:
     yield Chart(SECTION, ["steps", *name], title, caption, series.notes, panels=panels)
     if len({site.layer for site in sites}) > 1:
         maps = [_layer_map(edited, region) for region in edited.regions]
+        reach = max(abs(value) for panel in maps for row in panel.values for value in row)
+        maps = [replace(panel, reach=reach) for panel in maps]
         caption = "The shift, with a column for each checkpoint. "
         caption += (
             "A star marks where"
@@ -161,6 +163,7 @@ def _step_panel(edited: EditSeries, region: str, measure: str) -> StepLines:
         y_label=words.unit(last) if measure == "shift" else "share of the gap",
         lines=lines,
         scale=measure,
+        warning="" if any(map(edited.has_behaviour, steps)) else "The untouched behaviour is not shown",
     )
 
 

@@ -30,7 +30,7 @@ def ability_sentences(abilities: Sequence[Ability]) -> Iterator[str]:
     if fallen:
         yield f"Shown to be below {first}: {_by_onset(fallen)}."
     if unshown := [ability for ability in others if ability not in above]:
-        yield f"At the end, not shown to be above the strongest baseline: {_named(unshown)}."
+        yield f"Not shown, once corrected for the checkpoints, to end above the strongest baseline: {_named(unshown)}."
     untestable = []
     for ability in others:
         tests = [ability.gains[ability.series.steps[-1]], ability.changes[ability.series.steps[-1]]]
@@ -47,7 +47,7 @@ def edit_sentence(edited: EditSeries) -> str:
     shown, unit = edited.shown, edited.series.unit
     claim = f"move {edit_words.measure_in_words(edited.last)} as expected, beyond its random edits"
     subject, steps = (
-        f"{edited.name}: the {edit_words.noun_of(edited.last)} is",
+        f"For {edited.name}: the {edit_words.noun_of(edited.last)} is",
         [step for step in shown if shown[step]],
     )
     if (start := lasting_from(shown)) is not None:
@@ -56,7 +56,7 @@ def edit_sentence(edited: EditSeries) -> str:
         where = f"{len(steps)} of {len(shown)} checkpoints, first at {unit} {steps[0]:,}, but not at the last"
         return f"{subject} shown to {claim}, at {where} ({EDIT_CORRECTION})."
     if not any(map(edited.has_behaviour, shown)):
-        return f"{edited.name}: no checkpoint is shown to have the behaviour, so nothing is claimed about its use."
+        return f"For {edited.name}: no checkpoint is shown to have the behaviour, so nothing is claimed about its use."
     return f"{subject} at no checkpoint shown to {claim} ({EDIT_CORRECTION})."
 
 

@@ -44,10 +44,11 @@ class Series:
 
     @property
     def notes(self) -> list[str]:
-        """The notes that hold at every checkpoint."""
-        return [
-            note for note in self.last.notes if all(note in curve.notes for curve in self.curves.values())
-        ]
+        """The notes that hold at every checkpoint, with the run's name for the model's."""
+        by_step = []
+        for curve in self.curves.values():
+            by_step.append([note.replace(curve.experiment.model, self.run) for note in curve.notes])
+        return [note for note in by_step[-1] if all(note in notes for notes in by_step)]
 
 
 def series_of(curves: Sequence[Curve]) -> list[Series]:
