@@ -125,9 +125,10 @@ def _line(axes: Axes, line: Line, fonts: Fonts, bands: bool) -> None:
         axes.vlines(x, y - sd, y + sd, color=colour, linewidth=0.8)
     if bands and any(point.interval for point in line.y):
         low, high = np.transpose([point.interval or [math.nan] * 2 for point in line.y])
-        if len(x) == 1:
-            axes.vlines(x, low, high, color=colour, alpha=0.2, linewidth=7)
-        else:
+        known = np.pad(np.isfinite(low), 1)
+        if (alone := known[1:-1] & ~known[:-2] & ~known[2:]).any():  # a band needs two neighbours
+            axes.vlines(x[alone], low[alone], high[alone], color=colour, alpha=0.2, linewidth=7)
+        if len(x) > 1:
             axes.fill_between(x, low, high, color=colour, alpha=0.12, linewidth=0)
 
 

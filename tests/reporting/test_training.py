@@ -99,7 +99,8 @@ def test_forgetting_is_said():
     store_run({100: 0.95, 200: 0.95, 300: 0.5})
     assert sentences() == [
         "Shown to be below step 100: from step 300, Relation on corpus (linear probe).",
-        "Not shown, once corrected for the checkpoints, to end above the strongest baseline: Relation on corpus (linear probe).",
+        "Not shown, once corrected for the checkpoints, to end above the strongest baseline: "
+        "Relation on corpus (linear probe).",
     ]
 
 

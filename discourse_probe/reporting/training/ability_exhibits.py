@@ -14,6 +14,7 @@ from discourse_probe.exhibits.sheets import Cell, Sheet
 from discourse_probe.exhibits.tables import filled_columns
 from discourse_probe.exhibits.views import MOST_PANELS, is_demonstration
 from discourse_probe.grouping import Item, grouped
+from discourse_probe.log import counted
 from discourse_probe.reporting.training.abilities import Ability
 from discourse_probe.reporting.training.series import SECTION, experiment_key, lasting_from
 from discourse_probe.statistics.baselines import baseline_title
@@ -127,12 +128,12 @@ def _when(holds: dict[int, bool], has_too_little_data: bool = False) -> str:
     start, steps = lasting_from(holds), [step for step in holds if holds[step]]
     if start is not None:
         earlier = sum(step < start for step in steps)
-        return f"from {start:,}" + (f", and at {earlier} before" if earlier else "")
+        return f"from {start:,}" + (f", and at {counted(earlier, 'earlier checkpoint')}" if earlier else "")
     if steps:
         return (
             f"only at {steps[0]:,}"
             if len(steps) == 1
-            else f"only at {len(steps)}, {steps[0]:,} to {steps[-1]:,}"
+            else f"only at {len(steps)} checkpoints, {steps[0]:,} to {steps[-1]:,}"
         )
     return "too little data" if has_too_little_data else "not shown"
 
