@@ -5,6 +5,7 @@ import os
 import queue
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -76,6 +77,8 @@ class OnePerDevice(_Local):
 
 def _in_parallel(call: Callable[[Any], Any], tasks: Sequence[Any], count: int, backend: str) -> Iterator[Any]:
     """What ``call`` gives for each task, as it ends."""
+    # loky replaces a worker whose memory has grown, between its tasks. Nothing is lost, and nothing is to be done.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib.externals.loky")
     parallel = joblib.Parallel(count, backend, return_as="generator_unordered", batch_size=1, max_nbytes=None)
     try:
         yield from parallel(map(joblib.delayed(call), tasks))
