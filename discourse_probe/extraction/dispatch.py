@@ -94,16 +94,23 @@ class Dispatcher:
             for lacking in () if plan.pools_spans else plan.todo.values():
                 self.tokens += sum(batch.tokens for batch in self._batching.batches(lacking))
 
-    def announce(self, needed: int, confirm: Callable[[str], bool] | None) -> None:
-        """Say what the job will take, and ask before a large one. ``needed`` is its size on disk."""
-        seconds, precision = self.tokens / self._rate / self._workers.processes, self._model.precision
+    @property
+    def seconds(self) -> float:
+        """About how long the encoding will take."""
+        return self.tokens / self._rate / self._workers.processes
+
+    def announce(self, needed: int) -> None:
+        """Say what the job will take. ``needed`` is its size on disk."""
+        seconds, precision = self.seconds, self._model.precision
         if self.tokens:
             estimate = f"about {size(needed)} on disk and {duration(seconds)} on {self._workers.name}"
             in_precision = "" if precision == "fp32" else f" in {precision}"
             log.info(f"{self.name}: {counted(self.tokens, 'token')} to encode{in_precision}, {estimate}.")
         else:
             log.info(f"{self.name}: pooling spans from the cached tokens, about {size(needed)} on disk.")
-        large = needed > LARGE_BYTES or seconds > LARGE_SECONDS
+
+    def ask_if_large(self, needed: int, confirm: Callable[[str], bool] | None) -> None:
+        large = needed > LARGE_BYTES or self.seconds > LARGE_SECONDS
         if large and confirm and not confirm("This is a large job. Go on?"):
             raise DprobeError("Stopped before encoding. --limit, --task and --layers make the job smaller.")
 

@@ -21,7 +21,7 @@ from discourse_probe.models.attention import AttentionReader
 from discourse_probe.models.checkpoints import Checkpoint
 from discourse_probe.models.families import Family, may_run_unpadded, not_a_text_model
 from discourse_probe.models.int8 import use_int8
-from discourse_probe.models.loading import load_weights, quietly, weight_bytes
+from discourse_probe.models.loading import load_weights, quietly
 from discourse_probe.models.placement import Placement
 from discourse_probe.models.self_checks import ignores_padding, keeps_branches_apart, try_unpadded
 from discourse_probe.models.states import HiddenStates
@@ -67,7 +67,7 @@ class Encoder:
             raise DprobeError("--precision int8 runs on a CPU. Add --device cpu, or choose bf16 or fp16.")
         text = torch.tensor(tokens.ids([_TRIAL_TEXT]))[:, : (tokens.longest or 128) // 2]
         try:
-            placement = Placement.choose(weight_bytes(family.parameters, precision), devices)
+            placement = Placement.choose(family.weight_bytes(precision), devices)
             self.model = load_weights(checkpoint, precision, placement, to_train)
             text = text.to(self._device)
             trial = text[:, : min(12, (tokens.longest or 32) // 3)]

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from discourse_probe.extraction.bf16_advice import advise_bf16
 from discourse_probe.extraction.dispatch import Dispatcher, sequences_of, windows_to_encode
 from discourse_probe.extraction.outdated import has_checked_weights
 from discourse_probe.extraction.planning import Plan, check_space, plan_all
@@ -13,7 +14,7 @@ from discourse_probe.extraction.preparation import address_of, examine
 from discourse_probe.extraction.requests import Request, Work
 from discourse_probe.files.atomic import check_writable
 from discourse_probe.log import muted, progress
-from discourse_probe.models.loading import check_weights, weight_bytes
+from discourse_probe.models.loading import check_weights
 from discourse_probe.models.naming import with_free_model_name
 from discourse_probe.parallel.resources import Resources
 from discourse_probe.parallel.torch_state import running_model
@@ -24,7 +25,7 @@ from discourse_probe.store.naming import with_free_name
 from discourse_probe.store.snapshots import Snapshots
 
 
-def foresee(requests: Sequence[Request], cache: Path) -> list[Work]:
+def foresee(requests: Sequence[Request], cache: Path, resources: Resources) -> list[Work]:
     """What ``encode`` would do at most: sharing a context may save some of the tokens."""
     family, tokens = examine(requests[0].model, requests[0].tokenizer)
     plans = plan_all(requests, family, tokens, cache, "none")
@@ -34,6 +35,7 @@ def foresee(requests: Sequence[Request], cache: Path) -> list[Work]:
     first_with_spans = next((plan for plan in plans if plan.pools_spans and plan.todo), None)
     if first_with_spans:
         first_with_spans.work.tokens = sum(map(len, windows_to_encode(plans, cache)))
+    advise_bf16(plans, family, resources, None)
     return [plan.work for plan in plans]
 
 
@@ -51,10 +53,12 @@ def encode(
         if any(plan.todo for plan in plans):
             needed = sum(plan.bytes(family) for plan in plans)
             check_space(needed, cache)
-            weights = weight_bytes(family.parameters, first.precision)
+            weights = family.weight_bytes(first.precision)
             workers = stack.enter_context(resources.for_model(weights, first.model.spec.loaded is not None))
             dispatcher = Dispatcher(plans, family, tokens, workers, cache)
-            dispatcher.announce(needed, confirm)
+            dispatcher.announce(needed)
+            advise_bf16(plans, family, resources, dispatcher.seconds)
+            dispatcher.ask_if_large(needed, confirm)
             advance = stack.enter_context(progress(dispatcher.name, dispatcher.tokens, "tokens"))
         if not (dispatcher and dispatcher.tokens) and not has_checked_weights(first.model, cache):
             with running_model(None):

@@ -31,6 +31,7 @@ from discourse_probe.models.corrections import (
     FIRST_TOKEN,
     ONE_BOS,
     corrections_for,
+    precision_corrections,
     rotary_limit,
     rotation_corrections,
 )
@@ -102,6 +103,12 @@ def needs_examining(entry: Entry, cache: Path) -> bool:
     if entry.checks >= CHECKS_VERSION:
         return False
     return bool(os.access(cache / "catalog", os.W_OK) or storage_fault(entry, cache) or outdated_notes(entry))
+
+
+def is_to_be_refined(entry: Entry, cache: Path) -> bool:
+    """Whether ``extract`` replaces an entry's bf16 features, because an earlier dprobe rounded them more."""
+    is_coarser = not set(precision_corrections(entry.precision)) <= set(entry.corrections)
+    return is_coarser and os.access(cache / "catalog", os.W_OK)
 
 
 def has_checked_weights(model: Checkpoint, cache: Path) -> bool:

@@ -15,7 +15,7 @@ from discourse_probe.data.sample import DEMONSTRATION
 from discourse_probe.errors import DprobeError
 from discourse_probe.extraction.context_notes import context_notes
 from discourse_probe.extraction.fitting import fitting_datasets
-from discourse_probe.extraction.outdated import needs_examining
+from discourse_probe.extraction.outdated import is_to_be_refined, needs_examining
 from discourse_probe.extraction.poolings import applying_poolings, are_usual, span_form
 from discourse_probe.extraction.records import Extraction
 from discourse_probe.extraction.requests import Request, Work
@@ -194,7 +194,7 @@ def serve(
         if options.action.dry_run:
             from discourse_probe.extraction.encoding import foresee  # imports torch and transformers
 
-            done += foresee(list(same_encoder), options.cache)
+            done += foresee(list(same_encoder), options.cache, resources)
         else:
             done += _serve(list(same_encoder), options.cache, resources, confirm)
     return done
@@ -245,6 +245,12 @@ def _hit(request: Request, entries: Sequence[Entry], cache: Path) -> Work | None
     # Another pass may have the usual poolings too, but stage two takes it only where there is no usual one.
     for entry in [entry for entry in matching if are_usual(entry.poolings)] or matching:
         is_current = (entry.input_version, entry.features["encoding"]) == (INPUT_VERSION, ENCODING_VERSION)
+        if is_to_be_refined(entry, cache):
+            log.info(
+                f"An earlier dprobe made the bf16 features of {entry.model} for {entry.task} on {entry.data}, with "
+                f"more rounding. New ones will replace them."
+            )
+            continue
         if not is_current or needs_examining(entry, cache):
             continue
         try:

@@ -9,7 +9,7 @@ from discourse_probe.extraction.rows import Input, SpanRow
 from discourse_probe.files.versions import installed_versions
 from discourse_probe.log import counted, log
 from discourse_probe.models.checkpoints import Checkpoint
-from discourse_probe.models.corrections import CHECKS_VERSION, rotation_corrections
+from discourse_probe.models.corrections import CHECKS_VERSION, precision_corrections, rotation_corrections
 from discourse_probe.models.families import Family, describe
 from discourse_probe.models.in_memory import patch_caveats
 from discourse_probe.models.loading import load_config, load_tokenizer
@@ -73,7 +73,7 @@ def _entry(request: Request, builder: InputBuilder, family: Family, inputs: Sequ
     leaks = builder.leaks(request.examples)
     states = request.protocol.states.key()
     cls_position = builder.cls_position if "cls" in builder.poolings else None
-    corrections = family.corrections
+    corrections = family.corrections + precision_corrections(request.precision)
     if family.rotary_limit:
         rows = (row for model_input in inputs for row in (model_input.document or model_input).rows)
         corrections += rotation_corrections(family.rotary_limit, max(map(len, rows), default=0))

@@ -32,11 +32,14 @@ class EditableModel:
         sequences = (first, (*first[-2::-1], first[-1]))
         for tree, ids in zip(self._trial, sequences, strict=True):
             tree.add(Pass(ids, []))
-        self.stack = Stack(model.blocks, model.layers, model.states, runner.inputs(self._trial))
+        self.stack = Stack(
+            model.blocks, model.layers, model.states, runner.inputs(self._trial), model.tolerance
+        )
         self.encoder = None
         if family.decoder_depth:
             layers = range(1, family.encoder_depth + 1)
-            self.encoder = Stack(model.encoder_blocks, layers, model.encode, runner.encoder_inputs(sequences))
+            sources = runner.encoder_inputs(sequences)
+            self.encoder = Stack(model.encoder_blocks, layers, model.encode, sources, model.tolerance)
 
     @property
     def is_causal(self) -> bool:

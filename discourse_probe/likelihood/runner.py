@@ -20,7 +20,7 @@ from discourse_probe.models.families import Family
 from discourse_probe.models.head_loading import head_kind, load_with_head
 from discourse_probe.models.heads import Inputs, SplitModel
 from discourse_probe.models.loading import quietly
-from discourse_probe.models.states import ATTENTION_KERNELS, agree
+from discourse_probe.models.states import ATTENTION_KERNELS, FLOAT32_TOLERANCE, agree
 from discourse_probe.parallel.devices import gpu_failure, is_out_of_memory
 
 MOST_LOGITS = 2**24
@@ -170,11 +170,11 @@ class Runner:
         alone = self._trial_states(self._trial_tree(trial))
         same_positions = family.rotary_limit or math.inf
         if self._head == "causal" and not agree(
-            [alone[:half]], [self._trial_states(self._trial_tree(rival))[:half]]
+            [alone[:half]], [self._trial_states(self._trial_tree(rival))[:half]], self.model.tolerance
         ):
             raise ValueError("it does not read from left to right")
         padded = self._trial_states(self._trial_tree(trial[:half]), self._trial_tree(trial))[:half]
-        may_pad = agree([self._trial_states(self._trial_tree(trial[:half]))], [padded])
+        may_pad = agree([self._trial_states(self._trial_tree(trial[:half]))], [padded], self.model.tolerance)
         return Packing(
             budget,
             longest_padded=same_positions if may_pad else 0,
@@ -194,8 +194,8 @@ class Runner:
                 return False
             beside_rivals.append(states[2 * half :])
         first, second = beside_rivals
-        # Two runs of one shape round alike, so they are held to float32's tolerance in any precision.
-        return agree([first.float()], [second]) and agree([alone[half:]], [first])
+        is_alike = agree([first], [second], FLOAT32_TOLERANCE)
+        return is_alike and agree([alone[half:]], [first], self.model.tolerance)
 
     def _trial_tree(self, *sequences: tuple[int, ...]) -> Tree:
         tree = Tree(sequences[0] if self._head == "seq2seq" else ())

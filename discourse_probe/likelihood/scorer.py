@@ -15,6 +15,7 @@ from discourse_probe.grouping import grouped
 from discourse_probe.likelihood.requests import Passage, Request, Scoring
 from discourse_probe.log import log, progress
 from discourse_probe.models.checkpoints import Checkpoint
+from discourse_probe.models.corrections import precision_corrections
 from discourse_probe.parallel.executor import Executor
 from discourse_probe.parallel.resident import unload
 from discourse_probe.parallel.resources import Resources
@@ -98,10 +99,8 @@ class Scorer:
 
     def workers(self) -> tuple["LanguageModel", Executor]:
         """The model as a task is to be given it, and the workers. They last until ``with scorer:`` ends."""
-        from discourse_probe.models.loading import weight_bytes
-
         if self._workers is None:
-            weights = weight_bytes(self.model.family.parameters, self._scoring.precision)
+            weights = self.model.family.weight_bytes(self._scoring.precision)
             self._workers = self._resources.for_model(weights, self._model.spec.loaded is not None)
             self._workers.tidy = unload
         # A copy lacks the tokenizer and config that the model has loaded here.
@@ -180,6 +179,8 @@ def _settings(model: Checkpoint, tokenizer: Checkpoint, scoring: Scoring) -> dic
         **vars(scoring),
         "pll": scoring.pll or "word",
     }
+    if corrections := precision_corrections(scoring.precision):
+        settings["corrections"] = list(corrections)
     # A loaded object's commit covers only what features depend on.
     if model.spec.loaded is not None:
         settings["head_weights"] = _head_digest(model.spec.loaded)

@@ -17,6 +17,7 @@ from discourse_probe.likelihood.requests import Scoring
 from discourse_probe.likelihood.scorer import Scorer
 from discourse_probe.log import counted, log
 from discourse_probe.models.checkpoints import ModelSpec
+from discourse_probe.models.corrections import precision_corrections
 from discourse_probe.models.head_loading import check_made_for_language, head_kind
 from discourse_probe.models.loading import load_config
 from discourse_probe.results.provenance import DataSource
@@ -118,6 +119,7 @@ class ScoredSubjects(UncachedSubjects):
             shape_name=shape.name,
             protocol=STANDARD.name,
             precision=scoring.precision,
+            corrections=list(precision_corrections(scoring.precision)),
             max_tokens=[scoring.window] if scoring.window else [],
             chat=scoring.chat,
             prompt=self._prompt,

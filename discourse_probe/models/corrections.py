@@ -12,6 +12,8 @@ BLOCK_STATES = "block-states"
 SPARSE_ATTENTION = "sparse-attention"
 OWN_ROTATION = "own-rotation"
 FIRST_TOKEN = "first-token"
+FLOAT32_STREAM = "float32-stream"
+"""bf16 features without it are rounded more, and not wrong. They can be probed, until ``extract`` replaces them."""
 FAULTS = {
     ONE_BOS: "a second BOS token stands between the two texts",
     BLOCK_STATES: "the layers are numbered wrongly",
@@ -21,7 +23,7 @@ FAULTS = {
 }
 """What is wrong with features that lack each correction."""
 CHECKS_VERSION = 1
-"""Raise this with each new correction, so that ``extract`` examines the stored entries once more."""
+"""Raise this with each new fault, so that ``extract`` examines the stored entries once more."""
 
 # Their hidden states start with the first block's output, and end with the last block's twice.
 _WITHOUT_EMBEDDINGS = ("mamba", "mamba2", "falcon_mamba", "rwkv")
@@ -37,6 +39,10 @@ def corrections_for(config: Mapping[str, Any]) -> tuple[str, ...]:
     if config.get("attention_type") == "block_sparse":
         corrections.append(SPARSE_ATTENTION)
     return tuple(corrections)
+
+
+def precision_corrections(precision: str) -> tuple[str, ...]:
+    return (FLOAT32_STREAM,) if precision == "bf16" else ()
 
 
 def rotation_corrections(limit: int | None, longest_row: int) -> tuple[str, ...]:

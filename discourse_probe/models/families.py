@@ -14,7 +14,7 @@ from discourse_probe.models.adapters import adapted_vocabulary
 from discourse_probe.models.checkpoints import Checkpoint
 from discourse_probe.models.corrections import SPARSE_ATTENTION, corrections_for, rotary_limit
 from discourse_probe.models.in_memory import unwrapped
-from discourse_probe.models.loading import auto_class, from_config, quietly, text_model
+from discourse_probe.models.loading import DTYPES, auto_class, from_config, quietly, saved_dtype, text_model
 
 # Where the decoder is not aligned with the text, these read it rotated right by one. Others read it as it is.
 _ROTATING_DECODERS = ("bart", "mbart", "mvp", "plbart")
@@ -87,6 +87,11 @@ class Family:
     @property
     def rotates_decoder_input(self) -> bool:
         return self.model_type in _ROTATING_DECODERS
+
+    def weight_bytes(self, precision: str) -> int:
+        """In bf16 the embeddings stay float32, and so count twice."""
+        embeddings = min(self.vocabulary * self.width, self.parameters) if precision == "bf16" else 0
+        return (self.parameters + embeddings) * DTYPES[precision].itemsize
 
 
 def describe(checkpoint: Checkpoint, config: Any) -> Family:
@@ -207,8 +212,7 @@ def safe_precision(config: Any, bf16: bool) -> str:
     """The fastest precision on a GPU that is known not to harm the model. ``bf16`` is whether the GPU has it."""
     if config.model_type in _FLOAT16_FAMILIES:
         return "fp16"
-    saved = getattr(_text_config(config), "dtype", None) or getattr(config, "dtype", None)
-    return "bf16" if bf16 and saved == torch.bfloat16 else "fp32"
+    return "bf16" if bf16 and saved_dtype(config) == torch.bfloat16 else "fp32"
 
 
 def decoder_start(config: Any) -> int:

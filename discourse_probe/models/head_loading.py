@@ -14,7 +14,7 @@ from discourse_probe.models.checkpoints import Checkpoint
 from discourse_probe.models.completeness import check_complete
 from discourse_probe.models.families import Family
 from discourse_probe.models.in_memory import copy_of_model, unwrapped
-from discourse_probe.models.loading import DTYPES, load_pretrained, weight_bytes
+from discourse_probe.models.loading import frozen, load_pretrained, loading_dtype, loading_options
 from discourse_probe.models.placement import Placement
 
 _AUTO_CLASSES = {
@@ -61,16 +61,14 @@ def load_with_head(
 ) -> tuple[Any, Placement]:
     """The whole model, frozen, on its devices."""
     kind = head_kind(family)
-    placement = Placement.choose(weight_bytes(family.parameters, precision), devices)
+    placement = Placement.choose(family.weight_bytes(precision), devices)
+    dtype = loading_dtype(checkpoint, config, precision)
     if checkpoint.spec.loaded is None:
-        model = _saved_model(checkpoint, kind, dtype=DTYPES[precision], **placement.loading_options())
+        model = _saved_model(checkpoint, kind, **loading_options(dtype, precision, placement))
     else:
         _check_loaded_head(checkpoint, kind)
-        model = copy_of_model(
-            checkpoint.spec.loaded, DTYPES[precision], bool(family.corrections), with_head=True
-        )
-        model = placement.place(model)
-    return model.eval().requires_grad_(False), placement
+        model = copy_of_model(checkpoint.spec.loaded, dtype, bool(family.corrections), with_head=True)
+    return frozen(model, precision, placement), placement
 
 
 def _saved_model(checkpoint: Checkpoint, kind: str, **options: Any) -> Any:

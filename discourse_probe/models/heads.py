@@ -11,7 +11,7 @@ from torch import Tensor
 from discourse_probe.models.blocks import find_blocks
 from discourse_probe.models.families import Family, encoder_of
 from discourse_probe.models.loading import text_model
-from discourse_probe.models.states import agree
+from discourse_probe.models.states import agree, tolerance_of
 from discourse_probe.models.stepping import Step, replaced_forward, stepping
 
 Inputs = Mapping[str, Tensor]
@@ -37,6 +37,7 @@ class SplitModel:
         self.encoder_blocks = (
             find_blocks(encoder_of(model), family.encoder_depth) if self._has_encoder else []
         )
+        self.tolerance = tolerance_of(model)
         inputs = self._whole_inputs(trial)
         self._one_token = {name: values[:1, :1] for name, values in inputs.items()}
         finished: list[tuple[Any, Any]] = []
@@ -51,7 +52,7 @@ class SplitModel:
         self._body, self._body_output = finished[-1]
         self.vocabulary: int = expected.shape[-1]
         backwards = self.logits(self.states(inputs)[0].flip(0))
-        if not agree([expected.log_softmax(-1)], [backwards.flip(0).log_softmax(-1)]):
+        if not agree([expected.log_softmax(-1)], [backwards.flip(0).log_softmax(-1)], self.tolerance):
             raise ValueError("its head does not read each token's last state alone")
 
     def encode(self, inputs: Inputs) -> Tensor:

@@ -11,7 +11,7 @@ from transformers.pytorch_utils import Conv1D
 
 from discourse_probe.models import onednn
 from discourse_probe.models.families import ACTIVATED
-from discourse_probe.models.states import agree
+from discourse_probe.models.states import agree, tolerance_of
 
 SMALLEST_WEIGHT = 2**16
 """oneDNN compiles a kernel for each shape, which small products do not repay."""
@@ -73,7 +73,7 @@ def use_onednn(model: torch.nn.Module, trial: Trial) -> None:
                     _replace(linear, activation if type(activation).__name__ in _FUSED_ACTIVATIONS else None)
                 )
     try:
-        same = not undo or agree(before, trial())
+        same = not undo or agree(before, trial(), tolerance_of(model))
     except (RuntimeError, IndexError):  # it reads some weights without calling their map
         same = False
     if not same:

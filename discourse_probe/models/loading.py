@@ -13,6 +13,7 @@ from transformers.utils import logging
 
 from discourse_probe.errors import DprobeError, first_line
 from discourse_probe.models.adapters import import_peft, merge_adapter
+from discourse_probe.models.bfloat16 import use_bfloat16
 from discourse_probe.models.checkpoints import Checkpoint
 from discourse_probe.models.completeness import IncompleteWeights, check_complete
 from discourse_probe.models.corrections import corrections_for
@@ -57,8 +58,35 @@ def load_tokenizer(checkpoint: Checkpoint) -> Any:
     return tokenizer
 
 
-def weight_bytes(parameters: int, precision: str) -> int:
-    return parameters * DTYPES[precision].itemsize
+def loading_dtype(checkpoint: Checkpoint, config: Any, precision: str) -> torch.dtype:
+    """For bf16 it is the checkpoint's own type, so that what stays float32 is never rounded on the way."""
+    if precision != "bf16":
+        return DTYPES[precision]
+    if checkpoint.spec.random_seed:
+        return torch.float32
+    is_loaded = checkpoint.spec.loaded is not None
+    saved = unwrapped(checkpoint.spec.loaded).dtype if is_loaded else saved_dtype(config)
+    return saved if saved in (torch.bfloat16, torch.float16) else torch.float32
+
+
+def saved_dtype(config: Any) -> Any:
+    """A multimodal model may state it only for its text model."""
+    text = config if config.is_encoder_decoder else config.get_text_config()
+    return getattr(text, "dtype", None) or getattr(config, "dtype", None)
+
+
+def loading_options(dtype: torch.dtype, precision: str, placement: Placement) -> dict[str, Any]:
+    """Weights go straight to their devices, unless they are yet to be halved."""
+    is_final_size = dtype.itemsize == DTYPES[precision].itemsize
+    return {"dtype": dtype, **(placement.loading_options() if is_final_size else {})}
+
+
+def frozen(model: Any, precision: str, placement: Placement) -> Any:
+    """A model that was just loaded, in its precision and on its devices."""
+    model.eval().requires_grad_(False)
+    if precision == "bf16":
+        use_bfloat16(model)
+    return placement.place(model)
 
 
 def auto_class(config: Any) -> Any:
@@ -104,17 +132,18 @@ def from_config(checkpoint: Checkpoint, config: Any, **options: Any) -> Any:
 
 def load_weights(checkpoint: Checkpoint, precision: str, placement: Placement, to_train: bool = False) -> Any:
     """A model's frozen body on its devices. With ``to_train`` its weights are its own to change."""
-    config, dtype = load_config(checkpoint), DTYPES[precision]
+    config = load_config(checkpoint)
+    dtype = loading_dtype(checkpoint, config, precision)
     if checkpoint.spec.random_seed:
-        body = placement.place(_untrained(checkpoint, config, dtype).base_model)
+        body = _untrained(checkpoint, config, dtype).base_model
     elif checkpoint.spec.loaded is not None:
         # RWKV, one of the models that need a correction, rescales its weights in place.
         changes_weights = to_train or bool(corrections_for(config.to_dict()))
-        body = placement.place(copy_of_model(checkpoint.spec.loaded, dtype, changes_weights))
+        body = copy_of_model(checkpoint.spec.loaded, dtype, changes_weights)
     else:
-        body = _trained(checkpoint, config, dtype=dtype, **placement.loading_options())
+        body = _trained(checkpoint, config, **loading_options(dtype, precision, placement))
         body = merge_adapter(body, checkpoint) if checkpoint.base else body
-    return text_model(body).eval().requires_grad_(False)
+    return text_model(frozen(body, precision, placement))
 
 
 def check_weights(checkpoint: Checkpoint) -> None:

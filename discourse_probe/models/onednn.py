@@ -32,6 +32,7 @@ def linear(weight: Tensor, bias: Tensor | None, activation: str | None, values: 
     """A linear map, and then any ``activation``: "gelu", "gelu_tanh" or "silu"."""
     if not values.numel():  # an expert that no token was sent to
         return values.new_empty((*values.shape[:-1], len(weight)))
+    values = values.to(weight.dtype)  # autocast does not know this operator
     operation, algorithm = _POST_OPERATIONS[activation]
     product: Tensor = torch.ops.mkldnn._linear_pointwise.default(
         values, weight, bias, operation, [], algorithm
@@ -48,3 +49,17 @@ def has_avx512_kernel(dtype: torch.dtype) -> bool:
     except (AttributeError, RuntimeError):
         return False
     return works and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+def has_bfloat16_instructions() -> bool:
+    """Other processors emulate them, more slowly than they compute in float32."""
+    return any(map(_has, ("avx512_bf16", "amx_bf16", "bf16")))
+
+
+def has_amx() -> bool:
+    return _has("amx_bf16")
+
+
+@cache
+def _has(instructions: str) -> bool:
+    return bool(getattr(torch.cpu, "get_capabilities", dict)().get(instructions))

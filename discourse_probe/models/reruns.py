@@ -168,7 +168,8 @@ def try_single_tokens(stack: Stack, audiences: Audiences) -> SingleTokens | None
         change = Change(point, rows, edited, recording.states[point][:, 0])
         wanted = (order >= len(order) - 2).expand_as(edited)
         expected = Recording(stack, stack.trial, audiences, [point], None).rerun(change, wanted, False).output
-        return single_tokens if agree([expected], [recording.rerun(change, wanted, False).output]) else None
+        actual = recording.rerun(change, wanted, False).output
+        return single_tokens if agree([expected], [actual], stack.tolerance) else None
 
     single_tokens: SingleTokens | None = None if stack.always_run else attempt(tried)
     return single_tokens

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from discourse_probe.models import unpadded
-from discourse_probe.models.states import HiddenStates, agree
+from discourse_probe.models.states import FLOAT32_TOLERANCE, HiddenStates, agree
 from discourse_probe.parallel.devices import is_out_of_memory
 
 
@@ -19,7 +19,8 @@ def ignores_padding(states: HiddenStates, trial: Tensor, pad: int) -> bool:
         return [state[:, :length] for state in states(torch.cat([trial, filler], dim=1), mask)]
 
     padded = states_before(torch.full_like(trial, pad))
-    return _alike(padded, states_before(trial)) and agree(states(trial, torch.ones_like(trial)), padded)
+    is_alike = agree(padded, states_before(trial), FLOAT32_TOLERANCE)
+    return is_alike and agree(states(trial, torch.ones_like(trial)), padded, states.tolerance)
 
 
 def keeps_branches_apart(states: HiddenStates, trial: Tensor) -> bool:
@@ -42,7 +43,8 @@ def keeps_branches_apart(states: HiddenStates, trial: Tensor) -> bool:
         if is_out_of_memory(error):
             raise
         return False
-    return _alike(first, second) and agree(states(trial, torch.ones_like(trial)), first)
+    is_alike = agree(first, second, FLOAT32_TOLERANCE)
+    return is_alike and agree(states(trial, torch.ones_like(trial)), first, states.tolerance)
 
 
 def try_unpadded(model: Any, states: HiddenStates, trial: Tensor) -> bool:
@@ -55,7 +57,7 @@ def try_unpadded(model: Any, states: HiddenStates, trial: Tensor) -> bool:
     model.config._attn_implementation = unpadded.ATTENTION
     try:
         joined = states.end_to_end(torch.cat([earlier, trial], dim=1), positions, [length - 1, length])
-        same = agree(expected, [state[:, -length:] for state in joined])
+        same = agree(expected, [state[:, -length:] for state in joined], states.tolerance)
     except Exception as error:  # another version of transformers may pass attention other arguments
         if is_out_of_memory(error):
             raise
@@ -63,8 +65,3 @@ def try_unpadded(model: Any, states: HiddenStates, trial: Tensor) -> bool:
     if not same:
         model.config._attn_implementation = usual_attention
     return same
-
-
-def _alike(first: list[Tensor], second: list[Tensor]) -> bool:
-    """Two runs of one shape round alike, so they can be held to float32's tolerance in any precision."""
-    return agree([state.float() for state in first], second)

@@ -19,7 +19,7 @@ from discourse_probe.models.components import (
 )
 from discourse_probe.models.heads import Inputs
 from discourse_probe.models.points import Component, Point
-from discourse_probe.models.states import agree
+from discourse_probe.models.states import FLOAT32_TOLERANCE, agree
 from discourse_probe.models.stepping import replaced_forward
 from discourse_probe.parallel.devices import is_out_of_memory
 
@@ -49,11 +49,17 @@ class Stack:
     """
 
     def __init__(
-        self, blocks: Sequence[Module], layers: range, forward: Callable[[Inputs], Tensor], trial: Inputs
+        self,
+        blocks: Sequence[Module],
+        layers: range,
+        forward: Callable[[Inputs], Tensor],
+        trial: Inputs,
+        tolerance: float,
     ) -> None:
         if not blocks:
             raise ValueError("its blocks cannot be told apart, so its layers cannot be edited")
         self.layers, self.trial, self._forward = layers, trial, forward
+        self.tolerance = tolerance
         # ALBERT runs its blocks again and again.
         self.blocks = {
             layer: blocks[index * len(blocks) // len(layers)] for index, layer in enumerate(layers)
@@ -153,7 +159,7 @@ class Stack:
         if component != "mlp":
             lacking = [Point(layer) for layer in self.layers if layer not in layers]
             output = self.run(self.trial, dict.fromkeys([*states, *lacking], _copy_first_sequence))
-            if not agree([output[0, -1]], [output[1, -1]]):
+            if not agree([output[0, -1]], [output[1, -1]], self.tolerance):
                 return {}
         return states
 
@@ -163,7 +169,9 @@ class Stack:
         self.run(self.trial, {point: partial(_count, visits, point) for point in points})
         together = self.states_at(self.trial, points) if visits == Counter(points) else {}
         alone = self.states_at(rows_of(self.trial, torch.tensor([1])), points)
-        if not together or not all(agree([alone[point]], [together[point][1:]]) for point in points):
+        if not together or not all(
+            agree([alone[point]], [together[point][1:]], self.tolerance) for point in points
+        ):
             raise ValueError(
                 "its blocks do not take a batch as sequences of tokens, so they cannot be edited"
             )
@@ -177,7 +185,7 @@ class Stack:
         def note(forward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
             states = kwargs["hidden_states"] if "hidden_states" in kwargs else args[0]
             if outputs:
-                handed_on.append(agree(outputs[-1:], [states.to(outputs[-1].device)]))
+                handed_on.append(agree(outputs[-1:], [states.to(outputs[-1].device)], self.tolerance))
             output = forward(*args, **kwargs)
             outputs.append(states_of(output).clone())
             self._stand_in = torch.empty(0) if isinstance(output, Tensor) else (None,) * len(output)
@@ -200,8 +208,7 @@ class Stack:
         expected = outputs()
         for always_run in (0, 1):
             self.always_run = always_run
-            # Runs of one shape round alike, so they are held to float32's tolerance in any precision.
-            if attempt(lambda: agree([output.float() for output in expected], outputs())):
+            if attempt(lambda: agree(expected, outputs(), FLOAT32_TOLERANCE)):
                 return
         self.always_run = len(self.layers)
 
@@ -242,7 +249,8 @@ def _tapped(tap: Tap | None, shape: Sequence[int], values: Tensor) -> Tensor:
     """Within a block the tokens of all sequences may form one row, as in OPT, or be padded, as in Longformer."""
     if tap:
         values = values.contiguous()
-        tap(values.view(shape[0], -1, values.shape[-1])[:, : shape[1]])
+        with torch.autocast(values.device.type, enabled=False):  # an edit's own products stay float32
+            tap(values.view(shape[0], -1, values.shape[-1])[:, : shape[1]])
     return values
 
 

@@ -20,9 +20,18 @@ from discourse_probe.tasks.protocols import StateSettings
 ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
-def agree(first: Sequence[Tensor], second: Sequence[Tensor]) -> bool:
+FLOAT32_TOLERANCE = 1e-3
+"""Two runs of one shape round alike, so they can be held to this in any precision."""
+
+
+def tolerance_of(model: torch.nn.Module) -> float:
+    """How far apart rounding may take two runs of a model, relative to the size of their states."""
+    is_rounded = any(weight.dtype in (torch.bfloat16, torch.float16) for weight in model.parameters())
+    return 0.1 if is_rounded else FLOAT32_TOLERANCE
+
+
+def agree(first: Sequence[Tensor], second: Sequence[Tensor], tolerance: float) -> bool:
     """Whether two lists of states differ by no more than rounding."""
-    tolerance = 1e-3 if first[0].dtype == torch.float32 else 0.1
     if [state.shape for state in first] != [state.shape for state in second]:
         return False
     for expected, actual in zip(first, second, strict=True):
@@ -78,7 +87,7 @@ class _Stack:
         undo = keep_blocks(self.module, self._depth, keep)
         self._skip_norm.active = True
         try:
-            same = agree(before, self(**self._trial)[0])
+            same = agree(before, self(**self._trial)[0], tolerance_of(self.module))
         except (IndexError, ValueError, RuntimeError):
             same = False
         if not same:
@@ -126,6 +135,7 @@ class HiddenStates:
         self._model = model
         self._family = family
         self.encoder_depth = family.encoder_depth
+        self.tolerance = tolerance_of(model)
         self._dtype = model.dtype
         self._aligned = settings.aligned_decoder
         self._start = decoder_start(model.config)

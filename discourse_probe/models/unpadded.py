@@ -85,6 +85,7 @@ class _Sight:
         return hidden.tril(own_key - reach - 1) + hidden.triu(own_key + (0 if self.is_causal else reach) + 1)
 
 
+@torch.autocast("cpu", enabled=False)
 def _attend(
     module: Any,
     query: Tensor,
@@ -101,18 +102,21 @@ def _attend(
 
     Several heads may share their keys and values. A sequence with branches is never longer than the window.
     """
-    by_token = [values.transpose(1, 2) for values in (query, key, value)]
-    output = torch.empty(by_token[0].shape, dtype=value.dtype)
-    has_fast_products = query.dtype == torch.float32 and onednn.has_avx512_kernel(query.dtype)
+    output = torch.empty(query.transpose(1, 2).shape, dtype=value.dtype)
+    # Without AMX, torch's attention is slower in bfloat16 than in float32.
+    dtype = torch.float32 if value.dtype == torch.bfloat16 and not onednn.has_amx() else value.dtype
+    by_token = [values.transpose(1, 2).to(dtype) for values in (query, key, value)]
+    has_fast_products = dtype == torch.float32 and onednn.has_avx512_kernel(dtype)
     for stretch in stretches:
-        queries, keys, values, outputs = (stretch.of(whole).transpose(1, 2) for whole in (*by_token, output))
+        queries, keys, values, outputs = (stretch.of(row).transpose(1, 2) for row in (*by_token, output))
         window = sliding_window if sliding_window and sliding_window < stretch.length else None
         sight = _Sight(module.is_causal, window)
         if stretch.length >= LONG_SEQUENCE and stretch.visible is None and has_fast_products:
             for sequence in zip(queries, keys, values, outputs, strict=True):
                 _attend_head_by_head(*sequence, sight, scaling)
             continue
-        mask = sight.bias(range(stretch.length), range(stretch.length)) if window else stretch.visible
+        whole = range(stretch.length)
+        mask = sight.bias(whole, whole).to(dtype) if window else stretch.visible
         is_causal = sight.is_causal and mask is None
         outputs[:] = scaled_dot_product_attention(
             queries, keys, values, mask, is_causal=is_causal, scale=scaling, enable_gqa=True

@@ -33,7 +33,7 @@ _LAST_UNMARKED_READER = 4
 _TREEBANK_ATTRIBUTES = ("scope", "distance", "direction")
 BEFORE_CORRECTIONS = -1
 """The ``checks`` of an entry that was made before dprobe corrected any model's features."""
-_FORMAT_1_CORRECTIONS = {"one-bos", "block-states", "sparse-attention"}
+_FORMAT_1_CORRECTIONS = {"one-bos", "block-states", "sparse-attention", "float32-stream"}
 _LEAKY_FOLDS = (
     "An earlier release made these folds, and let a text be the answer in one fold and a wrong candidate in "
     "another. Where the data has such texts, as built nsp does, the scores of folds are too low. Probe again."

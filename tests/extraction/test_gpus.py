@@ -201,7 +201,8 @@ def test_a_failing_card_is_not_taken_for_a_failing_model(error, message, tiny, m
             command()
 
 
-def test_cudnn_attention_is_off_while_the_model_runs(tiny):
+def test_cudnn_attention_is_off_while_the_model_runs(tiny, monkeypatch):
+    monkeypatch.setenv("DPROBE_ONEDNN", "0")  # for padded batches, as on a GPU
     model, _, encoder, batches = loaded(tiny("llama"))
     seen = []
     model.register_forward_pre_hook(lambda *_: seen.append(torch.backends.cuda.cudnn_sdp_enabled()))

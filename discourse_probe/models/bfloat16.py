@@ -1,0 +1,60 @@
+"""Matrix products in bfloat16. The residual stream, the norms and all that lies outside the blocks stay float32.
+
+bfloat16 keeps 8 bits of a number. Rounding the stream to those at every block would double the features' error.
+"""
+
+import weakref
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import torch
+from torch.nn import Module, ModuleList
+from transformers.pytorch_utils import Conv1D
+
+
+def use_bfloat16(model: Module) -> None:
+    """Give a model of any float type its blocks' matrices in bfloat16, and run those blocks under autocast."""
+    matrices = set()
+    for block in _blocks(model):
+        block.forward = partial(_under_autocast, weakref.ref(block), vars(block).get("forward"))
+        matrices.update(_matrices(block))
+    for weight in model.parameters():
+        if weight.is_floating_point():
+            weight.data = weight.data.to(torch.bfloat16 if weight in matrices else torch.float32)
+    for module in model.modules():
+        for name, buffer in module.named_buffers(recurse=False):
+            if buffer.is_floating_point():
+                setattr(module, name, buffer.float())
+
+
+def _blocks(parent: Module) -> Iterator[Module]:
+    """The members of the outermost lists, in every stack of a model."""
+    for child in parent.children():
+        is_member = isinstance(parent, ModuleList) and not isinstance(child, ModuleList)
+        if is_member and list(child.children()) and list(child.parameters()):
+            yield child
+        else:
+            yield from _blocks(child)
+
+
+def _matrices(block: Module) -> Iterator[torch.nn.Parameter]:
+    """The weights of a block's linear maps, and those of its experts, which are stacked."""
+    for module in block.modules():
+        is_linear, has_experts = (
+            isinstance(module, torch.nn.Linear | Conv1D),
+            "Expert" in type(module).__name__,
+        )
+        for weight in module.parameters(recurse=False):
+            if weight.dim() >= 2 and (is_linear or has_experts):
+                yield weight
+
+
+def _under_autocast(
+    reference: Callable[[], Any], accelerates_forward: Callable[..., Any] | None, /, *args: Any, **kwargs: Any
+) -> Any:
+    """The ``reference`` to the block is weak, since a cycle would keep the model in memory."""
+    block = reference()
+    forward = accelerates_forward or partial(type(block).forward, block)
+    with torch.autocast(next(block.parameters()).device.type, torch.bfloat16):
+        return forward(*args, **kwargs)
