@@ -4,7 +4,7 @@ bfloat16 keeps 8 bits of a number. Rounding the stream to those at every block w
 """
 
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -12,13 +12,20 @@ import torch
 from torch.nn import Module, ModuleList
 from transformers.pytorch_utils import Conv1D
 
+_FLOAT32_MODULES = ("GPTNeoXAttention",)
+"""Pythia's queries and keys grow so large in training that 8 bits of them no longer tell tokens apart."""
+
 
 def use_bfloat16(model: Module) -> None:
     """Give a model of any float type its blocks' matrices in bfloat16, and run those blocks under autocast."""
     matrices = set()
     for block in _blocks(model):
-        block.forward = partial(_under_autocast, weakref.ref(block), vars(block).get("forward"))
+        _set_autocast(block, enabled=True)
         matrices.update(_matrices(block))
+    for module in model.modules():
+        if type(module).__name__ in _FLOAT32_MODULES:
+            _set_autocast(module, enabled=False)
+            matrices.difference_update(module.parameters())
     for weight in model.parameters():
         if weight.is_floating_point():
             weight.data = weight.data.to(torch.bfloat16 if weight in matrices else torch.float32)
@@ -50,11 +57,14 @@ def _matrices(block: Module) -> Iterator[torch.nn.Parameter]:
                 yield weight
 
 
-def _under_autocast(
-    reference: Callable[[], Any], accelerates_forward: Callable[..., Any] | None, /, *args: Any, **kwargs: Any
-) -> Any:
-    """The ``reference`` to the block is weak, since a cycle would keep the model in memory."""
-    block = reference()
-    forward = accelerates_forward or partial(type(block).forward, block)
-    with torch.autocast(next(block.parameters()).device.type, torch.bfloat16):
-        return forward(*args, **kwargs)
+def _set_autocast(module: Module, enabled: bool) -> None:
+    reference = weakref.ref(module)  # a cycle would keep the model in memory
+    spreading_forward = vars(module).get("forward")  # accelerate sets one
+
+    def forward(*args: Any, **kwargs: Any) -> Any:
+        owner: Any = reference()
+        usual_forward = spreading_forward or partial(type(owner).forward, owner)
+        with torch.autocast(next(owner.parameters()).device.type, torch.bfloat16, enabled):
+            return usual_forward(*args, **kwargs)
+
+    module.forward = forward

@@ -89,9 +89,12 @@ class Family:
         return self.model_type in _ROTATING_DECODERS
 
     def weight_bytes(self, precision: str) -> int:
-        """In bf16 the embeddings stay float32, and so count twice."""
-        embeddings = min(self.vocabulary * self.width, self.parameters) if precision == "bf16" else 0
-        return (self.parameters + embeddings) * DTYPES[precision].itemsize
+        """What stays float32 in bf16 counts twice: the embeddings, and GPT-NeoX's attention."""
+        kept = self.vocabulary * self.width
+        if self.model_type == "gpt_neox":
+            kept += 4 * self.width**2 * self.depth
+        twice = min(kept, self.parameters) if precision == "bf16" else 0
+        return (self.parameters + twice) * DTYPES[precision].itemsize
 
 
 def describe(checkpoint: Checkpoint, config: Any) -> Family:

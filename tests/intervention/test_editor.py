@@ -275,11 +275,10 @@ def test_an_adapter_is_part_of_the_components_that_it_adapts(language_model):
     assert shifts == pytest.approx(shifts_of(merged, CASES, sites, PUSH), abs=1e-4)
 
 
-def test_in_bfloat16_an_edit_has_nearly_its_effect_in_float32(language_model):
-    folder, sites = (
-        language_model("llama")[0],
-        [EditSite(1, all_tokens("subject")), EditSite(2, component="mlp")],
-    )
+@pytest.mark.parametrize("family", ["llama", "gpt2", "gpt_neox"])
+def test_in_bfloat16_an_edit_has_nearly_its_effect_in_float32(family, language_model):
+    folder = language_model(family)[0]
+    sites = [EditSite(1, all_tokens("subject")), EditSite(2, component="mlp"), EditSite(2, component="heads")]
     expected = shifts_of(editor_for(folder), CASES, sites, PUSH)
     shifts = shifts_of(editor_for(folder, Scoring(precision="bf16")), CASES, sites, PUSH)
     assert np.linalg.norm(shifts - expected) < 0.1 * np.linalg.norm(expected)

@@ -59,6 +59,17 @@ def test_features_are_near_float32_and_the_embeddings_are_exact(family, tiny, mo
     assert 1e-4 < distance(load_features(tiny(family), "pair", layer=3), by_layer[3]) < 1e-2
 
 
+@torch.no_grad()
+def test_the_large_keys_of_pythia_are_not_rounded():
+    model = make_language_model("gpt_neox")
+    for block in model.gpt_neox.layers:
+        by_head = block.attention.query_key_value.bias.view(model.config.num_attention_heads, 3, -1)
+        by_head[:, 1, -1] += 1000  # the same for every key, and so of no effect
+    exact = model(IDS).logits
+    use_bfloat16(model)
+    assert distance(model(IDS).logits, exact) < 0.01
+
+
 def test_a_loaded_model_keeps_its_own_weights(tokenizer_of):
     model = make_model("bert")
     extract(model, tokenizer=tokenizer_of("wordpiece"), task="cloze", limit=2, precision="bf16")
