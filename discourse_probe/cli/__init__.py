@@ -1,6 +1,8 @@
 """The ``dprobe`` command: a thin shell over the package's functions."""
 
+import atexit
 import errno
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -23,6 +25,7 @@ class _Group(click.Group):
     """Turns errors into one-line messages, and lists the commands in the order of their use."""
 
     def main(self, *args: Any, **options: Any) -> Any:
+        atexit.register(gc.freeze)  # or Python would spend a second on collecting torch's objects as it ends
         try:
             return super().main(*args, **options)
         except OSError as error:  # as from printing --help

@@ -39,7 +39,7 @@ _LONGEST_PACK = 1024
 """Beyond this, attention between a context's candidates may cost more than sharing it saves."""
 _MOST_AT_ONCE = 8
 """The most batches that run side by side on a CPU. Each holds all its layers' states."""
-_SMALLER_UNPADDED = 4
+_SMALLER_UNPADDED = 2
 """Smaller batches keep the cores busy to the end of a task, and one core's products are as fast with them."""
 
 
@@ -187,7 +187,7 @@ class Encoder:
 
     def _speed_up(self, precision: str, trial: Tensor) -> None:
         model, run = self.model, partial(self._states, trial, torch.ones_like(trial))
-        kernels.use_single_gelus(model)
+        kernels.use_faster_gelus(model)
         if self._device.type != "cpu":
             return
         if precision == "int8":

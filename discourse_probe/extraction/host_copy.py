@@ -18,7 +18,8 @@ class HostCopy:
     def __init__(self, pooled: Mapping[tuple[int, str], Tensor]) -> None:
         self._pooled = pooled
         halves = [vectors.half() for vectors in pooled.values()]
-        self._fit = _to_host(torch.stack([half.isfinite().all() for half in halves]))
+        # A sum is finite only if all its terms are, and takes one pass.
+        self._fit = _to_host(torch.stack([half.sum(dtype=torch.float32) for half in halves]).isfinite())
         self._halves = list(map(_to_host, halves))
         self._copied = (
             torch.cuda.current_stream(halves[0].device).record_event() if halves[0].is_cuda else None

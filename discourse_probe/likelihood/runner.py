@@ -52,7 +52,7 @@ class Runner:
             self._dtype = model.dtype
             with torch.no_grad():
                 trial_ids = self._tensor([trial])
-                kernels.use_single_gelus(model)
+                kernels.use_faster_gelus(model)
                 self.model = SplitModel(model, family, trial_ids)
                 if self._device == "cpu":
                     kernels.use_onednn(model, lambda: [self.model.plain_logits(trial_ids)])

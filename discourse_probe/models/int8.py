@@ -42,9 +42,9 @@ class _Int8Map:
         self._scales = damped.abs().amax(dim=1).clamp_min(1e-12) / 127
         rounded = damped.div_(self._scales[:, None]).round_()
         self._packed = _pack(rounded)
-        # What a token's lowest value adds to each output, and what is added whatever the token.
-        constant = weight @ centre + (0 if bias is None else bias)
-        self._additions = torch.stack([rounded.sum(dim=1) * self._scales, constant])
+        self._sums = rounded.sum(dim=1) * self._scales
+        """What a token's lowest value adds to each output."""
+        self._constant = weight @ centre + (0 if bias is None else bias)
 
     def __call__(self, values: Tensor) -> Tensor:
         shape = (*values.shape[:-1], len(self._scales))
@@ -53,9 +53,11 @@ class _Int8Map:
         flat = torch.addcmul(self._shift, values.reshape(-1, values.shape[-1]), self._factor)
         low = flat.amin(dim=1, keepdim=True)
         step = (flat.amax(dim=1, keepdim=True) - low).clamp_min_(1e-12) / self._levels
-        codes = flat.div_(step).add_(0.5 - low / step).to(torch.uint8)
-        product = _product(codes, self._packed, self._scales).mul_(step)
-        return product.addmm_(torch.cat([low, torch.ones_like(low)], dim=1), self._additions).view(shape)
+        lowest_code = low / step
+        # torch goes from floats to bytes three times as fast by way of 16 bits.
+        codes = flat.div_(step).add_(0.5 - lowest_code).short().byte()
+        product = _product(codes, self._packed, self._scales).addcmul_(lowest_code, self._sums)
+        return torch.addcmul(self._constant, product, step, out=product).view(shape)
 
 
 @cache

@@ -1,5 +1,6 @@
 """Faster arithmetic for a frozen model, to the same values but for rounding."""
 
+import math
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -46,11 +47,20 @@ def matrix_of(linear: Any) -> Tensor:
     return weight.T if isinstance(linear, Conv1D) else weight
 
 
-def use_single_gelus(model: torch.nn.Module) -> None:
+def use_faster_gelus(model: torch.nn.Module) -> None:
     """GPT-2's and ALBERT's GELU is written out as eight operations."""
     for module in model.modules():
         if type(module).__name__ == "NewGELUActivation":
-            module.forward = partial(torch.nn.functional.gelu, approximate="tanh")
+            module.forward = _tanh_gelu
+
+
+def _tanh_gelu(values: Tensor) -> Tensor:
+    """On a CPU torch's tanh is so slow that it pays to write 1 + tanh(z) as 2 sigmoid(2 z)."""
+    if not values.is_cpu or values.dtype != torch.float32:
+        return torch.nn.functional.gelu(values, approximate="tanh")
+    slope = math.sqrt(8 / math.pi)
+    gate = torch.addcmul(torch.tensor(slope), values, values, value=0.044715 * slope)
+    return gate.mul_(values).sigmoid_().mul_(values)
 
 
 def use_onednn(model: torch.nn.Module, trial: Trial) -> None:
