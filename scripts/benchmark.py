@@ -8,12 +8,14 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import exact, likelihood, patching, precision, stage_one, stage_two
+from benchmarks import exact, likelihood, patching, precision, speed, stage_one, stage_two
 from benchmarks.measuring import Bench
 
 SECTIONS = {
     "peers": stage_one.peers,
-    "rate": stage_one.rate,
+    "runtimes": speed.runtimes,
+    "windows": speed.windows,
+    "command": speed.command,
     "nsp": stage_one.nsp,
     "growth": stage_one.growth,
     "likelihood": likelihood.likelihood,

@@ -4,8 +4,6 @@ import json
 import math
 import sys
 import time
-from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,41 +13,14 @@ Figures = dict[str, float]
 EPOCHS, BATCH_SIZE = 20, 64
 
 
-def product_rates(seconds: float = 1.0) -> Figures:
-    """The sustained float32 GFLOP/s of a 1024 x 768 x 3072 product, in each library."""
-    left, right, out = torch.rand(1024, 768), torch.rand(768, 3072), torch.empty(1024, 3072)
-    products = {
-        "NumPy GFLOP/s": lambda: np.matmul(left.numpy(), right.numpy(), out=out.numpy()),
-        "torch GFLOP/s": lambda: torch.mm(left, right, out=out),
-    }
-    if torch.backends.mkldnn.is_available():
-        packed = torch.ops.mkldnn._reorder_linear_weight(right.T.contiguous(), len(left))
-        products["oneDNN GFLOP/s"] = lambda: torch.ops.mkldnn._linear_pointwise(
-            left, packed, None, "none", [], ""
-        )
-    rates = {}
-    for name, product in products.items():
-        product()
-        start, count = time.perf_counter(), 0
-        while time.perf_counter() - start < seconds:
-            product()
-            count += 1
-        rates[name] = count * 2 * 1024 * 768 * 3072 / (time.perf_counter() - start) / 1e9
-        time.sleep(0.2)  # a library's threads spin for a while after its last call
-    return rates
-
-
-def extract(yardstick: bool = False, share: bool = True, **options: Any) -> Figures:
+def extract(share: bool = True, **options: Any) -> Figures:
     import discourse_probe
     from discourse_probe.extraction import encoder
 
     if not share:
         encoder.keeps_branches_apart = lambda *_: False
-    before = product_rates() if yardstick else {}
     [done] = discourse_probe.extract(device="cpu", **options)
-    after = product_rates() if yardstick else {}
-    rates = {name: (before[name] + after[name]) / 2 for name in before}
-    return {"seconds": done.seconds, "examples": done.encoded, "tokens": done.tokens, **rates}
+    return {"seconds": done.seconds, "examples": done.encoded, "tokens": done.tokens}
 
 
 def minicons(model: str, texts: str) -> Figures:
@@ -83,56 +54,6 @@ def sorted_loop(model: str, texts: str) -> Figures:
     import transformers
 
     body = transformers.AutoModel.from_pretrained(model)
-
-    def states_of(batch: Any) -> Any:
-        with torch.inference_mode():
-            return body(**batch, output_hidden_states=True).hidden_states
-
-    return _time_sorted_batches(model, texts, states_of)
-
-
-def onnx_runtime(model: str, texts: str, exported: str) -> Figures:
-    """The same loop over an exported graph, with all of ONNX Runtime's optimisations."""
-    import onnxruntime
-
-    if not Path(exported).exists():
-        _export(model, exported)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    session = onnxruntime.InferenceSession(exported, options)
-    torch.set_num_threads(1)  # or its idle threads would spin beside the session's
-
-    def states_of(batch: Any) -> Any:
-        inputs = {name: batch[name].numpy() for name in ("input_ids", "attention_mask")}
-        return map(torch.from_numpy, session.run(None, inputs))
-
-    return _time_sorted_batches(model, texts, states_of)
-
-
-def _export(model: str, path: str) -> None:
-    import transformers
-
-    class AllLayers(torch.nn.Module):
-        def __init__(self) -> None:
-            super().__init__()
-            self.body = transformers.AutoModel.from_pretrained(model, use_cache=False)
-
-        def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> Any:
-            return self.body(
-                input_ids, attention_mask=attention_mask, output_hidden_states=True
-            ).hidden_states
-
-    ids, mask = torch.ones((2, 2, 9), dtype=torch.int64)
-    mask[1, -1] = 0
-    axes = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
-    torch.onnx.export(AllLayers().eval(), (ids.clone(), mask.clone()), path, dynamic_shapes=(axes, axes))
-
-
-def _time_sorted_batches(
-    model: str, texts: str, states_of: Callable[[Any], Iterable[torch.Tensor]]
-) -> Figures:
-    import transformers
-
     tokenizer, lines = transformers.AutoTokenizer.from_pretrained(model), _lines(texts)
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     start = time.perf_counter()
@@ -140,7 +61,9 @@ def _time_sorted_batches(
     for at in range(0, len(lines), 32):
         batch = tokenizer.pad({"input_ids": by_length[at : at + 32]}, return_tensors="pt")
         weights = batch["attention_mask"] / batch["attention_mask"].sum(dim=1, keepdim=True)
-        torch.stack([weights[:, None] @ state for state in states_of(batch)])
+        with torch.inference_mode():
+            states = body(**batch, output_hidden_states=True).hidden_states
+        torch.stack([weights[:, None] @ state for state in states])
     return {"seconds": time.perf_counter() - start}
 
 

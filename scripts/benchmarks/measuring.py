@@ -14,10 +14,10 @@ from statistics import median
 from typing import Any
 
 import psutil
-import torch
 
 from discourse_probe.data.fetching.corpora import get_corpus
 from discourse_probe.data.fetching.downloads import download
+from discourse_probe.models.onednn import has_bfloat16_instructions
 
 Figures = dict[str, float]
 PEERS = (
@@ -30,6 +30,7 @@ PEERS = (
     "onnxscript==0.7.2",
     "onnx-ir==1.2.0",
     "ml_dtypes==0.7.0",
+    "openvino==2026.5.1",  # without its dependency openvino-telemetry, so it reports nothing
 )
 
 
@@ -83,11 +84,7 @@ class Bench:
 
 
 def lower_precisions() -> list[str]:
-    """A processor without instructions for bf16 emulates it, several times slower than fp32."""
-    has = torch.cpu.get_capabilities()
-    return (
-        ["bf16", "int8"] if any(has.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16")) else ["int8"]
-    )
+    return ["bf16", "int8"] if has_bfloat16_instructions() else ["int8"]
 
 
 def timed(command: list[str]) -> tuple[Figures, str]:

@@ -7,19 +7,20 @@ import numpy as np
 
 import discourse_probe
 from benchmarks.measuring import Bench, lower_precisions
+from benchmarks.speed import NEWER_MODELS
 from benchmarks.stage_one import BERT
 
 
 def error(bench: Bench) -> None:
-    """the distance from fp32 features, over their distance from their own mean, for 50 pairs in layers 1-12"""
-    for model in (BERT, "roberta-base", "gpt2"):
+    """the distance from fp32 features, over their distance from their own mean, for 50 pairs in each block"""
+    for model in (BERT, "FacebookAI/roberta-base", "gpt2", *NEWER_MODELS):
         where: dict[str, Any] = {**bench.connective, "protocol": "standard", "cache": bench.new_folder()}
         features = {}
         for precision in ("fp32", "bf16", "int8"):
-            discourse_probe.extract(model, precision=precision, limit=50, device="cpu", **where)
+            [done] = discourse_probe.extract(model, precision=precision, limit=50, device="cpu", **where)
             features[precision] = [
                 discourse_probe.load_features(model, precision=precision, layer=layer, **where)
-                for layer in range(1, 13)
+                for layer in done.layers[1:]
             ]
         exact = features.pop("fp32")
         for precision, layers in features.items():
@@ -27,7 +28,7 @@ def error(bench: Bench) -> None:
                 np.linalg.norm(rounded - true) / np.linalg.norm(true - true.mean(axis=0))
                 for rounded, true in zip(layers, exact, strict=True)
             ]
-            print(f"{model} {precision}: median {np.median(errors):.3f}, most {max(errors):.3f}", flush=True)
+            print(f"{model} {precision}: median {np.median(errors):.4f}, most {max(errors):.4f}", flush=True)
 
 
 def scores(bench: Bench) -> None:

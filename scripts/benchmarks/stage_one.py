@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 
 import discourse_probe
-from benchmarks.measuring import Bench, Figures, contender, lower_precisions, ratio
+from benchmarks.measuring import Bench, Figures, contender, ratio
 from discourse_probe.config.reading import Reading
 from discourse_probe.store.sources import read_data
 from discourse_probe.tasks.examples import Example, to_json
 
 BERT = "bert-base-uncased"
 MODELS = (BERT, "gpt2")
-GFLOP_PER_TOKEN = 2 * 12 * 12 * 768**2 / 1e9
-"""The weight matrices of either model's 12 blocks. Attention's own products are not counted."""
 
 
 def pairs(bench: Bench, limit: int | None) -> list[Example]:
@@ -43,33 +41,12 @@ def peers(bench: Bench) -> None:
         ours = partial(_extract, bench, model=model, limit=134, protocol="standard", max_tokens=250)
         others = {
             "a sorted loop": partial(peer, "sorted_loop"),
-            "ONNX Runtime": partial(peer, "onnx_runtime", exported=f"{bench.new_folder()}/model.onnx"),
             "minicons": partial(peer, "minicons"),
             "NeuroX": partial(peer, "neurox", out=bench.new_folder()),
         }
         found = bench.in_turn({f"dprobe {model}": ours, **others})
         for name in others:
             ratio(f"times as fast as {name}", found[name]["seconds"], found[f"dprobe {model}"]["seconds"])
-
-
-def rate(bench: Bench) -> None:
-    """750 connective pairs against the bare matrix product, with fewer layers, and in lower precision"""
-
-    def against_products(model: str) -> Figures:
-        figures = _extract(bench, model=model, limit=250, yardstick=True)
-        ours = figures["tokens"] * GFLOP_PER_TOKEN / figures["seconds"]
-        fastest = max(value for name, value in figures.items() if name.endswith("GFLOP/s"))
-        return figures | {"GFLOP/s": ours, "share of the fastest": ours / fastest}
-
-    others = {"layers 1-4": {"layers": "1-4"}}
-    for precision in lower_precisions():
-        others[precision] = {"precision": precision}
-    contenders = {model: partial(against_products, model) for model in reversed(MODELS)}
-    for name, options in others.items():
-        contenders[name] = partial(_extract, bench, model=BERT, limit=250, **options)
-    found = bench.in_turn(contenders)
-    for name in others:
-        ratio(f"{name}, times as fast as all of BERT in fp32", found[BERT]["seconds"], found[name]["seconds"])
 
 
 def nsp(bench: Bench) -> None:
