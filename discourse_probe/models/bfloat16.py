@@ -18,7 +18,7 @@ _FLOAT32_MODULES = ("GPTNeoXAttention",)
 
 def use_bfloat16(model: Module) -> None:
     """Give a model of any float type its blocks' matrices in bfloat16, and run those blocks under autocast."""
-    matrices = set()
+    matrices: set[torch.nn.Parameter] = set()
     for block in _blocks(model):
         _set_autocast(block, enabled=True)
         matrices.update(_matrices(block))
@@ -39,7 +39,8 @@ def _blocks(parent: Module) -> Iterator[Module]:
     """The members of the outermost lists, in every stack of a model."""
     for child in parent.children():
         is_member = isinstance(parent, ModuleList) and not isinstance(child, ModuleList)
-        if is_member and list(child.children()) and list(child.parameters()):
+        has_weights = next(child.parameters(), None) is not None
+        if is_member and has_weights and list(child.children()):
             yield child
         else:
             yield from _blocks(child)

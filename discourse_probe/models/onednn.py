@@ -62,4 +62,4 @@ def has_amx() -> bool:
 
 @cache
 def _has(instructions: str) -> bool:
-    return bool(getattr(torch.cpu, "get_capabilities", dict)().get(instructions))
+    return hasattr(torch.cpu, "get_capabilities") and bool(torch.cpu.get_capabilities().get(instructions))

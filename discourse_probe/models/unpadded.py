@@ -85,7 +85,6 @@ class _Sight:
         return hidden.tril(own_key - reach - 1) + hidden.triu(own_key + (0 if self.is_causal else reach) + 1)
 
 
-@torch.autocast("cpu", enabled=False)
 def _attend(
     module: Any,
     query: Tensor,
@@ -118,9 +117,10 @@ def _attend(
         whole = range(stretch.length)
         mask = sight.bias(whole, whole).to(dtype) if window else stretch.visible
         is_causal = sight.is_causal and mask is None
-        outputs[:] = scaled_dot_product_attention(
-            queries, keys, values, mask, is_causal=is_causal, scale=scaling, enable_gqa=True
-        )
+        with torch.autocast("cpu", enabled=False):
+            outputs[:] = scaled_dot_product_attention(
+                queries, keys, values, mask, is_causal=is_causal, scale=scaling, enable_gqa=True
+            )
     return output, None
 
 
