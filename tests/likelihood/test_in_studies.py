@@ -66,9 +66,9 @@ def test_a_study_mixes_methods_goes_on_past_failures_and_is_pinned(study, dprobe
     ]
     assert [omission["what"] for omission in done.left_out] == [
         "headless for nuclearity on mine (likelihood)",
-        "headless (likelihood)",
         "lm for nuclearity on mine (likelihood)",
     ]
+    assert [omission["what"] for omission in done.absent] == ["headless (likelihood)"]
     assert done.results[2:3] == dp.score("lm=./lm", data="mine", task="nsp", layers=1, normalize="mean")
     assert planned() == [["nsp", 24, 1, 1, 0], ["ordering", 24, 1, 1, 0]]
 

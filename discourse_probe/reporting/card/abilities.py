@@ -54,7 +54,7 @@ ABILITIES = (
     _probed("information status", "accuracy", "gum-card", "infstat", _RIDGE),
     _probed(
         "coreference",
-        "accuracy",
+        "antecedent accuracy",
         "gum-card",
         "coreference",
         f"tokens:512|pooling:mean|{_BILINEAR}",

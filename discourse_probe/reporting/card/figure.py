@@ -22,7 +22,7 @@ def card_chart(cards: Sequence[Card], references: Sequence[Card], palette: Palet
         rows = []
         for place, card in enumerate([*cards, *references]):
             rows.append(_standing(card, ability, labels[place], colours[place], is_own=place < len(cards)))
-        subtitle = f"{ability.question}: {ability.metric}"
+        subtitle = f"{ability.question}: {ability.metric.removeprefix('antecedent ')}"  # or it would not fit
         panels.append(Standings(ability.name.capitalize(), subtitle, x_label="", rows=rows))
     caption = f"{_CAPTION} Grey rows are reference models." if references else _CAPTION
     return Chart("The card", ["card"], "The card", caption, panels=panels)
