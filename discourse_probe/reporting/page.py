@@ -8,7 +8,7 @@ from importlib import resources
 
 from jinja2 import StrictUndefined, Template
 
-from discourse_probe.exhibits.charts import Chart
+from discourse_probe.exhibits.charts import Chart, Dots
 from discourse_probe.exhibits.drawing import draw
 from discourse_probe.exhibits.fonts import warn_of_missing
 from discourse_probe.exhibits.latex import as_latex
@@ -66,10 +66,11 @@ def render(items: Sequence[Chart | Sheet], advance: Callable[[int], None]) -> tu
     return exhibits, warn_of_missing(missing)
 
 
-def _for_phones(exhibit: Exhibit) -> str:
-    """A wide figure's image with its panels one below another, unless it has just one."""
+def _for_phones(exhibit: Exhibit, is_opening: bool) -> str:
+    """A narrow image of a wide figure: of the opening's panels, or of dots. Any other scrolls sideways."""
     assert isinstance(exhibit.item, Chart)
-    if exhibit.fits_column or len(exhibit.item.panels) == 1:
+    first, *others = exhibit.item.panels
+    if exhibit.fits_column or not (isinstance(first, Dots) or (is_opening and others)):
         return ""
     return base64.b64encode(draw(exhibit.item, COLUMN_WIDTH).as_bytes("png")).decode()
 

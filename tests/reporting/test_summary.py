@@ -89,7 +89,7 @@ def test_a_model_with_known_workings_gets_all_three_answers(inputs, drawn):  # n
     assert [list(line.marked) for line in panels[2].lines if line.marked] == [[1, 2]]
     assert Path(report.figures[0]["files"][0]) == Path("report/figures/summary.pdf").absolute()
 
-    assert report.page.read_text().count("<source") == 1
+    assert "<source" in report.page.read_text().partition("<img")[0]
     for_phones = draw(drawn[0], COLUMN_WIDTH)
     assert for_phones.get_figwidth() == COLUMN_WIDTH
     assert [axes.get_subplotspec().rowspan.start for axes in for_phones.axes] == [0, 1, 2]

@@ -199,7 +199,7 @@ def test_the_readmes_examples(tiny, mirror, dprobe, monkeypatch):
     for words in commands:
         done = dprobe(*words)
         assert done.exit_code == 0, (words, done.stderr)
-        assert "roberta-base" in Path("report/report.html").read_text()
+        assert words[words.index("--model") + 1] in Path("report/report.html").read_text()
     for block in re.findall(r"```python\n(.*?)```", readme, re.DOTALL):
         exec(block, {})
     assert Path("ordering.pdf").read_bytes().startswith(b"%PDF")
