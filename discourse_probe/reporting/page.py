@@ -72,7 +72,10 @@ def _for_phones(exhibit: Exhibit, is_opening: bool) -> str:
     first, *others = exhibit.item.panels
     if exhibit.fits_column or not (isinstance(first, Dots) or (is_opening and others)):
         return ""
-    return base64.b64encode(draw(exhibit.item, COLUMN_WIDTH).as_bytes("png")).decode()
+    figure = draw(exhibit.item, COLUMN_WIDTH)
+    if is_opening:
+        figure.as_bytes("png")  # The layout takes a second drawing to make room for insets beside a panel.
+    return base64.b64encode(figure.as_bytes("png")).decode()
 
 
 def _stem(item: Chart | Sheet, taken: set[str]) -> str:
