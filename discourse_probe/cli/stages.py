@@ -109,7 +109,8 @@ def _show_plan(plan: Run) -> None:
 def _show_outcome(outcome: Run) -> None:
     """A study that probes, scores and intervenes would fill the screen with tables, so it ends as its page opens."""
     report, methods = outcome.report, {result.method for result in outcome.results}
-    if report and report.sentences and methods >= {PROBING.name, LIKELIHOOD.name, INTERVENTION.name}:
+    has_every_method = methods >= {PROBING.name, LIKELIHOOD.name, INTERVENTION.name}
+    if report and report.sentences and (has_every_method or outcome.absent):
         width = min(shutil.get_terminal_size().columns, _WIDEST_TEXT)
         click.echo()
         for sentence in report.sentences:

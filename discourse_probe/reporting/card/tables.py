@@ -4,11 +4,12 @@ import html
 import re
 from collections.abc import Sequence
 
+from discourse_probe.exhibits.citing import listed
 from discourse_probe.exhibits.sheets import Cell, Sheet, printable, shown
 from discourse_probe.reporting.card.abilities import ABILITIES, VERSION, Ability
 from discourse_probe.reporting.card.records import ABOVE, BELOW, Card
 
-_COLUMNS = ("model", "question", "ability", "metric", "test", "baseline", "baseline_name", "peak layer")
+_COLUMNS = ("model", "ability", "test", "baseline", "baseline_name", "peak layer")
 _TEST = _COLUMNS.index("test")
 _MARKS = {ABOVE: "†", BELOW: "↓"}
 _CAPTION = (
@@ -26,8 +27,9 @@ def card_sheet(cards: Sequence[Card], references: Sequence[Card]) -> Sheet:
             if score and score.verdict in _MARKS:
                 marks[len(rows), _TEST] = _MARKS[score.verdict]
             verdict, signature = (score.verdict, score.signature) if score else ("absent", None)
-            rows.append([*_cells(card, ability), _range_of(references, ability), verdict, signature])
-    columns = [*_COLUMNS, "references", "verdict", "signature"]
+            about = [ability.question, ability.metric, verdict, signature]
+            rows.append([*_cells(card, ability), _range_of(references, ability), *about])
+    columns = [*_COLUMNS, "references", "question", "metric", "verdict", "signature"]
     only_in_csv = [columns.index(name) for name in ("verdict", *(() if references else ["references"]))]
     return Sheet(
         "The card",
@@ -59,11 +61,14 @@ def as_markdown(cards: Sequence[Card], references: Sequence[Card], notes: Sequen
             f"version {VERSION} of the card, for weights {card.commit[:8]} in {' and '.join(card.precisions)}"
         )
         lines += ["", f"Made by `dprobe run card`: {made}. {_CAPTION}", ""]
+    if references:
+        names = listed(reference.model for reference in references)
+        notes = [f"The references are the lowest and highest score of {names}.", *notes]
     return "\n".join([*lines, *(f"- {_as_text(note)}" for note in notes), ""])
 
 
 def _cells(card: Card, ability: Ability) -> list[Cell]:
-    names, score = [card.model, ability.question, ability.name, ability.metric], card.scores.get(ability.name)
+    names, score = [card.model, ability.name], card.scores.get(ability.name)
     if not score or not score.estimate:
         return [*names, score.verdict if score else "absent", None, None, None]
     peak = None if score.layer is None else f"{score.layer} of {card.depth}"
