@@ -103,6 +103,8 @@ def draw(chart: Chart, most_width: float = PAGE_WIDTH) -> Drawing:
         for axes, panel in zip(grid, chart.panels, strict=True):
             draw_panel(axes, panel, fonts, width / columns, has_bands(chart.panels))
         _share_axes(grid, chart.panels, columns)
+        if isinstance(chart.panels[0], Standings):  # so that the peaks stand nearest to their own scores
+            figure.set_layout_engine("constrained", w_pad=0.1)
         if chart.has_panel_legends:
             for axes, panel in zip(grid, chart.panels, strict=True):
                 _panel_legend(figure, axes, panel, width / columns)

@@ -19,7 +19,7 @@ _LATEX = {
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}"},
     **{"·": r"\textperiodcentered{}", "±": r"$\pm$", "†": r"\dag{}", "‡": r"\ddag{}"},
-    **{"\N{EN DASH}": "--", "…": r"\dots{}"},
+    **{"\N{EN DASH}": "--", "…": r"\dots{}", "↓": r"$\downarrow$"},
     # These would be read as arguments of the \\ that ends the row before.
     **{"[": "{[}", "]": "{]}", "*": "{*}"},
 }

@@ -22,7 +22,7 @@ def standings_size(panel: Standings) -> tuple[float, float]:
 def draw_standings(axes: Axes, panel: Standings, fonts: Fonts) -> None:
     panes = [axes]
     if any(row.peak is not None for row in panel.rows):
-        depths = axes.inset_axes((1.1, 0, 0.3, 1))
+        depths = axes.inset_axes((1.05, 0, 0.3, 1))
         depths.set(xlim=(-0.15, 1.15), yticks=[])
         depths.set_xticks([0, 0.5, 1], ["0", "½", "1"])
         depths.set_title("peak", color="#444444", pad=3)

@@ -18,7 +18,7 @@ _MOST_DESCRIBED = 2
 """With more models, only the figure and the table say how each does."""
 _VERDICT_WORDS = {ABOVE: "above {} on", NOT_SHOWN: "not shown to differ from {} on", BELOW: "below {} on"}
 _LIMITS = (
-    "The card is in English, and its probes train on little data, so larger studies give higher scores. The "
+    "The card is in English, and its probes train on little data, so larger studies can give higher scores. The "
     "baselines read whole texts, where the model reads cut ones for order and the next sentence."
 )
 _NOT_COMPARED = (
@@ -51,13 +51,13 @@ def _sentences(card: Card) -> Iterator[str]:
     if clauses := _standing(card, READ, "the strongest baseline"):
         yield f"Probes on {card.model} are {clauses}."
     if clauses := _standing(card, PREFERS, "chance"):
-        yield f"By its own likelihood, it is {clauses}."
+        yield f"By its own likelihood, the model is {clauses}."
     for ability in ABILITIES:
         swap = card.scores.get(ability.name)
         if ability.question != USES or not swap:
             continue
         if swap.verdict == NO_CLAIM:
-            yield "It is not shown to follow a verb's implicit causality, so nothing is claimed about what it uses."
+            yield "Changing a verb is not shown to move its choice of pronoun, so nothing is claimed about what it uses."
         else:
             beyond = "is more" if swap.verdict == ABOVE else "is not shown to be more"
             yield (
