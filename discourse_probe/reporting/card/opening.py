@@ -57,7 +57,7 @@ def _sentences(card: Card) -> Iterator[str]:
         if ability.question != USES or not swap:
             continue
         if swap.verdict == NO_CLAIM:
-            yield "Changing a verb is not shown to move its choice of pronoun, so nothing is claimed about what it uses."
+            yield "Changing a verb is not shown to move its pronoun, so nothing is claimed about what it uses."
         else:
             beyond = "is more" if swap.verdict == ABOVE else "is not shown to be more"
             yield (
