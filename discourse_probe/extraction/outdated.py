@@ -86,7 +86,12 @@ def storage_fault(entry: Entry, cache: Path) -> str | None:
 
 
 def outdated_notes(entry: Entry) -> list[str]:
-    """What must be said beside the scores of an entry of which it cannot be told whether it lacks a correction."""
+    """What must be said beside the scores of an entry that may lack a correction, and is not refused for that."""
+    rounding = "An earlier dprobe made these bf16 features, with more rounding. Run dprobe extract again."
+    return [*([rounding] if _is_coarser(entry) else []), *_second_bos_notes(entry)]
+
+
+def _second_bos_notes(entry: Entry) -> list[str]:
     if entry.checks != BEFORE_CORRECTIONS:
         return []
     config = _stored_json(CONFIG, entry.source, entry.commit) or {}
@@ -102,13 +107,18 @@ def needs_examining(entry: Entry, cache: Path) -> bool:
     """Whether to tokenise again, which shows if an entry lacks a correction. The entry then records that."""
     if entry.checks >= CHECKS_VERSION:
         return False
-    return bool(os.access(cache / "catalog", os.W_OK) or storage_fault(entry, cache) or outdated_notes(entry))
+    return bool(
+        os.access(cache / "catalog", os.W_OK) or storage_fault(entry, cache) or _second_bos_notes(entry)
+    )
 
 
 def is_to_be_refined(entry: Entry, cache: Path) -> bool:
     """Whether ``extract`` replaces an entry's bf16 features, because an earlier dprobe rounded them more."""
-    is_coarser = not set(precision_corrections(entry.precision)) <= set(entry.corrections)
-    return is_coarser and os.access(cache / "catalog", os.W_OK)
+    return _is_coarser(entry) and os.access(cache / "catalog", os.W_OK)
+
+
+def _is_coarser(entry: Entry) -> bool:
+    return not set(precision_corrections(entry.precision)) <= set(entry.corrections)
 
 
 def has_checked_weights(model: Checkpoint, cache: Path) -> bool:

@@ -19,7 +19,7 @@ def error(bench: Bench) -> None:
         for precision in ("fp32", "bf16", "int8"):
             [done] = discourse_probe.extract(model, precision=precision, limit=50, device="cpu", **where)
             features[precision] = [
-                discourse_probe.load_features(model, precision=precision, layer=layer, **where)
+                discourse_probe.load_features(model, precision=precision, layer=layer, limit=50, **where)
                 for layer in done.layers[1:]
             ]
         exact = features.pop("fp32")

@@ -63,7 +63,7 @@ def onnx_runtime(model: str, precision: str, exports: str) -> Turn:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(_exported(model, precision, exports), options)
+    session = onnxruntime.InferenceSession(exported(model, precision, exports), options)
     pool = ThreadPoolExecutor(CORES)
     return _peer(model, lambda batches: list(pool.map(lambda batch: session.run(None, batch)[0], batches)))
 
@@ -73,7 +73,7 @@ def openvino(model: str, precision: str, exports: str) -> Turn:
     import openvino as ov
 
     settings = {"INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32", "NUM_STREAMS": CORES}
-    compiled = ov.compile_model(_exported(model, precision, exports), "CPU", settings)
+    compiled = ov.compile_model(exported(model, precision, exports), "CPU", settings)
     used = set()
     for operation in compiled.get_runtime_model().get_ops():
         if operation.get_rt_info()["layerType"].astype(str) == "FullyConnected":
@@ -98,6 +98,8 @@ def openvino(model: str, precision: str, exports: str) -> Turn:
 def _peer(model: str, run: Callable[[list[Batch]], list[np.ndarray]]) -> Turn:
     """A peer's time has tokenising, and no writing."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+    # A first run is left untimed, as dprobe's trial is.
+    run(list(_batches(tokenizer(["a word " * 16] * 32, return_special_tokens_mask=True), np.arange(32))))
 
     def turn(texts: Path) -> tuple[Figures, np.ndarray]:
         lines = [json.loads(line)["text"] for line in texts.read_text(encoding="utf-8").splitlines()]
@@ -133,30 +135,31 @@ class _LayerMeans(torch.nn.Module):
         return torch.cat([weights[:, None] @ state for state in states], dim=1)
 
 
-def _exported(model: str, precision: str, exports: str) -> str:
-    """The ONNX graph of a model, which is made once. For int8, ONNX Runtime quantises it dynamically."""
-    stem = Path(exports, model.replace("/", "--"))
-    plain, quantised = f"{stem}.onnx", f"{stem}-int8.onnx"
-    if not Path(plain).exists():
-        ids, mask = torch.ones((2, 2, 9), dtype=torch.int64)
-        mask[1, -1] = 0
-        axes = {0: torch.export.Dim("texts"), 1: torch.export.Dim("tokens", max=512)}
-        inputs = (ids.clone(), mask.clone(), mask / 9)
-        torch.onnx.export(_LayerMeans(model).eval(), inputs, plain, dynamic_shapes=(axes,) * 3, verbose=False)
-    if precision == "int8" and not Path(quantised).exists():
-        import onnx
-        from onnxruntime.quantization import quantize_dynamic
+def exported(model: str, precision: str, exports: str | Path) -> str:
+    """The path of a model's ONNX graph."""
+    return str(Path(exports, model.replace("/", "--") + ("-int8.onnx" if precision == "int8" else ".onnx")))
 
-        graph = onnx.load(plain)
-        del graph.graph.value_info[:]  # the quantiser transposes some weights, and leaves their stated shapes
-        quantize_dynamic(graph, quantised, ["MatMul"], per_channel=True)
-    return quantised if precision == "int8" else plain
+
+def export(model: str, exports: str) -> None:
+    """Write a model's graph, and the one that ONNX Runtime's dynamic quantisation makes of it."""
+    import onnx
+    from onnxruntime.quantization import quantize_dynamic
+
+    Path(exports).mkdir(exist_ok=True)
+    ids, mask = torch.ones((2, 2, 9), dtype=torch.int64)
+    mask[1, -1] = 0
+    axes = {0: torch.export.Dim("texts"), 1: torch.export.Dim("tokens", max=512)}
+    inputs, plain = (ids.clone(), mask.clone(), mask / 9), exported(model, "fp32", exports)
+    torch.onnx.export(_LayerMeans(model).eval(), inputs, plain, dynamic_shapes=(axes,) * 3, verbose=False)
+    graph = onnx.load(plain)
+    del graph.graph.value_info[:]  # the quantiser transposes some weights, and leaves their stated shapes
+    quantize_dynamic(graph, exported(model, "int8", exports), ["MatMul"], per_channel=True)
 
 
 if __name__ == "__main__":
     take_turn = globals()[sys.argv[1]](**json.loads(sys.argv[2]))
     print("{}", flush=True)
-    for request in sys.stdin:
+    for request in sys.stdin if take_turn else ():
         figures, features = take_turn(Path(request.strip()))
         np.save(Path(request.strip()).with_suffix(".npy"), features)
         print(json.dumps(figures), flush=True)

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from statistics import median
 
@@ -14,59 +14,53 @@ import numpy as np
 import torch
 import transformers
 
-from benchmarks.measuring import Bench, Figures, dprobe, lower_precisions, ratio
+from benchmarks.measuring import Bench, Figures, dprobe, lower_precisions, ratio, timed
 from benchmarks.product import product_rate
+from benchmarks.runtimes import Turn, exported
+from benchmarks.runtimes import dprobe as dprobe_turn
 from benchmarks.stage_one import BERT, MODELS, pairs
+from discourse_probe.log import muted
 
 NEWER_MODELS = ("answerdotai/ModernBERT-base", "EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M-Instruct")
 RUNTIMES = {"fp32": ("onnx_runtime", "openvino"), "bf16": ("openvino",), "int8": ("onnx_runtime",)}
 TOLERANCES = {"fp32": 0.002, "bf16": 0.1, "int8": 1.0}
 """A contender whose features have a greater error is doing other work."""
-TEXTS_PER_TURN = 330
-
-
-class _Contender:
-    """A function of runtimes.py, in a process of its own."""
-
-    def __init__(self, python: str, function: str, errors: int, **options: str) -> None:
-        command = [python, str(Path(__file__).with_name("runtimes.py")), function, json.dumps(options)]
-        self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, text=True
-        )
-
-    def answer(self, texts: Path | None = None) -> Figures:
-        """Its figures for some texts. Without any, this waits until it has loaded."""
-        assert self.process.stdin
-        assert self.process.stdout
-        if texts:
-            print(texts, file=self.process.stdin, flush=True)
-        for line in self.process.stdout:
-            if line.startswith("{"):
-                return json.loads(line)
-        raise ChildProcessError
+TEXTS_PER_TURN = 420
+SCRIPT = str(Path(__file__).with_name("runtimes.py"))
 
 
 @contextmanager
-def _loaded(
-    bench: Bench, model: str, precision: str, peers: Sequence[str]
-) -> Iterator[dict[str, _Contender]]:
+def _loaded(bench: Bench, model: str, precision: str) -> Iterator[dict[str, Turn]]:
+    """dprobe and its peers in this precision, each a function of runtimes.py in a process of its own."""
+    options = {"model": model, "precision": precision}
+    commands = {"dprobe": [sys.executable, SCRIPT, "dprobe", json.dumps(options)]}
+    options["exports"] = str(bench.peers / "exports")
+    for name in RUNTIMES[precision]:
+        commands[name] = [str(bench.peers / "bin/python"), SCRIPT, name, json.dumps(options)]
     with tempfile.TemporaryFile("w+") as errors, ExitStack() as running:
-        options = {"errors": errors.fileno(), "model": model, "precision": precision}
-        contenders = {"dprobe": _Contender(sys.executable, "dprobe", **options)}
-        running.enter_context(contenders["dprobe"].process)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors}
+        processes = {}
+        for name, words in commands.items():
+            processes[name] = running.enter_context(subprocess.Popen(words, text=True, **pipes))
         try:
-            for name in peers:
-                exports = bench.peers / "exports"
-                contenders[name] = _Contender(
-                    str(bench.peers / "bin/python"), name, exports=str(exports), **options
-                )
-                running.enter_context(contenders[name].process)
-                contenders[name].answer()  # one at a time, since the first may have to export the model
-            contenders["dprobe"].answer()
-            yield contenders
+            for process in processes.values():
+                _next_figures(process)  # it has loaded
+            yield {name: partial(_turn_of, process) for name, process in processes.items()}
         except (ChildProcessError, BrokenPipeError):
             errors.seek(0)
             sys.exit(f"A contender on {model} failed:\n{errors.read()}")
+
+
+def _turn_of(process: subprocess.Popen[str], texts: Path) -> tuple[Figures, np.ndarray]:
+    print(texts, file=process.stdin, flush=True)
+    return _next_figures(process), np.load(texts.with_suffix(".npy"))
+
+
+def _next_figures(process: subprocess.Popen[str]) -> Figures:
+    for line in process.stdout or ():
+        if line.startswith("{"):
+            return json.loads(line)
+    raise ChildProcessError
 
 
 def _texts_file(bench: Bench, texts: Sequence[str]) -> Path:
@@ -97,7 +91,7 @@ def _with_share(model: str, figures: Figures, bounds: Sequence[float]) -> Figure
 
 
 def _take_turns(
-    model: str, precision: str, contenders: Mapping[str, _Contender], files: Sequence[Path]
+    model: str, precision: str, contenders: Mapping[str, Turn], files: Sequence[Path]
 ) -> dict[str, list[Figures]]:
     """Each contender's figures for each file. Their error is from dprobe's features in fp32, which must come first."""
     turns: dict[str, list[Figures]] = {name: [] for name in contenders}
@@ -105,14 +99,14 @@ def _take_turns(
         for name, contender in contenders.items():
             has_bound = name == "dprobe" and precision != "int8"
             before = product_rate(precision) if has_bound else 0
-            figures = contender.answer(texts)
+            figures, features = contender(texts)
             if has_bound:
                 figures = _with_share(model, figures, [before, product_rate(precision)])
-            features, exact = texts.with_suffix(".npy"), texts.with_name("exact.npy")
+            exact = texts.with_name("exact.npy")
             if (name, precision) == ("dprobe", "fp32"):
-                features.replace(exact)
+                np.save(exact, features)
             else:
-                figures["error"] = _error(np.load(features), np.load(exact))
+                figures["error"] = _error(features, np.load(exact))
                 if name != "dprobe" and not figures["error"] < TOLERANCES[precision]:
                     sys.exit(
                         f"The {precision} features of {name} for {model} are off by {figures['error']:.2g}."
@@ -132,14 +126,16 @@ def _error(features: np.ndarray, exact: np.ndarray) -> float:
 
 
 def runtimes(bench: Bench) -> None:
-    """every layer's mean for 330 new sentences in each turn, against ONNX Runtime, OpenVINO and the bare product"""
-    bench.peer_python()
-    (bench.peers / "exports").mkdir(exist_ok=True)
+    """every layer's mean for 420 new sentences in each turn, against ONNX Runtime, OpenVINO and the bare product"""
+    python = bench.peer_python()
     sentences = _sentences(bench)[: bench.repeats * TEXTS_PER_TURN]
     for model in MODELS:
+        if not Path(exported(model, "int8", bench.peers / "exports")).exists():
+            options = json.dumps({"model": model, "exports": str(bench.peers / "exports")})
+            timed([python, SCRIPT, "export", options])
         files = [_texts_file(bench, sentences[turn :: bench.repeats]) for turn in range(bench.repeats)]
         for precision in ("fp32", *lower_precisions()):
-            with _loaded(bench, model, precision, RUNTIMES[precision]) as contenders:
+            with _loaded(bench, model, precision) as contenders:
                 turns = _take_turns(model, precision, contenders, files)
             totals = {name: sum(turn["seconds"] for turn in repeats) for name, repeats in turns.items()}
             for name in RUNTIMES[precision]:
@@ -147,13 +143,13 @@ def runtimes(bench: Bench) -> None:
 
 
 def windows(bench: Bench) -> None:
-    """one turn of 16 texts that are cut to 500 tokens, as long as a document's windows, against the bare product"""
+    """one turn of 12 texts that are cut to 500 tokens, as long as a document's windows, against the bare product"""
     sentences = _sentences(bench)
     for model in (*MODELS, *NEWER_MODELS):
-        files = [_texts_file(bench, [" ".join(sentences[start : start + 40]) for start in range(0, 640, 40)])]
+        files = [_texts_file(bench, [" ".join(sentences[start : start + 40]) for start in range(0, 480, 40)])]
         for precision in ("fp32", *(lower for lower in lower_precisions() if lower == "bf16")):
-            with _loaded(bench, model, precision, ()) as contenders:
-                _take_turns(model, precision, contenders, files)
+            with muted():
+                _take_turns(model, precision, {"dprobe": dprobe_turn(model, precision)}, files)
 
 
 def command(bench: Bench) -> None:

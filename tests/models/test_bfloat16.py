@@ -98,6 +98,7 @@ def test_features_of_an_earlier_release_open_and_are_never_mixed_with_new_ones(t
             earlier_release.setattr(module, "precision_corrections", lambda _: ())
         extract(model, data=old, precision="bf16")
     assert len(load_features(model, "pair", layer=1)) == 12
+    assert any("with more rounding" in note for note in probe(model, **quick)[0].notes)
     [second] = extract(model, data=new, precision="bf16")
     assert second.encoded == second.examples
     with pytest.raises(DprobeError, match="Run dprobe extract on both"):
