@@ -68,22 +68,28 @@ class Batching:
     """Whether a batch is one row of sequences, which needs no padding."""
     longest_padded: int | None = None
     """A sequence that is longer than this is batched only with others of its own length."""
+    tapers: bool = False
+    """Whether the last batches are smaller, so that cores that take a batch each end together."""
 
     def batches(self, rows: Iterable[Row]) -> list[Batch]:
         """The longest come first, so that a lack of memory shows at once."""
         batches: list[list[Pack]] = []
-        tokens = output = 0
-        for pack in sorted(self._packs(rows), key=lambda pack: (pack.branched, len(pack)), reverse=True):
+        tokens = output = budget = 0
+        packs = sorted(self._packs(rows), key=lambda pack: (pack.branched, len(pack)), reverse=True)
+        remaining = sum(map(len, packs))
+        for pack in packs:
+            remaining -= len(pack)
             pack_bytes = sum(map(self.row_bytes, pack.rows)) if self.row_bytes else 0
             if batches and self._may_join(batches[-1][0], pack):
                 tokens += len(pack)
                 output += pack_bytes
                 padded = tokens if self.end_to_end else (len(batches[-1]) + 1) * len(batches[-1][0])
-                if padded <= self.budget and padded - tokens <= self.padding and output <= OUTPUT_BYTES:
+                if padded <= budget and padded - tokens <= self.padding and output <= OUTPUT_BYTES:
                     batches[-1].append(pack)
                     continue
             batches.append([pack])
             tokens, output = len(pack), pack_bytes
+            budget = min(self.budget, max(self.budget // 4, remaining // 2)) if self.tapers else self.budget
         return list(map(Batch, batches))
 
     def _may_join(self, longest: Pack, pack: Pack) -> bool:

@@ -182,7 +182,8 @@ class Dispatcher:
             return
         poolings, cls_position = plan.work.entry.poolings, plan.work.entry.features["cls_position"]
         for layers, rows in todo[plan].items():
-            batching = replace(self._batching, row_bytes=partial(plan.row_bytes, self._family, layers))
+            row_bytes = partial(plan.row_bytes, self._family, layers)
+            batching = replace(self._batching, row_bytes=row_bytes, tapers=self._batching.end_to_end)
             for batches in self._divided(batching.batches(rows)):
                 yield BatchGroup(plan.features.folder, batches, layers, poolings, cls_position)
 

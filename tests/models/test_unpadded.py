@@ -8,6 +8,8 @@ import torch
 import transformers as hf
 
 from discourse_probe import extract, load_features
+from discourse_probe.extraction.batching import Batching
+from discourse_probe.extraction.rows import Row
 from discourse_probe.models import families, placement, unpadded
 from tests.grids import sampled_grid
 from tests.plain import Plain
@@ -83,3 +85,11 @@ def test_shared_contexts_keep_their_rotary_positions(
     rows = [{**row, "left": rows[number // 4]["left"]} for number, row in enumerate(rows)]
     assert_equal_to_a_plain_pass(rows, tmp_path / "data")
     assert any(branches is not None for _, branches in unpadded_batches)
+
+
+def test_the_last_batches_are_smaller():
+    rows = [
+        Row(str(number), np.zeros(10, np.int32), np.zeros(10, np.int8), ((0, 10),)) for number in range(80)
+    ]
+    batches = Batching(200, 0, 0, end_to_end=True, tapers=True).batches(rows)
+    assert [batch.tokens for batch in batches] == [200, 200, 190, 100, 50, 50, 10]
