@@ -110,7 +110,10 @@ def _show_outcome(outcome: Run) -> None:
     """A study that probes, scores and intervenes would fill the screen with tables, so it ends as its page opens."""
     report, methods = outcome.report, {result.method for result in outcome.results}
     has_every_method = methods >= {PROBING.name, LIKELIHOOD.name, INTERVENTION.name}
-    if report and report.sentences and (has_every_method or outcome.absent):
+    # The page may open on the card of another model in the results folder.
+    opening = " ".join(report.sentences) if report else ""
+    is_of_this_run = any(f" {result.model} " in opening for result in outcome.results)
+    if report and is_of_this_run and (has_every_method or outcome.absent):
         width = min(shutil.get_terminal_size().columns, _WIDEST_TEXT)
         click.echo()
         for sentence in report.sentences:

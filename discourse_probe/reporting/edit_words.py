@@ -330,3 +330,9 @@ def key_to_test(site: EditResult) -> str:
         f"the shift exceeds that of each random edit, whichever way those go{spread} (corrected over "
         f"{counted(site.family, 'site')}, 0.05)"
     )
+
+
+def is_by_construction(site: EditResult) -> bool:
+    """To swap a whole embedding is to change the word, and to swap the whole last state is to copy the answer."""
+    is_whole = site.settings["edit"] == SWAP and site.settings["component"] == "residual" and not key_of(site)
+    return is_whole and site.layer in (0, site.depth)

@@ -81,7 +81,7 @@ def write_report(options: Options, filters: Filters) -> Report:
     over_training = list(training.exhibits())
     contents = [*over_training, *(item for sites in final_edits for item in edit_exhibits(sites))]
     contents += contents_of(others, palette, options, families)
-    opening = card_opening(training.at_end(curves), palette)
+    opening = card_opening(training.at_end(curves), palette, renamer)
     if not opening:
         opening = _summary_opening(claims_of(final, families, final_edits), palette, over_training, contents)
     if opening:

@@ -1,6 +1,7 @@
 import csv
 import json
 import re
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,18 +13,22 @@ from scipy.stats import permutation_test
 import discourse_probe as dp
 from discourse_probe.config.training import TRAINER_VERSION
 from discourse_probe.evidence import EVIDENCE
+from discourse_probe.exhibits.palette import Palette
 from discourse_probe.intervention.designs import EDITING_VERSION
 from discourse_probe.probing.probes.exact import SOLVER_VERSION
 from discourse_probe.reporting.card import references
 from discourse_probe.reporting.card.abilities import ABILITIES, READ, recipe_of
+from discourse_probe.reporting.card.figure import card_chart
 from discourse_probe.reporting.card.finding import cards_of
 from discourse_probe.reporting.card.patching import patched
 from discourse_probe.reporting.card.references import store_references, stored_references
+from discourse_probe.reporting.naming import Renamer
 from discourse_probe.results.filters import current_matching
 from discourse_probe.statistics.families import stored_curves
 from discourse_probe.store.logprobs import SCORING_VERSION
 from tests.processes import contents
 from tests.rows import sample_rows
+from tests.tiny import make_model
 
 NAME = "my_*model*|<b>"
 
@@ -81,6 +86,69 @@ def test_the_markdown_is_a_table_and_a_models_name_stays_text(units):
     assert f"<td>{units.test:.3f} [" in html
     assert "my_*model*|&lt;b&gt;" in html
     assert "<b>" not in html + Path("report/report.html").read_text("utf-8")
+
+
+def test_a_new_name_reaches_the_figure_and_the_markdown(units):
+    [curve] = curves_in()
+    [card] = cards_of([curve])
+    names = [
+        "owner/old",
+        "owner/kept",
+        "a/llama-3-8b-lr1e4-instruct-final",
+        "a/llama-3-8b-lr3e4-instruct-final",
+    ]
+    renamer = Renamer({"owner/old": "owner/old, anew"}, [])
+    chart = card_chart(
+        [replace(card, model=name) for name in names], [], Palette(names, Path("results")), renamer
+    )
+    labels = [row.label for row in renamer.item(chart).panels[0].rows]
+    assert labels == ["owner/old, anew", "kept", names[2][2:], names[3][2:]]
+    dp.report(rename={NAME: "Mine"})
+    written = Path("report/card.md").read_text("utf-8")
+    assert written.startswith("## Discourse card of Mine\n")
+    assert "my\\_" not in written
+
+
+def test_the_card_says_which_precision_it_has_and_which_it_passed_over(units, tiny):
+    assert "was measured in" not in " ".join(dp.report().caveats)
+    chosen = {"data": "gum-card", "task": "segmentation", "probe": "logistic", "precision": "bf16"}
+    caveats = dp.run(model=f"{NAME}={tiny('bert')}", **chosen).report.caveats
+    assert table("card")[0]["signature"] == units.signature
+    assert caveats[0].endswith("was measured in fp32.")
+    assert caveats[1].endswith("dprobe report --precision bf16.")
+    assert dp.report(precision="bf16").caveats[0].endswith("was measured in bf16.")
+
+
+def test_the_card_says_that_a_models_window_is_shorter(units, tokenizer_of):
+    assert "tokens at once" not in " ".join(dp.report().caveats)
+    make_model("gpt2", n_positions=128).save_pretrained("short")
+    tokenizer_of("gpt2").save_pretrained("short")
+    run = dp.run(model="short", data="gum-card", task="segmentation", probe="logistic")
+    assert run.report.caveats[0].startswith("short reads only 128 tokens at once")
+
+
+@pytest.mark.parametrize(
+    ("verdict", "effect", "words"),
+    [
+        ("above", 0.4, "moves the pronoun by 0.40"),
+        ("below", -0.4, "moves the pronoun the opposite way (-0.40"),
+        ("not shown", 0.4, "is not shown to move the pronoun"),
+    ],
+)
+def test_the_sentence_on_the_swap_says_what_its_test_shows(units, monkeypatch, verdict, effect, words):
+    [card] = cards_of(curves_in())
+    card.scores["cause at the object"] = replace(card.scores["units"], verdict=verdict, test=effect)
+    monkeypatch.setattr("discourse_probe.reporting.card.opening.cards_of", lambda _: [card])
+    assert words in dp.report().sentences[-1]
+
+
+def test_a_run_does_not_end_on_the_card_of_another_model(units, tiny, dprobe):
+    shutil.copytree(tiny("gpt2"), "embedder")
+    Path("embedder/modules.json").write_text("[]")
+    words = ["--task", "nsp", "--data", "sample", "--limit", 8, "--method", "probe", "--method", "likelihood"]
+    printed = dprobe("run", "--model", "embedder", "--probe", "ridge", *words).stdout
+    assert "embedder" in printed
+    assert "Probes on" not in printed
 
 
 def test_references_stand_beside_the_same_version_and_data(set_reference):

@@ -86,9 +86,7 @@ def test_what_untrained_weights_give_a_probe_is_not_called_learned_until_a_corre
     """Six more right answers are significant alone, and not as one of four tests."""
     store_run({0: 0.9, 1: 0.9, 2: 0.9, 4: 0.9, 8: 0.96})
     [sentence] = sentences()
-    assert sentence.startswith(
-        "Shown to be above the strongest baseline, but at the end not to be above step 0"
-    )
+    assert sentence.startswith("Shown to be above the strongest baseline, but not shown to end above step 0")
     [sheet] = TrainingRuns(curves_in(), []).sheets().values()
     alone = binomtest(6, 6).pvalue
     assert alone < 0.05 < sheet.rows[-1][sheet.columns.index("p_first")] == pytest.approx(4 * alone, abs=0.02)
@@ -156,3 +154,6 @@ def test_contrasts_and_edits_are_drawn_at_each_checkpoint(tokenizer_of):
     assert "at some site, from step 1" in said(0.02, 0.02)
     assert "at no checkpoint shown" in said(0.03, 0.02)
     assert "no checkpoint is shown to have the behaviour" in said(0.02, 0.03)
+    # To swap the verb's embedding is to change the verb, whatever the model has learned.
+    sites = [site for site in sites if site.layer in (0, site.depth)]
+    assert "at no checkpoint shown" in said(0.02, 0.02)

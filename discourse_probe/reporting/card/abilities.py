@@ -7,6 +7,8 @@ from discourse_probe.config.spec import ExperimentSpec, signature_line, signatur
 VERSION = 1
 """Raise this when ``card.toml`` or an ability changes, and measure the reference models again."""
 READ, PREFERS, USES = "read", "prefers", "uses"
+WINDOW = 512
+"""The tokens of a document that a model reads at once, if it can."""
 
 _OF_THE_MODEL = ("model", "tokenizer", "precision", "corrections")
 _OF_THE_CODE = ("trainer", "solver", "scoring", "editing")

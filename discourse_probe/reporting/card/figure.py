@@ -6,6 +6,7 @@ from discourse_probe.exhibits.charts import Chart, Standing, Standings
 from discourse_probe.exhibits.palette import Palette
 from discourse_probe.reporting.card.abilities import ABILITIES, Ability
 from discourse_probe.reporting.card.records import ABOVE, Card
+from discourse_probe.reporting.naming import Renamer
 
 _REFERENCE_COLOUR = "#777777"
 _LONGEST_LABEL = 24
@@ -15,8 +16,10 @@ _CAPTION = (
 )
 
 
-def card_chart(cards: Sequence[Card], references: Sequence[Card], palette: Palette) -> Chart:
-    labels, panels = _labels([*cards, *references]), []
+def card_chart(
+    cards: Sequence[Card], references: Sequence[Card], palette: Palette, renamer: Renamer
+) -> Chart:
+    labels, panels = _labels([*cards, *references], renamer), []
     colours = [palette.style(card.model).colour for card in cards] + [_REFERENCE_COLOUR] * len(references)
     for ability in ABILITIES:
         rows = []
@@ -36,10 +39,19 @@ def _standing(card: Card, ability: Ability, label: str, colour: str, is_own: boo
     return Standing(label, colour, is_own, score.estimate, score.baseline, peak, score.verdict == ABOVE)
 
 
-def _labels(cards: Sequence[Card]) -> list[str]:
-    """Each model's name without its owner or folder, if that tells it from the others, and cut to fit."""
-    ends, labels = [card.model.rpartition("/")[2] for card in cards], []
-    for card, end in zip(cards, ends, strict=True):
-        label = end if ends.count(end) == 1 else card.model
-        labels.append(label if len(label) <= _LONGEST_LABEL else f"{label[:11]}…{label[-12:]}")
+def _labels(cards: Sequence[Card], renamer: Renamer) -> list[str]:
+    """Each model's name without its owner or folder, and cut to fit, as far as that tells it from the others.
+
+    A name that is yet to be renamed stays whole, or it would not be found.
+    """
+    labels = [card.model for card in cards]
+    for shorten in (lambda label: label.rpartition("/")[2], _cut):
+        shorter = list(map(shorten, labels))
+        for place, card in enumerate(cards):
+            if shorter.count(shorter[place]) == 1 and renamer.text(card.model) == card.model:
+                labels[place] = shorter[place]
     return labels
+
+
+def _cut(label: str) -> str:
+    return label if len(label) <= _LONGEST_LABEL else f"{label[:11]}…{label[-12:]}"

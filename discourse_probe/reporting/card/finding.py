@@ -31,12 +31,27 @@ def cards_of(curves: Sequence[Curve]) -> list[Card]:
     for model_curves in weights.values():
         by_ability: dict[Ability, Curve] = {}
         for curve in sorted(model_curves, key=lambda curve: curve.experiment.precision != "fp32"):
-            ability = _BY_RECIPE.get(recipe_of(curve.experiment))
-            if ability and not curve.tuned and _is_whole(ability, curve):
+            if ability := _ability_of(curve):
                 by_ability.setdefault(ability, curve)
         if any(ability.question == READ for ability in by_ability):
             cards.append(_card(by_ability))
     return cards
+
+
+def probes_for(card: Card, curves: Sequence[Curve]) -> list[Curve]:
+    """The card's probes of its model, in every precision. The card itself has just one for each ability."""
+    probes = []
+    for curve in curves:
+        experiment = curve.experiment
+        is_own = (experiment.model, experiment.commit) == (card.model, card.commit)
+        if is_own and experiment.profile.is_trained and _ability_of(curve):
+            probes.append(curve)
+    return probes
+
+
+def _ability_of(curve: Curve) -> Ability | None:
+    ability = _BY_RECIPE.get(recipe_of(curve.experiment))
+    return ability if ability and not curve.tuned and _is_whole(ability, curve) else None
 
 
 def _is_whole(ability: Ability, curve: Curve) -> bool:

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from discourse_probe.config.editing import SWAP
 from discourse_probe.exhibits.labels import task_order
 from discourse_probe.exhibits.views import is_demonstration
 from discourse_probe.reporting.contents import in_every_section
 from discourse_probe.reporting.contrast_curves import Family, Row, is_contrast
-from discourse_probe.reporting.edit_words import Sites, key_of
-from discourse_probe.results.edit_records import STEERS, USED, EditResult
+from discourse_probe.reporting.edit_words import Sites, is_by_construction
+from discourse_probe.results.edit_records import STEERS, USED
 from discourse_probe.statistics.curves import Curve, without_grid_members
 from discourse_probe.statistics.differences import Difference
 from discourse_probe.statistics.jackknife import LEVEL
@@ -95,9 +94,3 @@ def _shown_sites(sites: Sites, level: float) -> Sites:
         if site.verdict in (USED, STEERS) and site.p_corrected < level and not is_by_construction(site):
             shown.append(site)
     return shown
-
-
-def is_by_construction(site: EditResult) -> bool:
-    """To swap a whole embedding is to change the word, and to swap the whole last state is to copy the answer."""
-    is_whole = site.settings["edit"] == SWAP and site.settings["component"] == "residual" and not key_of(site)
-    return is_whole and site.layer in (0, site.depth)

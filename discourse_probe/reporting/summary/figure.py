@@ -12,7 +12,7 @@ from discourse_probe.exhibits.tables import identities_of
 from discourse_probe.grouping import grouped
 from discourse_probe.reporting import edit_words
 from discourse_probe.reporting.contrast_curves import CONTRAST_DATA
-from discourse_probe.reporting.summary.claims import Claims, Score, Use, is_by_construction
+from discourse_probe.reporting.summary.claims import Claims, Score, Use
 from discourse_probe.reporting.summary.sentences import (
     SUITE_EXPECTATION,
     edit_topic,
@@ -147,5 +147,5 @@ def _caption(claims: Claims, by_layer: Sequence[Lines]) -> Iterator[str]:
     if any(use.sites[0].effect is not None for use in claims.used):
         yield "An effect of 1 is the whole difference between the two texts."
     yield "A star marks where that is shown to exceed random edits of the same size."
-    if any(is_by_construction(site) for use in claims.used for site in use.sites):
+    if any(edit_words.is_by_construction(site) for use in claims.used for site in use.sites):
         yield "Layer 0 and the last layer get none, since a swap there only copies the word or the answer."

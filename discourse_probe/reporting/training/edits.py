@@ -57,7 +57,7 @@ class EditSeries:
 
     def is_shown(self, step: int, site: EditResult) -> bool:
         is_significant = site.verdict in (USED, STEERS) and site.p_corrected * len(self.sites) < LEVEL
-        return is_significant and self.has_behaviour(step)
+        return is_significant and self.has_behaviour(step) and not words.is_by_construction(site)
 
     @property
     def shown(self) -> dict[int, bool]:
@@ -119,6 +119,8 @@ def edit_charts(edited: EditSeries) -> Iterator[Chart]:
         panels += [_step_panel(edited, region, "effect") for region in edited.regions]
         caption += " The effect is its share of the gap between the conditions, where that gap is shown."
     star = f"the edit does more than its random edits, as expected ({EDIT_CORRECTION})"
+    if any(map(words.is_by_construction, sites)):
+        star += ", but for layer 0 and the last layer, where a swap may only copy the word or the answer"
     caption += f" Bands are 95% intervals. A star marks where at some site {star}."
     yield Chart(SECTION, ["steps", *name], title, caption, series.notes, panels=panels)
     if len({site.layer for site in sites}) > 1:

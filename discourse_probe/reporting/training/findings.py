@@ -26,7 +26,7 @@ def ability_sentences(abilities: Sequence[Ability]) -> Iterator[str]:
     if learned:
         yield f"Shown to be above both the strongest baseline and {first}: {_by_onset(learned)}."
     if above:
-        yield f"Shown to be above the strongest baseline, but at the end not to be above {first}: {_by_onset(above)}."
+        yield f"Shown to be above the strongest baseline, but not shown to end above {first}: {_by_onset(above)}."
     if fallen:
         yield f"Shown to be below {first}: {_by_onset(fallen)}."
     if unshown := [ability for ability in others if ability not in above]:
