@@ -6,6 +6,8 @@ from discourse_probe.statistics.jackknife import Interval
 from discourse_probe.statistics.table import Estimate
 
 ABOVE, BELOW, NOT_SHOWN, NO_CLAIM = "above", "below", "not shown", "no claim"
+WITHHELD = "not comparable"
+"""For a reference's score that rests on other data or code than the results beside it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,7 +15,7 @@ class Score:
     """One model's result for one ability."""
 
     test: float | None
-    """None for an edit of a behaviour that the model does not show."""
+    """None for an edit of a behaviour that the model does not show, and for a score that is withheld."""
     interval: Interval
     baseline: float | None
     baseline_name: str

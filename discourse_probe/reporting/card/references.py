@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from discourse_probe.reporting.card.abilities import VERSION
-from discourse_probe.reporting.card.records import Card, Score
+from discourse_probe.reporting.card.records import WITHHELD, Card, Score
 
 PATH = Path(__file__).with_name("references.json")
 
@@ -34,7 +34,8 @@ def references_for(cards: Sequence[Card]) -> tuple[list[Card], list[str]]:
             if all(card.scores[name].basis == score.basis for card in cards if name in card.scores):
                 scores[name] = score
             else:
+                scores[name] = replace(score, test=None, interval=None, baseline=None, verdict=WITHHELD)
                 withheld[name] = None
-        if scores and reference.commit not in (card.commit for card in cards):
+        if scores.keys() - withheld.keys() and reference.commit not in (card.commit for card in cards):
             references.append(replace(reference, scores=scores))
     return references, list(withheld)

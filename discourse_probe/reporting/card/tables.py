@@ -63,7 +63,10 @@ def as_markdown(cards: Sequence[Card], references: Sequence[Card], notes: Sequen
         lines += ["", f"Made by `dprobe run card`: {made}. {_CAPTION}", ""]
     if references:
         names = listed(reference.model for reference in references)
-        notes = [f"The references are the lowest and highest score of {names}.", *notes]
+        notes = [
+            f"The references are the lowest and highest score, significant or not, that any of these has: {names}.",
+            *notes,
+        ]
     return "\n".join([*lines, *(f"- {_as_text(note)}" for note in notes), ""])
 
 
