@@ -13,11 +13,15 @@ from discourse_probe.models import onednn
 TOKENS, INPUTS, OUTPUTS = 1024, 768, 3072
 CORES = torch.get_num_threads()
 Product = Callable[[], object]
+PEAK_RATES: dict[str, float] = {}
+"""The highest rate so far in each precision. On a shared machine, a slow moment may give half of it."""
 
 
 def product_rate(precision: str, seconds: float = 0.5) -> float:
     """GFLOP/s on all cores, in the library and the arrangement that are fastest on this processor."""
-    return _rate(*_fastest(precision), seconds)
+    rate = _rate(*_fastest(precision), seconds)
+    PEAK_RATES[precision] = max(rate, PEAK_RATES.get(precision, 0))
+    return rate
 
 
 @cache

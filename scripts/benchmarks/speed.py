@@ -15,7 +15,7 @@ import torch
 import transformers
 
 from benchmarks.measuring import Bench, Figures, dprobe, lower_precisions, ratio, timed
-from benchmarks.product import product_rate
+from benchmarks.product import PEAK_RATES, product_rate
 from benchmarks.runtimes import Turn, exported
 from benchmarks.runtimes import dprobe as dprobe_turn
 from benchmarks.stage_one import BERT, MODELS, pairs
@@ -83,11 +83,12 @@ def _gflop_per_token(model: str) -> float:
     return 2 * sum(weight.numel() for weight in blocks.parameters() if weight.dim() == 2) / 1e9
 
 
-def _with_share(model: str, figures: Figures, bounds: Sequence[float]) -> Figures:
-    """The faster of the ``bounds`` before and after counts, so that drift lowers a share rather than raise it."""
+def _with_share(model: str, precision: str, figures: Figures, bounds: Sequence[float]) -> Figures:
+    """Shares of the faster of the ``bounds`` before and after, and of the peak, which drift can only lower."""
     tokens_per_second = figures["tokens"] / figures["seconds"]
-    share = tokens_per_second * _gflop_per_token(model) / max(bounds)
-    return figures | {"tokens/s": tokens_per_second, "product GFLOP/s": max(bounds), "share": share}
+    rate, peak = tokens_per_second * _gflop_per_token(model), PEAK_RATES[precision]
+    shares = {"share of the adjacent": rate / max(bounds), "share of the peak": rate / peak}
+    return figures | {"tokens/s": tokens_per_second, "peak GFLOP/s": peak, **shares}
 
 
 def _take_turns(
@@ -101,7 +102,7 @@ def _take_turns(
             before = product_rate(precision) if has_bound else 0
             figures, features = contender(texts)
             if has_bound:
-                figures = _with_share(model, figures, [before, product_rate(precision)])
+                figures = _with_share(model, precision, figures, [before, product_rate(precision)])
             exact = texts.with_name("exact.npy")
             if (name, precision) == ("dprobe", "fp32"):
                 np.save(exact, features)
@@ -160,5 +161,6 @@ def command(bench: Bench) -> None:
     )
     [done] = json.loads(printed)
     figures |= {"tokens": done["tokens"], "seconds outside encoding": figures["seconds"] - done["seconds"]}
-    figures = _with_share(BERT, figures, [before, product_rate("fp32")])
+    figures = _with_share(BERT, "fp32", figures, [before, product_rate("fp32")])
+    del figures["share of the adjacent"]  # two moments say too little of so long a time
     print(", ".join(f"{name} {value:,.4g}" for name, value in figures.items()), flush=True)
