@@ -66,6 +66,14 @@ def _own_folder(tmp_path, monkeypatch):
     monkeypatch.delenv("DPROBE_RESULTS", raising=False)
 
 
+@pytest.fixture(autouse=True)
+def _one_thread():
+    """Whatever an earlier test has left. With more threads, a model runs its batches side by side."""
+    import torch
+
+    torch.set_num_threads(1)
+
+
 @pytest.fixture
 def rendered_figures():
     """Reports have real PNG and PDF files, even without ``--slow``."""

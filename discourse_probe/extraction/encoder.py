@@ -197,7 +197,9 @@ class Encoder:
 
     def _try_unpadded(self, family: Family, trial: Tensor) -> bool:
         is_fast_cpu = self._device.type == "cpu" and onednn.is_switched_on()
-        is_allowed = is_fast_cpu and may_run_unpadded(self.model, family)
+        # accelerate's hooks move a block's weights in and out, which batches side by side would do to one another.
+        is_offloaded = any(hasattr(module, "_hf_hook") for module in self.model.modules())
+        is_allowed = is_fast_cpu and not is_offloaded and may_run_unpadded(self.model, family)
         return is_allowed and try_unpadded(self.model, self._states, trial)
 
     def _out_of_memory(self) -> DprobeError:

@@ -51,7 +51,7 @@ def test_a_spread_model_gives_the_same_features(name, protocol, tiny, monkeypatc
         placement.Placement, "loading_options", lambda self: real(self) | {"offload_folder": "disk"}
     )
     assert "meta" in {weight.device.type for weight in loaded(tiny(name))[0].parameters()}
-    extract(tiny(name), **options)
+    extract(tiny(name), **options, jobs=2)
     spread, whole = (
         load_features(tiny(name), "cloze", layers=done.layers, cache=c) for c in ("cache", "whole")
     )
