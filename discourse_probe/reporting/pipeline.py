@@ -1,7 +1,7 @@
 """``report``: a page, figures and tables from stored results alone."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import filterfalse
 from pathlib import Path
@@ -121,7 +121,7 @@ def write_report(options: Options, filters: Filters) -> Report:
     notices = [*map(renamer.text, shared), *notes]
     findings = _findings(training, final, families, final_edits, renamer)
     files[page_name] = as_html(
-        opening, exhibits, findings, _heading(curves), _summary(curves), notices, links
+        opening, exhibits, findings, _heading(curves), _summary(curves, training.run_names()), notices, links
     )
     renamer.warn_of_unused()
     output.write(files)
@@ -228,8 +228,10 @@ def _in_reading_order(curve: Curve) -> tuple[object, ...]:
     return model, experiment.protocol, probe, curve.tuned, experiment.settings.get("lr") or 0, curve.signature
 
 
-def _summary(curves: Sequence[Curve]) -> str:
-    models = counted(len({curve.experiment.model for curve in curves}), "model")
+def _summary(curves: Sequence[Curve], run_names: Mapping[str, str]) -> str:
+    """The checkpoints of a training run count as one model."""
+    model_names = {curve.experiment.model for curve in curves}
+    models = counted(len({run_names.get(name, name) for name in model_names}), "model")
     tasks = counted(len({curve.experiment.task for curve in curves}), "task")
     names = {dataset.name for curve in curves for dataset in curve.provenance.datasets}
     datasets = counted(len(names), "dataset")

@@ -111,6 +111,7 @@ def test_the_rest_of_the_page_has_the_last_checkpoint_and_the_files_have_all():
     assert {int(row["step"]): float(row["test"]) for row in rows_of("steps.csv")} == scores
     assert len({row["model"] for row in rows_of("scores.csv")}) == 6
     assert "org/m@step4" not in report.page.read_text()
+    assert "2 models, 1 task and 1 dataset" in report.page.read_text()
     assert "org/m@step4" in report.study.read_text()
     assert "5 checkpoints of \\mbox{org/m}" in " ".join(report.methods.read_text().split())
     results, [note] = at_last_checkpoints(dp.load_results())

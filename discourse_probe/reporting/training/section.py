@@ -33,6 +33,10 @@ class TrainingRuns:
         self._series += [edited.series for edited in self._edited]
         self._curves, self._edits = curves, edits
 
+    def run_names(self) -> dict[str, str]:
+        """For each checkpoint, the name of its run."""
+        return {curve.experiment.model: one.run for one in self._series for curve in one.curves.values()}
+
     def at_end(self, curves: Sequence[Curve]) -> list[Curve]:
         """The curves, with just the last checkpoint of each run that has many."""
         return without_earlier_checkpoints(curves, self._series)
