@@ -15,6 +15,7 @@ from discourse_probe.likelihood.requests import Request, Scoring, running_text
 from discourse_probe.likelihood.scorer import Scorer
 from discourse_probe.log import counted, log
 from discourse_probe.store.logprobs import TokenScores
+from discourse_probe.tasks.fields import MISSING_MARKS
 from discourse_probe.tasks.spacing import separator
 
 _LAYOUTS = {"target": ("target", "context", "after"), "word": ("word", "doc"), "text": ("text",)}
@@ -164,4 +165,4 @@ def _cell(rows: Sequence[Row], index: int, column: str | None, may_be_empty: boo
         raise DprobeError(f"Row {index + 1} has no {column}. Fill it in, or remove the row.{hint}")
     if re.search("[\ud800-\udfff]", text):
         raise DprobeError(f"The {column} of row {index + 1} is not valid Unicode. Check how it was decoded.")
-    return text
+    return "" if may_be_empty and text.strip() in MISSING_MARKS else text

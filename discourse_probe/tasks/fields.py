@@ -8,6 +8,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 Row = Mapping[str, Any]
+MISSING_MARKS = ("NA", "NaN", "#N/A", "<NA>")
+"""What R, Excel and pandas write for an empty cell."""
 
 
 class Malformed(ValueError):

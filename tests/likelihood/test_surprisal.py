@@ -78,6 +78,12 @@ def test_without_a_start_token_the_first_word_has_no_surprisal(gpt2, capsys):
     assert "Left 1 row without a surprisal" in capsys.readouterr().err
 
 
+def test_a_context_that_r_wrote_as_missing_is_empty(gpt2):
+    Path("items.csv").write_text('"context","target","after"\nNA,"It rained",NA\n"","It rained",""\n')
+    missing, empty = dp.surprisal(gpt2, "items.csv")
+    assert missing == {**empty, "context": "NA", "after": "NA"}
+
+
 def test_the_command_keeps_the_users_cells(gpt2, dprobe):
     Path("words.tsv").write_text('item\tword\tz\tsurprisal\n01\t"It\t-0.5\t1\n01\t-\t+2\t\n01\tNA\t\t3\n')
     command = ["surprisal", "--model", gpt2, "words.tsv", "--column", "doc=item"]

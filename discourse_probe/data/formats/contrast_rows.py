@@ -22,14 +22,12 @@ from discourse_probe.grouping import grouped
 from discourse_probe.tasks.attributes import attribute_text
 from discourse_probe.tasks.contrast_items import Contrast, ItemCondition
 from discourse_probe.tasks.examples import without_case_or_space
-from discourse_probe.tasks.fields import Malformed, checked_text, shown
+from discourse_probe.tasks.fields import MISSING_MARKS, Malformed, checked_text, shown
 from discourse_probe.tasks.numbers import NumberStyle
 
 _PARTICIPANT = re.compile(
     r"(participant|subject|subj|rater|worker|annotator|respondent)(id|no|nr|number)?|pid"
 )
-_MISSING = ("NA", "NaN", "#N/A", "<NA>")
-"""What R, Excel and pandas write for an empty cell."""
 _UNREAD_TEXT = (
     "The model does not read these columns. If they are part of the text, see --regions or --column"
 )
@@ -122,7 +120,7 @@ class ContrastTable:
 
     def _text(self, row: Row, key: str) -> str:
         text = _region_text(row, key)
-        if text in _MISSING:
+        if text in MISSING_MARKS:
             self._list("Read as empty the regions that say only", [text], warn=True)
             return ""
         return text
