@@ -7,11 +7,11 @@ from discourse_probe.data.formats.cells import parsed_cell, with_lists
 from discourse_probe.data.formats.columns import Row, canonical
 from discourse_probe.data.formats.contents import Contents, Document
 from discourse_probe.data.formats.layouts import DOCUMENTS, Item, Labelled, Layout, Layouts
-from discourse_probe.prediction.line_breaks import cut_at, ends_of
 from discourse_probe.prediction.sources import Source, read_all
 from discourse_probe.tasks import get_shape
 from discourse_probe.tasks.examples import Attributes
 from discourse_probe.tasks.fields import Malformed, checked_texts
+from discourse_probe.tasks.line_breaks import cut_at, ends_of
 from discourse_probe.tasks.tree import DiscourseTree
 from discourse_probe.tasks.units import Units
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from discourse_probe.config.metric_titles import metric_title
-from discourse_probe.prediction.line_breaks import ends_of
 from discourse_probe.tasks.constituents import is_labelled
+from discourse_probe.tasks.line_breaks import ends_of
 from discourse_probe.tasks.tree import PARSEVAL_PARTS, Tree
 
 BOUNDARY_F1 = "boundary_f1"

@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import chain
 
 from discourse_probe.prediction.documents import NewDocument
-from discourse_probe.prediction.line_breaks import cut_into_units, ends_of, without_line_breaks
 from discourse_probe.prediction.predictor import Predictor
 from discourse_probe.prediction.records import Record
 from discourse_probe.tasks.constituents import binarised
+from discourse_probe.tasks.line_breaks import cut_into_units, ends_of, without_line_breaks
 from discourse_probe.tasks.tree import DiscourseTree
 from discourse_probe.tasks.units import Units
 

@@ -11,8 +11,8 @@ from itertools import pairwise
 from typing import Any, Literal
 
 from discourse_probe.files.decoding import with_line_feeds
-from discourse_probe.prediction.line_breaks import cut_at, ends_of
 from discourse_probe.prediction.parseval import by_places, has_gold
+from discourse_probe.tasks.line_breaks import cut_at, ends_of
 from discourse_probe.tasks.tree import Tree
 
 Agreement = Literal["same", "relabelled", "absent"]

@@ -163,6 +163,16 @@ def test_a_line_break_ends_a_sentence_unless_the_text_is_wrapped():
     assert split(wrapped) == ["Ein Titel", "Er sah die Katze und den Hund.", "Sie ging fort."]
 
 
+@pytest.mark.parametrize("width", [50, 1000])
+def test_a_heading_is_no_part_of_the_next_sentence(width):
+    sentences = []
+    for day in ("Monday", "Tuesday", "Friday"):
+        voyage = f"On {day} the Blue Boat left Port Anne for North Cape with Captain Holm and all of his crew on board."
+        sentences += [f"The news of {day}", voyage]
+    text = "\n".join(textwrap.fill(sentence, width) for sentence in sentences)
+    assert SentenceSplitter("en")(text) == sentences
+
+
 @pytest.mark.parametrize("width", [60, 120])
 def test_wrapping_at_any_width_and_with_one_long_line(width):
     sentences = [f"On day {n} the Blue Boat left Port Anne for North Cape." for n in range(40)]

@@ -1,19 +1,15 @@
 """Splitting running text into sentences with spaCy."""
 
 import re
-from collections.abc import Iterator
 from itertools import pairwise
-from statistics import median
 from typing import Any
 
 from discourse_probe.errors import DprobeError, first_line
-from discourse_probe.tasks.spacing import separator
+from discourse_probe.tasks.line_breaks import paragraphs
 
 _CHINESE_STOPS = ["。", "！", "？", "!", "?"]  # not the full stop, which is in 3.5
-_ENDS_SENTENCE = re.compile(r"[.!?…:。！？][\"'”’“»«)\]」』）\s]*$")
 # German tokenises "2003." as an ordinal, like "3.", and so sees no stop.
 _YEAR_AND_STOP = re.compile(r"(?<= \d{4}\.) (?=[A-ZÄÖÜ])")
-_WIDEST_WRAP = 200
 
 
 class SentenceSplitter:
@@ -82,24 +78,3 @@ def _with_fragments_joined(parts: list[str], cased: bool) -> list[str]:
 
 def _has_letters(text: str) -> bool:
     return any(character.isalpha() for character in text)
-
-
-def paragraphs(text: str) -> Iterator[str]:
-    """Stretches that no sentence runs across. A line break ends one, unless the text is hard-wrapped."""
-    blocks = []
-    for block in re.split(r"\n\s*\n", text.strip()):
-        blocks.append([" ".join(line.split()) for line in block.split("\n") if line.strip()])
-    inner = [line for block in blocks for line in block[:-1]]
-    # Wrapped lines stop in mid-sentence, and at about one width.
-    widths = [len(line) for line in inner if not _ENDS_SENTENCE.search(line[-20:])]
-    usual = median(widths or [0])
-    alike = sum(0.75 * usual <= width <= 1.25 * usual for width in widths)
-    wrapped = 2 * alike > len(inner) > 1 and usual <= _WIDEST_WRAP
-    for block in filter(None, blocks):
-        joint, lines = separator(block), block[:1]
-        for before, line in pairwise(block):
-            if not (wrapped or (line[0].islower() and not _ENDS_SENTENCE.search(before[-20:]))):
-                yield joint.join(lines)
-                lines = []
-            lines.append(line)
-        yield joint.join(lines)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from discourse_probe.prediction.line_breaks import (
+from discourse_probe.tasks.line_breaks import (
     cut_at,
     cut_into_units,
     ends_of,
@@ -67,6 +67,11 @@ def test_a_boundary_beside_a_paragraphs_end_leaves_no_lone_quote():
 
 def test_two_wrapped_lines_run_on_before_a_capital():
     assert paragraph_ends("Die Stadt hat gestern beschlossen, dass die neue\nSchule gebaut wird.") == set()
+
+
+def test_a_byline_and_a_headline_of_one_width_do_not_make_a_text_wrapped():
+    text = f"By Anna Lind\nA long winter\n\n{ENGLISH[1]}"
+    assert cut_at(text, paragraph_ends(text)) == ["By Anna Lind", "\nA long winter", f"\n\n{ENGLISH[1]}"]
 
 
 def test_text_on_one_line_is_read_as_it_is():

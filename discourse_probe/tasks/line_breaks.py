@@ -1,11 +1,11 @@
-"""The line breaks of raw text: which of them end a unit, and the text without them.
+"""The line breaks of raw text: which of them end a sentence or a unit, and the text without them.
 
 A place in a text is the number of characters before it that are not white space. So it is the same place however
 the text is spaced or wrapped.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
@@ -43,6 +43,14 @@ def cut_into_units(text: str, boundaries: Iterable[int]) -> list[str]:
     return cut_at(text, (predicted - moved) | required)
 
 
+def paragraphs(text: str) -> Iterator[str]:
+    """The text's headings and paragraphs, each on one line with single spaces."""
+    for paragraph in cut_at(text, paragraph_ends(text)):
+        lines = [" ".join(line.split()) for line in with_line_feeds(paragraph).split("\n") if line.strip()]
+        if lines:
+            yield separator(lines).join(lines)
+
+
 def paragraph_ends(text: str) -> set[int]:
     """The places that no unit runs across: blank lines, and the line breaks that no wrapping made."""
     lines = [line.rstrip() for line in with_line_feeds(text).split("\n")]
@@ -55,8 +63,10 @@ def paragraph_ends(text: str) -> set[int]:
     widths = sorted(len(line_break.line) for line_break in breaks) or [0]
     usual_width = widths[3 * len(widths) // 4]  # headings may be half of the lines
     full_lines = [line_break.line for line_break in breaks if line_break.follows_full_line(usual_width)]
-    # Wrapping stops most lines in mid-sentence.
-    is_wrapped = usual_width <= _WIDEST_WRAP and 2 * sum(map(ends_sentence, full_lines)) < len(full_lines)
+    # Wrapping keeps most of a text within one width, and stops most lines in mid-sentence.
+    in_longer_lines = sum(len(line) for line in lines if _FULL_LINE * len(line) > usual_width)
+    keeps_width = usual_width <= _WIDEST_WRAP and 2 * in_longer_lines < len(text)
+    is_wrapped = keeps_width and 2 * sum(map(ends_sentence, full_lines)) < len(full_lines)
     for line_break in breaks:
         if not (line_break.is_within_sentence or (is_wrapped and line_break.follows_full_line(usual_width))):
             ends.add(line_break.place)
