@@ -19,9 +19,11 @@ from discourse_probe.statistics.families import stored_curves
 MODELS = (
     "answerdotai/ModernBERT-base",
     "FacebookAI/roberta-base",
+    "google-bert/bert-base-uncased",
     "distilbert/distilbert-base-uncased",
     "sentence-transformers/all-MiniLM-L6-v2",
     "google-t5/t5-small",
+    "openai-community/gpt2",
     "distilbert/distilgpt2",
     "EleutherAI/pythia-160m",
     "EleutherAI/pythia-70m",
